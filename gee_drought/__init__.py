@@ -1,0 +1,1 @@
+"""Drought maps from Google Earth Engine, calibrated on your own weather stations."""

@@ -1,0 +1,19 @@
+"""Errors that the user can act on. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DroughtError(Exception):
+    """Something is wrong with the input or the account. The message names the place and the remedy."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choices, or all of them where none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    folded = word.casefold()
+    near = get_close_matches(folded, by_folded, n=3)
+    near += [choice for choice in by_folded if len(folded) > 3 and folded in choice and choice not in near]
+    if near:
+        return "Did you mean " + " or ".join(repr(by_folded[choice]) for choice in near[:4]) + "?"
+    return "Choose from: " + ", ".join(sorted(by_folded.values())[:60]) + "."
