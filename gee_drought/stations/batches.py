@@ -1,0 +1,123 @@
+"""What every reader returns (batches of rows), and their assembly into one gapless record per station."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.findings import Findings
+from gee_drought.stations.limits import MAX_STATION_DAYS, MAX_STATION_MONTHS, MAX_STATIONS, refuse_above
+from gee_drought.stations.standardise import Floats
+
+DAY, MONTH = np.dtype("datetime64[D]"), np.dtype("datetime64[M]")
+BLOCK_ROWS = 2**20
+
+
+@dataclass
+class Batch:
+    """Rows from one file, in any order. `station` indexes `ids`; `times` are days or months; units are our own."""
+
+    source: str
+    ids: list[str]
+    station: np.ndarray
+    times: np.ndarray
+    values: dict[str, np.ndarray]
+    # What the file says about its stations: id -> name, lat, lon, elevation_m.
+    sites: dict[str, dict[str, str | float]] = field(default_factory=dict)
+    # Values that the producer flagged as wrong: variable -> mask of rows.
+    rejected: dict[str, np.ndarray] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Record:
+    """One station's consecutive days or months."""
+
+    station_id: str
+    source: str
+    start: np.datetime64
+    length: int
+    values: dict[str, np.ndarray]
+
+    @property
+    def is_daily(self) -> bool:
+        return self.start.dtype == DAY
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.start + np.arange(self.length)
+
+    def read(self, name: str) -> Floats:
+        """Days are held in single precision to halve the memory; rounding restores the decimals that were written."""
+        values = self.values[name].astype(float)
+        return values.round(4) if self.is_daily else values
+
+
+def storage_type(times: np.ndarray) -> type:
+    return np.float32 if times.dtype == DAY else np.float64
+
+
+def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> dict[str, Record]:
+    """Merge batches of one time step, consuming their values. Repeated rows must agree."""
+    ids = pd.Index(sorted({station for batch in batches for station in batch.ids}))
+    refuse_above(len(ids), MAX_STATIONS, f"{batches[0].source}: number of stations")
+    step = batches[0].times.dtype
+    codes = [ids.get_indexer(pd.Index(batch.ids)).astype(np.int32)[batch.station] for batch in batches]
+    first, last = np.full(len(ids), 2**40), np.full(len(ids), -(2**40))
+    source = np.zeros(len(ids), int)
+    for number, (batch, code) in enumerate(zip(batches, codes, strict=True)):
+        np.minimum.at(first, code, batch.times.view(np.int64))
+        np.maximum.at(last, code, batch.times.view(np.int64))
+        source[code] = number
+    lengths = np.maximum(last - first + 1, 0)
+    total = int(lengths.sum())
+    refuse_above(total, MAX_STATION_DAYS if step == DAY else MAX_STATION_MONTHS, f"{batches[0].source}: dates in all")
+    # All stations lie end to end in one array per variable, so that a long record costs the short ones nothing.
+    starts = np.cumsum(lengths) - lengths
+    shift = starts - first
+    records = {
+        station: Record(station, batches[source[i]].source, first[i].astype(step), int(lengths[i]), {})
+        for i, station in enumerate(ids)
+        if lengths[i]
+    }
+
+    def report(name: str, cells: list[np.ndarray], reason: str) -> None:
+        unique = np.unique(np.concatenate(cells))
+        owners = np.searchsorted(starts, unique, side="right") - 1
+        for owner, part in pd.Series(unique).groupby(owners):
+            findings.add(ids[owner], name, "dropped", reason, (part.to_numpy() - shift[owner]).astype(step))
+
+    for name in dict.fromkeys(name for batch in batches for name in batch.values):
+        flat = np.full(total, np.nan, storage_type(batches[0].times))
+        conflicts, rejected = [], []
+        for batch, code in zip(batches, codes, strict=True):
+            values = batch.values.pop(name, np.empty(0)).astype(flat.dtype, copy=False)
+            if name in batch.rejected:
+                bad = batch.rejected[name] & ~np.isnan(values)
+                rejected.append(shift[code[bad]] + batch.times.view(np.int64)[bad])
+                values = np.where(bad, np.nan, values)
+            for block in range(0, len(values), BLOCK_ROWS):
+                rows = block + np.flatnonzero(~np.isnan(values[block : block + BLOCK_ROWS]))
+                cells, new = shift[code[rows]] + batch.times.view(np.int64)[rows], values[rows]
+                before = flat[cells]
+                flat[cells] = new
+                other = np.where(np.isnan(before) | (before == new), flat[cells], before)
+                clash = np.flatnonzero(other != new)
+                if clash.size and not drop_conflicts:
+                    row = rows[clash[0]]
+                    raise DroughtError(
+                        f"{batch.source}: conflicting duplicate rows: station {ids[code[row]]} has {name} of both "
+                        f"{values[row]:g} and {other[clash[0]]:g} for {batch.times[row]}. Remove the wrong row (hourly "
+                        'records must be made daily first), or set duplicates = "drop" (--duplicates drop) to use neither.'
+                    )
+                conflicts += [cells[clash]] if clash.size else []
+        if conflicts:
+            flat[np.concatenate(conflicts)] = np.nan
+            report(name, conflicts, "duplicate rows disagree")
+        if rejected:
+            report(name, rejected, "flagged as wrong by the producer")
+        for station, start, length in zip(ids, starts, lengths, strict=True):
+            if not np.isnan(flat[start : start + length]).all():
+                records[station].values[name] = flat[start : start + length]
+    return records

@@ -1,0 +1,18 @@
+"""The quality table: what was dropped, changed or filled at each station, and why."""
+
+import numpy as np
+import pandas as pd
+
+COLUMNS = ["station_id", "variable", "action", "reason", "count", "first", "last"]
+
+
+class Findings:
+    def __init__(self) -> None:
+        self._rows: list[tuple[str, str, str, str, int, str, str]] = []
+
+    def add(self, station: str, variable: str, action: str, reason: str, times: np.ndarray) -> None:
+        if len(times):
+            self._rows.append((station, variable, action, reason, len(times), str(times.min()), str(times.max())))
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(sorted(self._rows), columns=COLUMNS)

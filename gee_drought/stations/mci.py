@@ -1,0 +1,87 @@
+"""China's meteorological drought composite index (MCI, GB/T 20481-2017).
+
+The constants come from papers and programs that cite the standard, not from its text: see docs/station-indices.md.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.indices import Reference, reference_rows
+from gee_drought.stations.network import Stations
+from gee_drought.stations.settings import MCI_WEIGHTS, MciSettings, StationSettings
+from gee_drought.stations.standardise import Floats, fit_gamma, gamma_index
+from gee_drought.stations.station_pet import fit_climate, pet_rate
+
+# The moisture index divides by PET, which falls to zero in a freezing winter.
+MIN_PET_30_MM = 10.0
+
+
+def combine(spiw60: Floats, mi30: Floats, spi90: Floats, spi150: Floats, month: Floats, mci: MciSettings) -> Floats:
+    a, b, c, d = MCI_WEIGHTS[mci.weights] if isinstance(mci.weights, str) else mci.weights
+    ka = np.array(mci.ka or [1.0] * 12)[month.astype(int) - 1]
+    return ka * (a * spiw60 + b * mi30 + c * spi90 + d * spi150)
+
+
+def _trailing(values: Floats, weights: Floats) -> Floats:
+    """The weighted sum of today and the days before it; missing if any of them is."""
+    sums = np.convolve(values, weights)[: len(values)]
+    sums[: len(weights) - 1] = np.nan
+    return sums
+
+
+def _daily_spi(totals: Floats, days: pd.DatetimeIndex, in_reference: np.ndarray) -> Floats:
+    """One gamma per day of the year. 29 February borrows the fit of the 28th."""
+    day, year = days.dayofyear.to_numpy(), days.year.to_numpy()
+    slot = day - 1 - (days.is_leap_year & (day >= 60))
+    used = in_reference & ~(days.is_leap_year & (day == 60))
+    sample = np.full((year[-1] - year[0] + 1, 365), np.nan)
+    sample[year[used] - year[0], slot[used]] = totals[used]
+    return gamma_index(totals, fit_gamma(sample, thom=True)[:, slot])
+
+
+def _by_station(stations: Stations, settings: StationSettings, reference: Reference) -> Iterator[tuple[str, pd.Series]]:
+    if not stations.has_daily:
+        raise DroughtError("MCI is a daily index, and these station records are monthly. Give daily records.")
+    months = stations.monthly["precip_mm"].index
+    rows = reference_rows(months, reference)
+    start, end = months[rows][0].start_time, months[rows][-1].end_time
+    climate = fit_climate({name: table.mask(stations.filled[name]) for name, table in stations.monthly.items()}, rows)
+    for column, (station, site) in enumerate(stations.sites.iterrows()):
+        record = stations.daily.get(station)
+        if record is None or "precip_mm" not in record.values:
+            continue
+        days, weather = pd.DatetimeIndex(record.times), {name: record.read(name) for name in record.values}
+        rain, day = weather["precip_mm"], days.dayofyear.to_numpy(float)
+        where = (climate[:, column], site["lat"], site["elevation_m"])
+        enough = 30 - settings.max_missing_days
+        if settings.mci.pet == "thornthwaite":
+            # The formula is not linear and was made for monthly means, so it gets the window's mean and middle day.
+            means = pd.DataFrame(weather).rolling(30, min_periods=enough).mean()
+            pet30 = 30 * pet_rate("thornthwaite", {name: means[name].to_numpy() for name in means}, *where, day - 14.5)
+        else:
+            rate = pd.Series(pet_rate(settings.mci.pet, weather, *where, day))
+            pet30 = 30 * rate.rolling(30, min_periods=enough).mean().to_numpy()
+        mi30 = (_trailing(rain, np.ones(30)) - pet30) / np.maximum(pet30, MIN_PET_30_MM)
+        spiw60, spi90, spi150 = (
+            _daily_spi(_trailing(rain, weights), days, (days >= start) & (days <= end))
+            for weights in (settings.mci.decay ** np.arange(61.0), np.ones(90), np.ones(150))
+        )
+        yield station, pd.Series(combine(spiw60, mi30, spi90, spi150, days.month.to_numpy(), settings.mci), days)
+
+
+def daily_mci(stations: Stations, settings: StationSettings, reference: Reference = (None, None)) -> pd.DataFrame:
+    """MCI as day x station."""
+    table = pd.DataFrame(dict(_by_station(stations, settings, reference)))
+    return table.reindex(columns=stations.sites.index).rename_axis("date")
+
+
+def monthly_mci(stations: Stations, settings: StationSettings, reference: Reference = (None, None)) -> pd.DataFrame:
+    """The mean of each month's daily MCI, as month x station; missing past `max_missing_days`."""
+    means = {}
+    for station, daily in _by_station(stations, settings, reference):
+        month = daily.groupby(daily.index.to_period("M")).agg(["mean", "count"])
+        means[station] = month["mean"].where(month.index.days_in_month - month["count"] <= settings.max_missing_days)
+    return pd.DataFrame(means).reindex_like(stations.monthly["precip_mm"])

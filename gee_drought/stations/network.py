@@ -1,0 +1,139 @@
+"""From station files to checked monthly tables."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.batches import DAY, MONTH, Batch, Record, assemble
+from gee_drought.stations.findings import Findings
+from gee_drought.stations.gaps import fill_gaps, long_gaps
+from gee_drought.stations.months import add_mean_temperature, month_tables, to_months
+from gee_drought.stations.plausibility import check_units
+from gee_drought.stations.quality import check_record
+from gee_drought.stations.reading import read_records, read_sites
+from gee_drought.stations.settings import StationSettings
+from gee_drought.stations.site_matching import join_sites
+
+
+@dataclass(frozen=True, eq=False)
+class Stations:
+    """The usable stations. Tables in `monthly` and `filled` are month x station, in the order of `sites`."""
+
+    sites: pd.DataFrame
+    monthly: dict[str, pd.DataFrame]
+    filled: dict[str, pd.DataFrame]
+    has_daily: bool
+    quality: pd.DataFrame
+    excluded: pd.DataFrame
+    daily: dict[str, Record] = field(default_factory=dict, repr=False)
+
+
+def _records(batches: list[Batch], settings: StationSettings, findings: Findings) -> list[Record]:
+    """Daily records first, so that they take precedence over monthly ones."""
+    for batch in batches:
+        for name, remark in batch.remarks.items():
+            for code, station in enumerate(batch.ids):
+                findings.add(station, name, "converted", remark, batch.times[batch.station == code])
+    groups = [[batch for batch in batches if batch.times.dtype == step] for step in (DAY, MONTH)]
+    batches.clear()
+    drop = settings.duplicates == "drop"
+    return [record for group in groups if group for record in assemble(group, drop, findings).values()]
+
+
+def _fitted_rows(record: Record, fit_until: pd.Period | None) -> int:
+    if fit_until is None:
+        return record.length
+    return int(np.searchsorted(record.times, np.datetime64(str(fit_until + 1)).astype(record.start.dtype)))
+
+
+def load_stations(
+    settings: StationSettings,
+    fit_until: pd.Period | None = None,
+    period: tuple[pd.Period, pd.Period] | None = None,
+    need_coordinates: bool = True,
+) -> Stations:
+    """Read and check the records. Thresholds, fill values and exclusions use months up to `fit_until` only.
+
+    `period` is the span in which `max_gap_months` looks for gaps; without it, each station's own record is.
+    """
+    listed = read_sites(settings.sites, settings) if settings.sites else None
+    batches, findings = read_records(settings), Findings()
+    source = batches[0].source
+    if not any("precip_mm" in batch.values for batch in batches):
+        raise DroughtError(
+            f"{source}: no column of precipitation was recognised. Name it with "
+            'columns = { precip_mm = "NAME" } under [stations] (--column precip_mm=NAME).'
+        )
+    sites = join_sites(listed, batches)
+    records = _records(batches, settings, findings)
+
+    reasons = dict.fromkeys(sites.index.difference([record.station_id for record in records]), "it has no records")
+    if need_coordinates:
+        for station in sites.index[sites["lat"].isna() | sites["lon"].isna()]:
+            reasons.setdefault(station, "it has no coordinates; list it in the sites file (sites, or --sites)")
+    records = [record for record in records if record.station_id not in reasons]
+
+    by_month = []
+    for record in records:
+        fitted = _fitted_rows(record, fit_until)
+        check_units(record, fitted, settings.units)
+        check_record(record, fitted, sites.at[record.station_id, "lat"], settings.extremes == "drop", findings)
+        by_month.append(to_months(record, settings, findings) if record.is_daily else record)
+        add_mean_temperature(by_month[-1], _fitted_rows(by_month[-1], fit_until))
+        if record.is_daily:
+            add_mean_temperature(record, fitted)
+    with_rain = {r.station_id for r in by_month if np.isfinite(r.values.get("precip_mm", np.nan)).any()}
+    for station in sites.index.difference(list(with_rain)):
+        reasons.setdefault(station, "it has no complete month of precipitation")
+
+    monthly = {}
+    if with_rain:
+        monthly = month_tables([r for r in by_month if r.station_id in with_rain], sites.index.drop(list(reasons)))
+    if settings.max_gap_months is not None:
+        reasons |= long_gaps(monthly, settings.max_gap_months, fit_until, period)
+    sites = sites.drop(list(reasons))
+    if sites.empty:
+        examples = {reason: station for station, reason in reasons.items()}
+        listing = "".join(f"\n  {station}: {reason}" for reason, station in list(examples.items())[:6])
+        raise DroughtError(f"{source}: none of the {len(reasons)} stations can be used. For example:{listing}")
+
+    monthly = {name: table[sites.index] for name, table in monthly.items()}
+    filled = _fill(monthly, sites, settings.fill, fit_until, findings)
+    daily = {r.station_id: r for r in records if r.is_daily and r.station_id not in reasons}
+    excluded = pd.DataFrame(sorted(reasons.items()), columns=["station_id", "reason"])
+    return Stations(sites, monthly, filled, bool(daily), findings.table(), excluded, daily)
+
+
+def _fill(
+    monthly: dict[str, pd.DataFrame], sites: pd.DataFrame, method: str, fit_until: pd.Period | None, findings: Findings
+) -> dict[str, pd.DataFrame]:
+    """Fill the tables of `monthly` in place, and say where."""
+    filled = {}
+    for name, table in monthly.items():
+        if method != "none":
+            monthly[name] = fill_gaps(table, name, method, len(table.loc[:fit_until]), sites)
+        filled[name] = monthly[name].notna() & table.isna()
+        months = table.index.asi8.astype(MONTH)
+        for station in table.columns[filled[name].any()]:
+            findings.add(station, name, "filled", method, months[filled[name][station].to_numpy()])
+    return filled
+
+
+def read_series(path: Path | str, **options: Any) -> pd.DataFrame:
+    """Month x station from a file of station id, date and one value column, such as soil moisture.
+
+    Days become the mean of those present. `options` are reading keys of `StationSettings`, such as `missing`.
+    """
+    settings, findings = StationSettings(records=Path(path), **options), Findings()
+    # A check series is often sampled only every week or ten days, so no month is too incomplete.
+    any_days = settings.model_copy(update={"max_missing_days": 27})
+    records = _records(read_records(settings, series=True), settings, findings)
+    records = [to_months(record, any_days, findings) if record.is_daily else record for record in records]
+    tables = month_tables(records, pd.Index(sorted({record.station_id for record in records}), name="station_id"))
+    if not tables:
+        raise DroughtError(f"{path} holds no values.")
+    return tables["value"]

@@ -1,0 +1,82 @@
+"""Checks on one station's values. No check looks at another station, or fits a threshold after the fitting period."""
+
+import numpy as np
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.batches import DAY, MONTH, Record
+from gee_drought.stations.findings import Findings
+from gee_drought.stations.pet import daylight_hours
+from gee_drought.stations.variables import MAX_MONTHLY_RAIN_MM, TEMPERATURES, VARIABLES
+
+# Means and extremes are often taken over different 24 hours.
+MEAN_TOLERANCE_C = 3.0
+SUNSHINE_TOLERANCE_H = 1.0
+MIN_VALUES_FOR_EXTREMES = {"day": 100, "month": 10}
+# A temperature must be both this many robust deviations and this many degrees from its calendar month's median.
+TEMPERATURE_EXTREME = {"day": (7, 20.0), "month": (6, 10.0)}
+# Rain must be both this many times the 95th percentile of wet values and this many mm.
+RAIN_EXTREME = {"day": (12, 400.0), "month": (6, 800.0)}
+
+
+def check_record(record: Record, fitted: int, lat: float, drop_extremes: bool, findings: Findings) -> None:
+    """Blank the values that fail, in place. Thresholds come from the first `fitted` values."""
+    values, times = record.values, record.times
+    step = "day" if record.is_daily else "month"
+
+    def drop(name: str, bad: np.ndarray, reason: str) -> None:
+        findings.add(record.station_id, name, "dropped", reason, times[bad])
+        values[name][bad] = np.nan
+
+    for name, series in values.items():
+        low, high = VARIABLES[name].limits
+        high = MAX_MONTHLY_RAIN_MM if (name, step) == ("precip_mm", "month") else high
+        drop(name, (series < low) | (series > high), f"outside the physical limits, {low:g} to {high:g}")
+
+    if "tmax_c" in values and "tmin_c" in values:
+        tmax, tmin = values["tmax_c"], values["tmin_c"]
+        crossed = tmin > tmax
+        if crossed[:fitted].sum() > max(10, (tmin < tmax)[:fitted].sum()):
+            raise DroughtError(
+                f"{record.source}: at station {record.station_id} tmin_c is mostly above tmax_c, so the two columns "
+                "look swapped. Correct the header, or name them in the columns setting (--column tmax_c=NAME)."
+            )
+        for name in ("tmax_c", "tmin_c"):
+            drop(name, crossed, "minimum above maximum")
+        if "tmean_c" in values:
+            outside = (values["tmean_c"] > tmax + MEAN_TOLERANCE_C) | (values["tmean_c"] < tmin - MEAN_TOLERANCE_C)
+            drop("tmean_c", outside, "mean outside the minimum and maximum")
+
+    if "sunshine_h" in values:
+        day = (times.astype(DAY) - times.astype("datetime64[Y]")).astype(int) + (0 if record.is_daily else 14)
+        longest = daylight_hours(np.array(lat), np.arange(1.0, 367))[day] + SUNSHINE_TOLERANCE_H
+        drop("sunshine_h", values["sunshine_h"] > longest, "more sunshine than daylight")
+
+    month = times.astype(MONTH).astype(int) % 12
+    for name in values.keys() & {"precip_mm", *TEMPERATURES}:
+        series = values[name]
+        bad = _rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(series, month, fitted, step)
+        if drop_extremes:
+            drop(name, bad, "far beyond the station's extremes")
+        else:
+            findings.add(record.station_id, name, "kept", "far beyond the station's extremes", times[bad])
+
+
+def _rain_extremes(rain: np.ndarray, fitted: int, step: str) -> np.ndarray:
+    wet = rain[:fitted][rain[:fitted] > 0]
+    if len(wet) < 100:
+        return np.zeros(len(rain), bool)
+    ratio, floor = RAIN_EXTREME[step]
+    return rain > max(ratio * np.quantile(wet, 0.95), floor)
+
+
+def _far_out(temperature: np.ndarray, month: np.ndarray, fitted: int, step: str) -> np.ndarray:
+    deviations, floor = TEMPERATURE_EXTREME[step]
+    centre, reach = np.zeros(12), np.full(12, np.inf)
+    known = np.flatnonzero(~np.isnan(temperature[:fitted]))
+    past, past_month = temperature[known], month[known]
+    for m in range(12):
+        sample = np.sort(past[past_month == m])
+        if len(sample) >= MIN_VALUES_FOR_EXTREMES[step]:
+            low, centre[m], high = sample[np.arange(1, 4) * len(sample) // 4]
+            reach[m] = max(deviations * (high - low) / 1.349, floor)
+    return np.abs(temperature - centre[month]) > reach[month]

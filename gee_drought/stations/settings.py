@@ -1,0 +1,90 @@
+"""The [stations] table of a study file."""
+
+import codecs
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from gee_drought.errors import DroughtError, suggest
+from gee_drought.settings import StudyPath, Table
+from gee_drought.stations.variables import VARIABLES, parse_unit, variables_named
+
+PetMethod = Literal["thornthwaite", "hargreaves", "penman-monteith"]
+KEY_COLUMNS = ("station_id", "name", "lat", "lon", "elevation_m", "date", "year", "month", "day", "element", "value")
+MCI_WEIGHTS = {"north": (0.3, 0.5, 0.3, 0.2), "south": (0.5, 0.6, 0.2, 0.1)}
+
+
+class MciSettings(Table):
+    weights: Literal["north", "south"] | tuple[float, float, float, float] = "north"
+    ka: Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=12, max_length=12)] | None = None
+    decay: float = Field(0.85, gt=0, le=1)
+    pet: PetMethod = "thornthwaite"
+
+
+def _variables(key: str, others: tuple[str, ...]) -> tuple[str, ...]:
+    found = variables_named(key)
+    if not found:
+        raise ValueError(f"unknown name {key!r}. {suggest(key, [*VARIABLES, *others])}")
+    return found
+
+
+class StationSettings(Table):
+    """Where the records are, how to read them, and which to keep. docs/station-files.md explains each key."""
+
+    records: StudyPath | Annotated[list[StudyPath], Field(min_length=1)]
+    sites: StudyPath | None = None
+
+    columns: dict[str, str] = {}
+    units: dict[str, str] = {}
+    missing: list[str] = []
+    variable: str | None = None
+    step: Literal["daily", "monthly"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8"
+    wind_height_m: float | None = Field(None, ge=0.5, le=100)
+    duplicates: Literal["stop", "drop"] = "stop"
+
+    extremes: Literal["drop", "keep"] = "drop"
+    max_missing_rain_days: int = Field(0, ge=0, le=10)
+    max_missing_days: int = Field(5, ge=0, le=20)
+    max_gap_months: int | None = Field(None, ge=0)
+    fill: Literal["none", "calendar-mean", "regression"] = "none"
+
+    mci: MciSettings = MciSettings()
+
+    @field_validator("columns")
+    @classmethod
+    def _column_roles(cls, given: dict[str, str]) -> dict[str, str]:
+        return {key if key in KEY_COLUMNS else _variables(key, KEY_COLUMNS)[0]: name for key, name in given.items()}
+
+    @field_validator("units")
+    @classmethod
+    def _known_units(cls, given: dict[str, str]) -> dict[str, str]:
+        general_first = sorted(given, key=lambda key: key != "temperature")
+        units = {name: given[key] for key in general_first for name in _variables(key, ("temperature",))}
+        try:
+            for name, unit in units.items():
+                parse_unit(name, unit)
+        except DroughtError as error:
+            raise ValueError(str(error)) from None
+        return units
+
+    @field_validator("variable")
+    @classmethod
+    def _known_variable(cls, given: str | None) -> str | None:
+        return given and _variables(given, ())[0]
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _codes_as_text(cls, given: Any) -> list[str]:
+        return [str(code) for code in (given if isinstance(given, list | tuple) else [given])]
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, given: str) -> str:
+        try:
+            "".encode(given)
+        except LookupError:
+            raise ValueError(f"unknown encoding {given!r}. Common ones are cp1252, gb18030 and utf-16.") from None
+        return codecs.lookup(given).name

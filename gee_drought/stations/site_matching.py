@@ -1,0 +1,52 @@
+"""Pairing the ids in the records with the list of sites."""
+
+from collections import Counter
+
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.batches import Batch
+
+SITE_COLUMNS = ["name", "lat", "lon", "elevation_m"]
+
+
+def _loose(station: str) -> str:
+    return station.casefold().removeprefix("ghcnd:").lstrip("0")
+
+
+def join_sites(listed: pd.DataFrame | None, batches: list[Batch]) -> pd.DataFrame:
+    """Every station of either side, with the list's details before the files' own. Respells the batches' ids."""
+    recorded = {station for batch in batches for station in batch.ids}
+    spelling = {} if listed is None else _respell(recorded, listed)
+    carried: dict[str, dict[str, str | float]] = {}
+    # Sorted by date, so that a station that moved has its latest position whatever the order of the files.
+    for batch in sorted(batches, key=lambda batch: batch.times.max().astype("datetime64[D]")):
+        for station in batch.ids:
+            carried.setdefault(spelling.get(station, station), {}).update(batch.sites.get(station, {}))
+        batch.ids = [spelling.get(station, station) for station in batch.ids]
+    sites = pd.DataFrame(list(carried.values()), index=list(carried), columns=SITE_COLUMNS)
+    if listed is not None:
+        if listed.index.intersection(sites.index).empty and sites["lat"].isna().all():
+            raise DroughtError(
+                f"{batches[0].source}: none of its stations ({', '.join(sites.index[:3])}) is in the sites file, whose "
+                f"ids are like {', '.join(listed.index[:3])}. Use the same ids in both."
+            )
+        sites = listed.astype(object).combine_first(sites.astype(object))
+    sites = sites[SITE_COLUMNS].astype(dict.fromkeys(SITE_COLUMNS[1:], float)).sort_index().rename_axis("station_id")
+    sites["name"] = sites["name"].fillna(sites.index.to_series()).astype(str)
+    return sites
+
+
+def _respell(recorded: set[str], listed: pd.DataFrame) -> dict[str, str]:
+    """Spreadsheets drop leading zeros and files get named after stations: accept both where only one site fits."""
+    keys = {
+        (_loose(text), site) for site, name in listed["name"].items() for text in (site, name) if isinstance(text, str)
+    }
+    sites_per_key = Counter(key for key, _ in keys)
+    sites = {key: site for key, site in keys if sites_per_key[key] == 1 and site not in recorded}
+    spellings = Counter(_loose(station) for station in recorded)
+    return {
+        station: sites[_loose(station)]
+        for station in recorded
+        if station not in listed.index and _loose(station) in sites and spellings[_loose(station)] == 1
+    }
