@@ -27,7 +27,9 @@ class Batch:
     sites: dict[str, dict[str, str | float]] = field(default_factory=dict)
     # Values that the producer flagged as wrong: variable -> mask of rows.
     rejected: dict[str, np.ndarray] = field(default_factory=dict)
+    # Conversions that the user did not ask for: variable -> reason.
     remarks: dict[str, str] = field(default_factory=dict)
+    named_after_file: bool = False
 
 
 @dataclass

@@ -34,7 +34,7 @@ def _trailing(values: Floats, weights: Floats) -> Floats:
 
 def _daily_spi(totals: Floats, days: pd.DatetimeIndex, in_reference: np.ndarray) -> Floats:
     """One gamma per day of the year. 29 February borrows the fit of the 28th."""
-    day, year = days.dayofyear.to_numpy(), days.year.to_numpy()
+    day, year = days.day_of_year.to_numpy(), days.year.to_numpy()
     slot = day - 1 - (days.is_leap_year & (day >= 60))
     used = in_reference & ~(days.is_leap_year & (day == 60))
     sample = np.full((year[-1] - year[0] + 1, 365), np.nan)
@@ -54,7 +54,7 @@ def _by_station(stations: Stations, settings: StationSettings, reference: Refere
         if record is None or "precip_mm" not in record.values:
             continue
         days, weather = pd.DatetimeIndex(record.times), {name: record.read(name) for name in record.values}
-        rain, day = weather["precip_mm"], days.dayofyear.to_numpy(float)
+        rain, day = weather["precip_mm"], days.day_of_year.to_numpy(float)
         where = (climate[:, column], site["lat"], site["elevation_m"])
         enough = 30 - settings.max_missing_days
         if settings.mci.pet == "thornthwaite":

@@ -17,6 +17,7 @@ from gee_drought.stations.quality import check_record
 from gee_drought.stations.reading import read_records, read_sites
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.site_matching import join_sites
+from gee_drought.stations.variables import VARIABLES
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +64,12 @@ def load_stations(
     listed = read_sites(settings.sites, settings) if settings.sites else None
     batches, findings = read_records(settings), Findings()
     source = batches[0].source
-    if not any("precip_mm" in batch.values for batch in batches):
+    found = {name for batch in batches for name in batch.values}
+    for name in sorted({"precip_mm", *(settings.columns.keys() & VARIABLES.keys())} - found):
+        problem = f"is called {settings.columns[name]!r}" if name in settings.columns else f"was recognised as {name}"
         raise DroughtError(
-            f"{source}: no column of precipitation was recognised. Name it with "
-            'columns = { precip_mm = "NAME" } under [stations] (--column precip_mm=NAME).'
+            f"{source}: no column {problem}. Give its name as the header has it, with "
+            f'columns = {{ {name} = "NAME" }} under [stations] (--column {name}=NAME).'
         )
     sites = join_sites(listed, batches)
     records = _records(batches, settings, findings)

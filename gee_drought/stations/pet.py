@@ -63,11 +63,6 @@ def saturation_pressure(temperature: Floats) -> Floats:
     return 0.6108 * np.exp(17.27 * temperature / (temperature + 237.3))
 
 
-def wind_to_2m(height_m: float) -> float:
-    """Equation 47: the factor from wind at this height to wind at 2 m."""
-    return 1.0 if height_m == 2 else float(4.87 / np.log(67.8 * height_m - 5.42))
-
-
 def solar_radiation(sunshine: Floats, lat: Floats, day: Floats) -> Floats:
     """Equation 35, from hours of sunshine a day."""
     share = np.minimum(sunshine / np.maximum(daylight_hours(lat, day), 1e-9), 1)

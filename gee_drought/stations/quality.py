@@ -14,6 +14,8 @@ SUNSHINE_TOLERANCE_H = 1.0
 MIN_VALUES_FOR_EXTREMES = {"day": 100, "month": 10}
 # A temperature must be both this many robust deviations and this many degrees from its calendar month's median.
 TEMPERATURE_EXTREME = {"day": (7, 20.0), "month": (6, 10.0)}
+# On a mild coast, a wind off the land can really lift the day's maximum this far.
+HOT_DAY_C = 25.0
 # Rain must be both this many times the 95th percentile of wet values and this many mm.
 RAIN_EXTREME = {"day": (12, 400.0), "month": (6, 800.0)}
 
@@ -50,11 +52,16 @@ def check_record(record: Record, fitted: int, lat: float, drop_extremes: bool, f
         day = (times.astype(DAY) - times.astype("datetime64[Y]")).astype(int) + (0 if record.is_daily else 14)
         longest = daylight_hours(np.array(lat), np.arange(1.0, 367))[day] + SUNSHINE_TOLERANCE_H
         drop("sunshine_h", values["sunshine_h"] > longest, "more sunshine than daylight")
+        past = values["sunshine_h"][:fitted]
+        if (past == 0).sum() > 180 and not (past > 0).any():
+            drop("sunshine_h", values["sunshine_h"] == 0, "never any sunshine, so not measured")
 
     month = times.astype(MONTH).astype(int) % 12
     for name in values.keys() & {"precip_mm", *TEMPERATURES}:
         series = values[name]
-        bad = _rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(series, month, fitted, step)
+        bad = (
+            _rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(name, series, month, fitted, step)
+        )
         if drop_extremes:
             drop(name, bad, "far beyond the station's extremes")
         else:
@@ -69,8 +76,9 @@ def _rain_extremes(rain: np.ndarray, fitted: int, step: str) -> np.ndarray:
     return rain > max(ratio * np.quantile(wet, 0.95), floor)
 
 
-def _far_out(temperature: np.ndarray, month: np.ndarray, fitted: int, step: str) -> np.ndarray:
+def _far_out(name: str, temperature: np.ndarray, month: np.ndarray, fitted: int, step: str) -> np.ndarray:
     deviations, floor = TEMPERATURE_EXTREME[step]
+    floor = HOT_DAY_C if (name, step) == ("tmax_c", "day") else floor
     centre, reach = np.zeros(12), np.full(12, np.inf)
     known = np.flatnonzero(~np.isnan(temperature[:fitted]))
     past, past_month = temperature[known], month[known]

@@ -10,7 +10,8 @@ from gee_drought.settings import StudyPath, Table
 from gee_drought.stations.variables import VARIABLES, parse_unit, variables_named
 
 PetMethod = Literal["thornthwaite", "hargreaves", "penman-monteith"]
-KEY_COLUMNS = ("station_id", "name", "lat", "lon", "elevation_m", "date", "year", "month", "day", "element", "value")
+SITE_COLUMNS = ["name", "lat", "lon", "elevation_m"]
+KEY_COLUMNS = (*SITE_COLUMNS, "station_id", "date", "year", "month", "day", "day_of_year", "element", "value")
 MCI_WEIGHTS = {"north": (0.3, 0.5, 0.3, 0.2), "south": (0.5, 0.6, 0.2, 0.1)}
 
 
@@ -37,6 +38,7 @@ class StationSettings(Table):
     columns: dict[str, str] = {}
     units: dict[str, str] = {}
     missing: list[str] = []
+    trace: list[str] = []
     variable: str | None = None
     step: Literal["daily", "monthly"] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -75,7 +77,7 @@ class StationSettings(Table):
     def _known_variable(cls, given: str | None) -> str | None:
         return given and _variables(given, ())[0]
 
-    @field_validator("missing", mode="before")
+    @field_validator("missing", "trace", mode="before")
     @classmethod
     def _codes_as_text(cls, given: Any) -> list[str]:
         return [str(code) for code in (given if isinstance(given, list | tuple) else [given])]

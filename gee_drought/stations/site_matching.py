@@ -6,8 +6,7 @@ import pandas as pd
 
 from gee_drought.errors import DroughtError
 from gee_drought.stations.batches import Batch
-
-SITE_COLUMNS = ["name", "lat", "lon", "elevation_m"]
+from gee_drought.stations.settings import SITE_COLUMNS
 
 
 def _loose(station: str) -> str:
@@ -18,6 +17,8 @@ def join_sites(listed: pd.DataFrame | None, batches: list[Batch]) -> pd.DataFram
     """Every station of either side, with the list's details before the files' own. Respells the batches' ids."""
     recorded = {station for batch in batches for station in batch.ids}
     spelling = {} if listed is None else _respell(recorded, listed)
+    if listed is not None and len(listed) == len(recorded) == 1 and all(batch.named_after_file for batch in batches):
+        spelling = dict.fromkeys(recorded, listed.index[0])
     carried: dict[str, dict[str, str | float]] = {}
     # Sorted by date, so that a station that moved has its latest position whatever the order of the files.
     for batch in sorted(batches, key=lambda batch: batch.times.max().astype("datetime64[D]")):

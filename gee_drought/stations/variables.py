@@ -1,5 +1,6 @@
 """The weather variables that are read: their usual column names, their units and their physical limits."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -106,3 +107,8 @@ def variables_named(key: str) -> tuple[str, ...]:
     if key == "temperature":
         return TEMPERATURES
     return tuple(name for name, known in VARIABLES.items() if key == name or fold(key) in known.aliases.split())
+
+
+def wind_to_2m(height_m: float) -> float:
+    """FAO-56 equation 47: the factor from wind at this height to wind at 2 m."""
+    return 1.0 if height_m == 2 else 4.87 / math.log(67.8 * height_m - 5.42)

@@ -1,0 +1,114 @@
+"""What a column holds, judged by its name."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.variables import VARIABLES, Unit, fold, parse_unit
+
+# Where two columns could play one part, the earlier name wins.
+KEY_NAMES = {
+    "station_id": "stationid stationsid stationidc stationcode stationnumber stationno siteid sitecode stnid staid stn "
+    "codigoestacao 区站号 站号 台站号 站点编号 station site wmo wmoid estacion estacao 站点 id code codigo location",
+    "name": "name stationname sitename stationsname nome nombre nom 站名 台站名称 站点名称",
+    "lat": "lat latitude latitud lattitude geobreite breite 纬度 y",
+    "lon": "lon longitude long lng longitud geolange lange 经度 x",
+    "elevation_m": "elevation elev altitude alt altitud stationshohe hohe height 海拔 海拔高度 高程 z",
+    "date": "date datum messdatum fecha datamedicao yyyymmdd yyyymm yearmonth monthyear obsdate datetime 日期 年月 дата "
+    "data timestamp time period 时间",
+    "year": "year yr yyyy ano annee jahr jaar 年 年份 год",
+    "month": "month mon mo mm mes mois monat maand 月 月份 месяц",
+    "day": "day dy dd dia jour tag dag 日 день",
+    "day_of_year": "dayofyear doy yday",
+    "element": "element variable parameter datatype var",
+    "value": "value val",
+}
+NOISE = {"daily", "monthly", "total", "sum", "amount", "mean", "avg", "average", "air", "of", "the", "2m", "at"}
+NOISE |= {"mensal", "diario", "diaria", "media", "mensual"}
+EXTREMES = {"max": "tmax_c", "maximum": "tmax_c", "high": "tmax_c", "maxima": "tmax_c"}
+EXTREMES |= {"min": "tmin_c", "minimum": "tmin_c", "low": "tmin_c", "minima": "tmin_c"}
+# These also stand for other things (P for pressure), so any other name wins.
+WEAK_NAMES = {"p", "t", "pr", "pre", "tg", "sun", "rs"}
+BRACKETS = re.compile(r"[(\[（]([^)\]）]*)[)\]）]")
+ALIASES = {fold(alias): name for name, variable in VARIABLES.items() for alias in variable.aliases.split()}
+KEYS = {fold(alias): (role, rank) for role, names in KEY_NAMES.items() for rank, alias in enumerate(names.split())}
+
+
+def unit_in(variable: str, text: str) -> Unit | None:
+    """The unit that a piece of a header spells, if it spells one. Any number but 0.1 or 0.01 is a label."""
+    if re.fullmatch(r"(?!0[.,]0*1(?!\d))[\d.,]+\D*", text.strip()):
+        return None
+    try:
+        return parse_unit(variable, text)
+    except DroughtError:
+        return None
+
+
+def _variable(words: list[str]) -> str | None:
+    extreme = [EXTREMES[word] for word in words if word in EXTREMES]
+    name = ALIASES.get("".join(word for word in words if word not in NOISE and word not in EXTREMES))
+    if name == "tmean_c" and extreme:
+        return extreme[0]
+    return name if not extreme or name == extreme[0] else None
+
+
+def _words(text: str) -> list[str]:
+    return [fold(word) for word in re.findall(r"[^\W_]+|%|℃|℉", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))]
+
+
+@lru_cache(4096)
+def variable_in(header: str) -> tuple[str, Unit | None] | None:
+    """The variable that a header names and the unit that it states: 'Max. temp (°F)', 'precip_mm', 'rain 0.1mm'."""
+    notes, bare = BRACKETS.findall(header), BRACKETS.sub(" ", header)
+    qualifiers = [word for note in notes for word in _words(note) if word in EXTREMES]
+    ends = [len(bare), *(gap.start() for gap in re.finditer(r"[\s_,/.°-]+|(?<=[a-z])(?=[A-Z])", bare))]
+    for end in sorted(ends, reverse=True)[:8]:
+        words, tail = _words(bare[:end]), bare[end:].replace("_", " ").strip(" ,/.-")
+        if name := _variable(words + qualifiers) or _variable(words):
+            units = [unit for text in ([tail] if tail else notes) if (unit := unit_in(name, text))]
+            if units or not tail:
+                return name, units[0] if units else None
+    return None
+
+
+@lru_cache(4096)
+def _role(header: str) -> tuple[str, int] | None:
+    """The part that a header plays, and its rank among the names for that part."""
+    if not re.search(r"[^\W\d]", header) or len(header) > 120:
+        return None
+    bare = BRACKETS.sub("", header)
+    plain = "".join(word for word in _words(bare) if word not in {"m", "ft", "feet", "deg", "degrees", "dd", "masl"})
+    if key := KEYS.get(fold(bare)) or KEYS.get(re.sub("(?<=^lat)n$|(?<=^lon)e$", "", plain)):
+        return key
+    if found := variable_in(header):
+        return found[0], 0 if fold(header) == fold(found[0]) else 2 if fold(bare) in WEAK_NAMES else 1
+    return None
+
+
+def find_roles(headers: list[str], stated: dict[str, str]) -> dict[str, list[int]]:
+    """For each part, the columns with the best claim to it. `stated` names come first."""
+    claims: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    given = {fold(name): role for role, name in stated.items() if fold(name)}
+    for at, header in enumerate(headers):
+        found = (given[fold(header)], -1) if given and fold(header) in given else _role(header)
+        if found:
+            claims[found[0]][found[1]].append(at)
+    return {role: ranks[min(ranks)] for role, ranks in claims.items()}
+
+
+def choose_roles(source: str, headers: list[str], stated: dict[str, str]) -> dict[str, int]:
+    """One column for each part. Where a table has no ids, its names serve."""
+    roles = find_roles(headers, stated)
+    for role, columns in roles.items():
+        if len(columns) > 1:
+            first, second = (headers[at] for at in columns[:2])
+            remedy = f'Choose with columns = {{ {role} = "{first}" }} under [stations] (--column "{role}={first}").'
+            raise DroughtError(
+                f"{source}: the columns {first!r} and {second!r} could both be {role}. "
+                + ("Rename or remove one." if fold(first) == fold(second) else remedy)
+            )
+    chosen = {role: columns[0] for role, columns in roles.items()}
+    if "name" in chosen:
+        chosen.setdefault("station_id", chosen["name"])
+    return chosen

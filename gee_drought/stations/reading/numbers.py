@@ -1,0 +1,91 @@
+"""Numbers as people write them, and the codes that stand in for them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.standardise import Floats
+
+BLANKS = {"na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "nd", "n.d.", "m", "missing", "no data", "缺测"}
+TRACES = {"t", "tr", "trace", "微量"}
+PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
+THOUSANDS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (".,", ",.")}
+
+
+def is_blank(text: str) -> bool:
+    return not text.strip("-–—?*./ ") or text.casefold() in BLANKS
+
+
+@lru_cache(2**16)
+def readings(text: str) -> tuple[float | None, float | None]:
+    """What the text is worth with a decimal point, and with a decimal comma."""
+    text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("–", "-")
+    text = re.sub(r"(?<=\d)[ '’](?=\d{3}(\D|$))", "", text)
+
+    def worth(decimal: str, thousands: str) -> float | None:
+        if thousands in text and not THOUSANDS[thousands].fullmatch(text):
+            return None
+        plain = text.replace(thousands, "").replace(decimal, ".")
+        return float(plain) if PLAIN.fullmatch(plain) else None
+
+    return worth(".", ","), worth(",", ".")
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The decimal marks that these cells prove."""
+    pairs = map(readings, texts)
+    return {"." if comma is None else "," for point, comma in pairs if (point is None) != (comma is None)}
+
+
+class Numbers:
+    """Reads a sheet's numbers. '1,234' is settled by the setting, then by its column, then by the other columns."""
+
+    def __init__(self, sheet: Sheet, columns: list[Column], decimal: str | None, missing: Iterable[str]) -> None:
+        self.sheet, self.columns, self.decimal = sheet, columns, decimal
+        self.missing = list(missing)
+
+    def distinct(self, column: Column, suffix: str = "", zeros: Iterable[str] = ()) -> Floats:
+        """The value of each of the column's texts. They may end in `suffix`; `zeros` are codes for zero."""
+        codes = {code.casefold(): 0.0 for code in zeros} | {code.casefold(): np.nan for code in self.missing}
+        values = np.empty(len(column.texts))
+        mark = self.decimal
+        for at, text in enumerate(column.texts):
+            if text.casefold() in codes or is_blank(text):
+                values[at] = codes.get(text.casefold(), np.nan)
+                continue
+            # The common case skips the patterns, which matters where every row has its own value.
+            if len(text.partition(".")[2]) != 3 and PLAIN.fullmatch(text):
+                values[at] = float(text)
+                continue
+            point, comma = readings(text.removesuffix(suffix).rstrip(" °"))
+            if point is not None and comma is not None and point != comma:
+                mark = mark or self._mark(column, at)
+                point = point if mark == "." else comma
+            if point is None and comma is None:
+                raise self.sheet.fault(
+                    column,
+                    column.codes == at,
+                    f'is not a number. Correct it or, if it means no value, add missing = ["{text[:60]}"] under '
+                    "[stations] (--missing).",
+                )
+            values[at] = comma if point is None else point
+        for code, meaning in codes.items():
+            if (number := readings(code)[0] or readings(code)[1]) is not None:
+                values[values == number] = meaning
+        return values
+
+    def _mark(self, column: Column, at: int) -> str:
+        marks = decimal_marks(column.texts) or decimal_marks(text for other in self.columns for text in other.texts)
+        if len(marks) == 1:
+            return marks.pop()
+        if not marks and not any("," in text for text in column.texts):
+            return "."
+        raise self.sheet.fault(
+            column,
+            column.codes == at,
+            'could hold a decimal mark or a thousands separator. Set decimal = "." or "," under [stations] (--decimal).',
+        )

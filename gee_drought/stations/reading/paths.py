@@ -1,0 +1,60 @@
+"""Finding the record files and handing each to its reader."""
+
+import glob
+from pathlib import Path
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.batches import Batch
+from gee_drought.stations.limits import MAX_BYTES, MAX_FILES, MAX_STATIONS, refuse_above
+from gee_drought.stations.reading.cma import CMA_NAME, read_cma
+from gee_drought.stations.reading.ghcn import read_dly
+from gee_drought.stations.reading.records import read_table
+from gee_drought.stations.reading.sheets import WORKBOOKS
+from gee_drought.stations.settings import StationSettings
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".dly", *WORKBOOKS)
+
+
+def record_files(settings: StationSettings) -> list[Path]:
+    """The files that `records` names, sorted. Folders and patterns leave out the sites file, notes and hidden files."""
+    found: set[Path] = set()
+    for given in settings.records if isinstance(settings.records, list) else [settings.records]:
+        if given.is_file():
+            found.add(given)
+            continue
+        if given.is_dir():
+            hidden = given.rglob(".*/**/*")
+            matches = {path for path in given.rglob("*") if path.suffix.lower() in SUFFIXES}.difference(hidden)
+        else:
+            matches = set(map(Path, glob.glob(str(given), recursive=True)))  # noqa: PTH207 (the pattern is absolute)
+        matches = {
+            path
+            for path in matches - {settings.sites}
+            if path.is_file() and not path.name.startswith((".", "~$")) and "readme" not in path.name.lower()
+        }
+        if not matches:
+            problem = f"holds no {', '.join(SUFFIXES)} file" if given.is_dir() else "matches no file"
+            raise DroughtError(f"{given} {problem}. Check the path of the station records.")
+        found |= matches
+    refuse_above(len(found), MAX_FILES, f"{settings.records}: number of files")
+    refuse_above(sum(path.stat().st_size for path in found), MAX_BYTES, f"{settings.records}: size in bytes")
+    return sorted(found)
+
+
+def read_records(settings: StationSettings, series: bool = False) -> list[Batch]:
+    """Read every file. With `series`, a table has one column of any quantity, which is returned as 'value'."""
+    batches: list[Batch] = []
+    stations: set[str] = set()
+    for path in record_files(settings):
+        if path.suffix.lower() == ".dly":
+            read = read_dly(path, settings)
+        elif CMA_NAME.match(path.name):
+            read = read_cma(path, settings)
+        else:
+            read = read_table(path, settings, series)
+        batches += [batch for batch in read if len(batch.times)]
+        stations.update(*(batch.ids for batch in read))
+        refuse_above(len(stations), MAX_STATIONS, f"{path}: number of stations so far")
+    if not batches:
+        raise DroughtError(f"{settings.records} holds no rows of weather records.")
+    return batches

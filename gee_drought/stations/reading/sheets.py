@@ -1,0 +1,227 @@
+"""A text file or a worksheet as a header and columns of text, whatever the separator and whatever lies above it."""
+
+import csv
+import datetime
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.limits import MAX_COLUMNS, MAX_WORKBOOK_BYTES, refuse_above
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+HEADER_SEARCH_LINES = 200
+MAX_LINE_CHARACTERS = 2**20
+CHUNK_CELLS = 2**20
+SPACES = r"\s+"
+# How many of a row's cells are column names that the caller knows; 0 where the row cannot be its header.
+HeaderScore = Callable[[list[str]], int]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells as their distinct texts and a code per row, so that each spelling is parsed once however long the file."""
+
+    header: str
+    texts: list[str]
+    codes: np.ndarray
+
+    def where(self, test: Callable[[str], object]) -> np.ndarray:
+        return np.array([bool(test(text)) for text in self.texts], bool)[self.codes]
+
+    def text(self, row: int) -> str:
+        return self.texts[self.codes[row]]
+
+    def take(self, rows: np.ndarray) -> "Column":
+        codes, used = pd.factorize(self.codes[rows])
+        return Column(self.header, [self.texts[code] for code in used], codes.astype(self.codes.dtype))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    source: str
+    # The worksheet's name where a workbook holds several tables, else the file's.
+    name: str
+    titles: list[list[str]]
+    columns: list[Column]
+    lines: np.ndarray
+
+    @property
+    def headers(self) -> list[str]:
+        return [column.header for column in self.columns]
+
+    def take(self, keep: np.ndarray) -> "Sheet":
+        if keep.all():
+            return self
+        return Sheet(self.source, self.name, self.titles, [c.take(keep) for c in self.columns], self.lines[keep])
+
+    def fault(self, column: Column, bad: np.ndarray, problem: str) -> DroughtError:
+        """An error about the first of the `bad` rows."""
+        row = int(np.argmax(bad))
+        place = f"{self.source}, line {self.lines[row]}, column {column.header!r}"
+        return DroughtError(f"{place}: {column.text(row)[:60]!r} {problem}")
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding) as stream:
+            yield stream
+    except UnicodeError:
+        raise DroughtError(
+            f"{path} is not {encoding} text. Save it as UTF-8, or state its encoding, such as "
+            'encoding = "cp1252", "gb18030" or "utf-16" under [stations] (--encoding).'
+        ) from None
+    except OSError as error:
+        raise DroughtError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+
+
+def read_sheets(path: Path, encoding: str, score: HeaderScore, wanted: str) -> list[Sheet]:
+    """The tables in a file. `wanted` describes the header, for the message when none is found."""
+    sheets = _workbook(path, score) if path.suffix.lower() in WORKBOOKS else _text(path, encoding, score)
+    if not sheets:
+        raise DroughtError(
+            f"{path}: found no header row that names {wanted}. Add one, or give your own names with "
+            'columns = { date = "NAME", ... } under [stations] (--column date=NAME).'
+        )
+    return sheets
+
+
+def _clean(text: str) -> str:
+    """Without padding, and without the marks with which spreadsheets protect text: ="007" and '007."""
+    text = text.strip().strip("\ufeff\u200b\x1a")
+    return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line, mark = (" ".join(line.split()), " ") if separator == SPACES else (line, separator)
+    return [_clean(cell) for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])]
+
+
+def _best_header(rows: list[list[str]], score: HeaderScore) -> tuple[int, int]:
+    """The score and position of the row that reads best as a header."""
+    scores = [score(row) if 1 < len(row) <= MAX_COLUMNS else 0 for row in rows] or [0]
+    return max(scores), int(np.argmax(scores))
+
+
+def _text(path: Path, encoding: str, score: HeaderScore) -> list[Sheet]:
+    try:
+        with open_text(path, encoding) as stream:
+            top = list(islice(iter(lambda: stream.readline(MAX_LINE_CHARACTERS), ""), HEADER_SEARCH_LINES))
+            split = {separator: [_split(line, separator) for line in top] for separator in ",;\t|"}
+            found = {separator: _best_header(rows, score) for separator, rows in split.items()}
+            separator = max(found, key=lambda separator: found[separator][0])
+            if not found[separator][0]:
+                # Spaces come last and need rows of the same width below, because a sentence splits on them too.
+                separator, rows = SPACES, [_split(line.lstrip("# "), SPACES) for line in top]
+                tabular = [row if len(row) in map(len, rows[at + 1 : at + 4]) else [] for at, row in enumerate(rows)]
+                split[SPACES], found[SPACES] = rows, _best_header(tabular, score)
+            (points, at), rows = found[separator], split[separator]
+            if not points:
+                return []
+            stream.seek(0)
+            for _ in range(at + 1):
+                stream.readline()
+            # One spare column shows a row that is too long, which pandas would otherwise take for an index.
+            width = max(map(len, rows[at:])) + 1
+            body = _columns(
+                pd.read_csv(
+                    stream,
+                    sep=separator,
+                    names=range(width),
+                    dtype=object,
+                    na_filter=False,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    low_memory=False,
+                    chunksize=CHUNK_CELLS // width,
+                )
+            )
+    except (pd.errors.ParserError, csv.Error) as error:
+        line = re.search(r"(line|row) (\d+)", str(error))
+        place = f"{path}, near line {int(line[2]) + at + 1}" if line else path
+        raise DroughtError(f"{place}: a row has more cells than the header, or a quote is not closed.") from None
+    sheet = _sheet(str(path), path.stem, rows[: at + 1], body)
+    if separator == SPACES:
+        short = sheet.columns[-1].where(lambda text: not text)
+        if short.any():
+            raise sheet.fault(
+                sheet.columns[0], short, "starts a short row. Between spaces, write NA for each missing value."
+            )
+    return [sheet]
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, datetime.date):
+        return cell.isoformat()
+    # The exponent marks the point as a decimal one, whatever the cells that are text use.
+    return f"{cell!r}e0" if isinstance(cell, float) and re.fullmatch(r"-?\d+\.\d{3}", repr(cell)) else str(cell)
+
+
+def _workbook(path: Path, score: HeaderScore) -> list[Sheet]:
+    try:
+        refuse_above(path.stat().st_size, MAX_WORKBOOK_BYTES, f"{path}: size in bytes")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not read
+            book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
+    except DroughtError:
+        raise
+    except Exception as error:  # the zip, XML and BIFF readers share no error class
+        raise DroughtError(
+            f"{path} cannot be opened as an Excel workbook ({error}). Save it again, or as CSV."
+        ) from None
+    tables = {}
+    for name, cells in book.items():
+        cells = cells.fillna("").map(_cell_text)
+        rows = [[_clean(cell) for cell in row] for row in cells.head(HEADER_SEARCH_LINES).to_numpy()]
+        points, at = _best_header(rows, score)
+        if points:
+            tables[name] = rows[: at + 1], _columns([cells.iloc[at + 1 :]])
+    return [
+        _sheet(f"{path}, sheet {name!r}", name if len(tables) > 1 else path.stem, *table)
+        for name, table in tables.items()
+    ]
+
+
+def _columns(chunks: Iterable[pd.DataFrame]) -> list[Column]:
+    """Columns without headers. Only one chunk is ever held as text; the rest take a byte or two a cell."""
+    texts: dict[int, dict[str, int]] = defaultdict(dict)
+    codes = defaultdict(list)
+    for chunk in chunks:
+        for at, cells in enumerate(chunk.to_numpy(object).T):
+            local, distinct = pd.factorize(cells)
+            seen = texts[at]
+            numbers = [seen.setdefault(text, len(seen)) for text in distinct]
+            codes[at].append(np.array(numbers, np.min_scalar_type(len(seen)))[local])
+    return [Column("", [_clean(text) for text in texts[at]], np.concatenate(codes.pop(at))) for at in texts]
+
+
+def _sheet(source: str, name: str, top: list[list[str]], body: list[Column]) -> Sheet:
+    """Join the header (the last row of `top`) to the body, without blank rows, comments and repeated headers."""
+    headers = [top[-1][0].lstrip("# "), *top[-1][1:]]
+    width = max(at for at, header in enumerate(headers) if header) + 1
+    columns = [replace(column, header=header) for header, column in zip(headers + [""] * len(body), body, strict=False)]
+    sheet = Sheet(source, name, top[:-1], columns, np.arange(len(body[0].codes), dtype=np.int32) + len(top) + 1)
+    cells_given = sum(column.where(bool).astype(np.int16) for column in columns)
+    repeats = sum(c.where(lambda text, c=c: text and text == c.header).astype(np.int16) for c in columns)  # type: ignore[misc]
+    comment = columns[0].where(lambda text: re.match(r"#(?!\d|N/A)", text))
+    # A row of one cell is a note, such as the source under the table.
+    sheet = sheet.take((cells_given > 1) & (repeats < 2) & ~comment)
+    # A header that ends in separators may stand above unnamed remarks, but never above more numbers.
+    for at, column in enumerate(sheet.columns[width:], width):
+        extra = column.where(bool if at >= len(headers) else lambda text: re.fullmatch(r"[-\d.,]+", text))
+        if extra.any():
+            raise DroughtError(
+                f"{source}, line {sheet.lines[np.argmax(extra)]}: the row has more cells than the header. "
+                "Name every column, and put quotes round numbers and names that hold the separator."
+            )
+    return Sheet(source, name, sheet.titles, sheet.columns[:width], sheet.lines)

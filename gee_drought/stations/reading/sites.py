@@ -1,0 +1,120 @@
+"""The list of stations, and the details that a records file gives about its own."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.limits import MAX_SITES_BYTES, refuse_above
+from gee_drought.stations.reading.ghcn import read_inventory
+from gee_drought.stations.reading.headers import choose_roles, find_roles
+from gee_drought.stations.reading.numbers import Numbers, is_blank
+from gee_drought.stations.reading.sheets import Column, Sheet, read_sheets
+from gee_drought.stations.settings import SITE_COLUMNS, StationSettings
+from gee_drought.stations.standardise import Floats
+
+ELEVATION_LIMITS_M = (-450, 8900)
+SWAPPED = "Latitude and longitude look swapped: check the order of the two columns."
+PART = r"(\d+(?:[.,]\d+)?)"
+ANGLE = re.compile(rf"([NSEW+−-]?)\s*{PART}(?:[°ºD:\s]+{PART}(?:['′’:\s]+{PART})?)?[°º'′’\"″”\s]*([NSEW]?)")
+
+
+def read_sites(path: Path, settings: StationSettings) -> pd.DataFrame:
+    """Name, lat, lon and elevation_m by station id."""
+    if path.is_file():
+        refuse_above(path.stat().st_size, MAX_SITES_BYTES, f"{path}: size of the sites file in bytes")
+    if path.name.lower() == "ghcnd-stations.txt":
+        return read_inventory(path, settings)
+
+    def score(cells: list[str]) -> int:
+        roles = find_roles(cells, settings.columns)
+        return len(roles) if "lat" in roles or "lon" in roles else 0
+
+    tables = []
+    for sheet in read_sheets(path, settings.encoding, score, "the station id, lat and lon"):
+        roles = choose_roles(sheet.source, sheet.headers, settings.columns)
+        for role in sorted({"station_id", "lat", "lon"} - roles.keys()):
+            raise DroughtError(
+                f"{sheet.source}: no column is {role} among {', '.join(sheet.headers)}. Add it, or name it with "
+                f'columns = {{ {role} = "NAME" }} under [stations] (--column {role}=NAME).'
+            )
+        # Notes and a row of units have no digit where the position belongs.
+        placed = [sheet.columns[roles[role]].where(lambda text: re.search(r"\d", text)) for role in ("lat", "lon")]
+        sheet = sheet.take(placed[0] | placed[1] | sheet.columns[roles["lat"]].where(is_blank))
+        ids = station_ids(sheet, sheet.columns[roles["station_id"]])
+        tables.append(
+            pd.DataFrame({"station_id": np.array(ids.texts, object)[ids.codes], **site_details(sheet, roles, settings)})
+        )
+    table = pd.concat(tables).reindex(columns=["station_id", *SITE_COLUMNS])
+    table = table.drop_duplicates(["station_id", "lat", "lon", "elevation_m"]).set_index("station_id")
+    if table.empty:
+        raise DroughtError(f"{path} lists no stations. Add a row for each under the header.")
+    if table.index.has_duplicates:
+        station = table.index[table.index.duplicated()][0]
+        raise DroughtError(f"{path}: station {station} is listed twice with different positions. Keep one row.")
+    return table
+
+
+def station_ids(sheet: Sheet, column: Column) -> Column:
+    """The column with one code per id. A spreadsheet's '54511.0' is '54511'."""
+    blank = column.where(lambda text: not text)
+    if blank.any():
+        raise sheet.fault(column, blank, "is empty. Write the station's id in every row.")
+    codes, ids = pd.factorize(np.array([re.sub(r"^(\d+)\.0$", r"\1", text) for text in column.texts], object))
+    return Column(column.header, list(ids), codes.astype(column.codes.dtype)[column.codes])
+
+
+def site_details(sheet: Sheet, roles: dict[str, int], settings: StationSettings) -> dict[str, np.ndarray]:
+    """Each row's name, lat, lon and elevation_m, as far as the sheet has them."""
+    columns = {role: sheet.columns[roles[role]] for role in SITE_COLUMNS if role in roles}
+    details = {}
+    if name := columns.pop("name", None):
+        details["name"] = np.array([text or None for text in name.texts], object)[name.codes]
+    for role, limit, problem in (("lat", 90, f"is beyond ±90. {SWAPPED}"), ("lon", 360, "is beyond ±360.")):
+        if role in columns:
+            details[role] = _degrees(sheet, columns[role], "EW" if role == "lat" else "NS", settings.missing)
+            if (beyond := np.abs(details[role]) > limit).any():
+                far = np.nanmax(np.abs(details[role])) > 360
+                raise sheet.fault(columns[role], beyond, "is not in degrees. Give WGS 84 degrees." if far else problem)
+    if "lon" in details:
+        details["lon"] = np.where(details["lon"] > 180, details["lon"] - 360, details["lon"])
+    if height := columns.get("elevation_m"):
+        numbers = Numbers(
+            sheet, list(columns.values()), settings.decimal, [*settings.missing, "-999", "-999.9", "-9999"]
+        )
+        feet = re.search(r"(\b|_)(ft|feet)\b", height.header.lower())
+        metres = numbers.distinct(height, "ft" if feet else "m")[height.codes] * (0.3048 if feet else 1)
+        if (beyond := (metres < ELEVATION_LIMITS_M[0]) | (metres > ELEVATION_LIMITS_M[1])).any():
+            raise sheet.fault(height, beyond, "is not an elevation in metres. Correct it, or leave it empty.")
+        details["elevation_m"] = metres
+    return details
+
+
+def _degrees(sheet: Sheet, column: Column, other_axis: str, missing: list[str]) -> Floats:
+    """Decimal degrees from '-27.6', '27,6 S' or '27°36′S'."""
+    values = np.full(len(column.texts), np.nan)
+    for at, text in enumerate(column.texts):
+        if is_blank(text) or text in missing:
+            continue
+        if re.fullmatch(r"[-+]?\d[\d.]?\d*[eE][-+]?\d{1,2}", text):
+            values[at] = float(text)
+            continue
+        angle = ANGLE.fullmatch(re.sub(r"(?<=\d)e0$", "", text).upper())
+        parts = [float(part.replace(",", ".")) for part in angle.groups("0")[1:4]] if angle else []
+        if not angle or max(parts[1:]) >= 60:
+            raise sheet.fault(column, column.codes == at, "is not a coordinate. Write degrees, such as -27.6.")
+        signs = set(angle[1] + angle[5])
+        if signs & set(other_axis):
+            raise sheet.fault(column, column.codes == at, f"belongs to the other axis. {SWAPPED}")
+        values[at] = (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1 if signs & set("SW-−") else 1)
+    return values[column.codes]
+
+
+def title_block(sheet: Sheet) -> Sheet:
+    """The 'Latitude: -27.6' lines above a table, as a sheet of one row."""
+    pairs = [re.split(r"\s*[:=]\s*,?|,", ",".join(row).strip("#, "), maxsplit=1) for row in sheet.titles]
+    one = np.zeros(1, np.int8)
+    columns = [Column(pair[0], [pair[1].strip()], one) for pair in pairs if len(pair) == 2 and pair[1].strip()]
+    return Sheet(sheet.source, sheet.name, [], columns, one + 1)
