@@ -76,7 +76,6 @@ def indices(
     from gee_drought import stations as st
     from gee_drought.files import write_csv, write_text
     from gee_drought.settings import describe
-    from gee_drought.stations.reading.paths import record_files
     from gee_drought.stations.reading.sheets import open_text
     from gee_drought.stations.station_pet import check_method
     from gee_drought.stations.tables import daily_table, quality_table, with_classes
@@ -100,7 +99,7 @@ def indices(
         settings = st.StationSettings.model_validate(options | {"records": records if records[1:] else records[0]})
     except ValidationError as error:
         raise describe(error, "options") from None
-    _check_outputs([out, save_fits, quality, mci_daily], [*record_files(settings), settings.sites, fits], overwrite)
+    _check_outputs([out, save_fits, quality, mci_daily], [*st.record_files(settings), settings.sites, fits], overwrite)
 
     stations = st.load_stations(settings, fit_until=period[1], need_coordinates=False)
     fitted = saved or st.fit_indices(stations, windows, pet, period)
@@ -178,11 +177,10 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path | None], overwr
 
 
 def _listing(findings: "pd.DataFrame") -> str:
-    lines = [
-        f"\n  {row['station_id']}: "
-        + (f"{row['variable']}, {row['count']} x " if row["variable"] else "")
-        + row["reason"]
-        for row in findings.head(LISTED_PER_KIND).to_dict("records")
-    ]
-    rest = len(findings) - LISTED_PER_KIND
-    return "".join(lines) + (f"\n  and {rest:,} more" if rest > 0 else "")
+    """One line for each reason, with the first stations that it concerns."""
+    lines = []
+    for (variable, reason), rows in findings.groupby(["variable", "reason"], sort=False):
+        stations = ", ".join(rows["station_id"][:3]) + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
+        lines.append(f"\n  {stations}: " + (f"{variable}, {rows['count'].sum():,} x " if variable else "") + reason)
+    rest = len(lines) - LISTED_PER_KIND
+    return "".join(lines[:LISTED_PER_KIND]) + (f"\n  and {rest:,} more reasons" if rest > 0 else "")

@@ -5,6 +5,7 @@ from gee_drought.stations.indices import StationIndices, apply_indices, fit_indi
 from gee_drought.stations.mci import daily_mci, monthly_mci
 from gee_drought.stations.network import Stations, load_stations, read_series
 from gee_drought.stations.pet import PET_METHODS
+from gee_drought.stations.reading.paths import record_files
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.standardise import apply_spei, apply_spi, fit_spei, fit_spi, spei
 
@@ -24,5 +25,6 @@ __all__ = [
     "load_stations",
     "monthly_mci",
     "read_series",
+    "record_files",
     "spei",
 ]

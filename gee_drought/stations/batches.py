@@ -30,6 +30,7 @@ class Batch:
     # Conversions that the user did not ask for: variable -> reason.
     remarks: dict[str, str] = field(default_factory=dict)
     named_after_file: bool = False
+    headers: tuple[str, ...] = ()
 
 
 @dataclass
@@ -91,7 +92,7 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
             findings.add(ids[owner], name, "dropped", reason, (part.to_numpy() - shift[owner]).astype(step))
 
     for name in dict.fromkeys(name for batch in batches for name in batch.values):
-        flat = np.full(total, np.nan, storage_type(batches[0].times))
+        flat: np.ndarray = np.full(total, np.nan, storage_type(batches[0].times))
         conflicts, rejected = [], []
         for batch, code in zip(batches, codes, strict=True):
             values = batch.values.pop(name, np.empty(0)).astype(flat.dtype, copy=False)
@@ -111,7 +112,7 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
                     raise DroughtError(
                         f"{batch.source}: conflicting duplicate rows: station {ids[code[row]]} has {name} of both "
                         f"{values[row]:g} and {other[clash[0]]:g} for {batch.times[row]}. Remove the wrong row (hourly "
-                        'records must be made daily first), or set duplicates = "drop" (--duplicates drop) to use neither.'
+                        'records must be made daily first), or use neither with duplicates = "drop" (--duplicates).'
                     )
                 conflicts += [cells[clash]] if clash.size else []
         if conflicts:

@@ -161,5 +161,7 @@ def _fit_remarks(fits: IndexFits, column: int, has_pet: bool) -> list[str]:
 
 def _month_names(chosen: np.ndarray) -> str:
     return (
-        "each calendar month" if chosen.all() else ", ".join(calendar.month_abbr[m + 1] for m in np.flatnonzero(chosen))
+        "each calendar month"
+        if chosen.all()
+        else ", ".join(calendar.month_abbr[int(m) + 1] for m in np.flatnonzero(chosen))
     )

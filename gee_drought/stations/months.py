@@ -24,7 +24,7 @@ def to_months(record: Record, settings: StationSettings, findings: Findings) -> 
         count = np.add.reduceat(known, starts, dtype=int)
         total = np.add.reduceat(np.where(known, daily, 0), starts)
         allowed = settings.max_missing_rain_days if is_rain else settings.max_missing_days
-        enough = days - count <= allowed
+        enough = (days - count <= allowed) & (count > 0)
         values[name] = np.where(enough, total * ((days if is_rain else 1) / np.maximum(count, 1)), np.nan)
         reason = f"month lacks more than {allowed} days" if allowed else "month lacks one or more days"
         findings.add(record.station_id, name, "dropped", reason, months[~enough & (count > 0)])

@@ -17,7 +17,6 @@ from gee_drought.stations.quality import check_record
 from gee_drought.stations.reading import read_records, read_sites
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.site_matching import join_sites
-from gee_drought.stations.variables import VARIABLES
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +63,10 @@ def load_stations(
     listed = read_sites(settings.sites, settings) if settings.sites else None
     batches, findings = read_records(settings), Findings()
     source = batches[0].source
-    found = {name for batch in batches for name in batch.values}
-    for name in sorted({"precip_mm", *(settings.columns.keys() & VARIABLES.keys())} - found):
-        problem = f"is called {settings.columns[name]!r}" if name in settings.columns else f"was recognised as {name}"
+    if not any("precip_mm" in batch.values for batch in batches):
         raise DroughtError(
-            f"{source}: no column {problem}. Give its name as the header has it, with "
-            f'columns = {{ {name} = "NAME" }} under [stations] (--column {name}=NAME).'
+            f"{source}: no column of precipitation was recognised. Name it with "
+            'columns = { precip_mm = "NAME" } under [stations] (--column precip_mm=NAME).'
         )
     sites = join_sites(listed, batches)
     records = _records(batches, settings, findings)
@@ -80,10 +77,10 @@ def load_stations(
             reasons.setdefault(station, "it has no coordinates; list it in the sites file (sites, or --sites)")
     records = [record for record in records if record.station_id not in reasons]
 
+    check_units(records, [_fitted_rows(record, fit_until) for record in records], settings.units, findings)
     by_month = []
     for record in records:
         fitted = _fitted_rows(record, fit_until)
-        check_units(record, fitted, settings.units)
         check_record(record, fitted, sites.at[record.station_id, "lat"], settings.extremes == "drop", findings)
         by_month.append(to_months(record, settings, findings) if record.is_daily else record)
         add_mean_temperature(by_month[-1], _fitted_rows(by_month[-1], fit_until))
@@ -133,7 +130,7 @@ def read_series(path: Path | str, **options: Any) -> pd.DataFrame:
     """
     settings, findings = StationSettings(records=Path(path), **options), Findings()
     # A check series is often sampled only every week or ten days, so no month is too incomplete.
-    any_days = settings.model_copy(update={"max_missing_days": 27})
+    any_days = settings.model_copy(update={"max_missing_days": 30})
     records = _records(read_records(settings, series=True), settings, findings)
     records = [to_months(record, any_days, findings) if record.is_daily else record for record in records]
     tables = month_tables(records, pd.Index(sorted({record.station_id for record in records}), name="station_id"))

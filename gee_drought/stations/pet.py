@@ -45,12 +45,12 @@ def heat_index(tmean: pd.DataFrame) -> Floats:
     return ((np.maximum(normals, 0) / 5) ** 1.514).sum(axis=0)
 
 
-@np.errstate(all="ignore")
 def thornthwaite(tmean: Floats, heat: Floats, lat: Floats, day: Floats) -> Floats:
     daylight = 24 / np.pi * _sunset_angle(lat, 0.4093 * np.sin(2 * np.pi * day / 365 - 1.405))
+    # Dividing by a heat index near zero would give a barely thawed summit more evaporation than a desert.
+    thaws, heat = heat > 0, np.maximum(heat, 1)
     power = 6.75e-7 * heat**3 - 7.71e-5 * heat**2 + 0.01792 * heat + 0.49239
-    warmth = np.where(heat == 0, 0 * tmean, 10 * np.maximum(tmean, 0) / heat)
-    return 16 / 30 * daylight / 12 * np.abs(warmth) ** power
+    return thaws * 16 / 30 * daylight / 12 * (10 * np.maximum(tmean, 0) / heat) ** power
 
 
 def hargreaves(tmax: Floats, tmin: Floats, lat: Floats, day: Floats) -> Floats:

@@ -18,7 +18,7 @@ MCI_WEIGHTS = {"north": (0.3, 0.5, 0.3, 0.2), "south": (0.5, 0.6, 0.2, 0.1)}
 class MciSettings(Table):
     weights: Literal["north", "south"] | tuple[float, float, float, float] = "north"
     ka: Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=12, max_length=12)] | None = None
-    decay: float = Field(0.85, gt=0, le=1)
+    decay: float = Field(default=0.85, gt=0, le=1)
     pet: PetMethod = "thornthwaite"
 
 
@@ -44,13 +44,13 @@ class StationSettings(Table):
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8"
-    wind_height_m: float | None = Field(None, ge=0.5, le=100)
+    wind_height_m: float | None = Field(default=None, ge=0.5, le=100)
     duplicates: Literal["stop", "drop"] = "stop"
 
     extremes: Literal["drop", "keep"] = "drop"
-    max_missing_rain_days: int = Field(0, ge=0, le=10)
-    max_missing_days: int = Field(5, ge=0, le=20)
-    max_gap_months: int | None = Field(None, ge=0)
+    max_missing_rain_days: int = Field(default=0, ge=0, le=10)
+    max_missing_days: int = Field(default=5, ge=0, le=20)
+    max_gap_months: int | None = Field(default=None, ge=0)
     fill: Literal["none", "calendar-mean", "regression"] = "none"
 
     mci: MciSettings = MciSettings()

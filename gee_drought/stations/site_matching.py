@@ -34,7 +34,7 @@ def join_sites(listed: pd.DataFrame | None, batches: list[Batch]) -> pd.DataFram
             )
         sites = listed.astype(object).combine_first(sites.astype(object))
     sites = sites[SITE_COLUMNS].astype(dict.fromkeys(SITE_COLUMNS[1:], float)).sort_index().rename_axis("station_id")
-    sites["name"] = sites["name"].fillna(sites.index.to_series()).astype(str)
+    sites["name"] = [name if isinstance(name, str) else station for station, name in sites["name"].items()]
     return sites
 
 

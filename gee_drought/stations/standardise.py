@@ -5,10 +5,11 @@ generalised logistic for the water balance and a gamma for rain. `first_month` i
 """
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import gammainc, ndtri
+from scipy.special import expit, gammainc, ndtri
 
 from gee_drought.errors import DroughtError
 from gee_drought.stations.limits import MAX_SCALE_MONTHS
@@ -16,6 +17,8 @@ from gee_drought.stations.limits import MAX_SCALE_MONTHS
 Floats = NDArray[np.float64]
 
 INDEX_LIMIT = 3.09
+# Log-odds of 7 is an index of 3.12, just past the limit.
+LOG_ODDS_LIMIT, LOG_ODDS_STEPS = 7.0, 8192
 MIN_REFERENCE_VALUES = 15
 MIN_WET_VALUES = 4
 # Spread below this share of the mean is rounding noise: the values are all equal.
@@ -87,25 +90,50 @@ def fit_spei(
     return np.array([n, *np.where(fitted, [xi, alpha, kappa], np.nan)])
 
 
+@cache
+def _quantile_pieces() -> tuple[Floats, Floats, Floats]:
+    """Coefficients of the parabola through the exact quantile at the start, middle and end of each step of log-odds."""
+    edges = np.linspace(-LOG_ODDS_LIMIT, LOG_ODDS_LIMIT, 2 * LOG_ODDS_STEPS + 1)
+    exact = ndtri(expit(edges))
+    start, middle, end = exact[:-1:2], exact[1::2], exact[2::2]
+    return start.copy(), 4 * middle - 3 * start - end, 2 * (start + end) - 4 * middle
+
+
+def _to_normal(log_odds: Floats, out: Floats) -> None:
+    """Write `ndtri(expit(log_odds))` within +-INDEX_LIMIT. The table is right to 1e-11 and several times as fast.
+
+    `log_odds` is used up as scratch space: fresh arrays would cost as much as the arithmetic.
+    """
+    constant, linear, square = _quantile_pieces()
+    place = np.multiply(log_odds, LOG_ODDS_STEPS / (2 * LOG_ODDS_LIMIT), out=log_odds)
+    place += LOG_ODDS_STEPS / 2
+    np.clip(place, 0, LOG_ODDS_STEPS - 1, out=place)
+    step = place.astype(np.intp)  # a missing value takes any step, and stays missing through `place`
+    place -= step
+    quantile, term = square.take(step, mode="clip"), np.empty_like(place)
+    for coefficient in (linear, constant):
+        quantile *= place
+        quantile += coefficient.take(step, mode="clip", out=term)
+    np.clip(quantile, -INDEX_LIMIT, INDEX_LIMIT, out=out)
+
+
 @np.errstate(all="ignore")
-def apply_spei(balance: ArrayLike, scale: int, fit: Floats, first_month: int = 1, limit: float = INDEX_LIMIT) -> Floats:
-    """SPEI of the `scale` months that end in each row, within +-`limit`."""
+def apply_spei(balance: ArrayLike, scale: int, fit: Floats, first_month: int = 1) -> Floats:
+    """SPEI of the `scale` months that end in each row. A sum beyond the distribution's end takes the limit."""
     values = np.asarray(balance, dtype=float)
     _, xi, alpha, kappa = fit
-    # The formula is continuous at a shape of zero, so a vanishing one serves without a second branch.
-    kappa = np.where(kappa == 0, 1e-30, kappa)
-    slope, power = -kappa / alpha, 1 / kappa
+    # The formula is continuous at a shape of zero, so a vanishing one serves (to 1e-7) without a second branch.
+    kappa = np.where(kappa == 0, 5e-9, kappa)
+    slope, power = -kappa / alpha, -1 / kappa
     index = np.empty(values.shape)
-    index[: scale - 1] = np.nan
     for month, rows, work in calendar_windows(values, scale, first_month):
         work -= xi[month]
         work *= slope[month]
-        np.log1p(np.maximum(work, -1, out=work), out=work)
-        work *= power[month]
-        np.exp(work, out=work)
         work += 1
-        ndtri(np.reciprocal(work, out=work), out=work)
-        np.clip(work, -limit, limit, out=index[rows.start :: 12])
+        np.log(np.maximum(work, 0, out=work), out=work)
+        work *= power[month]
+        _to_normal(work, out=index[rows.start :: 12])
+    index[: scale - 1] = np.nan
     return index
 
 
@@ -135,7 +163,7 @@ def fit_gamma(sample: Floats, min_values: int = MIN_REFERENCE_VALUES, thom: bool
 
 
 @np.errstate(all="ignore")
-def gamma_index(totals: Floats, fit: Floats, limit: float = INDEX_LIMIT, centre_zeros: bool = True) -> Floats:
+def gamma_index(totals: Floats, fit: Floats, centre_zeros: bool = True) -> Floats:
     """The normal quantile of each total. A zero takes the middle of the zeros' probability, so it is never wet."""
     n, zeros, shape, scale = fit
     probability = zeros / n + (1 - zeros / n) * gammainc(shape, totals / scale)
@@ -143,7 +171,7 @@ def gamma_index(totals: Floats, fit: Floats, limit: float = INDEX_LIMIT, centre_
         # With no zero in the reference period a zero stays at the limit, below every total that has rain.
         centred = (totals == 0) & (zeros > 0) & ~np.isnan(shape)
         probability = np.where(centred, (zeros + 1) / (2 * (n + 1)), probability)
-    return np.clip(ndtri(probability), -limit, limit)
+    return np.clip(ndtri(probability), -INDEX_LIMIT, INDEX_LIMIT)
 
 
 def fit_spi(
@@ -166,12 +194,11 @@ def apply_spi(
     scale: int,
     fit: Floats,
     first_month: int = 1,
-    limit: float = INDEX_LIMIT,
     centre_zeros: bool = True,
 ) -> Floats:
-    """SPI of the `scale` months that end in each row, within +-`limit`."""
+    """SPI of the `scale` months that end in each row, within +-INDEX_LIMIT."""
     values = np.asarray(rain, dtype=float)
     index = np.full(values.shape, np.nan)
     for month, rows, sums in calendar_windows(values, scale, first_month):
-        index[rows.start :: 12] = gamma_index(sums, fit[:, month], limit, centre_zeros)
+        index[rows.start :: 12] = gamma_index(sums, fit[:, month], centre_zeros)
     return index

@@ -90,7 +90,7 @@ def fold(text: str) -> str:
 def parse_unit(variable: str, text: str) -> Unit:
     """A unit of the variable, with an optional scale in front: 'F', 'inches', '0.1 mm', 'tenths'."""
     units = VARIABLES[variable].units
-    spelled = re.sub(r"^tenths?( of)?", "0.1", text.strip().casefold())
+    spelled = re.sub(r"^(tenths?( of)?( an?\b)?|1/10)", "0.1", text.strip().casefold())
     number = re.match(r"\d*[.,]?\d+", spelled)
     scale = float(number[0].replace(",", ".")) if number else 1.0
     word = fold(spelled[number.end() :] if number else spelled)

@@ -126,7 +126,7 @@ def read_dates(sheet: Sheet, column: Column, order: str | None) -> np.ndarray:
         raise sheet.fault(
             column,
             differ[column.codes],
-            f"could have its day and month either way round. Set date_order = {choices} under [stations] (--date-order).",
+            f"could have day and month either way round. Set date_order = {choices} under [stations] (--date-order).",
         )
     short = table[:, 4] == 1
     if short.any() and np.ptp(chosen[short]) > 98 * 365:

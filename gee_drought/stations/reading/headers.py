@@ -15,8 +15,8 @@ KEY_NAMES = {
     "lat": "lat latitude latitud lattitude geobreite breite 纬度 y",
     "lon": "lon longitude long lng longitud geolange lange 经度 x",
     "elevation_m": "elevation elev altitude alt altitud stationshohe hohe height 海拔 海拔高度 高程 z",
-    "date": "date datum messdatum fecha datamedicao yyyymmdd yyyymm yearmonth monthyear obsdate datetime 日期 年月 дата "
-    "data timestamp time period 时间",
+    "date": "date datum messdatum fecha datamedicao yyyymmdd yyyymm yearmonth monthyear obsdate datetime "
+    "日期 年月 дата data timestamp time period 时间",
     "year": "year yr yyyy ano annee jahr jaar 年 年份 год",
     "month": "month mon mo mm mes mois monat maand 月 月份 месяц",
     "day": "day dy dd dia jour tag dag 日 день",
@@ -65,9 +65,10 @@ def variable_in(header: str) -> tuple[str, Unit | None] | None:
     ends = [len(bare), *(gap.start() for gap in re.finditer(r"[\s_,/.°-]+|(?<=[a-z])(?=[A-Z])", bare))]
     for end in sorted(ends, reverse=True)[:8]:
         words, tail = _words(bare[:end]), bare[end:].replace("_", " ").strip(" ,/.-")
-        if name := _variable(words + qualifiers) or _variable(words):
+        # In brackets, 'min' is the minimum of anything but sunshine.
+        if name := "sunshine_h" if _variable(words) == "sunshine_h" else _variable(words + qualifiers):
             units = [unit for text in ([tail] if tail else notes) if (unit := unit_in(name, text))]
-            if units or not tail:
+            if units or not (tail or (notes and "".join(words) in WEAK_NAMES)):
                 return name, units[0] if units else None
     return None
 

@@ -27,7 +27,9 @@ class Values:
 
 def header_score(cells: list[str], stated: dict[str, str]) -> int:
     roles = find_roles(cells, stated)
-    return len(roles) if not roles.keys().isdisjoint(DATE_ROLES) else 0
+    if roles.keys().isdisjoint(DATE_ROLES):
+        return 0
+    return len(roles) + len({month_number(cell) for cell in cells} - {None})
 
 
 def find_layout(

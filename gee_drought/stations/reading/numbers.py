@@ -11,13 +11,15 @@ from gee_drought.stations.reading.sheets import Column, Sheet
 from gee_drought.stations.standardise import Floats
 
 BLANKS = {"na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "nd", "n.d.", "m", "missing", "no data", "缺测"}
+# What a formula gives for a month without data. In a workbook these arrive as empty cells.
+SPREADSHEET_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 TRACES = {"t", "tr", "trace", "微量"}
 PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
 THOUSANDS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{other}\d*)?") for mark, other in (".,", ",.")}
 
 
 def is_blank(text: str) -> bool:
-    return not text.strip("-–—?*./ ") or text.casefold() in BLANKS
+    return not text.strip("-–—?*./ ") or text.casefold() in BLANKS or text in SPREADSHEET_ERRORS
 
 
 @lru_cache(2**16)
@@ -87,5 +89,5 @@ class Numbers:
         raise self.sheet.fault(
             column,
             column.codes == at,
-            'could hold a decimal mark or a thousands separator. Set decimal = "." or "," under [stations] (--decimal).',
+            'could hold a decimal or a thousands mark. Set decimal = "." or "," under [stations] (--decimal).',
         )

@@ -3,14 +3,15 @@
 import glob
 from pathlib import Path
 
-from gee_drought.errors import DroughtError
+from gee_drought.errors import DroughtError, suggest
 from gee_drought.stations.batches import Batch
 from gee_drought.stations.limits import MAX_BYTES, MAX_FILES, MAX_STATIONS, refuse_above
 from gee_drought.stations.reading.cma import CMA_NAME, read_cma
 from gee_drought.stations.reading.ghcn import read_dly
 from gee_drought.stations.reading.records import read_table
 from gee_drought.stations.reading.sheets import WORKBOOKS
-from gee_drought.stations.settings import StationSettings
+from gee_drought.stations.settings import SITE_COLUMNS, StationSettings
+from gee_drought.stations.variables import fold
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".dly", *WORKBOOKS)
 
@@ -57,4 +58,11 @@ def read_records(settings: StationSettings, series: bool = False) -> list[Batch]
         refuse_above(len(stations), MAX_STATIONS, f"{path}: number of stations so far")
     if not batches:
         raise DroughtError(f"{settings.records} holds no rows of weather records.")
+    # A folder may hold one variable per file, so a stated name is wrong only when no file has it.
+    headers = {fold(header): header for header in set().union(*{batch.headers for batch in batches})}
+    for role, name in settings.columns.items():
+        if fold(name) not in headers and role not in ("station_id", *SITE_COLUMNS):
+            raise DroughtError(
+                f"{batches[0].source}: no column is called {name!r} ({role}). {suggest(name, headers.values())}"
+            )
     return batches

@@ -11,7 +11,7 @@ from gee_drought.errors import DroughtError
 from gee_drought.stations.batches import DAY, MONTH, Batch, storage_type
 from gee_drought.stations.months import days_in
 from gee_drought.stations.reading.dates import compose, is_date, month_number, read_dates
-from gee_drought.stations.reading.headers import choose_roles, unit_in, variable_in
+from gee_drought.stations.reading.headers import find_roles, unit_in, variable_in
 from gee_drought.stations.reading.layout import DATE_ROLES, Values, find_layout, header_score, variable_in_name
 from gee_drought.stations.reading.numbers import TRACES, Numbers, readings
 from gee_drought.stations.reading.services import Service, service_of
@@ -31,57 +31,61 @@ def read_table(path: Path, settings: StationSettings, series: bool) -> list[Batc
     return [batch for sheet in sheets if len(sheet.lines) for batch in _batches(sheet, settings, series)]
 
 
-def _batches(sheet: Sheet, settings: StationSettings, series: bool) -> Iterator[Batch]:
-    service = service_of(sheet)
-    roles, layout = find_layout(sheet, service.columns, settings, series)
-    whole, sheet = sheet, _dated_rows(sheet, roles, layout)
-    if not len(sheet.lines):
-        return
+def _batches(whole: Sheet, settings: StationSettings, series: bool) -> list[Batch]:
+    service = service_of(whole)
+    roles, layout = find_layout(whole, service.columns, settings, series)
     # An undated row right under the header gives the units.
-    unit_row = [column.text(0).strip("()[]") if whole.lines[0] < sheet.lines[0] else "" for column in whole.columns]
+    top_line, top_row = whole.lines[0], [column.text(0).strip("()[]") for column in whole.columns]
+    sheet = _dated_rows(whole, roles, layout)
+    if not len(sheet.lines):
+        return []
     ids, sites, named_after_file = _stations(sheet, roles, settings)
-    columns = [sheet.columns[values.at] for values in layout]
-    numbers = Numbers(sheet, columns, settings.decimal, [*settings.missing, *service.missing])
-    long = layout[0].month is None and layout[0].day is None
-    times = _times(sheet, roles, layout[0], settings)
-    if long:
-        times = _by_step(sheet, times, ids.codes, settings.step)
+    numbers = Numbers(
+        sheet, [sheet.columns[v.at] for v in layout], settings.decimal, [*settings.missing, *service.missing]
+    )
+    headers = tuple(sheet.headers)
+    by_header = {column.header.upper(): column for column in sheet.columns}
+    spread = bool(layout[0].month or layout[0].day)
+    row_times = None if spread else _by_step(sheet, _times(sheet, roles, layout[0], settings), ids.codes, settings.step)
 
-    batch = None
-    for values, column in zip(layout, columns, strict=True):
-        times = times if long else _times(sheet, roles, values, settings)
-        for name, header_unit, rows in _variables(sheet, roles, values):
-            unit = header_unit or (unit_in(name, unit_row[values.at]) if name in VARIABLES else None)
-            cells = column if rows is None else column.take(rows)
-            reader = numbers if rows is None else Numbers(sheet.take(rows), columns, settings.decimal, numbers.missing)
-            chosen = slice(None) if rows is None else rows
-            data = _measurements(reader, cells, name, unit, times[chosen], settings, service)
-            real = ~np.isnat(times[chosen])
-            if (impossible := ~real & ~np.isnan(data) & (long | (data != 0))).any():
-                raise reader.sheet.fault(cells, impossible, "is given for a date that does not exist. Correct the row.")
-            if batch is None or not long or rows is not None or values.station:
-                names, codes = ([values.station], 0 * ids.codes) if values.station else (ids.texts, ids.codes)
-                if rows is not None or not real.all():
-                    codes, dates = codes[chosen][real], times[chosen][real]
-                else:
-                    dates = times
-                batch = Batch(
-                    sheet.source,
-                    names,
-                    codes,
-                    dates,
-                    {},
-                    sites,
-                    named_after_file=named_after_file and not values.station,
+    # Columns that share their stations, dates and rows share a batch, and so one copy of the dates.
+    batches: dict[object, Batch] = {}
+    for values in layout:
+        column = sheet.columns[values.at]
+        times = _times(sheet, roles, values, settings) if row_times is None else row_times
+        for name, unit, rows in _variables(sheet, roles, values):
+            if unit is None and name in VARIABLES and top_line < sheet.lines[0]:
+                unit = unit_in(name, top_row[values.at])
+            cells = column if rows is None else column.only(rows)
+            data = _measurements(numbers, cells, name, unit, times, settings, service)
+            keep = _existing_dates(sheet, cells, times, data, spread, rows)
+            key = (values.month, values.day, values.station, None if rows is None else len(batches))
+            if key not in batches:
+                stations = Column("", [values.station], 0 * ids.codes) if values.station else ids
+                batches[key] = Batch(
+                    sheet.source, stations.texts, stations.codes[keep], times[keep], {}, sites, headers=headers
                 )
-                yield batch
-            batch.values[name] = data[real]
-            if service.remark and name in service.units and name not in settings.units and name != "sunshine_h":
-                batch.remarks[name] = service.remark
-            for flags in sheet.columns:
-                if flags.header.upper() == f"{column.header.upper()}_ATTRIBUTES":
-                    # NOAA's attributes are measurement, quality, source; any quality flag is a failed check.
-                    batch.rejected[name] = flags.where(lambda text: re.match(r"[A-Z ]?,[A-Z],", text))[chosen][real]
+                batches[key].named_after_file = named_after_file and not values.station
+            batch = batches[key]
+            batch.values[name] = data[keep]
+            if name in service.guessed and name not in settings.units:
+                batch.remarks[name] = f"from {service.units[name]}, as the file's precision shows NOAA's US units"
+            if flags := by_header.get(f"{column.header.upper()}_ATTRIBUTES"):
+                # NOAA's attributes are measurement, quality, source; any quality flag is a failed check.
+                batch.rejected[name] = flags.where(lambda text: re.match(r"[A-Z ]?,[A-Z],", text))[keep]
+    return list(batches.values())
+
+
+def _existing_dates(
+    sheet: Sheet, cells: Column, times: np.ndarray, data: np.ndarray, spread: bool, rows: np.ndarray | None
+) -> np.ndarray | slice:
+    """The rows to keep. A grid has cells for 30 February, which may be empty or padded with zeros."""
+    keep = ~np.isnat(times)
+    impossible = ~keep & ~np.isnan(data) & ((data != 0) | (not spread))
+    if impossible.any():
+        raise sheet.fault(cells, impossible, "is given for a date that does not exist. Correct the row.")
+    keep &= True if rows is None else rows
+    return slice(None) if keep.all() else keep
 
 
 def _dated_rows(sheet: Sheet, roles: dict[str, int], layout: list[Values]) -> Sheet:
@@ -113,7 +117,7 @@ def _stations(sheet: Sheet, roles: dict[str, int], settings: StationSettings) ->
         ids = station_ids(sheet, sheet.columns[roles["station_id"]])
     else:
         titles = title_block(sheet)
-        title_roles = choose_roles(sheet.source, titles.headers, {})
+        title_roles = {role: columns[0] for role, columns in find_roles(titles.headers, {}).items()}
         named_after_file = "station_id" not in title_roles
         name = variable_in_name(sheet.name)[1] or Path(sheet.source.split(", sheet ")[0]).stem
         station = name if named_after_file else titles.columns[title_roles["station_id"]].texts[0]
@@ -121,6 +125,8 @@ def _stations(sheet: Sheet, roles: dict[str, int], settings: StationSettings) ->
         if "lat" not in roles:
             about, roles = titles, title_roles
     roles = {role: at for role, at in roles.items() if role in ("name", "lat", "lon", "elevation_m")}
+    if not {"lat", "lon"} <= roles.keys():
+        roles = {role: at for role, at in roles.items() if role == "name"}
     if not roles:
         return ids, {}, named_after_file
     # A station that moved has several positions. Sorting them picks the same one in any order of rows.
@@ -209,7 +215,8 @@ def _measurements(
         doubtful |= (raw > 99) & (raw != 99.9) & (converted > 900) & (repeated | (times.dtype == DAY) | (raw == 999.9))
     _refuse_missing_codes(numbers.sheet, column, raw, doubtful)
     if name == "wind_ms":
-        converted *= wind_to_2m(settings.wind_height_m or service.wind_height_m)
+        named = re.search(r"(?<![\d.])([1-9]\d?) ?m(?![/\w]| s)", column.header)
+        converted *= wind_to_2m(settings.wind_height_m or (float(named[1]) if named else service.wind_height_m))
     data = converted.astype(storage_type(times))[column.codes]
     return data * days_in(times).astype(float) ** unit.days_power if unit.days_power and times.dtype == MONTH else data
 

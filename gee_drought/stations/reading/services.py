@@ -17,8 +17,8 @@ class Service:
     missing: tuple[str, ...] = ()
     trace: tuple[str, ...] = ()
     wind_height_m: float = 2.0
-    # Why the units were taken, where the format leaves a choice.
-    remark: str = ""
+    # Variables whose unit is inferred, where the format leaves a choice.
+    guessed: tuple[str, ...] = ()
 
 
 DWD = Service(
@@ -43,7 +43,7 @@ NOAA_STANDARD = Service(
     units={"precip_mm": "in", "tmean_c": "F", "tmax_c": "F", "tmin_c": "F", "wind_ms": "mph", "sunshine_h": "min"},
     missing=("-9999",),
     wind_height_m=10,
-    remark="from US units: the Climate Data Online file has hundredths of rain and whole degrees",
+    guessed=("precip_mm", "tmean_c", "tmax_c", "tmin_c", "wind_ms"),
 )
 GHCN_ID = re.compile(r"(GHCND:)?[A-Z]{2}[0-9A-Z]{9}")
 

@@ -22,6 +22,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 HEADER_SEARCH_LINES = 200
 MAX_LINE_CHARACTERS = 2**20
 CHUNK_CELLS = 2**20
+UNSPLIT_ROW = re.compile(r"\d([;,\t|])-?\d\S*\1")
 SPACES = r"\s+"
 # How many of a row's cells are column names that the caller knows; 0 where the row cannot be its header.
 HeaderScore = Callable[[list[str]], int]
@@ -41,7 +42,12 @@ class Column:
     def text(self, row: int) -> str:
         return self.texts[self.codes[row]]
 
-    def take(self, rows: np.ndarray) -> "Column":
+    def only(self, rows: np.ndarray) -> "Column":
+        """With every other row empty."""
+        codes = np.where(rows, self.codes.astype(np.int32), len(self.texts))
+        return Column(self.header, [*self.texts, ""], codes).take(slice(None))
+
+    def take(self, rows: np.ndarray | slice) -> "Column":
         codes, used = pd.factorize(self.codes[rows])
         return Column(self.header, [self.texts[code] for code in used], codes.astype(self.codes.dtype))
 
@@ -98,8 +104,10 @@ def read_sheets(path: Path, encoding: str, score: HeaderScore, wanted: str) -> l
 
 def _clean(text: str) -> str:
     """Without padding, and without the marks with which spreadsheets protect text: ="007" and '007."""
-    text = text.strip().strip("\ufeff\u200b\x1a")
-    return text[2:-1] if text.startswith('="') and text.endswith('"') else text.removeprefix("'")
+    text = text.replace("\xa0", " ").strip().strip("\ufeff\u200b\x1a")
+    if text.startswith('="') and text.endswith('"'):
+        return text[2:-1]
+    return text[1:] if text[:1] == "'" and re.match(r"'[-=+@\d]", text) else text
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -212,9 +220,12 @@ def _sheet(source: str, name: str, top: list[list[str]], body: list[Column]) -> 
     columns = [replace(column, header=header) for header, column in zip(headers + [""] * len(body), body, strict=False)]
     sheet = Sheet(source, name, top[:-1], columns, np.arange(len(body[0].codes), dtype=np.int32) + len(top) + 1)
     cells_given = sum(column.where(bool).astype(np.int16) for column in columns)
-    repeats = sum(c.where(lambda text, c=c: text and text == c.header).astype(np.int16) for c in columns)  # type: ignore[misc]
-    comment = columns[0].where(lambda text: re.match(r"#(?!\d|N/A)", text))
-    # A row of one cell is a note, such as the source under the table.
+    repeats = sum(column.where(column.header.__eq__).astype(np.int16) for column in columns if column.header)
+    comment = columns[0].where(lambda text: re.match(r"#+(\s|$)", text))
+    # A row of one cell is a note, such as the source under the table, unless it is a row with other separators.
+    unsplit = (cells_given == 1) & ~comment & columns[0].where(UNSPLIT_ROW.search)
+    if unsplit.any():
+        raise sheet.fault(columns[0], unsplit, "is not separated as the header is. Use one separator throughout.")
     sheet = sheet.take((cells_given > 1) & (repeats < 2) & ~comment)
     # A header that ends in separators may stand above unnamed remarks, but never above more numbers.
     for at, column in enumerate(sheet.columns[width:], width):

@@ -1,6 +1,7 @@
 """The list of stations, and the details that a records file gives about its own."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,8 @@ def read_sites(path: Path, settings: StationSettings) -> pd.DataFrame:
             )
         # Notes and a row of units have no digit where the position belongs.
         placed = [sheet.columns[roles[role]].where(lambda text: re.search(r"\d", text)) for role in ("lat", "lon")]
-        sheet = sheet.take(placed[0] | placed[1] | sheet.columns[roles["lat"]].where(is_blank))
+        unplaced = sheet.columns[roles["lat"]].where(is_blank) & sheet.columns[roles["station_id"]].where(bool)
+        sheet = sheet.take(placed[0] | placed[1] | unplaced)
         ids = station_ids(sheet, sheet.columns[roles["station_id"]])
         tables.append(
             pd.DataFrame({"station_id": np.array(ids.texts, object)[ids.codes], **site_details(sheet, roles, settings)})
@@ -98,10 +100,10 @@ def _degrees(sheet: Sheet, column: Column, other_axis: str, missing: list[str]) 
     for at, text in enumerate(column.texts):
         if is_blank(text) or text in missing:
             continue
-        if re.fullmatch(r"[-+]?\d[\d.]?\d*[eE][-+]?\d{1,2}", text):
+        if re.fullmatch(r"[-+]?\d+(\.\d*)?[eE][-+]?\d{1,2}", text):
             values[at] = float(text)
             continue
-        angle = ANGLE.fullmatch(re.sub(r"(?<=\d)e0$", "", text).upper())
+        angle = ANGLE.fullmatch(unicodedata.normalize("NFKC", text.replace("º", "°")).upper())
         parts = [float(part.replace(",", ".")) for part in angle.groups("0")[1:4]] if angle else []
         if not angle or max(parts[1:]) >= 60:
             raise sheet.fault(column, column.codes == at, "is not a coordinate. Write degrees, such as -27.6.")
