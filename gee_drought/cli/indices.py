@@ -128,9 +128,7 @@ def indices(
         f"Wrote {out}: {len(stations.sites)} stations, {len(table):,} rows; {pet} PET, fitted on {start} to {end}."
     )
     for action, rows in findings.groupby("action", sort=False):
-        click.echo(
-            f"{action[0].upper()}{action[1:]} ({rows['station_id'].nunique()} stations):{_listing(rows)}", err=True
-        )
+        click.echo(f"{action[0].upper()}{action[1:]}:{_listing(rows)}", err=True)
     if len(findings) and not quality:
         click.echo("--quality FILE writes the whole list.", err=True)
     if (mci or mci_daily) and not mci_ka:

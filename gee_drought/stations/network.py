@@ -1,6 +1,7 @@
 """From station files to checked monthly tables."""
 
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,9 @@ class Stations:
 def _records(batches: list[Batch], settings: StationSettings, findings: Findings) -> list[Record]:
     """Daily records first, so that they take precedence over monthly ones."""
     for batch in batches:
-        for name, remark in batch.remarks.items():
-            for code, station in enumerate(batch.ids):
-                findings.add(station, name, "converted", remark, batch.times[batch.station == code])
+        rows = pd.Series(batch.station).groupby(batch.station).indices if batch.remarks else {}
+        for (name, remark), code in product(batch.remarks.items(), rows):
+            findings.add(batch.ids[code], name, "converted", remark, batch.times[rows[code]])
     groups = [[batch for batch in batches if batch.times.dtype == step] for step in (DAY, MONTH)]
     batches.clear()
     drop = settings.duplicates == "drop"

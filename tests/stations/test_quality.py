@@ -48,6 +48,15 @@ def test_an_unstated_missing_code_stops(load, weather, name, code):
     assert np.flatnonzero(load(records, missing=[code]).monthly[name].isna()).tolist() == [3]
 
 
+def test_a_possible_amount_is_a_code_only_when_it_keeps_recurring(load, weather):
+    records = weather(years=2, daily=True)
+    records.loc[0, "precip_mm"] = 99.9
+    assert load(records).quality.empty
+    records.loc[:8, "precip_mm"] = 99.9
+    with pytest.raises(DroughtError, match=r"missing = \[99.9\]"):
+        load(records)
+
+
 def test_duplicates_must_agree(load, weather):
     records = weather(years=1)
     assert load(pd.concat([records, records[:4]])).monthly["precip_mm"]["A"].tolist() == records["precip_mm"].tolist()

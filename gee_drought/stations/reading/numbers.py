@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 
 from gee_drought.stations.reading.sheets import Column, Sheet
 from gee_drought.stations.standardise import Floats
@@ -53,15 +54,14 @@ class Numbers:
     def distinct(self, column: Column, suffix: str = "", zeros: Iterable[str] = ()) -> Floats:
         """The value of each of the column's texts. They may end in `suffix`; `zeros` are codes for zero."""
         codes = {code.casefold(): 0.0 for code in zeros} | {code.casefold(): np.nan for code in self.missing}
-        values = np.empty(len(column.texts))
+        values = pd.to_numeric(np.array(column.texts, object), errors="coerce").astype(float)
+        # Three digits after a point may be thousands; those and whatever pandas cannot read need a closer look.
+        unsure = ~np.isfinite(values) | np.array([text[-4:-3] == "." for text in column.texts], bool)
         mark = self.decimal
-        for at, text in enumerate(column.texts):
+        for at in np.flatnonzero(unsure).tolist():
+            text = column.texts[at]
             if text.casefold() in codes or is_blank(text):
                 values[at] = codes.get(text.casefold(), np.nan)
-                continue
-            # The common case skips the patterns, which matters where every row has its own value.
-            if len(text.partition(".")[2]) != 3 and PLAIN.fullmatch(text):
-                values[at] = float(text)
                 continue
             point, comma = readings(text.removesuffix(suffix).rstrip(" °"))
             if point is not None and comma is not None and point != comma:
@@ -76,8 +76,8 @@ class Numbers:
                 )
             values[at] = comma if point is None else point
         for code, meaning in codes.items():
-            if (number := readings(code)[0] or readings(code)[1]) is not None:
-                values[values == number] = meaning
+            point, comma = readings(code)
+            values[values == (comma if point is None else point)] = meaning
         return values
 
     def _mark(self, column: Column, at: int) -> str:

@@ -210,14 +210,17 @@ def _measurements(
     converted = (raw + unit.offset) * unit.factor
     doubtful = (converted < low) | (converted > high)
     if name == "precip_mm":
-        # A month can really bring 999 mm, but not again and again.
-        repeated = np.bincount(column.codes, minlength=len(raw)) > 2 + len(column.codes) / 5000
-        doubtful |= (raw > 99) & (raw != 99.9) & (converted > 900) & (repeated | (times.dtype == DAY) | (raw == 999.9))
+        # It can really rain 99.9 or 999 mm, but not far more often than the amounts next to it.
+        count = np.bincount(column.codes, minlength=len(raw))
+        for code in (99.9, 99.99, 999):
+            nearby = count[(raw != code) & (np.abs(raw - code) < code / 20)].sum()
+            doubtful |= (raw == code) & (count > 3 + 2 * nearby)
+        doubtful |= (converted > 900) & ((raw == 999.9) | (times.dtype == DAY))
     _refuse_missing_codes(numbers.sheet, column, raw, doubtful)
     if name == "wind_ms":
         named = re.search(r"(?<![\d.])([1-9]\d?) ?m(?![/\w]| s)", column.header)
         converted *= wind_to_2m(settings.wind_height_m or (float(named[1]) if named else service.wind_height_m))
-    data = converted.astype(storage_type(times))[column.codes]
+    data = converted.clip(-1e30, 1e30).astype(storage_type(times))[column.codes]
     return data * days_in(times).astype(float) ** unit.days_power if unit.days_power and times.dtype == MONTH else data
 
 

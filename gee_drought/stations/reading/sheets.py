@@ -22,6 +22,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 HEADER_SEARCH_LINES = 200
 MAX_LINE_CHARACTERS = 2**20
 CHUNK_CELLS = 2**20
+COMMENT = re.compile(r"#+(\s|$)")
 UNSPLIT_ROW = re.compile(r"\d([;,\t|])-?\d\S*\1")
 SPACES = r"\s+"
 # How many of a row's cells are column names that the caller knows; 0 where the row cannot be its header.
@@ -37,7 +38,7 @@ class Column:
     codes: np.ndarray
 
     def where(self, test: Callable[[str], object]) -> np.ndarray:
-        return np.array([bool(test(text)) for text in self.texts], bool)[self.codes]
+        return np.fromiter(map(bool, map(test, self.texts)), bool, len(self.texts))[self.codes]
 
     def text(self, row: int) -> str:
         return self.texts[self.codes[row]]
@@ -104,6 +105,8 @@ def read_sheets(path: Path, encoding: str, score: HeaderScore, wanted: str) -> l
 
 def _clean(text: str) -> str:
     """Without padding, and without the marks with which spreadsheets protect text: ="007" and '007."""
+    if text[:1].isdigit() and text[-1].isdigit():
+        return text
     text = text.replace("\xa0", " ").strip().strip("\ufeff\u200b\x1a")
     if text.startswith('="') and text.endswith('"'):
         return text[2:-1]
@@ -221,7 +224,7 @@ def _sheet(source: str, name: str, top: list[list[str]], body: list[Column]) -> 
     sheet = Sheet(source, name, top[:-1], columns, np.arange(len(body[0].codes), dtype=np.int32) + len(top) + 1)
     cells_given = sum(column.where(bool).astype(np.int16) for column in columns)
     repeats = sum(column.where(column.header.__eq__).astype(np.int16) for column in columns if column.header)
-    comment = columns[0].where(lambda text: re.match(r"#+(\s|$)", text))
+    comment = columns[0].where(COMMENT.match)
     # A row of one cell is a note, such as the source under the table, unless it is a row with other separators.
     unsplit = (cells_given == 1) & ~comment & columns[0].where(UNSPLIT_ROW.search)
     if unsplit.any():
