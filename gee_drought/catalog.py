@@ -1,0 +1,165 @@
+"""The variables that features are made from, and the catalog products that supply them. One record each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Cadence = Literal["3-hour", "day", "pentad", "8-day", "16-day", "month", "year", "static"]
+Kind = Literal["mean", "total", "rate"]
+
+SECONDS_PER_DAY = 86_400
+LATENT_HEAT_J_PER_KG = 2.45e6
+
+
+@dataclass(frozen=True)
+class Variable:
+    units: str
+    neutral: float = 0.0
+    """What a model is given where a pixel never has this variable."""
+    kind: Kind = "mean"
+    static: bool = False
+
+
+_TERRA_OR_AQUA = {
+    "ndvi": Variable("1", 0.2),
+    "evi": Variable("1", 0.1),
+    "red": Variable("1", 0.15),
+    "nir": Variable("1", 0.25),
+    "lst": Variable("K", 295),
+    "lst_night": Variable("K", 280),
+}
+VARIABLES = {
+    "precipitation": Variable("mm", kind="total"),
+    **_TERRA_OR_AQUA,
+    # A second satellite's view, which only LST reconstruction reads.
+    **{f"{name}_aqua": variable for name, variable in _TERRA_OR_AQUA.items()},
+    "soil_moisture": Variable("m3/m3", 0.2),
+    "et": Variable("mm", kind="total"),
+    "pet": Variable("mm", kind="total"),
+    "lai": Variable("m2/m2"),
+    "landcover": Variable("IGBP class", static=True),
+    "elevation": Variable("m", static=True),
+}
+
+
+@dataclass(frozen=True)
+class Quality:
+    band: str
+    fields: tuple[tuple[int, int, int], ...]
+    """First bit, number of bits and highest accepted value."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One band. Physical value = raw x scale + offset; for a rate, that is the amount a day."""
+
+    band: str
+    scale: float = 1.0
+    offset: float = 0.0
+    kind: Kind = "mean"
+    valid: tuple[float, float] | None = None
+    quality: Quality | None = None
+    stamp_hours: int = 0
+    """How long after the start of its period an image is dated."""
+
+
+@dataclass(frozen=True)
+class Source:
+    asset: str
+    cadence: Cadence
+    layers: dict[str, Layer]
+    credit: str
+    min_share: float = 0.5
+    """The part of a month that a mean needs."""
+    continued_by: str | None = None
+    """A collection with the same bands that supplies the months this one lacks so far."""
+    ended: str | None = None
+    """Why no more months are expected."""
+    tile_degrees: float | None = None
+    """The cell size at which a tiled collection is mosaicked."""
+
+
+_VI_QUALITY = Quality("SummaryQA", ((0, 2, 1),))
+_VEGETATION = {
+    "ndvi": Layer("NDVI", 1e-4, valid=(-2000, 10000), quality=_VI_QUALITY),
+    "evi": Layer("EVI", 1e-4, valid=(-2000, 10000), quality=_VI_QUALITY),
+    "red": Layer("sur_refl_b01", 1e-4, valid=(0, 10000), quality=_VI_QUALITY),
+    "nir": Layer("sur_refl_b02", 1e-4, valid=(0, 10000), quality=_VI_QUALITY),
+}
+_PRODUCED_WITHIN_2_K = ((0, 2, 1), (6, 2, 1))
+_TEMPERATURE = {
+    "lst": Layer("LST_Day_1km", 0.02, valid=(7500, 65535), quality=Quality("QC_Day", _PRODUCED_WITHIN_2_K)),
+    "lst_night": Layer("LST_Night_1km", 0.02, valid=(7500, 65535), quality=Quality("QC_Night", _PRODUCED_WITHIN_2_K)),
+}
+_EVAPORATION = {
+    name: Layer(name.upper(), 0.1, kind="total", valid=(-32767, 32700), quality=Quality("ET_QC", ((5, 3, 3),)))
+    for name in ("et", "pet")
+}
+_LEAF_AREA = {"lai": Layer("Lai_500m", 0.1, valid=(0, 100), quality=Quality("FparLai_QC", ((0, 1, 0),)))}
+_PENTAD_RAIN = {"precipitation": Layer("precipitation", kind="total")}
+_HOURLY_RAIN = {"precipitation": Layer("precipitation", 24, kind="rate")}
+_GLDAS = {
+    "soil_moisture": Layer("SoilMoi0_10cm_inst", 0.01),
+    "et": Layer("Evap_tavg", SECONDS_PER_DAY, kind="rate", stamp_hours=3),
+    "pet": Layer("PotEvap_tavg", SECONDS_PER_DAY / LATENT_HEAT_J_PER_KG, kind="rate", stamp_hours=3),
+}
+_ERA5 = {
+    "precipitation": Layer("total_precipitation_sum", 1000, kind="total"),
+    "lst": Layer("skin_temperature"),
+    "soil_moisture": Layer("volumetric_soil_water_layer_2"),
+    "et": Layer("total_evaporation_sum", -1000, kind="total"),
+    "pet": Layer("potential_evaporation_sum", -1000, kind="total"),
+}
+_MODIS = "MODIS collection 6.1, NASA LP DAAC"
+_CHIRPS = "CHIRPS, Climate Hazards Center, UC Santa Barbara"
+
+SOURCES = {
+    "mod13a1": Source("MODIS/061/MOD13A1", "16-day", _VEGETATION, _MODIS, min_share=0.4),
+    "mod13a3": Source("MODIS/061/MOD13A3", "month", _VEGETATION, _MODIS),
+    "myd13a3": Source("MODIS/061/MYD13A3", "month", _VEGETATION, _MODIS),
+    "mod11a1": Source("MODIS/061/MOD11A1", "day", _TEMPERATURE, _MODIS, min_share=0.2),
+    "mod11a2": Source("MODIS/061/MOD11A2", "8-day", _TEMPERATURE, _MODIS),
+    "myd11a2": Source("MODIS/061/MYD11A2", "8-day", _TEMPERATURE, _MODIS),
+    "mod16a2": Source("MODIS/061/MOD16A2GF", "8-day", _EVAPORATION, _MODIS, continued_by="MODIS/061/MOD16A2"),
+    "mod15a2h": Source("MODIS/061/MOD15A2H", "8-day", _LEAF_AREA, _MODIS),
+    "mcd12q1": Source("MODIS/061/MCD12Q1", "year", {"landcover": Layer("LC_Type1", valid=(1, 17))}, _MODIS),
+    "chirps-v3": Source("UCSB-CHC/CHIRPS/V3/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS),
+    "chirps-v2": Source(
+        "UCSB-CHG/CHIRPS/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS, ended="version 2 stops with 2026; use chirps-v3"
+    ),
+    "imerg": Source(
+        "NASA/GPM_L3/IMERG_MONTHLY_V07",
+        "month",
+        _HOURLY_RAIN,
+        "GPM IMERG V07, NASA GES DISC",
+        ended="V07 final data stop with 2025-09; use chirps-v3 or era5-land",
+    ),
+    "trmm": Source(
+        "TRMM/3B43V7", "month", _HOURLY_RAIN, "TRMM 3B43, NASA GES DISC", ended="it stops with 2019; use chirps-v3"
+    ),
+    "gldas": Source("NASA/GLDAS/V021/NOAH/G025/T3H", "3-hour", _GLDAS, "GLDAS 2.1 Noah, NASA GES DISC", min_share=0.9),
+    "era5-land": Source("ECMWF/ERA5_LAND/MONTHLY_AGGR", "month", _ERA5, "ERA5-Land, Copernicus Climate Change Service"),
+    "srtm": Source("USGS/SRTMGL1_003", "static", {"elevation": Layer("elevation")}, "SRTM, NASA and USGS"),
+    "srtm90": Source("CGIAR/SRTM90_V4", "static", {"elevation": Layer("elevation")}, "SRTM 90 m, NASA and CGIAR-CSI"),
+    "copernicus-dem": Source(
+        "COPERNICUS/DEM/GLO30_2024_1",
+        "static",
+        {"elevation": Layer("DEM")},
+        "Copernicus DEM GLO-30, DLR and Airbus, provided by the European Union and ESA",
+        tile_degrees=1 / 3600,
+    ),
+}
+
+WATER = 0
+LAND_COVER = {
+    "forest": (1, 2, 3, 4, 5),
+    "shrubland": (6, 7, 8, 9),
+    "grassland": (10, 11),
+    "cropland": (12, 14),
+    "built-up": (13,),
+    "barren": (15, 16),
+}
+"""The IGBP classes in each of ours, which are numbered from 1 in this order."""
+
+
+def land_cover_code(name: str) -> int:
+    return list(LAND_COVER).index(name) + 1

@@ -1,0 +1,1 @@
+"""Everything that speaks to Earth Engine. Nothing here trains a model."""

@@ -1,0 +1,85 @@
+"""Features assembled into one image a month. Training rows and maps both come from here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import ee
+
+from gee_drought.catalog import VARIABLES
+from gee_drought.cloud.features import Feature, Scene
+from gee_drought.cloud.inputs import Inputs
+from gee_drought.cloud.windows import PRECIPITATION, is_masked
+from gee_drought.errors import DroughtError
+from gee_drought.months import Months
+
+Imager = Callable[[Months], Callable[[ee.Date], ee.Image]]
+"""Given the months of a request, the function from one of their first days to its image."""
+
+
+def windows_read(features: Sequence[Feature], resolve: Callable[[str], str]) -> dict[str, set[int]]:
+    """For each monthly variable, the window lengths that these features use."""
+    windows: dict[str, set[int]] = {}
+    for each in features:
+        for variable in each.variables:
+            if not VARIABLES[variable].static:
+                windows.setdefault(resolve(variable), {1}).add(each.window)
+    return windows
+
+
+@dataclass(frozen=True)
+class Stack:
+    inputs: Inputs
+    features: Sequence[Feature]
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.features]
+
+    @property
+    def windows(self) -> dict[str, set[int]]:
+        return windows_read(self.features, self.inputs.resolve)
+
+    def require(self, months: Months, what: str) -> None:
+        """Refuse months that a source lacks: a late month must never be mistaken for a gap and filled."""
+        for variable in self.windows:
+            for feed in (self.inputs.feeds[origin] for origin in self.inputs.origins(variable)):
+                if not feed.span.covers(months):
+                    raise DroughtError(
+                        f"{what} ({months}) is not covered by {feed.variable} ({feed.label}), which has whole months "
+                        f"from {feed.span}. Choose months in that range, or another source."
+                    )
+
+    def for_models(self, months: Months) -> Callable[[ee.Date], ee.Image]:
+        """The features and `filled`. Undefined values are neutral; water and missing precipitation stay masked."""
+        return self._imager(months, for_models=True)
+
+    def for_maps(self, months: Months) -> Callable[[ee.Date], ee.Image]:
+        """The features and `filled`. Undefined values stay masked, and condition indices are clamped."""
+        return self._imager(months, for_models=False)
+
+    def _imager(self, months: Months, for_models: bool) -> Callable[[ee.Date], ee.Image]:
+        longest = {variable: max(windows) for variable, windows in self.windows.items()}
+        series = {name: self.inputs.series(name, months.with_earlier(length - 1)) for name, length in longest.items()}
+
+        def image(date: ee.Date) -> ee.Image:
+            scene = Scene(self.inputs, series, months, date)
+            bands, gaps = [], [ee.Image.constant(0)]
+            for each in self.features:
+                value = each.function(scene, each.window).toFloat()
+                if for_models:
+                    gaps.append(is_masked(value))
+                    value = value.unmask(each.neutral, False)
+                    if PRECIPITATION in each.variables:
+                        value = value.updateMask(series[PRECIPITATION].gaps(date, each.window).eq(0))
+                bands.append(value.clamp(0, 1) if each.clamped and not for_models else value)
+            for name, length in longest.items():
+                if name != PRECIPITATION:
+                    gaps.append(series[name].gaps(date, length))
+                    origins = [origin for origin in self.inputs.origins(name) if origin != name]
+                    gaps += [is_masked(self.inputs.observe(origin, date)) for origin in origins]
+            filled = ee.Image.cat(gaps).reduce(ee.Reducer.sum()).gt(0)
+            return (
+                ee.Image.cat([*bands, filled]).toFloat().rename([*self.names, "filled"]).updateMask(self.inputs.land())
+            )
+
+        return image

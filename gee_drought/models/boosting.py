@@ -1,0 +1,50 @@
+"""Boosted trees, alone or on top of a line."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+from sklearn.linear_model import Ridge
+
+from gee_drought.forest import Forest
+from gee_drought.models.base import centre_and_spread
+from gee_drought.models.trees import TreeModel
+
+
+def from_xgboost(fitted: Any) -> Forest:
+    """XGBoost sums its trees and goes left on `<`. A Forest averages them and goes left on `<=`."""
+    trees = json.loads(fitted.get_booster().save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+
+    def convert(tree: dict[str, Any]) -> tuple[NDArray, NDArray, NDArray, NDArray, NDArray]:
+        numbers = np.array(tree["split_conditions"], np.float32)
+        below = np.nextafter(numbers, np.float32(-np.inf))
+        # Just below zero lies a subnormal number, which not every parser keeps apart from zero.
+        below[numbers == 0] = -1e-30
+        feature, left, right = (np.array(tree[key]) for key in ("split_indices", "left_children", "right_children"))
+        return feature, below, left, right, numbers.astype(float) * len(trees)
+
+    return Forest.join(map(convert, trees))
+
+
+class XGBoost(TreeModel):
+    def _fit(self, inputs: NDArray, target: NDArray) -> None:
+        self.weights, self.intercept = self._line(inputs, target)
+        options = {key: value for key, value in self.settings.items() if key != "ridge"}
+        # Its threads spin while they wait, which costs far more than they gain on tables of this size.
+        booster = xgboost.XGBRegressor(**options, base_score=0.0, random_state=self.seed, n_jobs=1)
+        self.forests = [from_xgboost(booster.fit(inputs, target - inputs @ self.weights - self.intercept))]
+
+    def _line(self, inputs: NDArray, target: NDArray) -> tuple[NDArray, float]:
+        return np.zeros(inputs.shape[1]), float(target.mean())
+
+
+class Blend(XGBoost):
+    """The line carries the bulk and extrapolates into extremes, where trees alone flatten out."""
+
+    def _line(self, inputs: NDArray, target: NDArray) -> tuple[NDArray, float]:
+        centre, spread = centre_and_spread(inputs)
+        ridge = Ridge(self.settings["ridge"]).fit((inputs - centre) / spread, target)
+        weights = ridge.coef_ / spread
+        return weights, float(ridge.intercept_ - centre @ weights)

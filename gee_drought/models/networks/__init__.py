@@ -1,0 +1,1 @@
+"""The torch models. Nothing outside this package imports torch."""

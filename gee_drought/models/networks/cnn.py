@@ -1,0 +1,27 @@
+"""Convolutions along the months of one pixel."""
+
+import math
+
+import torch
+from torch import nn
+
+from gee_drought.models.networks.training import Network, head
+
+
+class _FeaturesAsChannels(nn.Module):
+    def forward(self, sequence: torch.Tensor) -> torch.Tensor:
+        return sequence.reshape(len(sequence), -1, sequence.shape[-1]).transpose(1, 2)
+
+
+class CNN(Network):
+    def build(self, features: int) -> nn.Module:
+        width, pool = self.settings["width"], self.settings["pool"]
+        return nn.Sequential(
+            _FeaturesAsChannels(),
+            nn.Conv1d(features, width, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv1d(width, width, 3, padding=1),
+            nn.ReLU(),
+            nn.MaxPool1d(pool, ceil_mode=True),
+            head(width * math.ceil(self.months / pool), width, self.settings["dropout"]),
+        )

@@ -1,0 +1,66 @@
+"""Runs of whole months."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.settings import parse_month
+
+MAX_MONTHS = 1200
+
+
+@dataclass(frozen=True)
+class Months:
+    """From `first` to `last`, both included."""
+
+    first: pd.Period
+    last: pd.Period
+
+    @classmethod
+    def parse(cls, given: object) -> "Months":
+        """From '2011-08' or '2011-01:2011-12'."""
+        if isinstance(given, Months):
+            return given
+        first, colon, last = given.partition(":") if isinstance(given, str) else (given, "", "")
+        months = cls(parse_month(first), parse_month(last if colon else first))
+        if not 0 < months.last.ordinal - months.first.ordinal + 1 <= MAX_MONTHS:
+            raise DroughtError(f"{given} must run forwards in time, over at most {MAX_MONTHS} months.")
+        return months
+
+    def __len__(self) -> int:
+        return max(0, self.last.ordinal - self.first.ordinal + 1)
+
+    def __iter__(self) -> Iterator[pd.Period]:
+        return iter(self.index)
+
+    def __str__(self) -> str:
+        return str(self.first) if len(self) == 1 else f"{self.first} to {self.last}"
+
+    @property
+    def index(self) -> pd.PeriodIndex:
+        return pd.period_range(self.first, self.last, freq="M")
+
+    def covers(self, other: "Months") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
+    def with_earlier(self, count: int) -> "Months":
+        return Months(self.first - count, self.last)
+
+    def chunks(self, size: int) -> list["Months"]:
+        return [Months(first, min(first + size - 1, self.last)) for first in self.index[::size]]
+
+    def halves(self) -> list["Months"]:
+        return self.chunks((len(self) + 1) // 2)
+
+
+def runs(months: Iterable[pd.Period], longest: int = MAX_MONTHS) -> list[Months]:
+    """Ascending months as unbroken runs."""
+    found: list[Months] = []
+    for month in months:
+        if found and month == found[-1].last + 1 and len(found[-1]) < longest:
+            found[-1] = Months(found[-1].first, month)
+        else:
+            found.append(Months(month, month))
+    return found

@@ -1,0 +1,162 @@
+"""The REST methods, behind the interface of an HTTP transport, so that the client needs no socket."""
+
+import json
+import re
+import secrets
+import threading
+from collections import deque
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import ee
+import httplib2
+import numpy as np
+from filelock import FileLock
+
+from gee_drought.offline import limits, local_files, rendering, tiles
+from gee_drought.offline.evaluator import evaluate
+from gee_drought.offline.faults import DROPPED, REFUSALS, Faults
+from gee_drought.offline.library import Library
+from gee_drought.offline.limits import Refusal, unsupported
+from gee_drought.offline.operations import Queue
+from gee_drought.offline.replies import reply
+from gee_drought.offline.store import Store
+from gee_drought.offline.values import Image
+
+URL = "http://127.0.0.1"
+PUBLIC = "projects/earthengine-public/assets/"
+ROUTE = re.compile(r"/v1\w*/(projects/([^/:]+)(?:/([^/:]+))?[^:]*)(?::(\w+))?")
+LOG_LENGTH = 10_000
+
+
+class Entry(NamedTuple):
+    """One request that was carried out."""
+
+    method: str
+    size: int
+    reads: set[tuple[str, int | None]]
+
+
+class Engine:
+    def __init__(self, folder: Path, *, generated: bool = False) -> None:
+        """Assets and tasks are kept in `folder`. With `generated`, catalog ids serve the demo world."""
+        self.store, self.generated = Store(folder), generated
+        self.faults = Faults()
+        self.queue = Queue(folder / "tasks", self.faults)
+        self.log: deque[Entry] = deque(maxlen=LOG_LENGTH)
+        self._maps: dict[str, Image] = {}
+        self._tile_url: str | None = None
+        self._turn = threading.RLock()
+
+    def initialize_client(self, project: str) -> None:
+        # The client's list of deprecated assets is the one download that bypasses its transport.
+        with mock.patch.object(ee.deprecation, "_FetchDataCatalogStac", dict):
+            ee.Initialize(credentials=None, url=self._tile_url or URL, project=project, http_transport=self)
+
+    def serve_file(self, path: Path, band: str, project: str) -> str:
+        with self._turn:
+            return local_files.serve(self.store, path, band, project)
+
+    def request(self, uri: str, method: str = "GET", body: str | None = None, *_: Any, **__: Any) -> tuple[Any, bytes]:
+        url = urlsplit(uri)
+        path = unquote(url.path)
+        if path.endswith(("/$discovery/rest", "/algorithms")):
+            # The client ships both documents for its own tests.
+            name = "algorithms.json" if path.endswith("/algorithms") else "cloud_api_discovery_document.json"
+            return httplib2.Response({"status": 200}), (files("ee") / "tests" / name).read_bytes()
+        with self._turn, np.errstate(all="ignore"):
+            fault, status = self.faults.draw(path), 200
+            try:
+                if fault in REFUSALS:
+                    raise Refusal(*REFUSALS[fault])
+                answer = self._answer(method, path, parse_qs(url.query), body or "{}")
+            except Refusal as refusal:
+                status, answer = refusal.status, {"error": {"code": refusal.status, "message": str(refusal)}}
+        if fault == DROPPED:
+            raise ConnectionResetError("Connection reset by peer")
+        content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
+        return httplib2.Response({"status": status, "content-type": "application/json"}), content
+
+    def _answer(self, verb: str, path: str, query: dict[str, list[str]], body: str) -> Any:
+        if len(body.encode()) > limits.REQUEST_BYTES:
+            raise Refusal(f"Request payload size exceeds the limit: {limits.REQUEST_BYTES} bytes.")
+        route = ROUTE.fullmatch(path)
+        if route is None:
+            raise unsupported(f"{verb} {path}")
+        name, project, resource, action = route.groups()
+        request, library = json.loads(body), Library(self.store, self.generated)
+        self.log.append(Entry(f"{resource}:{action or verb}", len(body), library.reads))
+        match resource, action or verb:
+            case "value", "compute":
+                result = json.dumps({"result": reply(evaluate(request["expression"], library))}).encode()
+                if len(result) > limits.VALUE_BYTES:
+                    raise Refusal("Computed value is too large.")
+                return result
+            case "image", "computePixels":
+                return rendering.npy(evaluate(request["expression"], library), request)
+            case "maps", "POST":
+                return self._new_map(project, evaluate(request["expression"], library))
+            case "image" | "table", "export":
+                return self.queue.submit(project, "EXPORT_IMAGE" if resource == "image" else "EXPORT_FEATURES", request)
+            case "operations", "GET" if name.endswith("/operations"):
+                return {"operations": self.queue.all()}
+            case "operations", "GET":
+                # Two processes that wait for one task must not both carry it out.
+                with FileLock(self.store.folder / "tasks.lock"):
+                    return self.queue.poll(name, library)
+            case "operations", "cancel":
+                self.queue.cancel(name)
+                return {}
+            case "assets", "GET":
+                return _describe(name, library)
+            case "assets", "listAssets":
+                _describe(name, library)
+                return {"assets": [_describe(child, library) for child in self.store.children(name)]}
+            case "assets", "POST":
+                return self._create(f"{name}/{query['assetId'][0]}", request, library)
+            case "assets", "PATCH":
+                properties = {**_describe(name, library)["properties"], **request["asset"]["properties"]}
+                self.store.put(name, {**(self.store.get(name) or {}), "properties": properties})
+                return _describe(name, library)
+        raise unsupported(f"{verb} {path}")
+
+    def _create(self, asset: str, request: dict[str, Any], library: Library) -> dict[str, Any]:
+        if self.store.get(asset):
+            raise Refusal(f"Cannot overwrite asset '{asset}'.")
+        if not (parent := asset.rpartition("/")[0]).endswith("/assets"):
+            _describe(parent, library)
+        self.store.put(asset, {"type": request["type"], "properties": request.get("properties", {})})
+        return _describe(asset, library)
+
+    def _new_map(self, project: str, image: Image) -> dict[str, str]:
+        if self._tile_url is None:
+            self._tile_url = tiles.serve(self._draw)
+            ee.data.initialize(tile_base_url=self._tile_url, project=project, http_transport=self)
+        name = f"projects/{project}/maps/{secrets.token_urlsafe(24)}"
+        self._maps[name] = image
+        return {"name": name}
+
+    def _draw(self, name: str, zoom: int, x: int, y: int) -> bytes:
+        if name not in self._maps:
+            raise Refusal("Not found.", 404)
+        with self._turn, np.errstate(all="ignore"):
+            return rendering.png_tile(self._maps[name], zoom, x, y)
+
+
+def _describe(name: str, library: Library) -> dict[str, Any]:
+    asset = name.removeprefix(PUBLIC)
+    record = library.record(asset)
+    if record is None:
+        raise Refusal(f"Asset '{name}' not found.", 404)
+    described = {"type": record["type"], "name": name, "id": asset, "updateTime": record.get("updateTime")}
+    # The service lifts system properties out into fields of their own.
+    described["properties"] = {
+        key: value for key, value in record.get("properties", {}).items() if not key.startswith("system:")
+    }
+    if record["type"] == "IMAGE":
+        policy = record.get("pyramiding", {})
+        described["bands"] = [{"id": band, "pyramidingPolicy": policy.get(band, "MEAN")} for band in record["bands"]]
+    return described

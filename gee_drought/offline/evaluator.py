@@ -1,0 +1,110 @@
+"""Evaluating an expression graph. Each node runs once for each value of the variables that it depends on."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gee_drought.offline import functions  # noqa: F401  (fills the registry)
+from gee_drought.offline.library import Library
+from gee_drought.offline.limits import Refusal, unsupported
+from gee_drought.offline.registry import FUNCTIONS
+
+
+class Frame:
+    """One call of a mapped function: its arguments, and the results that depend on them."""
+
+    __slots__ = ("parent", "results", "variables")
+
+    def __init__(self, variables: dict[str, Any], parent: "Frame | None") -> None:
+        self.variables, self.parent = variables, parent
+        self.results: dict[object, Any] = {}
+
+    def owner(self, names: frozenset[str]) -> "Frame":
+        frame = self
+        while frame.parent is not None and names.isdisjoint(frame.variables):
+            frame = frame.parent
+        return frame
+
+
+class Node(NamedTuple):
+    run: Callable[[Frame], Any]
+    variables: frozenset[str] = frozenset()
+
+
+def evaluate(expression: dict[str, Any], library: Library) -> Any:
+    return _Compiler(expression["values"], library).reference(expression["result"]).run(Frame({}, None))
+
+
+class _Compiler:
+    def __init__(self, values: dict[str, Any], library: Library) -> None:
+        self.values, self.library = values, library
+        self.compiled: dict[str, Node] = {}
+
+    def reference(self, key: str) -> Node:
+        if key not in self.compiled:
+            self.compiled[key] = self.node(self.values[key])
+        return self.compiled[key]
+
+    def node(self, encoded: dict[str, Any]) -> Node:
+        if not encoded:
+            raise Refusal("ValueNode is empty")
+        ((kind, content),) = encoded.items()
+        match kind:
+            case "constantValue":
+                return Node(lambda frame: content)
+            case "integerValue":
+                return Node(lambda frame: int(content))
+            case "valueReference":
+                return self.reference(content)
+            case "argumentReference":
+                names = frozenset([content])
+                return Node(lambda frame: frame.owner(names).variables[content], names)
+            case "arrayValue":
+                items = [self.node(item) for item in content["values"]]
+                return _remembered(lambda frame: [item.run(frame) for item in items], items)
+            case "dictionaryValue":
+                entries = {key: self.node(item) for key, item in content["values"].items()}
+                return _remembered(
+                    lambda frame: {key: item.run(frame) for key, item in entries.items()}, entries.values()
+                )
+            case "functionDefinitionValue":
+                return self.definition(content["argumentNames"], self.reference(content["body"]))
+            case "functionInvocationValue":
+                return self.invocation(content.get("functionName", "calls by reference"), content.get("arguments", {}))
+        raise unsupported(kind)
+
+    def definition(self, names: list[str], body: Node) -> Node:
+        def close(frame: Frame) -> Callable[..., Any]:
+            return lambda *arguments: body.run(Frame(dict(zip(names, arguments, strict=True)), frame))
+
+        return Node(close, body.variables - set(names))
+
+    def invocation(self, name: str, encoded: dict[str, Any]) -> Node:
+        if name not in FUNCTIONS:
+            raise unsupported(name)
+        function = FUNCTIONS[name]
+        given = {key: self.node(item) for key, item in encoded.items() if item != {"constantValue": None}}
+        function.check_names(given)
+        runs = [(key, item.run) for key, item in given.items()]
+        if "library" in function.parameters:
+            runs.append(("library", lambda frame: self.library))
+
+        def call(frame: Frame) -> Any:
+            return function({key: run(frame) for key, run in runs})
+
+        def choose(frame: Frame) -> Any:
+            # Only the branch that is taken may run: the other is often the one that would fail.
+            return function({key: (lambda run=run: run(frame)) for key, run in runs})
+
+        return _remembered(choose if name == "If" else call, given.values())
+
+
+def _remembered(run: Callable[[Frame], Any], parts: Any) -> Node:
+    variables = frozenset().union(*(part.variables for part in parts))
+
+    def remembered(frame: Frame) -> Any:
+        owner = frame.owner(variables)
+        if run not in owner.results:
+            owner.results[run] = run(owner)
+        return owner.results[run]
+
+    return Node(remembered, variables)

@@ -1,0 +1,127 @@
+"""Carrying out an export. Files for Drive and Cloud Storage go to folders of those names in the store."""
+
+import csv
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.windows import Window
+
+from gee_drought.offline import limits, shapes
+from gee_drought.offline.evaluator import evaluate
+from gee_drought.offline.library import Library
+from gee_drought.offline.limits import Refusal, unsupported
+from gee_drought.offline.replies import reply
+from gee_drought.offline.space import Cells, Projection, parse_crs
+from gee_drought.offline.store import Block, Store
+from gee_drought.offline.values import INDEX, Collection, Image
+
+TILE = 128
+
+
+def run(request: dict[str, Any], operation: str, library: Library) -> None:
+    store, target = library.store, request.get("assetExportOptions", {}).get("earthEngineDestination")
+    if target:
+        existing, parent = store.get(target["name"]), target["name"].rpartition("/")[0]
+        if existing and existing.get("operation") == operation:
+            return  # The process was killed between storing the asset and closing its task.
+        if existing and not target.get("overwrite"):
+            raise Refusal(f"Cannot overwrite asset '{target['name']}'.")
+        if not parent.endswith("/assets") and store.get(parent) is None:
+            raise Refusal(f"Asset '{parent}' does not exist or doesn't allow this operation.")
+    content = evaluate(request["expression"], library)
+    kept = {key: value for key, value in reply(content.properties).items() if key not in (INDEX, "system:id")}
+    record = {"properties": kept, "operation": operation}
+    if isinstance(content, Collection):
+        _table(content, request, store, target and target["name"], record)
+    else:
+        _image(content, request, store, target and target["name"], record)
+
+
+def _file(store: Store, options: dict[str, Any], suffix: str) -> Path:
+    drive, bucket = options.get("driveDestination"), options.get("cloudStorageDestination")
+    place = (
+        ("drive", drive["folder"], drive["filenamePrefix"])
+        if drive
+        else ("gs", bucket["bucket"], bucket["filenamePrefix"])
+    )  # type: ignore[index]
+    path = store.folder / ("/".join(place) + suffix)
+    if not path.resolve().is_relative_to(store.folder.resolve() / place[0]):
+        raise Refusal(f"Invalid file name: {place[-1]}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _table(table: Collection, request: dict[str, Any], store: Store, asset: str | None, record: dict[str, Any]) -> None:
+    rows = [reply(item) for item in table.items]
+    if not rows:
+        raise Refusal("Table is empty.")
+    columns = sorted({name for row in rows for name in row["properties"]})
+    if asset is None:
+        with _file(store, request["fileExportOptions"], ".csv").open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, [INDEX, *columns, ".geo"])
+            writer.writeheader()
+            writer.writerows(
+                {INDEX: row.get("id"), **row["properties"], ".geo": json.dumps(row["geometry"])} for row in rows
+            )
+        return
+    if len(columns) > limits.TABLE_COLUMNS:
+        raise Refusal(f"Unable to export a table with more than {limits.TABLE_COLUMNS} columns.")
+    for row in rows:
+        if row["geometry"] is None:
+            raise Refusal("Unable to export features with null geometry.")
+        for name, value in row["properties"].items():
+            if isinstance(value, list | dict):
+                raise Refusal(f"Unable to encode value '{name}' of feature '{row.get('id')}': invalid type.")
+            if isinstance(value, str) and len(value) > limits.TABLE_STRING:
+                raise Refusal(f"Unable to export a string of more than {limits.TABLE_STRING} characters in '{name}'.")
+    # The service promises no order of rows, so none is kept.
+    store.put_table(asset, rows[::-1], **record)
+
+
+def _image(image: Image, request: dict[str, Any], store: Store, asset: str | None, record: dict[str, Any]) -> None:
+    if image.bounds is None:
+        raise unsupported("image exports without crs, crsTransform and dimensions")
+    grid = image.bands[0].projection
+    columns, rows = shapes.ranges(shapes.in_cells(image.bounds, grid))
+    size, most = (len(rows), len(columns)), int(request.get("maxPixels", {}).get("value", limits.EXPORT_PIXELS))
+    if size[0] * size[1] > most:
+        raise Refusal(f"Export too large: specified {size[0] * size[1]} pixels (max: {most}).")
+    blocks = _tiles(image, grid, *size)
+    if asset:
+        options = request["assetExportOptions"]
+        policy = {
+            name: options.get("pyramidingPolicyOverrides", {}).get(name, options.get("pyramidingPolicy", "MEAN"))
+            for name in image.names
+        }
+        bands = {band.name: band.type.dtype.str for band in image.bands}
+        sampled = [name for name, rule in policy.items() if rule != "MEAN"]
+        store.put_pixels(
+            asset, bands, grid.crs, grid.transform, size, blocks, pyramiding=policy, sampled=sampled, **record
+        )
+        return
+    options, types = request["fileExportOptions"], {band.type.dtype for band in image.bands}
+    if len(types) > 1:
+        raise Refusal("Exported bands must have compatible data types; found inconsistent types.")
+    no_data = options.get("geoTiffOptions", {}).get("noData", {}).get("floatValue")
+    profile = {"crs": parse_crs(grid.crs).to_wkt(), "transform": rasterio.Affine(*grid.transform), "nodata": no_data}
+    with rasterio.open(
+        _file(store, options, ".tif"), "w", "GTiff", size[1], size[0], len(image.bands), dtype=types.pop(), **profile
+    ) as file:
+        file.descriptions = image.names
+        for (_, band, down, across), values in blocks:
+            file.write(np.nan_to_num(values, nan=no_data or 0), band + 1, Window.from_slices(down, across))
+
+
+def _tiles(image: Image, grid: Projection, height: int, width: int) -> Iterator[Block]:
+    for top in range(0, height, TILE):
+        for left in range(0, width, TILE):
+            rows, columns = range(top, min(top + TILE, height)), range(left, min(left + TILE, width))
+            cells = Cells.block(grid, columns, rows)
+            for at, band in enumerate(image.bands):
+                values, mask = band.pixels.full(cells)
+                index = (0, at, slice(rows.start, rows.stop), slice(columns.start, columns.stop))
+                yield index, np.where(mask > 0, values, np.nan).reshape(len(rows), len(columns))

@@ -1,0 +1,16 @@
+"""The functions that gee-drought, xee and geemap emit, one module a family."""
+
+from gee_drought.offline.functions import (  # noqa: F401
+    arithmetic,
+    bands,
+    classifiers,
+    composites,
+    dates,
+    display,
+    elements,
+    geometries,
+    primitives,
+    reducers,
+    regions,
+    spatial,
+)

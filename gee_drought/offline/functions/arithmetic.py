@@ -1,0 +1,162 @@
+"""Pixel arithmetic. A result's type carries its range of values, and arithmetic drops an image's properties."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from gee_drought.offline.limits import Refusal, unsupported
+from gee_drought.offline.registry import function
+from gee_drought.offline.space import DEFAULT, Cells
+from gee_drought.offline.values import BOOLEAN, DOUBLE, FLOAT, Band, Image, Pixels, PixelType, Raster, type_of
+
+Operation = Callable[..., Any]
+TypeRule = Callable[[Operation, PixelType, PixelType], PixelType]
+
+
+def stored_as(values: Any, pixel_type: PixelType) -> Any:
+    """Values travel as doubles, rounded to what their type can hold."""
+    return np.asarray(values, np.float32).astype(float) if pixel_type.precision == "float" else values
+
+
+def pairs(name: str, left: Image, right: Image) -> Iterator[tuple[str, Band, Band]]:
+    """One band is repeated against many; otherwise bands pair by position. The longer image gives the names."""
+    counts = len(left.bands), len(right.bands)
+    if counts[0] != counts[1]:
+        got = f"Got {counts[0]} and {counts[1]}."
+        if 0 in counts:
+            raise Refusal(f"{name}: If one image has no bands, the other must also have no bands. {got}")
+        if 1 not in counts:
+            raise Refusal(f"{name}: Images must contain the same number of bands or only 1 band. {got}")
+    for at, band in enumerate(right.bands if counts[1] > counts[0] else left.bands):
+        yield band.name, left.bands[at % counts[0]], right.bands[at % counts[1]]
+
+
+def _ranged(operation: Operation, left: PixelType, right: PixelType) -> PixelType:
+    precision = left.union(right).precision
+    if left.low is None or right.low is None:
+        return PixelType(precision)
+    corners = [float(operation(x, y)) for x in left[1:] for y in right[1:]]
+    return PixelType(precision, min(corners), max(corners))
+
+
+def _quotient(operation: Operation, left: PixelType, right: PixelType) -> PixelType:
+    result = left.union(right).union(FLOAT)
+    if left.low is None or right.low is None or right.low != right.high:
+        return result
+    ends = sorted(float(stored_as(operation(end, right.low), result)) for end in left[1:])
+    return PixelType(result.precision, *ends)
+
+
+def _bits(operation: Operation, left: PixelType, right: PixelType) -> PixelType:
+    if left.precision != "int" or right.precision != "int":
+        raise Refusal("Image.bitwiseAnd: Bitwise operands must be integer only.")
+    return left.union(right)
+
+
+def _divide(left: Any, right: Any) -> Any:
+    return np.where(right == 0, 0.0, np.divide(left, right))
+
+
+def _binary(name: str, operation: Operation, rule: TypeRule | PixelType | None) -> None:
+    def combine(band_name: str, left: Band, right: Band) -> Band:
+        if rule is None:
+            result = left.type.union(right.type)
+        else:
+            result = rule if isinstance(rule, PixelType) else rule(operation, left.type, right.type)
+
+        def compute(cells: Cells) -> Raster:
+            (x, x_mask), (y, y_mask) = left.pixels(cells), right.pixels(cells)
+            values = operation(x, y)
+            mask = x_mask if isinstance(y_mask, float) and y_mask == 1 else np.minimum(x_mask, y_mask)
+            return (values.astype(float) if result is BOOLEAN else stored_as(values, result)), mask
+
+        return Band(
+            band_name, result, Pixels(compute), right.projection if left.projection is DEFAULT else left.projection
+        )
+
+    @function(f"Image.{name}")
+    def apply(image1: Image, image2: Image) -> Image:
+        return Image([combine(*pair) for pair in pairs(f"Image.{name}", image1, image2)])
+
+
+def map_values(band: Band, result: PixelType, operation: Operation) -> Band:
+    def compute(cells: Cells) -> Raster:
+        values, mask = band.pixels(cells)
+        return stored_as(operation(values), result), mask
+
+    return Band(band.name, result, Pixels(compute), band.projection)
+
+
+def _unary(name: str, operation: Operation, result: PixelType | None, domain: Operation | None = None) -> None:
+    def guarded(band: Band) -> Band:
+        def compute(cells: Cells) -> Raster:
+            values, mask = band.pixels(cells)
+            if domain and np.any(np.greater(mask, 0) & ~domain(values)):
+                raise unsupported(f"Image.{name} outside its domain, where the service's answer is unconfirmed")
+            return values, mask
+
+        return band._replace(pixels=Pixels(compute)) if domain else band
+
+    @function(f"Image.{name}")
+    def apply(value: Image) -> Image:
+        return Image([map_values(guarded(band), result or band.type, operation) for band in value.bands])
+
+
+def _cast(name: str, dtype: str) -> None:
+    result = type_of(dtype)
+
+    def cast(band: Band) -> Band:
+        if result.precision == "int":
+            return map_values(band, result, lambda values: np.clip(np.trunc(values), result.low, result.high))
+        if result is DOUBLE or band.type.precision == "float":
+            return Band(band.name, result, band.pixels, band.projection)
+        return map_values(band, result, lambda values: values)
+
+    @function(f"Image.{name}")
+    def apply(value: Image) -> Image:
+        return value.with_bands([cast(band) for band in value.bands])
+
+
+_binary("add", np.add, _ranged)
+_binary("subtract", np.subtract, _ranged)
+_binary("multiply", np.multiply, _ranged)
+_binary("divide", _divide, _quotient)
+_binary("max", np.maximum, None)
+_binary("mod", np.fmod, None)
+_binary("bitwiseAnd", lambda x, y: (np.asarray(x, np.int64) & np.asarray(y, np.int64)).astype(float), _bits)
+# Both take their arguments in the reverse of NumPy's and SciPy's order.
+_binary("atan2", lambda x, y: np.arctan2(y, x), FLOAT)
+_binary("gammainc", lambda x, shape: special.gammainc(shape, x), FLOAT)
+for _name, _test in {
+    "eq": np.equal,
+    "neq": np.not_equal,
+    "lt": np.less,
+    "lte": np.less_equal,
+    "gt": np.greater,
+    "gte": np.greater_equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
+}.items():
+    _binary(_name, _test, BOOLEAN)
+
+_unary("not", lambda values: np.equal(values, 0).astype(float), BOOLEAN)
+_unary("floor", np.floor, None)
+_unary("sin", np.sin, DOUBLE)
+_unary("cos", np.cos, DOUBLE)
+_unary("exp", np.exp, DOUBLE)
+_unary("erfInv", special.erfinv, DOUBLE)
+_unary("log", np.log, DOUBLE, lambda values: np.greater(values, 0))
+_unary("sqrt", np.sqrt, DOUBLE, lambda values: np.greater_equal(values, 0))
+
+for _name, _dtype in {"toByte": "u1", "toInt": "i4", "toFloat": "f4", "toDouble": "f8"}.items():
+    _cast(_name, _dtype)
+
+
+@function("Image.clamp")
+def clamp(input: Image, low: float, high: float) -> Image:
+    def clamped(band: Band) -> Band:
+        return map_values(band, PixelType(band.type.precision, low, high), lambda values: np.clip(values, low, high))
+
+    return Image([clamped(band) for band in input.bands])

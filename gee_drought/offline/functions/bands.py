@@ -1,0 +1,187 @@
+"""Making, picking and naming bands, and their masks."""
+
+import itertools
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gee_drought.offline.functions.arithmetic import pairs, stored_as
+from gee_drought.offline.limits import Refusal, unsupported
+from gee_drought.offline.registry import FUNCTIONS, Function, function
+from gee_drought.offline.space import Cells
+from gee_drought.offline.values import Band, Image, Pixels, PixelType, Raster
+
+BAND_NAME = re.compile(r"\w[\w-]*")
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _constant(name: str, number: float) -> Band:
+    raster = (float(number), 1.0)
+    return Band(
+        name, PixelType("int" if isinstance(number, int) else "double", number, number), Pixels(lambda cells: raster)
+    )
+
+
+@function("Image.constant")
+def constant(value: Any) -> Image:
+    if isinstance(value, list):
+        return Image([_constant(f"constant_{at}", number) for at, number in enumerate(value)])
+    return Image([_constant("constant", value)])
+
+
+@function("Image.bandNames")
+def band_names(image: Image) -> list[str]:
+    return image.names
+
+
+def _pick(caller: str, image: Image, selectors: list[Any]) -> list[Band]:
+    picked, by_name = [], None
+    for selector in selectors:
+        if not image.bands:
+            raise Refusal(f"{caller}: Band pattern '{selector}' was applied to an Image with no bands.")
+        if not isinstance(selector, str):
+            if not 0 <= selector < len(image.bands):
+                raise Refusal(f"{caller}: Invalid band number ({selector:g}) specified to select.")
+            picked.append(image.bands[int(selector)])
+            continue
+        by_name = by_name or {band.name: band for band in image.bands}
+        found = (
+            [by_name[selector]] if selector in by_name else [b for b in image.bands if re.fullmatch(selector, b.name)]
+        )
+        if not found:
+            raise Refusal(
+                f"{caller}: Band pattern '{selector}' did not match any bands. Available bands: [{', '.join(image.names)}]"
+            )
+        picked += found
+    return picked
+
+
+def _renamed(caller: str, bands: list[Band], names: list[str]) -> list[Band]:
+    if len(names) != len(bands):
+        raise Refusal(f"{caller}: The number of names ({len(names)}) must match the number of bands ({len(bands)}).")
+    if len(set(names)) < len(names) or not all(map(BAND_NAME.fullmatch, names)):
+        raise Refusal(f"{caller}: Invalid or repeated band name in {names}.")
+    return [Band(name, band.type, band.pixels, band.projection) for band, name in zip(bands, names, strict=True)]
+
+
+@function("Image.select")
+def select(input: Image, bandSelectors: list[Any], newNames: list[str] | None = None) -> Image:
+    bands = _pick("Image.select", input, bandSelectors)
+    return input.with_bands(bands if newNames is None else _renamed("Image.select", bands, newNames))
+
+
+@function("Image.rename")
+def rename(input: Image, names: list[str]) -> Image:
+    return input.with_bands(_renamed("Image.rename", input.bands, names))
+
+
+@function("Image.addBands")
+def add_bands(dstImg: Image, srcImg: Image, names: list[str] | None = None) -> Image:
+    bands, taken = list(dstImg.bands), set(dstImg.names)
+    for band in srcImg.bands if names is None else _pick("Image.addBands", srcImg, names):
+        if band.name in taken:
+            band = band._replace(name=next(itertools.filterfalse(taken.__contains__, _numbered(band.name, len(taken)))))
+        taken.add(band.name)
+        bands.append(band)
+    return dstImg.with_bands(bands)
+
+
+def _numbered(name: str, count: int) -> tuple[str, ...]:
+    """At least `count` names from name_1 on. xee adds a thousand bands of one name, so the list is kept."""
+    return _first_names(name, 1 << count.bit_length())
+
+
+@lru_cache(maxsize=64)
+def _first_names(name: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{name}_{number}" for number in range(1, count + 1))
+
+
+def _each(caller: str, image: Image, other: Image, combine: Any, widen: bool) -> Image:
+    """Change each band of `image` by the matching band of `other`, keeping its names and properties."""
+    if len(other.bands) > len(image.bands):
+        raise Refusal(f"{caller}: The second image must have one band, or as many as the first.")
+
+    def changed(band: Band, second: Band) -> Band:
+        result = band.type.union(second.type) if widen else band.type
+        return Band(
+            band.name,
+            result,
+            Pixels(lambda cells: combine(*band.pixels(cells), *second.pixels(cells))),
+            band.projection,
+        )
+
+    return image.with_bands([changed(band, second) for _, band, second in pairs(caller, image, other)])
+
+
+def _as_mask(values: Any, mask: Any) -> Any:
+    return np.where(mask > 0, np.minimum(np.maximum(values, 0.0), 1.0), 0.0)
+
+
+@function("Image.updateMask")
+def update_mask(image: Image, mask: Image) -> Image:
+    def combine(values: Any, old: Any, new: Any, new_mask: Any) -> Raster:
+        return values, _as_mask(new, np.minimum(old, new_mask))
+
+    return _each("Image.updateMask", image, mask, combine, widen=False)
+
+
+@function("Image.mask")
+def get_or_set_mask(image: Image, mask: Image | None = None) -> Image:
+    def revive(values: Any, old: Any, new: Any, new_mask: Any) -> Raster:
+        return np.where(old > 0, values, 0.0), _as_mask(new, new_mask)
+
+    def mask_band(band: Band) -> Band:
+        return Band(
+            band.name, PixelType("float", 0, 1), Pixels(lambda cells: (band.pixels(cells)[1], 1.0)), band.projection
+        )
+
+    if mask is not None:
+        return _each("Image.mask", image, mask, revive, widen=False)
+    return Image([mask_band(band) for band in image.bands])
+
+
+@function("Image.unmask")
+def unmask(input: Image, value: Image | None = None, sameFootprint: bool = True) -> Image:
+    if sameFootprint:
+        raise unsupported("footprints; pass sameFootprint=False to Image.unmask")
+
+    def combine(values: Any, mask: Any, fill: Any, fill_mask: Any) -> Raster:
+        valid = np.greater(mask, 0)
+        return (values, mask) if valid.all() else (np.where(valid, values, fill), np.where(valid, mask, fill_mask))
+
+    return _each("Image.unmask", input, value or constant(0), combine, widen=True)
+
+
+@function("Image.where")
+def where(input: Image, test: Image, value: Image) -> Image:
+    def combine(values: Any, mask: Any, new: Any, chosen: Any) -> Raster:
+        return np.where(chosen > 0, new, values), mask
+
+    def chosen_value(new: Any, new_mask: Any, passed: Any, test_mask: Any) -> Raster:
+        return new, np.where(passed != 0, np.minimum(new_mask, test_mask), 0.0)
+
+    return _each(
+        "Image.where", input, _each("Image.where", value, test, chosen_value, widen=False), combine, widen=True
+    )
+
+
+def _remap(**arguments: Any) -> Image:
+    image, sources, targets = arguments["image"], arguments["from"], arguments["to"]
+    band = image.bands[0]
+    result = PixelType(
+        "int" if all(isinstance(number, int) for number in targets) else "double", min(targets), max(targets)
+    )
+
+    def compute(cells: Cells) -> Raster:
+        values, mask = band.pixels.full(cells)
+        matches = values[:, None] == np.array(sources)
+        return stored_as(np.array(targets, float)[matches.argmax(axis=1)], result), mask * matches.any(axis=1)
+
+    return image.with_bands([Band("remapped", result, Pixels(compute), band.projection)])
+
+
+# `from` cannot be the name of a Python parameter.
+_REMAP = ("image", "from", "to")
+FUNCTIONS["Image.remap"] = Function("Image.remap", _remap, frozenset(_REMAP), _REMAP, (("image", Image),))

@@ -1,0 +1,152 @@
+"""Functions whose pixels depend on where they are, or on their neighbours."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from pyproj import Geod
+
+from gee_drought.offline import limits, resampling
+from gee_drought.offline.functions.reducers import Reducer
+from gee_drought.offline.limits import Refusal, unsupported
+from gee_drought.offline.registry import function
+from gee_drought.offline.space import DEFAULT, WGS84, Cells, Projection, convert
+from gee_drought.offline.values import DOUBLE, FLOAT, Band, Geometry, Image, Pixels, Raster
+
+ELLIPSOID = Geod(ellps="WGS84")
+
+
+def _grid(crs: Projection, transform: list[float] | None) -> Projection:
+    return Projection(crs.crs, tuple(transform)) if transform else crs
+
+
+def _needs_projection(caller: str, band: Band) -> Projection:
+    if band.projection == DEFAULT:
+        raise Refusal(
+            f"{caller}: The input to {caller.split('.')[1]} does not have a valid default projection. Use setDefaultProjection() first."
+        )
+    return band.projection
+
+
+@function("Image.setDefaultProjection")
+def set_default_projection(image: Image, crs: Projection, crsTransform: list[float] | None = None) -> Image:
+    return image.with_bands([band._replace(projection=_grid(crs, crsTransform)) for band in image.bands])
+
+
+@function("Image.reproject")
+def reproject(image: Image, crs: Projection, crsTransform: list[float] | None = None) -> Image:
+    grid = _grid(crs, crsTransform)
+    return image.with_bands(
+        [
+            Band(band.name, band.type, Pixels(partial(resampling.nearest, band.pixels, grid), costly=True), grid)
+            for band in image.bands
+        ]
+    )
+
+
+@function("Image.resample")
+def resample(image: Image, mode: str = "bilinear") -> Image:
+    if mode != "bilinear":
+        raise unsupported(f"{mode} resampling")
+
+    def smooth(band: Band) -> Band:
+        native = _needs_projection("Image.resample", band)
+        return Band(band.name, band.type, Pixels(partial(resampling.bilinear, band.pixels, native)), native)
+
+    return image.with_bands([smooth(band) for band in image.bands])
+
+
+@function("Image.reduceResolution")
+def reduce_resolution(image: Image, reducer: Reducer, bestEffort: bool = False, maxPixels: int = 64) -> Image:
+    if reducer.name != "mean" or bestEffort:
+        raise unsupported("Image.reduceResolution with bestEffort, or with any reducer but mean")
+    if maxPixels > limits.RESOLUTION_INPUTS:
+        raise Refusal(
+            f"Image.reduceResolution: Bad maxPixels arg: {maxPixels}. Valid range is 1 to {limits.RESOLUTION_INPUTS}."
+        )
+
+    def aggregated(band: Band) -> Band:
+        native = _needs_projection("Image.reduceResolution", band)
+
+        def compute(cells: Cells) -> Raster:
+            across, down = resampling.pixels_spanned(cells, native)
+            if across * down > maxPixels:
+                raise Refusal(
+                    "Image.reduceResolution: Too many input pixels per output pixel. "
+                    f"Need {across * down}, but only {maxPixels} allowed."
+                )
+            return resampling.area_mean(band.pixels, native, cells)
+
+        return Band(band.name, DOUBLE, Pixels(compute), native)
+
+    return image.with_bands([aggregated(band) for band in image.bands])
+
+
+@function("Image.clipToBoundsAndScale")
+def clip_to_bounds(input: Image, geometry: Geometry) -> Image:
+    """The client's way of telling an export its extent."""
+    return replace(input, bounds=geometry)
+
+
+def _coordinates(names: tuple[str, str], locate: Callable[[Cells], tuple[NDArray, NDArray]]) -> Image:
+    def axis(at: int) -> Band:
+        return Band(names[at], DOUBLE, Pixels(lambda cells: (locate(cells)[at], 1.0)))
+
+    return Image([axis(0), axis(1)])
+
+
+function("Image.pixelLonLat")(lambda: _coordinates(("longitude", "latitude"), lambda cells: cells.centres(WGS84)))
+function("Image.pixelCoordinates")(
+    lambda projection: _coordinates(("x", "y"), lambda cells: cells.positions(projection))
+)
+
+
+def _lon_lat(cells: Cells, across: float, down: float) -> tuple[NDArray, NDArray]:
+    own = cells.projection
+    return convert(*own.to_world(cells.columns + across, cells.rows + down), own.crs, WGS84)
+
+
+@function("Image.pixelArea")
+def pixel_area() -> Image:
+    """The corners' polygon in the ellipsoid's cylindrical equal-area projection."""
+
+    def compute(cells: Cells) -> Raster:
+        corners = (_lon_lat(cells, across, down) for across, down in ((0, 0), (1, 0), (1, 1), (0, 1)))
+        a, b, c, d = (np.stack(convert(*corner, WGS84, "EPSG:6933")) for corner in corners)
+        return np.abs((c - a)[0] * (d - b)[1] - (c - a)[1] * (d - b)[0]) / 2, 1.0
+
+    return Image([Band("area", DOUBLE, Pixels(compute))])
+
+
+def _stencil(cells: Cells) -> tuple[Cells, NDArray, NDArray, NDArray]:
+    """Each cell's east, west, north and south neighbour, and the metres between the pairs."""
+    x_size, _, _, _, y_size, _ = cells.projection.transform
+    east, north = int(np.sign(x_size)), int(np.sign(y_size))
+    across, down = np.array([[east], [-east], [0], [0]]), np.array([[0], [0], [north], [-north]])
+    inner, position = Cells.distinct(cells.projection, cells.columns + across, cells.rows + down)
+    lon, lat = (axis[position] for axis in inner.centres(WGS84))
+    wide, tall = (ELLIPSOID.inv(lon[at], lat[at], lon[at + 1], lat[at + 1])[2] for at in (0, 2))
+    return inner, position, wide, tall
+
+
+def _terrain(name: str, angle: Callable[[NDArray, NDArray], NDArray]) -> None:
+    @function(f"Terrain.{name}")
+    def apply(input: Image) -> Image:
+        band = input.bands[0]
+
+        def compute(cells: Cells) -> Raster:
+            inner, position, wide, tall = cells.derived("stencil", lambda: _stencil(cells))
+            heights, mask = (part[position] for part in band.pixels.full(inner))
+            degrees = np.degrees(angle((heights[0] - heights[1]) / wide, (heights[2] - heights[3]) / tall)) % 360
+            return degrees.astype(np.float32).astype(float), mask.min(axis=0)
+
+        # On the default projection a composite's slope is that of one-degree cells, as on the service.
+        return Image(
+            [Band(name, FLOAT, Pixels(partial(resampling.nearest, Pixels(compute), band.projection)), band.projection)]
+        )
+
+
+_terrain("slope", lambda eastward, northward: np.arctan(np.hypot(eastward, northward)))
+_terrain("aspect", lambda eastward, northward: np.arctan2(-eastward, -northward))

@@ -1,0 +1,129 @@
+"""One request's view of the assets: stored ones first, then the generated world's."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gee_drought.offline import resampling, world
+from gee_drought.offline.limits import Refusal
+from gee_drought.offline.space import Cells, Projection
+from gee_drought.offline.store import Store, read_record
+from gee_drought.offline.values import (
+    INDEX,
+    TIME,
+    Band,
+    Collection,
+    Feature,
+    Geometry,
+    Image,
+    Lazy,
+    Pixels,
+    Raster,
+    type_of,
+)
+
+KINDS = {"Image": "IMAGE", "ImageCollection": "IMAGE_COLLECTION", "Collection": "TABLE"}
+
+
+class Library:
+    def __init__(self, store: Store, generated: bool) -> None:
+        self.store, self.generated = store, generated
+        self.reads: set[tuple[str, int | None]] = set()
+        """The asset and start time of each image whose pixels were read."""
+        self._loaded: dict[str, Any] = {}
+
+    def record(self, asset: str) -> dict[str, Any] | None:
+        return self.store.get(asset) or (world.record(asset) if self.generated else None)
+
+    def load(self, caller: str, kind: str, asset: str) -> Any:
+        record = self.record(asset)
+        if record is None:
+            hint = "" if self.generated or asset.startswith("projects/") else " The offline engine has no catalog."
+            raise Refusal(
+                f"{caller}: {kind} asset '{asset}' not found (does not exist or caller does not have access).{hint}"
+            )
+        if record["type"] != KINDS[kind]:
+            raise Refusal(f"{caller}: Asset '{asset}' is not of type {kind}.")
+        if asset not in self._loaded:
+            self._loaded[asset] = self._open(asset, record)
+        return self._loaded[asset]
+
+    def _open(self, asset: str, record: dict[str, Any]) -> Image | Collection:
+        properties = {**record.get("properties", {}), "system:id": asset}
+        if record["type"] == "TABLE":
+            rows = record.get("features") or _table(self.store.data(record))
+            return Collection([_feature(row, str(at)) for at, row in enumerate(rows)], properties)
+        if "bands" not in record:
+            members = self.store.children(asset)
+            return Collection(Lazy(len(members), lambda at: self.load("Image.load", "Image", members[at])), properties)
+        read = record.get("read") or _file_reader(self.store.data(record))
+        native, sampled = Projection(record["crs"], tuple(record["transform"])), record.get("sampled", ())
+        types = {name: type_of(dtype) for name, dtype in record["bands"].items()}
+
+        def band(at: int, number: int, name: str, time: int | None) -> Band:
+            def native_pixels(cells: Cells) -> Raster:
+                self.reads.add((asset, time))
+                values = read(at, number, cells)
+                missing = np.isnan(values)
+                return values, (1.0 - missing if missing.any() else 1.0)
+
+            stored = Pixels(native_pixels)
+            return Band(
+                name,
+                types[name],
+                Pixels(lambda cells: resampling.from_pyramid(stored, native, cells, name in sampled)),
+                native,
+            )
+
+        def image(at: int, time: int | None, own: dict[str, Any]) -> Image:
+            return Image([band(at, number, name, time) for number, name in enumerate(types)], own)
+
+        if record["type"] == "IMAGE":
+            return image(0, properties.get(TIME), {**properties, INDEX: asset.rpartition("/")[2]})
+        times = np.asarray(record["times"], np.int64)
+
+        def member(at: int) -> Image:
+            return image(at, int(times[at]), {TIME: int(times[at]), INDEX: str(at), "system:id": f"{asset}/{at}"})
+
+        return Collection(Lazy(len(times), member), properties, times)
+
+
+@lru_cache(maxsize=32)
+def _table(path: Path) -> list[dict[str, Any]]:
+    return read_record(path)["features"]
+
+
+def _feature(row: dict[str, Any], index: str) -> Feature:
+    shape = row["geometry"]
+    return Feature(
+        Geometry(shape["type"], shape["coordinates"], geodesic=shape.get("geodesic")),
+        {**row["properties"], INDEX: index},
+    )
+
+
+def _file_reader(path: Path) -> Callable[[int, int, Cells], Any]:
+    @cache
+    def layout() -> tuple[np.dtype, int, tuple[int, ...]]:
+        array = np.lib.format.open_memmap(path, "r")
+        return array.dtype, array.offset, array.shape
+
+    def read(image: int, band: int, cells: Cells) -> Any:
+        """Only the rows that are needed, so that memory does not grow with the asset."""
+        dtype, offset, (_, bands, height, width) = layout()
+
+        def locate() -> tuple[Any, int, Any]:
+            inside = (cells.rows >= 0) & (cells.rows < height) & (cells.columns >= 0) & (cells.columns < width)
+            flat = (cells.rows * width + cells.columns)[inside]
+            first = int(flat.min()) if len(flat) else 0
+            return inside, first, flat - first
+
+        inside, first, positions = cells.derived(("file", height, width), locate)
+        start = offset + ((image * bands + band) * height * width + first) * dtype.itemsize
+        values = np.full(cells.size, np.nan)
+        values[inside] = np.fromfile(path, dtype, int(positions.max(initial=0)) + 1, offset=start)[positions]
+        return values
+
+    return read

@@ -1,0 +1,131 @@
+"""Projections, and the sets of their cells at which images are evaluated."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pyproj import CRS, Transformer
+from pyproj.exceptions import CRSError
+
+from gee_drought.offline import limits
+from gee_drought.offline.limits import Refusal
+
+Made = TypeVar("Made")
+
+WGS84 = "EPSG:4326"
+METRES_PER_DEGREE = 111_319.49079327357
+MODIS_CRS = "SR-ORG:6974"
+# A point this close to a cell's edge, in cells, counts as on it.
+EDGE = 1e-7
+
+
+@cache
+def parse_crs(name: str) -> CRS:
+    if name.startswith("+"):
+        raise Refusal(f"Projection: The CRS of a map projection could not be parsed: {name}")
+    try:
+        return CRS("+proj=sinu +R=6371007.181 +units=m" if name == MODIS_CRS else name)
+    except CRSError:
+        raise Refusal(f"Projection: The CRS of a map projection could not be parsed: {name}") from None
+
+
+@cache
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(parse_crs(source), parse_crs(target), always_xy=True)
+
+
+def convert(x: NDArray, y: NDArray, source: str, target: str) -> tuple[NDArray, NDArray]:
+    if source == target:
+        return x, y
+    # pyproj would hand back scalars for arrays of one point.
+    ends = _transformer(source, target).transform(np.append(x, 0.0), np.append(y, 0.0))
+    return ends[0][:-1].reshape(np.shape(x)), ends[1][:-1].reshape(np.shape(y))
+
+
+@dataclass(frozen=True)
+class Projection:
+    crs: str = WGS84
+    transform: tuple[float, ...] = (1, 0, 0, 0, 1, 0)
+
+    def __post_init__(self) -> None:
+        if self.transform[1] or self.transform[3]:
+            raise limits.unsupported("sheared grids")
+
+    @property
+    def metres(self) -> float:
+        crs = parse_crs(self.crs)
+        unit = METRES_PER_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
+        return abs(self.transform[0]) * unit
+
+    def to_world(self, column: Any, row: Any) -> tuple[NDArray, NDArray]:
+        x_size, _, left, _, y_size, top = self.transform
+        return left + column * x_size, top + row * y_size
+
+    def to_cells(self, x: NDArray, y: NDArray, crs: str) -> tuple[NDArray, NDArray]:
+        """Fractional column and row of points given in `crs`."""
+        x, y = (np.nan_to_num(axis, posinf=0, neginf=0) for axis in convert(x, y, crs, self.crs))
+        x_size, _, left, _, y_size, top = self.transform
+        return (x - left) / x_size, (y - top) / y_size
+
+    def scaled(self, factor: float) -> "Projection":
+        x_size, _, left, _, y_size, top = self.transform
+        return Projection(self.crs, (x_size * factor, 0, left, 0, y_size * factor, top))
+
+
+DEFAULT = Projection()
+
+
+def whole(position: NDArray) -> NDArray:
+    return np.floor(position + EDGE).astype(np.int64)
+
+
+class Cells:
+    """Any cells of one projection. What has been computed for them is remembered here, within a memory budget."""
+
+    def __init__(self, projection: Projection, columns: NDArray, rows: NDArray) -> None:
+        self.projection, self.columns, self.rows = projection, columns, rows
+        self.size = len(columns)
+        self.capacity = int(np.clip(6_000_000 // max(self.size, 1), 8, 20_000))
+        # Two stores, so that a stream of cheap results cannot push out the few costly ones.
+        self.results: tuple[OrderedDict[Any, Any], ...] = (OrderedDict(), OrderedDict())
+        self._derived: dict[Hashable, Any] = {}
+
+    @classmethod
+    def block(cls, projection: Projection, columns: range, rows: range) -> "Cells":
+        check_size(len(columns) * len(rows))
+        return cls(projection, np.tile(np.array(columns), len(rows)), np.repeat(np.array(rows), len(columns)))
+
+    @classmethod
+    def distinct(cls, projection: Projection, columns: NDArray, rows: NDArray) -> tuple["Cells", NDArray]:
+        """The cells once each, and where each given one stands among them."""
+        left, top = columns.min(initial=0), rows.min(initial=0)
+        width = columns.max(initial=0) - left + 1
+        keys, position = np.unique((rows - top) * width + (columns - left), return_inverse=True)
+        return cls(projection, keys % width + left, keys // width + top), position.reshape(columns.shape)
+
+    def derived(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        if key not in self._derived:
+            self._derived[key] = make()
+        return self._derived[key]
+
+    def centres(self, crs: str) -> tuple[NDArray, NDArray]:
+        own = self.projection
+        return self.derived(crs, lambda: convert(*own.to_world(self.columns + 0.5, self.rows + 0.5), own.crs, crs))
+
+    def positions(self, target: Projection) -> tuple[NDArray, NDArray]:
+        """Where the centres fall in another projection, in its fractional cells."""
+        return target.to_cells(*self.centres(target.crs), target.crs)
+
+    def nearest(self, target: Projection) -> tuple["Cells", NDArray | slice]:
+        if target == self.projection:
+            return self, slice(None)
+        return self.derived(target, lambda: Cells.distinct(target, *map(whole, self.positions(target))))
+
+
+def check_size(cells: int) -> None:
+    if cells > limits.CELLS_AT_ONCE:
+        raise Refusal("User memory limit exceeded.")

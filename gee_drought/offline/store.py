@@ -1,0 +1,97 @@
+"""Assets in a folder. A record (<id>.json) is written last, so an asset is there whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gee_drought.offline.limits import Refusal
+
+FORMAT = 1
+
+Block = tuple[tuple[Any, ...], NDArray]
+"""An index into (image, band, row, column), and the values that go there. NaN is masked."""
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def write_record(path: Path, content: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_suffix(f".{os.getpid()}.partial")
+    scratch.write_text(json.dumps({**content, "format": FORMAT}), encoding="utf-8")
+    scratch.replace(path)
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    record = json.loads(path.read_text(encoding="utf-8"))
+    if record.pop("format", None) != FORMAT:
+        raise Refusal(f"{path} was written by another release of gee-drought. Upgrade to open it.")
+    return record
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def get(self, asset: str) -> dict[str, Any] | None:
+        path = self._path(asset, ".json")
+        return read_record(path) if path.exists() else None
+
+    def children(self, parent: str) -> list[str]:
+        return [f"{parent}/{path.stem}" for path in sorted(self._path(parent).glob("*.json"))]
+
+    def data(self, record: dict[str, Any]) -> Path:
+        return self.folder / "data" / record["data"]
+
+    def put(self, asset: str, record: dict[str, Any]) -> None:
+        old = self.get(asset)
+        write_record(self._path(asset, ".json"), {**record, "updateTime": now()})
+        if old and old.get("data") not in (None, record.get("data")):
+            self.data(old).unlink()
+
+    def put_table(self, asset: str, features: list[dict[str, Any]], **record: Any) -> None:
+        record = {"type": "TABLE", "data": f"{uuid4().hex}.json", "featureCount": len(features), **record}
+        write_record(self.data(record), {"features": features})
+        self.put(asset, record)
+
+    def put_pixels(
+        self,
+        asset: str,
+        bands: dict[str, str],
+        crs: str,
+        transform: Iterable[float],
+        size: tuple[int, int],
+        blocks: Iterable[Block],
+        times: list[int] | None = None,
+        **record: Any,
+    ) -> None:
+        """An image, or with `times` a collection. `bands` maps names to NumPy types; `size` is rows, columns."""
+        kind = "IMAGE" if times is None else "IMAGE_COLLECTION"
+        record |= {"type": kind, "bands": bands, "crs": crs, "transform": list(transform), "times": times}
+        record["data"] = f"{uuid4().hex}.npy"
+        path = self.data(record)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        dtype = np.result_type("f4", *bands.values())
+        try:
+            np.lib.format.open_memmap(path, "w+", dtype, (1 if times is None else len(times), len(bands), *size))
+            for index, values in blocks:
+                # Mapped anew each time, so that written pages do not pile up in this process's memory.
+                np.lib.format.open_memmap(path, "r+")[index] = values
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        self.put(asset, record)
+
+    def _path(self, asset: str, suffix: str = "") -> Path:
+        parts = asset.replace(":", "_").split("/")
+        if any(part in ("", ".", "..") or "\\" in part for part in parts):
+            raise Refusal(f"Invalid asset ID: '{asset}'.")
+        return self.folder.joinpath("assets", *parts[:-1], parts[-1] + suffix)

@@ -1,0 +1,173 @@
+"""What expressions evaluate to. An image holds recipes for its pixels, which run only for the cells asked for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gee_drought.offline.space import DEFAULT, Cells, Projection
+
+INDEX, TIME = "system:index", "system:time_start"
+EXACT_IN_FLOAT = 2**24
+
+Raster = tuple[Any, Any]
+"""Values and mask (0 to 1) at some cells. Either may be one number that stands for all of them."""
+
+
+class PixelType(NamedTuple):
+    precision: str
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        name = {"int": "Integer"}.get(self.precision, self.precision.title())
+        return name if self.low is None else f"{name}<{self.low}, {self.high}>"
+
+    def union(self, other: "PixelType") -> "PixelType":
+        both = {self.precision, other.precision}
+        wide = any(
+            each.precision == "int" and max(-(each.low or 0), each.high or 0) > EXACT_IN_FLOAT for each in (self, other)
+        )
+        precision = "int" if both == {"int"} else "double" if "double" in both or wide else "float"
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return PixelType(precision)
+        return PixelType(precision, min(self.low, other.low), max(self.high, other.high))
+
+    @property
+    def dtype(self) -> np.dtype:
+        if self.precision != "int":
+            return np.dtype("f4" if self.precision == "float" else "f8")
+        fitting = (name for name in ("u1", "i1", "u2", "i2", "u4", "i4") if self._fits(np.iinfo(name)))
+        return np.dtype(next(fitting, "f8"))
+
+    def _fits(self, limits: np.iinfo) -> bool:
+        return self.low is not None and self.high is not None and limits.min <= self.low and self.high <= limits.max
+
+
+FLOAT, DOUBLE, BOOLEAN = PixelType("float"), PixelType("double"), PixelType("int", 0, 1)
+
+
+def type_of(dtype: Any) -> PixelType:
+    dtype = np.dtype(dtype)
+    if dtype.kind == "f":
+        return FLOAT if dtype.itemsize == 4 else DOUBLE
+    return PixelType("int", int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
+
+
+class Pixels:
+    """A recipe for one band's pixels."""
+
+    __slots__ = ("compute", "costly")
+
+    def __init__(self, compute: Callable[[Cells], Raster], costly: bool = False) -> None:
+        self.compute, self.costly = compute, costly
+
+    def __call__(self, cells: Cells) -> Raster:
+        known = cells.results[self.costly]
+        result = known.get(self)
+        if result is None:
+            result = known[self] = self.compute(cells)
+            if len(known) > cells.capacity:
+                known.popitem(last=False)
+        return result
+
+    def full(self, cells: Cells) -> tuple[NDArray, NDArray]:
+        values, mask = self(cells)
+        return _spread(values, cells.size), _spread(mask, cells.size)
+
+
+def _spread(values: Any, size: int) -> NDArray:
+    return values if isinstance(values, np.ndarray) and values.ndim else np.full(size, values, float)
+
+
+class Band(NamedTuple):
+    name: str
+    type: PixelType
+    pixels: Pixels
+    projection: Projection = DEFAULT
+
+
+@dataclass(slots=True)
+class Geometry:
+    type: str
+    coordinates: Any
+    projection: Projection = DEFAULT
+    geodesic: bool | None = None
+
+
+@dataclass(slots=True)
+class Image:
+    bands: list[Band]
+    properties: dict[str, Any] = field(default_factory=dict)
+    bounds: Geometry | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [band.name for band in self.bands]
+
+    def with_bands(self, bands: list[Band]) -> "Image":
+        return Image(bands, self.properties, self.bounds)
+
+
+@dataclass(slots=True)
+class Feature:
+    geometry: Geometry | None
+    properties: dict[str, Any] = field(default_factory=dict)
+
+
+class Lazy(Sequence):
+    """Items that are made when first asked for."""
+
+    def __init__(self, size: int, make: Callable[[int], Any]) -> None:
+        self._size, self._make = size, make
+        self._made: dict[int, Any] = {}
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, index: Any) -> Any:
+        if index not in self._made:
+            self._made[index] = self._make(index)
+        return self._made[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(self._size))
+
+
+@dataclass(slots=True)
+class Collection:
+    items: Sequence[Any]
+    properties: dict[str, Any] = field(default_factory=dict)
+    times: NDArray | None = None
+    """Each item's start time, where it is known without making the item."""
+
+    def subset(self, positions: NDArray) -> "Collection":
+        items = Lazy(len(positions), lambda at: self.items[int(positions[at])])
+        return Collection(items, self.properties, None if self.times is None else self.times[positions])
+
+
+def with_properties(element: Any, changes: dict[str, Any]) -> Any:
+    properties = {**element.properties, **changes}
+    if isinstance(element, Image):
+        return Image(element.bands, properties, element.bounds)
+    return replace(element, properties=properties)
+
+
+@dataclass(frozen=True, slots=True)
+class Date:
+    milliseconds: int
+
+
+@dataclass(frozen=True, slots=True)
+class DateRange:
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    test: Callable[[dict[str, Any]], bool]
+    description: dict[str, Any]
+    start_times: DateRange | None = None

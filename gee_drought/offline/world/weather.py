@@ -1,0 +1,133 @@
+"""The world's true state at any place and month, from one seed. Products and stations both observe this."""
+
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.signal import lfilter
+
+SEED = 2018
+BOUNDS = (100.0, 35.0, 101.2, 35.9)
+"""Where the desert, the lake, the stations and the provinces are. The weather goes on beyond."""
+DROUGHT = ("2018-04", "2018-09")
+MONTHS = pd.period_range("1950-01", "2026-11", freq="M")
+DAYS = pd.date_range(MONTHS[0].start_time, MONTHS[-1].end_time)
+MONTH_OF_DAY = DAYS.to_period("M").asi8 - MONTHS[0].ordinal
+WAVES = 10
+KELVIN = 273.15
+
+
+class History:
+    """Each anomaly is a month's weights on the same few waves, so any pixel of any month costs one dot product."""
+
+    def __init__(self) -> None:
+        rng = np.random.default_rng(SEED)
+        self.wave_numbers = rng.normal(0, 2.6, (2, WAVES))
+        self.phases = rng.uniform(0, 2 * np.pi, WAVES)
+        wet, warm, self.rain_error, self.sensor_error = rng.normal(size=(4, len(MONTHS), WAVES + 1))
+        self.wet = _persisting(wet, 0.25)
+        dry = (DROUGHT[0] <= MONTHS) & (DROUGHT[1] >= MONTHS)
+        self.wet[dry] *= 0.7
+        self.wet[dry, 0] = -2.9
+        self.warm = 0.7 * warm - 0.7 * self.wet
+        self.soil = _persisting(self.wet, 0.55)
+        self.green = _persisting(self.soil, 0.3)
+        showers = rng.exponential(size=len(DAYS)) * ((rng.random(len(DAYS)) < 0.35) | (DAYS.day == 15))
+        self.rain_share = showers / np.bincount(MONTH_OF_DAY, showers)[MONTH_OF_DAY]
+        self.daily_warmth = rng.normal(0, 1.5, len(DAYS))
+        self.luck = rng.random((len(DAYS) + 64, 4))
+
+
+def _persisting(shocks: NDArray, memory: float) -> NDArray:
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=0)
+
+
+history = cache(History)
+
+
+def summer(month: int) -> float:
+    """0 in January and 1 in July."""
+    return 0.5 - 0.5 * np.cos(month % 12 * np.pi / 6)
+
+
+class Places:
+    def __init__(self, lon: NDArray, lat: NDArray) -> None:
+        self.lon, self.lat = lon, lat
+        self.east, self.north = lon - BOUNDS[0], lat - BOUNDS[1]
+        self.monthly: Callable[[str, int], NDArray] = lru_cache(16)(
+            lambda name, month: getattr(self, f"_{name}")(month)
+        )
+        """A quantity in the month with this position in MONTHS."""
+
+    @cached_property
+    def waves(self) -> NDArray:
+        angles = history().wave_numbers.T @ np.stack([self.east, self.north]) + history().phases[:, None]
+        return np.vstack([np.full(len(self.lon), 0.75), np.cos(angles) * np.sqrt(2 * (1 - 0.75**2) / WAVES)])
+
+    @cached_property
+    def elevation(self) -> NDArray:
+        hills = 90 * np.sin(23 * self.east + 3 * np.sin(9 * self.north)) * np.cos(19 * self.north)
+        return 900 + 450 * np.sin(2.4 * self.east - 1.2) * np.sin(3 * self.north + 0.4) + hills
+
+    @cached_property
+    def aridity(self) -> NDArray:
+        return np.exp(-(((self.east - 0.1) / 0.45) ** 2) - ((self.north - 0.8) / 0.35) ** 2)
+
+    @cached_property
+    def is_desert(self) -> NDArray:
+        return self.aridity > 0.55
+
+    @cached_property
+    def is_water(self) -> NDArray:
+        return ((self.east - 0.93) / 0.1) ** 2 + ((self.north - 0.22) / 0.06) ** 2 < 1
+
+    @cached_property
+    def lushness(self) -> NDArray:
+        patches = np.sin(31 * self.east + 2 * np.cos(17 * self.north)) * np.sin(27 * self.north)
+        return (1 - self.aridity) * (0.8 + 0.2 * patches)
+
+    @cached_property
+    def land_cover(self) -> NDArray:
+        town = np.hypot(self.east - 0.6, self.north - 0.4) < 0.03
+        kinds = [self.is_water, self.is_desert, town, self.aridity > 0.35, self.elevation > 1150, self.north < 0.35]
+        return np.select(kinds, [17, 16, 13, 7, 5, 12], 10).astype(float)
+
+    def anomaly(self, name: str, month: int) -> NDArray:
+        return getattr(history(), name)[month] @ self.waves
+
+    def _rain(self, month: int) -> NDArray:
+        normal = (22 + 75 * summer(month)) * (1 - 0.7 * self.aridity)
+        return normal * np.exp(0.5 * self.anomaly("wet", month) - 0.125)
+
+    def _satellite_rain(self, month: int) -> NDArray:
+        return self.monthly("rain", month) * np.exp(0.2 * self.anomaly("rain_error", month))
+
+    def _air(self, month: int) -> NDArray:
+        return 8 + 21 * summer(month) - 0.0055 * self.elevation + 1.1 * self.anomaly("warm", month)
+
+    def _soil(self, month: int) -> NDArray:
+        return (0.25 - 0.13 * self.aridity) * np.exp(0.13 * self.anomaly("soil", month))
+
+    def _ndvi(self, month: int) -> NDArray:
+        return 0.07 + self.lushness * (0.22 + 0.4 * summer(month)) * np.exp(0.09 * self.anomaly("green", month)).clip(
+            0, 1.4
+        )
+
+    def _ground(self, month: int) -> NDArray:
+        return self.monthly("air", month) + 4 - 4 * self.monthly("ndvi", month) - 0.5 * self.anomaly("soil", month)
+
+    def _pet(self, month: int) -> NDArray:
+        """Millimetres a day."""
+        return 0.8 + 0.19 * np.maximum(self.monthly("air", month), 0)
+
+    def _et(self, month: int) -> NDArray:
+        return self.monthly("pet", month) * 2.2 * self.monthly("soil", month)
+
+    def _day_surface(self, month: int) -> NDArray:
+        bare = 9 * (0.8 - self.monthly("ndvi", month))
+        return KELVIN + self.monthly("ground", month) + 3 + bare + 0.7 * self.anomaly("sensor_error", month)
+
+    def _night_surface(self, month: int) -> NDArray:
+        return KELVIN + self.monthly("ground", month) - 7 - 3 * self.aridity - 0.7 * self.anomaly("sensor_error", month)

@@ -1,0 +1,1 @@
+"""What people read: rasters, tables, figures, the report and notebook maps."""

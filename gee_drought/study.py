@@ -1,0 +1,275 @@
+"""`Study`: the Python API. Results are plain ee.Image, xarray and pandas objects."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import ee
+import pandas as pd
+import xarray as xr
+from filelock import FileLock
+
+from gee_drought import config
+from gee_drought.catalog import LAND_COVER
+from gee_drought.cloud import tasks
+from gee_drought.cloud.composites import month_date
+from gee_drought.cloud.features import feature
+from gee_drought.cloud.regrid import on_grid
+from gee_drought.cloud.tasks import Outcome
+from gee_drought.errors import DroughtError, suggest
+from gee_drought.files import write_csv
+from gee_drought.months import Months
+from gee_drought.settings import parse_month
+from gee_drought.validation.splits import HEADLINE
+from gee_drought.workflow import bundle, comparison, exporting, folder, mapping, monthly, publishing, training, zonal
+from gee_drought.workflow.mappers import Mapper, ServerMapper, mapper_for, station_spei
+from gee_drought.workflow.results import Tables
+from gee_drought.workflow.samples import sample, study_inputs
+from gee_drought.workflow.workspace import Workspace
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _command(
+    step: Callable[Concatenate["Study", Arguments], Result],
+) -> Callable[Concatenate["Study", Arguments], Result]:
+    """A step that writes to the study's folder. The outermost one is recorded in run.json."""
+
+    @wraps(step)
+    def recorded(study: "Study", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        space = study.workspace
+        if study._busy:
+            return step(study, *args, **kwargs)
+        folder.claim(space)
+        # A second job on the same folder waits its turn, and then finds the work done.
+        with FileLock(space.out / ".lock"):
+            service = space.service
+            service.requests = service.exports_started = 0
+            study._busy = True
+            try:
+                return step(study, *args, **kwargs)
+            finally:
+                study._busy = False
+                folder.note(space, step.__name__, service.requests, service.exports_started)
+
+    return recorded
+
+
+class Study:
+    """One study and the folder of its results. A step runs the steps before it, and redoes none that is current.
+
+    Months are given as "2011-08", or as a range "2011-01:2011-12".
+    """
+
+    def __init__(self, study: str | Path | dict[str, Any], out: str | Path = "out") -> None:
+        """`study` is a study file, or its tables as a dictionary."""
+        self.config = config.from_tables(study) if isinstance(study, dict) else config.load(Path(study))
+        self.out = Path(out).resolve()
+        self.workspace = Workspace(self.config, self.out)
+        self._busy = False
+
+    @classmethod
+    def demo(cls, recipe: str = "monitor", out: str | Path | None = None) -> "Study":
+        """A study of a generated world, which needs no account."""
+        from gee_drought.workflow.demo import write_demo
+
+        results = Path(out or f"demo-out/{recipe}")
+        return cls(write_demo(results / "generated-input", recipe), results)
+
+    def indices(self) -> pd.DataFrame:
+        """Station PET, SPEI and SPI by month."""
+        return self.workspace.indices.table()
+
+    @_command
+    def feature(self, name: str, month: Any) -> ee.Image:
+        """One feature, with a band `filled`. It needs no stations."""
+        months = Months.parse(parse_month(month))
+        stack = exporting.feature_stack(self.workspace, feature(name), months)
+        return on_grid(stack.for_maps(months)(month_date(months.first)), self.workspace.grid)
+
+    @_command
+    def sample(self) -> xr.Dataset:
+        """Features and SPEI by month and station."""
+        space = self.workspace
+        return sample(space, study_inputs(space), space.plan.choice).dataset()
+
+    @_command
+    def train(self) -> pd.DataFrame:
+        """Fit the model, and return its scores beside its rivals'."""
+        tables = self.tables()
+        for name, table in tables.items():
+            write_csv(self.out / ("metrics.csv" if name == "metrics" else f"tables/{name}.csv"), table)
+        return tables["metrics"]
+
+    @_command
+    def tables(self) -> Tables:
+        """Every table of scores, analyses and data quality, by name."""
+        space, trained = self.workspace, self._trained
+        about_stations = {
+            "stations_left_out": pd.concat([space.left_out, trained.samples.masked], ignore_index=True),
+            "quality": space.stations.quality,
+        }
+        return {**trained.tables, **comparison.all_scores(space, trained), **about_stations}
+
+    @_command
+    def compare(self, models: Sequence[str] = (), splits: Sequence[str] = (), published: bool = False) -> pd.DataFrame:
+        """Score these models (by default all) under the headline split and any others that are named."""
+        entrants = comparison.choices(self.workspace, models, splits, published)
+        comparison.compare(self.workspace, self._trained, entrants, list(dict.fromkeys([HEADLINE, *splits])))
+        return self.train()
+
+    @_command
+    def map(self, months: Any = None) -> dict[int, xr.Dataset]:
+        """The maps of each scale, opened lazily: those of [maps], or any other months in files of their own."""
+        return {scale: xr.open_dataset(path, decode_coords="all") for scale, path in self._write_maps(months).items()}
+
+    @_command
+    def image(self, month: Any, scale: int | None = None) -> ee.Image:
+        """A month's finished map: spei, lower, upper, drought_class and flags."""
+        job = mapping.MapJob(self.mapper(scale), Months.parse(parse_month(month)))
+        if not isinstance(job.mapper, ServerMapper):
+            raise DroughtError("This model maps locally, so it has no ee.Image. Use Study.map(month).")
+        return on_grid(job.mapper.imager(job.span)(job.span)(month_date(job.months[0])), self.workspace.grid)
+
+    @_command
+    def areas(self, land_cover: str | None = None) -> Tables:
+        """Area by class, class change and months in drought, by scale, month and zone."""
+        cover = land_cover or self.config.maps.land_cover
+        if cover is not None and cover not in LAND_COVER:
+            raise DroughtError(f"There is no land cover class {cover!r}. {suggest(cover, LAND_COVER)}")
+        tables = zonal.of_run(self._jobs(self.config.map_months), self._write_maps(None), cover)
+        for name, table in tables.items():
+            write_csv(self.out / "tables" / f"{name}{f'_{cover}' if cover else ''}.csv", table)
+        return tables
+
+    @_command
+    def report(self) -> Path:
+        from gee_drought.workflow.reporting import write_report
+
+        self.train()
+        return write_report(
+            self.workspace, self._trained.manifest, self.tables() | self.areas(), self._write_maps(None)
+        )
+
+    @_command
+    def run(self) -> Path:
+        """Sample, train, map and report. Returns the report's path."""
+        return self.report()
+
+    @_command
+    def publish(self) -> str:
+        """Store all that `monthly` needs as assets. Returns the id of the collection that it will fill."""
+        self.train()
+        return publishing.publish(self.workspace, self._trained).collection
+
+    @_command
+    def monthly(
+        self,
+        months: Any = None,
+        *,
+        refresh: bool = False,
+        dry_run: bool = False,
+        wait: bool = True,
+        bulletin: bool = False,
+    ) -> monthly.MonthlyResult:
+        """Make the missing maps: of `months`, or of every whole month since the model was published."""
+        asked = None if months is None else Months.parse(months)
+        # A long-lived process must see the sources and records as they are now.
+        space = Workspace(self.config, self.out)
+        space.connected = self.workspace.service
+        publication = publishing.find(space)
+        result = monthly.run(space, publication, asked, refresh=refresh, dry_run=dry_run, wait=wait)
+        if bulletin and not dry_run:
+            from gee_drought.workflow.reporting import write_bulletin
+
+            result.bulletin = write_bulletin(space, publication, asked, rewrite=bool(result.outcomes))
+        return result
+
+    @_command
+    def export(
+        self, what: str, to: str | Path, months: Any = None, *, overwrite: bool = False, wait: bool = True
+    ) -> list[Outcome]:
+        """Export "map", "samples" or a feature to projects/..., gs://..., drive://... or a local path."""
+        space, target = self.workspace, str(to).rstrip("/")
+        if what == "samples":
+            outcomes = exporting.export_samples(space, target, overwrite, wait)
+        else:
+            span = self.config.map_months if months is None else Months.parse(months)
+            if what == "map":
+                jobs = self._jobs(span)
+                outcomes = exporting.export_maps([job.mapper for job in jobs], jobs[0].months, target, overwrite, wait)
+            else:
+                outcomes = exporting.export_feature(space, feature(what), span, target, overwrite, wait)
+        tasks.raise_failures(outcomes)
+        return outcomes
+
+    def tasks(self, *, wait: bool = False, cancel: bool = False) -> pd.DataFrame:
+        """This study's export tasks, newest first, after waiting for or cancelling the unfinished ones."""
+        service = self.workspace.service
+        for operation in reversed(tasks.study_tasks(service) if wait or cancel else []):
+            if not operation.get("done"):
+                (tasks.cancel if cancel else tasks.wait)(service, operation["name"])
+        lines = [
+            (
+                about["description"].removeprefix(service.task_prefix),
+                about["state"],
+                about["createTime"],
+                op.get("error", {}).get("message", ""),
+            )
+            for op in tasks.study_tasks(service)
+            for about in [op["metadata"]]
+        ]
+        return pd.DataFrame(lines, columns=["task", "state", "created", "reason"])
+
+    def check(self) -> pd.DataFrame:
+        """Whether this study will work on this account. It writes no asset."""
+        from gee_drought.workflow.checking import check
+
+        return check(self.config)
+
+    def explore(
+        self,
+        months: Any = None,
+        scale: int | None = None,
+        *,
+        features: Sequence[str] = (),
+        versus: Any = None,
+        model: bool = True,
+    ) -> Any:
+        """A geemap map. A range of months gets a slider, and `versus` puts a second month behind a divider.
+
+        With `model=False` it shows `features` alone, and needs neither stations nor training.
+        """
+        from gee_drought.workflow.exploring import explore
+
+        return explore(self, months, scale, features, versus, model)
+
+    @_command
+    def mapper(self, scale: int | None = None) -> Mapper:
+        """What applies the trained model at one scale (by default the shortest)."""
+        scale = scale or self.config.target.scales[0]
+        if scale not in self.config.target.scales:
+            raise DroughtError(f"The study has no SPEI-{scale}; target.scales is {self.config.target.scales}.")
+        return self._mappers[scale]
+
+    @cached_property
+    def _trained(self) -> training.Trained:
+        return training.train(self.workspace)
+
+    @cached_property
+    def _mappers(self) -> dict[int, Mapper]:
+        space, manifest = self.workspace, self._trained.manifest
+        observed, load = station_spei(space, manifest), partial(bundle.load_model, self.out / "model")
+        return {scale: mapper_for(space, manifest, scale, load(scale), observed[scale]) for scale in manifest.scales}
+
+    def _jobs(self, span: Months) -> list[mapping.MapJob]:
+        return [mapping.MapJob(mapper, span) for mapper in self._mappers.values()]
+
+    def _write_maps(self, months: Any) -> dict[int, Path]:
+        span = self.config.map_months if months is None else Months.parse(months)
+        suffix = "" if months is None else "_" + str(span).replace(" to ", "_")
+        paths = {scale: self.out / "maps" / f"spei_{scale}{suffix}.nc" for scale in self._mappers}
+        mapping.write_maps(self._jobs(span), list(paths.values()), through_assets=months is None)
+        return paths

@@ -1,0 +1,1 @@
+"""Splits, scores, rivals, intervals and analyses. Nothing here needs Earth Engine."""

@@ -1,0 +1,58 @@
+"""The station-months of one scale that have both a target and features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gee_drought.models.base import Regressor
+
+Trainer = Callable[[NDArray, NDArray], Regressor]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """In order of time. `month` and `station` are positions in `months` and `stations`."""
+
+    months: pd.PeriodIndex
+    stations: pd.Index
+    places: NDArray
+    """Longitude and latitude of each station's cell."""
+    folds: NDArray
+    """Each station's fold."""
+    last_trained: pd.Period
+    month: NDArray
+    station: NDArray
+    inputs: NDArray
+    target: NDArray
+    rainfall: NDArray
+    """Satellite SPI of the target's scale."""
+    measured: NDArray
+    """False where the target rests on a filled value. Such a row may be trained on, but is never scored."""
+
+    @property
+    def training(self) -> NDArray:
+        return (self.months <= self.last_trained)[self.month]
+
+    @property
+    def fold(self) -> NDArray:
+        return self.folds[self.station]
+
+    def fit(self, trainer: Trainer, chosen: NDArray) -> Regressor:
+        return trainer(self.inputs[chosen], self.target[chosen])
+
+    def table(self, values: NDArray, chosen: NDArray) -> NDArray:
+        """(month, station) with the values of the chosen measured rows, and NaN elsewhere."""
+        table = np.full((len(self.months), len(self.stations)), np.nan)
+        chosen = chosen & self.measured
+        table[self.month[chosen], self.station[chosen]] = values[chosen]
+        return table
+
+    def predict(self, model: Regressor, chosen: NDArray) -> NDArray:
+        """One value a row: the estimate for the chosen ones, NaN for the rest."""
+        estimate = np.full(len(self.target), np.nan)
+        if chosen.any():
+            estimate[chosen] = model.predict(self.inputs[chosen])
+        return estimate

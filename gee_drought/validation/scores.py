@@ -1,0 +1,47 @@
+"""Scores of estimates against station values."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+SEVERE, EXTREME = 3, 4
+
+
+def correlation(first: NDArray, second: NDArray) -> dict[str, float]:
+    """Pearson's r over the pairs that are both there. The p-value takes rows as independent, which flatters it."""
+    both = ~(np.isnan(first) | np.isnan(second))
+    first, second, count = first[both], second[both], int(both.sum())
+    if count < 3 or not np.ptp(first) or not np.ptp(second):
+        return {"n": count, "r": np.nan, "p_value": np.nan}
+    r = float(np.corrcoef(first, second)[0, 1])
+    half = count / 2 - 1
+    return {"n": count, "r": r, "p_value": float(2 * stats.beta.sf(abs(r), half, half, loc=-1, scale=2))}
+
+
+def continuous(observed: NDArray, estimate: NDArray) -> dict[str, float]:
+    error, variance = estimate - observed, observed.var() or np.nan
+    linear = correlation(observed, estimate)
+    return {
+        "n": len(observed),
+        "r2": 1 - np.mean(error**2) / variance,
+        "r_squared": linear["r"] ** 2,
+        "r": linear["r"],
+        "p_value": linear["p_value"],
+        "rmse": np.sqrt(np.mean(error**2)),
+        "mae": np.abs(error).mean(),
+        "explained_variance": 1 - error.var() / variance,
+        "bias": error.mean(),
+    }
+
+
+def share(flags: NDArray) -> float:
+    return float(flags.mean()) if len(flags) else np.nan
+
+
+def categorical(observed: NDArray, mapped: NDArray) -> dict[str, float]:
+    """From drought classes. Hit rate and false alarms are for severe drought or worse, then for extreme alone."""
+    found = {"consistency": share(observed == mapped), "omission": share(mapped[observed > 0] == 0)}
+    for prefix, level in (("", SEVERE), ("extreme_", EXTREME)):
+        found[f"{prefix}hit_rate"] = share(mapped[observed >= level] >= level)
+        found[f"{prefix}false_alarms"] = share(observed[mapped >= level] < level)
+    return found

@@ -1,0 +1,97 @@
+"""A trained model with all that is needed to apply it: one manifest, and one file of arrays a scale."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from gee_drought.calibration import Calibration
+from gee_drought.cloud.inputs import Stored
+from gee_drought.errors import DroughtError
+from gee_drought.files import atomic, check_format, write_json
+from gee_drought.grid import Grid
+from gee_drought.models import storage
+from gee_drought.models.base import Regressor
+from gee_drought.naming import fingerprint
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Scale:
+    features: list[str]
+    calibration: Calibration
+    digest: str
+    """SHA-256 of the model's file."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    model: str
+    grid: Grid
+    stored: Stored
+    scales: dict[int, Scale]
+    stations: dict[str, list[int]]
+    """The row and column of each station that can correct the map."""
+    station_fits: str
+    study: str
+    """Plan.identity of the study that trained it."""
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, content: dict[str, Any], where: object) -> "Manifest":
+        check_format(content.get("format"), FORMAT, where)
+        scales = {
+            int(scale): Scale(each["features"], Calibration.from_dict(each["calibration"]), each["digest"])
+            for scale, each in content["scales"].items()
+        }
+        grid, stored = Grid(**content["grid"]), Stored(**content["stored"])
+        return cls(
+            content["model"], grid, stored, scales, content["stations"], content["station_fits"], content["study"]
+        )
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise DroughtError(f"{path} is damaged ({error}). Delete it and run the command again.") from None
+
+
+def save_model(folder: Path, scale: int, model: Regressor) -> str:
+    content = storage.to_bytes(model)
+    with atomic(model_path(folder, scale)) as scratch:
+        scratch.write_bytes(content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def model_path(folder: Path, scale: int) -> Path:
+    return folder / f"spei_{scale}.safetensors"
+
+
+def save_manifest(folder: Path, manifest: Manifest) -> None:
+    write_json(folder / "model.json", manifest.to_dict())
+
+
+def load_manifest(folder: Path) -> Manifest | None:
+    """None unless the manifest and every model that it names are there."""
+    path = folder / "model.json"
+    if not path.exists():
+        return None
+    manifest = Manifest.from_dict(read_json(path), path)
+    files = {model_path(folder, scale): each.digest for scale, each in manifest.scales.items()}
+    whole = all(
+        file.exists() and hashlib.sha256(file.read_bytes()).hexdigest() == digest for file, digest in files.items()
+    )
+    return manifest if whole else None
+
+
+def load_model(folder: Path, scale: int) -> Regressor:
+    return storage.from_bytes(model_path(folder, scale).read_bytes(), model_path(folder, scale))

@@ -1,0 +1,112 @@
+"""Exporting, once, what is costly and fixed: land, terrain, baselines, the LST forest and the TVDI edges."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import ee
+import pandas as pd
+
+from gee_drought.cloud import baseline, edges, static, tasks
+from gee_drought.cloud.exports import image_export, table_export, table_row
+from gee_drought.cloud.features import Feature
+from gee_drought.cloud.inputs import GROUND, GROUND_INPUTS, Inputs, Stored
+from gee_drought.cloud.stack import Stack, windows_read
+from gee_drought.cloud.tasks import Export
+from gee_drought.cloud.windows import over_months
+from gee_drought.errors import DroughtError
+from gee_drought.months import Months
+from gee_drought.naming import fingerprint
+from gee_drought.workflow import reconstruction
+from gee_drought.workflow.workspace import Workspace
+
+# Without a [period], baselines end with the current climate normal.
+NORMAL_END = pd.Period("2020-12", "M")
+
+
+def prepare(space: Workspace, features: Sequence[Feature], months: Months, what: str) -> Inputs:
+    """Inputs for these features, with all their assets in place. `months` must be covered by the sources."""
+    space.plan.require_sources(features)
+    inputs = Inputs(space.grid, space.feeds, Stored())
+    Stack(inputs, features).require(months, what)
+    windows = windows_read(features, str)
+    # The study's own windows are included, so that one baseline serves it and any single feature.
+    for variable, lengths in windows_read(space.plan.sampled, str).items():
+        if variable in windows:
+            windows[variable] |= lengths
+    rebuilt = windows.pop("lst") if space.config.model.reconstruct_lst and "lst" in windows else None
+    if rebuilt:
+        windows = {variable: {1} for variable in GROUND_INPUTS} | windows
+    first = [_land(space, inputs), *(_baseline(space, inputs, *each) for each in windows.items())]
+    if rebuilt or any("elevation" in each.variables for each in features):
+        first.append(_terrain(space, inputs))
+    tasks.require(space.service, first)
+    if rebuilt:
+        inputs.stored.ground_forest = reconstruction.store_forest(space, inputs)
+        Stack(inputs, features).require(months, what)
+        tasks.require(space.service, [_baseline(space, inputs, GROUND, rebuilt)])
+    if len(months) > 1:
+        indexes = sorted({each.edges for each in features if each.edges})
+        tasks.require(space.service, [_edges(space, inputs, index, months) for index in indexes])
+    return inputs
+
+
+def _asset(space: Workspace, label: str, *content: object) -> str:
+    return f"{space.service.asset_root}/{label}-{fingerprint(baseline.FORMAT, space.grid, *content)}"
+
+
+def _last_trained(space: Workspace) -> pd.Period:
+    return space.config.period.last_trained if space.config.period else NORMAL_END
+
+
+def _land(space: Workspace, inputs: Inputs) -> Export:
+    cover, until = space.feeds.get("landcover"), _last_trained(space)
+    inputs.stored.land = _asset(
+        space, "land", space.outline.wkb_hex, cover and (cover.identity, static.cover_year(cover, until))
+    )
+    image = partial(static.land_image, space.outline, cover, until, space.grid)
+    return image_export(inputs.stored.land, image, space.grid, pyramiding={".default": "mode"})
+
+
+def _terrain(space: Workspace, inputs: Inputs) -> Export:
+    feed = space.feeds["elevation"]
+    inputs.stored.terrain = _asset(space, "terrain", feed.identity)
+    image = partial(static.terrain_image, feed, space.grid)
+    return image_export(inputs.stored.terrain, image, space.grid, pyramiding={"aspect": "sample"})
+
+
+def baseline_years(space: Workspace, variable: str, record: Months, longest: int) -> Months:
+    """The months of a variable's baseline, if there are enough."""
+    given = space.config.period and space.config.period.baseline
+    wanted = Months.parse(":".join(given)) if given else Months(record.first, _last_trained(space))
+    years = Months(max(wanted.first, record.first), min(wanted.last, record.last))
+    count = len(baseline.window_months(years, record, longest)) // 12
+    if count < baseline.MIN_YEARS:
+        raise DroughtError(
+            f"The record of {variable} is too short: its source runs from {record}, which gives {count} whole years of "
+            f"{longest}-month values in a baseline that ends in {wanted.last}, and {baseline.MIN_YEARS} are needed. "
+            "Move period.train_end later, widen period.baseline, or choose a longer source."
+        )
+    return years
+
+
+def _baseline(space: Workspace, inputs: Inputs, variable: str, lengths: set[int]) -> Export:
+    record, windows = inputs.record(variable), sorted(lengths)
+    years = baseline_years(space, variable, record, windows[-1])
+    origin = inputs.stored.ground_forest if variable == GROUND else space.feeds[variable].identity
+    asset = inputs.stored.baselines[variable] = _asset(space, f"baseline-{variable}", origin, str(years), windows)
+    image = partial(baseline.baseline_image, variable, partial(inputs.observe, variable), record, years, windows)
+    return image_export(asset, image, space.grid)
+
+
+def _edges(space: Workspace, inputs: Inputs, index: str, months: Months) -> Export:
+    """Each fit reads the whole region, which no request for a few station pixels should have to."""
+
+    def row(date: ee.Date) -> ee.Feature:
+        fitted = inputs.fit_edges(index, date)
+        return table_row(
+            {"month": date.format("yyyy-MM"), **{name: fitted.get(at) for at, name in enumerate(edges.COEFFICIENTS)}}
+        )
+
+    asset = _asset(space, f"edges-{index}", inputs.stored.land, inputs.stored.baselines, index, str(months))
+    inputs.stored.edges[index] = [asset, str(months.first), str(months.last)]
+    return table_export(asset, lambda: ee.FeatureCollection(over_months(months, row)))

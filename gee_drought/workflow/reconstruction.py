@@ -1,0 +1,59 @@
+"""The forest that turns both satellites' views into ground temperature, for use in place of LST."""
+
+import numpy as np
+
+from gee_drought import models
+from gee_drought.cloud import documents, tasks
+from gee_drought.cloud.forests import storable
+from gee_drought.cloud.inputs import GROUND_INPUTS, Inputs
+from gee_drought.cloud.tree_text import tree_texts
+from gee_drought.errors import DroughtError
+from gee_drought.models.trees import TreeModel
+from gee_drought.months import Months
+from gee_drought.naming import fingerprint
+from gee_drought.workflow.workspace import Workspace
+
+HELD_OUT_FOLD = 0
+KELVIN = 273.15
+MIN_ROWS = 100
+# The published forest, except for the cap on leaves, without which its text runs to hundreds of MiB.
+SETTINGS = {
+    "n_estimators": 537,
+    "max_depth": 15,
+    "max_leaf_nodes": 64,
+    "min_samples_leaf": 1,
+    "max_features": 1.0,
+    "max_samples": 1.0,
+}
+
+
+def store_forest(space: Workspace, inputs: Inputs) -> list[str]:
+    """Fit on the training months of all stations but one fold, and return the tables that hold the trees."""
+    period, names = space.config.study_period, [*GROUND_INPUTS, "elevation"]
+    if "ground_temp_c" not in space.stations.monthly:
+        raise DroughtError(
+            "LST reconstruction needs ground temperature (ground_temp_c) in the station records. "
+            "Add it, or set model.reconstruct_lst = false."
+        )
+    months, sites = Months(period.months.first, period.last_trained), space.sites[space.sites["fold"] != HELD_OUT_FOLD]
+    key = [inputs.stored.terrain, [inputs.stored.baselines[name] for name in GROUND_INPUTS]]
+    cells = sites[["row", "column"]].to_numpy()
+    views = space.sampler.pull(
+        lambda _: inputs.ground_inputs, names, months, cells, key, "Sampling for LST reconstruction"
+    )
+    measured = space.stations.monthly["ground_temp_c"].mask(space.stations.filled["ground_temp_c"])
+    ground = measured.reindex(index=months.index, columns=sites.index).to_numpy() + KELVIN
+    known = np.isfinite(ground) & np.isfinite(views).all(axis=-1)
+    if known.sum() < MIN_ROWS:
+        raise DroughtError(
+            f"LST reconstruction needs {MIN_ROWS} station-months of ground temperature up to {period.train_end}, "
+            f"and there are {known.sum()}. Add records, or set model.reconstruct_lst = false."
+        )
+    model = models.create("random-forest", SETTINGS, space.config.model.seed).fit(views[known], ground[known])
+    assert isinstance(model, TreeModel)
+    text = storable(tree_texts(model.forests[0], names))
+    exports = documents.table_exports(f"{space.service.asset_root}/lst-forest-{fingerprint(text, key)}", text)
+    tasks.require(space.service, exports)
+    tables = [export.target for export in exports]
+    documents.check_whole(space.service, tables, len(text))
+    return tables

@@ -1,0 +1,111 @@
+"""Features at the stations, joined with their SPEI."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from gee_drought.cloud.inputs import Inputs
+from gee_drought.cloud.stack import Stack
+from gee_drought.errors import DroughtError
+from gee_drought.models.inputs import assemble, patch_cells
+from gee_drought.months import Months
+from gee_drought.validation.rows import Rows
+from gee_drought.workflow.plan import Choice
+from gee_drought.workflow.preparation import prepare
+from gee_drought.workflow.workspace import Workspace
+
+MIN_TRAINING_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Samples:
+    space: Workspace
+    inputs: Inputs
+    names: list[str]
+    values: NDArray
+    """(month, cell, feature). It begins `lead` months before the study, and each station has a patch of cells."""
+    lead: int
+
+    @property
+    def own(self) -> NDArray:
+        """(month, station, feature) at the stations' own cells, over the study's months."""
+        per_station = self.values.shape[1] // len(self.space.sites)
+        return self.values[self.lead :, per_station // 2 :: per_station]
+
+    @property
+    def masked(self) -> pd.DataFrame:
+        empty = self.space.sites.index[np.isnan(self.own).all(axis=(0, 2))]
+        reason = "its cell has no data: it is water, or lies outside the outline or a source's coverage"
+        return pd.DataFrame({"station_id": empty, "reason": reason})
+
+    def aligned(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.reindex(index=self.space.config.study_period.months.index, columns=self.space.sites.index)
+
+    def dataset(self) -> xr.Dataset:
+        layers = dict(zip(self.names, np.moveaxis(self.own, -1, 0), strict=True))
+        layers |= {
+            f"station_spei_{scale}": self.aligned(spei).to_numpy() for scale, spei in self.space.indices.spei.items()
+        }
+        coordinates = {
+            "time": self.space.config.study_period.months.index.to_timestamp(),
+            "station_id": list(self.space.sites.index),
+        }
+        return xr.Dataset({name: (("time", "station_id"), layer) for name, layer in layers.items()}, coordinates)
+
+    def rows(self, scale: int, choice: Choice) -> Rows:
+        space, period = self.space, self.space.config.study_period
+        months, columns = period.months.index, [self.names.index(each.name) for each in space.plan.wanted[scale]]
+        target = self.aligned(space.indices.spei[scale]).to_numpy()
+        in_season = np.isin(months.month, space.config.target.months)[:, None]
+        month, station = np.nonzero(np.isfinite(target) & np.isfinite(self.own[..., columns]).all(axis=-1) & in_season)
+        neighbours = np.arange(self.values.shape[1]).reshape(len(space.sites), -1)
+        rows = Rows(
+            months=months,
+            stations=space.sites.index,
+            places=space.grid.centres(space.cells),
+            folds=space.sites["fold"].to_numpy(),
+            last_trained=period.last_trained,
+            month=month,
+            station=station,
+            inputs=assemble(self.values[..., columns], month + self.lead, neighbours[station], choice.months),
+            target=target[month, station],
+            rainfall=self.own[month, station, self.names.index(f"spi_{scale}")].astype(float),
+            measured=~self.aligned(space.indices.filled[scale]).eq(True).to_numpy()[month, station],
+        )
+        _check_enough(rows, scale)
+        return rows
+
+
+def _check_enough(rows: Rows, scale: int) -> None:
+    training, scored = int(rows.training.sum()), int((~rows.training & rows.measured).sum())
+    if training < MIN_TRAINING_ROWS or len(np.unique(rows.fold[rows.training])) < 2 or not scored:
+        raise DroughtError(
+            f"SPEI-{scale} has {training} station-months to train on, at {len(np.unique(rows.station))} station(s), and "
+            f"{scored} after {rows.last_trained} to score on. It needs {MIN_TRAINING_ROWS} from several stations, and some "
+            "to score. Check that the records cover [period] and that the stations lie on land, or move period.train_end."
+        )
+
+
+def study_inputs(space: Workspace) -> Inputs:
+    # Station files are read first, so that a fault in them shows before any export starts.
+    _ = space.stations, space.sites, space.zones
+    return prepare(space, space.plan.sampled, space.config.study_period.months, "The study's period")
+
+
+def pull_features(space: Workspace, stack: Stack, months: Months, cells: NDArray, patch: int) -> NDArray:
+    key = [stack.inputs.stored, [feed.handover for feed in stack.inputs.feeds.values() if feed.handover]]
+    neighbours = patch_cells(cells, patch).reshape(-1, 2)
+    return space.sampler.pull(stack.for_models, stack.names, months, neighbours, key, "Sampling station pixels")
+
+
+def sample(space: Workspace, inputs: Inputs, choice: Choice) -> Samples:
+    stack, months, lead = Stack(inputs, space.plan.sampled), space.config.study_period.months, choice.months - 1
+    # The study's months are pulled apart from the earlier ones, so that models share their cached chunks.
+    spans = [Months(months.first - lead, months.first - 1), months]
+    values = np.concatenate(
+        [pull_features(space, stack, span, space.cells, choice.patch) for span in spans if len(span)]
+    )
+    return Samples(space, inputs, stack.names, values, lead)

@@ -1,0 +1,142 @@
+"""What the steps of one study share. Each part is worked out when it is first needed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
+
+from gee_drought.cloud import connect, feeds, regions
+from gee_drought.cloud.sampling import Sampler
+from gee_drought.cloud.service import Service
+from gee_drought.config import Config
+from gee_drought.errors import DroughtError
+from gee_drought.grid import Grid
+from gee_drought.progress import say
+from gee_drought.settings import parse_month
+from gee_drought.stations import (
+    IndexFits,
+    StationIndices,
+    Stations,
+    StationSettings,
+    apply_indices,
+    fit_indices,
+    load_stations,
+)
+from gee_drought.validation.splits import station_folds
+from gee_drought.workflow.plan import Plan
+
+LISTED_REASONS = 10
+
+
+@dataclass
+class Workspace:
+    config: Config
+    out: Path
+
+    def __post_init__(self) -> None:
+        self.plan = Plan(self.config)
+        self.connected: Service | None = None
+
+    @property
+    def service(self) -> Service:
+        if self.connected is None:
+            self.connected = connect.connect(self.config.engine, self.config.name, self.out / "offline-assets")
+        connect.activate(self.connected, self.config.engine)
+        return self.connected
+
+    @cached_property
+    def outline(self) -> BaseGeometry:
+        return regions.outline_of(self.service, self.config.region)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return regions.grid_of(self.outline, self.config.region)
+
+    @cached_property
+    def zones(self) -> dict[str, BaseGeometry]:
+        return regions.zones_of(self.service, self.config.region, self.grid)
+
+    @cached_property
+    def feeds(self) -> dict[str, feeds.Feed]:
+        return feeds.inspect(self.service, self.config.sources)
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        return Sampler(self.service, self.grid, self.out / "samples")
+
+    @property
+    def station_settings(self) -> StationSettings:
+        if self.config.stations is None:
+            raise DroughtError('This step needs a [stations] table, with records = "..." and sites = "...".')
+        return self.config.stations
+
+    @cached_property
+    def stations(self) -> Stations:
+        period = self.config.study_period
+        return load_stations(self.station_settings, period.last_trained, (period.months.first, period.months.last))
+
+    @property
+    def reference(self) -> tuple[pd.Period | None, pd.Period | None]:
+        given = self.config.target.reference
+        if given:
+            return parse_month(given[0]), parse_month(given[1])
+        records_end = max(table.index[-1] for table in self.stations.monthly.values())
+        return None, min(self.config.study_period.last_trained, records_end)
+
+    @cached_property
+    def fits(self) -> IndexFits:
+        return fit_indices(self.stations, self.config.target.scales, self.config.target.pet, self.reference)
+
+    @cached_property
+    def indices(self) -> StationIndices:
+        return apply_indices(self.stations, self.fits)
+
+    @cached_property
+    def left_out(self) -> pd.DataFrame:
+        """The stations that cannot be used, each with its reason."""
+        sites = self.stations.sites
+        inside, swapped = (
+            shapely.intersects_xy(self.outline, sites[x], sites[y]) for x, y in (("lon", "lat"), ("lat", "lon"))
+        )
+        outside = [
+            (
+                station,
+                f"latitude {site.lat:g}, longitude {site.lon:g} is outside the region"
+                + "; the two look swapped" * bool(hint),
+            )
+            for (station, site), hint in zip(sites[~inside].iterrows(), swapped[~inside], strict=True)
+        ]
+        reasons = [self.stations.excluded, pd.DataFrame(outside, columns=["station_id", "reason"]), self.indices.unfit]
+        return pd.concat(reasons, ignore_index=True).drop_duplicates("station_id")
+
+    @cached_property
+    def sites(self) -> pd.DataFrame:
+        """The usable stations, with their `row`, `column` and `fold`."""
+        sites = self.stations.sites.drop(self.left_out["station_id"], errors="ignore")
+        folds = self.config.validation.folds
+        if len(sites) < folds:
+            raise DroughtError(
+                f"Only {len(sites)} station(s) can be used, and validation.folds needs {folds}.\n{list_reasons(self.left_out)}"
+            )
+        if len(self.left_out):
+            say(f"Leaving out {len(self.left_out)} station(s):\n{list_reasons(self.left_out)}")
+        cells = self.grid.cells(sites["lon"], sites["lat"])
+        return sites.assign(
+            row=cells[:, 0], column=cells[:, 1], fold=station_folds(len(sites), folds, self.config.model.seed)
+        )
+
+    @property
+    def cells(self) -> NDArray:
+        return self.sites[["row", "column"]].to_numpy()
+
+
+def list_reasons(left_out: pd.DataFrame) -> str:
+    lines = [
+        f"  {station}: {reason}" for station, reason in left_out[["station_id", "reason"]].to_numpy()[:LISTED_REASONS]
+    ]
+    more = len(left_out) - len(lines)
+    return "\n".join(lines + [f"  and {more} more"] * bool(more))
