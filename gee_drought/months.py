@@ -64,3 +64,7 @@ def runs(months: Iterable[pd.Period], longest: int = MAX_MONTHS) -> list[Months]
         else:
             found.append(Months(month, month))
     return found
+
+
+def this_month() -> pd.Period:
+    return parse_month(pd.Timestamp.now("UTC"))

@@ -98,14 +98,20 @@ class Study:
     @_command
     def train(self) -> pd.DataFrame:
         """Fit the model, and return its scores beside its rivals'."""
+        _ = self._trained
         tables = self.tables()
         for name, table in tables.items():
             write_csv(self.out / ("metrics.csv" if name == "metrics" else f"tables/{name}.csv"), table)
         return tables["metrics"]
 
-    @_command
+    def scores(self) -> pd.DataFrame:
+        """The lines of metrics.csv."""
+        return self.tables()["metrics"]
+
     def tables(self) -> Tables:
         """Every table of scores, analyses and data quality, by name."""
+        if "_trained" not in vars(self):
+            self.train()
         space, trained = self.workspace, self._trained
         about_stations = {
             "stations_left_out": pd.concat([space.left_out, trained.samples.masked], ignore_index=True),
@@ -182,7 +188,7 @@ class Study:
         publication = publishing.find(space)
         result = monthly.run(space, publication, asked, refresh=refresh, dry_run=dry_run, wait=wait)
         if bulletin and not dry_run:
-            from gee_drought.workflow.reporting import write_bulletin
+            from gee_drought.workflow.bulletin import write_bulletin
 
             result.bulletin = write_bulletin(space, publication, asked, rewrite=bool(result.outcomes))
         return result

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from gee_drought.cli import study_commands
+from gee_drought.cli.indices import indices
 from gee_drought.errors import DroughtError
 
 
@@ -13,8 +15,18 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except DroughtError as error:
             raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}. Check the path and its permissions.") from None
 
 
 @click.group(cls=Commands)
+@click.version_option(package_name="gee-drought")
 def main() -> None:
     """Drought maps from Google Earth Engine, calibrated on your own weather stations."""
+
+
+for command in (indices, *vars(study_commands).values()):
+    if isinstance(command, click.Command):
+        main.add_command(command)

@@ -6,6 +6,8 @@ import ee
 
 from gee_drought.cloud.service import Service, ServiceError
 
+WRITING = ["earthengine.assets.create", "earthengine.exports.create"]
+
 
 def describe(service: Service, asset: str) -> dict[str, Any] | None:
     """The asset's record, or None where there is none."""
@@ -36,3 +38,11 @@ def create(service: Service, asset: str, kind: str = "FOLDER", properties: dict[
         # An earlier attempt may have passed with its reply lost.
         if describe(service, asset) is None:
             raise
+
+
+def missing_permissions(service: Service) -> list[str]:
+    """Those of WRITING that the account lacks. The client has no function of its own for this REST method."""
+    root = service.asset_root.partition("/assets/")[0] + "/assets/"
+    request = ee.data._get_cloud_projects().assets().testIamPermissions(resource=root, body={"permissions": WRITING})
+    granted = service.call(lambda: ee.data._execute_cloud_call(request)).get("permissions", [])
+    return [name for name in WRITING if name not in granted]

@@ -12,7 +12,8 @@ from gee_drought.calibration import INDEX_LIMIT
 from gee_drought.catalog import VARIABLES
 from gee_drought.cloud.edges import dryness
 from gee_drought.cloud.inputs import Inputs
-from gee_drought.cloud.windows import PRECIPITATION, Series
+from gee_drought.cloud.windows import PRECIPITATION, Series, is_masked
+from gee_drought.cloud.regrid import on_grid
 from gee_drought.errors import DroughtError, suggest
 from gee_drought.months import Months
 
@@ -85,6 +86,13 @@ def _spi(scene: Scene, window: int) -> ee.Image:
     return probability.multiply(2).subtract(1).erfInv().multiply(math.sqrt(2)).clamp(-INDEX_LIMIT, INDEX_LIMIT)
 
 
+def _spi_nearby(scene: Scene, window: int) -> ee.Image:
+    spi, grid = _spi(scene, window), scene.inputs.grid
+    terms = spi.unmask(0, False).addBands(is_masked(spi).Not()).toDouble()
+    means = on_grid(terms.reduceNeighborhood(ee.Reducer.mean(), ee.Kernel.square(1)), grid)
+    return means.select([0]).divide(means.select([1])).updateMask(spi.mask().gt(0))
+
+
 def _level(variable: str, scene: Scene, window: int) -> ee.Image:
     return scene.window(variable, window)
 
@@ -115,10 +123,6 @@ def _land_cover(scene: Scene, window: int) -> ee.Image:
 
 def _season(wave: str, scene: Scene, window: int) -> ee.Image:
     return getattr(ee.Image.constant(scene.date.get("month")).multiply(math.pi / 6), wave)()
-
-
-def _position(band: str, scene: Scene, window: int) -> ee.Image:
-    return ee.Image.pixelLonLat().select(band)
 
 
 _index = partial(Feature, units="0-1", neutral=0.5, shown=(0, 1), clamped=True)
@@ -158,6 +162,7 @@ def _measured(name: str, title: str) -> list[Feature]:
 
 _RECORDS = [
     _standardised("spi", "Standardised precipitation index", variables=(PRECIPITATION,), function=_spi),
+    _standardised("spi_nearby", "Mean SPI of the 3 x 3 cells around", variables=(PRECIPITATION,), function=_spi_nearby),
     _scaled("pci", "Precipitation condition index", PRECIPITATION, windowed=True),
     _scaled("vci", "Vegetation condition index", "ndvi"),
     _index("tci", "Temperature condition index", variables=("lst",), function=_tci),
@@ -190,8 +195,6 @@ _RECORDS = [
     Feature("aspect", "Aspect, clockwise from north", "degrees", ("elevation",), partial(_terrain, "aspect")),
     Feature("season_sin", "Sine of the calendar month", "1", (), partial(_season, "sin")),
     Feature("season_cos", "Cosine of the calendar month", "1", (), partial(_season, "cos")),
-    Feature("latitude", "Latitude", "degrees", (), partial(_position, "latitude")),
-    Feature("longitude", "Longitude", "degrees", (), partial(_position, "longitude")),
 ]
 FEATURES = {record.name: record for record in _RECORDS}
 

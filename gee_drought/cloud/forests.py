@@ -16,8 +16,12 @@ def storable(trees: Sequence[str]) -> str:
     return TREE_END.join(trees).replace("\n", LINE_END)
 
 
+def split_trees(text: ee.String) -> ee.List:
+    return text.replace(LINE_END, "\n", "g").split(TREE_END)
+
+
 def stored_trees(tables: list[str]) -> ee.List:
-    return joined(tables).replace(LINE_END, "\n", "g").split(TREE_END)
+    return split_trees(joined(tables))
 
 
 def predict(image: ee.Image, trees: Sequence[str] | ee.List) -> ee.Image:

@@ -53,7 +53,7 @@ MODELS = {
     "blend": Model(
         "Ridge regression plus boosted trees on its residuals",
         "boosting.Blend",
-        {**_BOOSTING, "n_estimators": 100, "min_child_weight": 200, "ridge": 30.0},
+        {**_BOOSTING, "n_estimators": 150, "min_child_weight": 200, "ridge": 30.0},
         _BOOSTING_CANDIDATES,
         True,
         _FEWER_TREES,

@@ -7,10 +7,14 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 
 from gee_drought.forest import Forest
 from gee_drought.models.base import centre_and_spread
 from gee_drought.models.trees import TreeModel
+
+TIME_BLOCKS = 3
+TREE_SHARES = (0, 1 / 15, 1 / 6, 1 / 3, 2 / 3, 1)
 
 
 def from_xgboost(fitted: Any) -> Forest:
@@ -30,18 +34,32 @@ def from_xgboost(fitted: Any) -> Forest:
 
 class XGBoost(TreeModel):
     def _fit(self, inputs: NDArray, target: NDArray) -> None:
-        self.weights, self.intercept = self._line(inputs, target)
-        options = {key: value for key, value in self.settings.items() if key != "ridge"}
-        # Its threads spin while they wait, which costs far more than they gain on tables of this size.
-        booster = xgboost.XGBRegressor(**options, base_score=0.0, random_state=self.seed, n_jobs=1)
-        self.forests = [from_xgboost(booster.fit(inputs, target - inputs @ self.weights - self.intercept))]
+        self.weights, self.intercept = np.zeros(inputs.shape[1]), float(target.mean())
+        self.forests = [from_xgboost(self._boost(inputs, target - self.intercept, self.settings["n_estimators"]))]
 
-    def _line(self, inputs: NDArray, target: NDArray) -> tuple[NDArray, float]:
-        return np.zeros(inputs.shape[1]), float(target.mean())
+    def _boost(self, inputs: NDArray, residual: NDArray, trees: int) -> Any:
+        options = {key: value for key, value in self.settings.items() if key != "ridge"} | {"n_estimators": trees}
+        # Its threads spin while they wait, which costs far more than they gain on tables of this size.
+        return xgboost.XGBRegressor(**options, base_score=0.0, random_state=self.seed, n_jobs=1).fit(inputs, residual)
 
 
 class Blend(XGBoost):
-    """The line carries the bulk and extrapolates into extremes, where trees alone flatten out."""
+    """The line carries the bulk and extrapolates into extremes, where trees alone flatten out.
+
+    Long windows hold few independent months, which trees overfit, so blocks of time decide how many trees to keep.
+    """
+
+    def _fit(self, inputs: NDArray, target: NDArray) -> None:
+        counts = [max(1, round(share * self.settings["n_estimators"])) for share in TREE_SHARES]
+        errors = np.zeros(len(counts))
+        for rest, block in KFold(TIME_BLOCKS).split(inputs):
+            weights, intercept = self._line(inputs[rest], target[rest])
+            residual = target - inputs @ weights - intercept
+            trees = self._boost(inputs[rest], residual[rest], counts[-1])
+            errors += [np.sum((residual[block] - trees.predict(inputs[block], iteration_range=(0, n))) ** 2) for n in counts]
+        self.weights, self.intercept = self._line(inputs, target)
+        residual = target - inputs @ self.weights - self.intercept
+        self.forests = [from_xgboost(self._boost(inputs, residual, counts[errors.argmin()]))]
 
     def _line(self, inputs: NDArray, target: NDArray) -> tuple[NDArray, float]:
         centre, spread = centre_and_spread(inputs)

@@ -115,6 +115,8 @@ class Engine:
             case "assets", "listAssets":
                 _describe(name, library)
                 return {"assets": [_describe(child, library) for child in self.store.children(name)]}
+            case "assets", "testIamPermissions":
+                return {"permissions": [name for name in request["permissions"] if name not in self.faults.denied]}
             case "assets", "POST":
                 return self._create(f"{name}/{query['assetId'][0]}", request, library)
             case "assets", "PATCH":

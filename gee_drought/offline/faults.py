@@ -26,6 +26,8 @@ class Faults:
     """A fault and part of a method's path. Each strikes the next request that matches, once."""
     task_errors: list[str] = field(default_factory=list)
     """The reasons with which the next tasks fail."""
+    denied: list[str] = field(default_factory=list)
+    """The permissions that the caller is said to lack."""
 
     def draw(self, path: str) -> str | None:
         for entry in self.queued:

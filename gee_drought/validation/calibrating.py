@@ -34,7 +34,7 @@ class OutOfFold:
             unseen |= block & (rows.fold == fold)
         return cls(rows, estimate, unseen)
 
-    def calibrate(self, chosen: NDArray, cuts: Sequence[float], *, correct: bool, match_classes: bool) -> Calibration:
+    def calibrate(self, chosen: NDArray, cuts: Sequence[float], baseline_years: int, *, correct: bool, match_classes: bool) -> Calibration:
         """From the chosen training rows alone."""
         rows, used = self.rows, chosen & self.rows.measured
         residuals = rows.table(rows.target - self.estimate, used)
@@ -50,7 +50,10 @@ class OutOfFold:
 
         both = (self.estimate, self.estimate + shift)
         strangers = used & self.unseen_station if (used & self.unseen_station).any() else used
-        interval = ends(*(np.quantile((rows.target - estimate)[strangers], INTERVAL) for estimate in both))
+        # The training months were standardised with their own mean and spread, and later months cannot be. For n years,
+        # the variance of a new value against that of the sample's own is (n + 1) / (n - 3), from Student's t.
+        widening = np.sqrt((baseline_years + 1) / (baseline_years - 3))
+        interval = ends(*(widening * np.quantile((rows.target - estimate)[strangers], INTERVAL) for estimate in both))
         # Regression shrinks extremes, so each cut moves to where the estimates are that dry as often as the stations.
         shares = np.array([np.mean(rows.target[used] <= cut) * match_classes for cut in cuts])
         moved = ends(*(np.where(shares > 0, np.quantile(estimate[used], shares), cuts) for estimate in both))

@@ -17,7 +17,7 @@ from gee_drought.cloud.composites import month_date
 from gee_drought.cloud.exports import image_export
 from gee_drought.cloud.inputs import Inputs
 from gee_drought.cloud.tasks import Outcome
-from gee_drought.months import Months
+from gee_drought.months import Months, this_month
 from gee_drought.products import geotiff
 from gee_drought.progress import say
 from gee_drought.workflow.mappers import Mapper, ServerMapper
@@ -67,7 +67,7 @@ def run(
     space: Workspace, publication: Publication, asked: Months | None, *, refresh: bool, dry_run: bool, wait: bool
 ) -> MonthlyResult:
     inputs = Inputs(publication.manifest.grid, space.feeds, publication.manifest.stored)
-    newest, today = newest_month(inputs), pd.Timestamp.now("UTC").tz_localize(None).to_period("M")
+    newest, today = newest_month(inputs), this_month()
     wanted = asked or Months(publication.first_month, today - 1)
     origins = sorted({origin for variable in inputs.stored.baselines for origin in inputs.origins(variable)})
     behind = [space.feeds[origin] for origin in origins if space.feeds[origin].span.last < wanted.last]

@@ -65,7 +65,8 @@ class Plan:
 
     def _features(self, scale: int) -> list[Feature]:
         windows = sorted({scale, *(window for window in STANDARD_WINDOWS if window <= scale)})
-        names = (name.replace("*", str(window)) for name in self.config.model.features for window in windows)
+        patterns = (name.replace("{scale}", str(scale)) for name in self.config.model.features)
+        names = (pattern.replace("*", str(window)) for pattern in patterns for window in windows)
         absent = set(self.recipe.optional) - set(self.config.sources)
         return [each for each in distinct(map(feature, names)) if absent.isdisjoint(each.variables)]
 

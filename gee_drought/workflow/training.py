@@ -10,6 +10,8 @@ import pandas as pd
 
 from gee_drought import models
 from gee_drought.classes import CLASS_CUTS
+from gee_drought.cloud.windows import PRECIPITATION
+from gee_drought.workflow.preparation import baseline_years
 from gee_drought.naming import fingerprint
 from gee_drought.progress import say
 from gee_drought.stations import monthly_mci, read_series
@@ -92,6 +94,7 @@ def _train_scale(
     calibrate = partial(
         OutOfFold.fit(rows, choice.trainer).calibrate,
         cuts=STATION_CUTS if settings.calibrate_classes else CLASS_CUTS[space.config.maps.classes],
+        baseline_years=len(baseline_years(space, PRECIPITATION, space.feeds[PRECIPITATION].span, scale)) // 12,
         correct=settings.station_correction,
         match_classes=settings.calibrate_classes,
     )

@@ -84,6 +84,30 @@ def reduce_resolution(image: Image, reducer: Reducer, bestEffort: bool = False, 
     return image.with_bands([aggregated(band) for band in image.bands])
 
 
+function("Kernel.square")(lambda radius: int(radius))
+
+
+@function("Image.reduceNeighborhood")
+def reduce_neighbourhood(image: Image, reducer: Reducer, kernel: int) -> Image:
+    """The kernel is a square of pixels of whichever projection is asked for."""
+    if reducer.name != "mean":
+        raise unsupported("Image.reduceNeighborhood with any reducer but mean")
+    across, down = np.indices((2 * kernel + 1,) * 2).reshape(2, -1, 1) - kernel
+
+    def averaged(band: Band) -> Band:
+        def compute(cells: Cells) -> Raster:
+            around = partial(Cells.distinct, cells.projection, cells.columns + across, cells.rows + down)
+            inner, position = cells.derived(("square", kernel), around)
+            values, mask = band.pixels.full(inner)
+            if not mask.all():
+                raise unsupported("Image.reduceNeighborhood over masked pixels, which is unconfirmed")
+            return values[position].mean(axis=0), 1.0
+
+        return Band(f"{band.name}_mean", DOUBLE, Pixels(compute), band.projection)
+
+    return Image([averaged(band) for band in image.bands])
+
+
 @function("Image.clipToBoundsAndScale")
 def clip_to_bounds(input: Image, geometry: Geometry) -> Image:
     """The client's way of telling an export its extent."""

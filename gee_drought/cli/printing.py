@@ -1,0 +1,25 @@
+"""Results as plain text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+
+def print_table(table: Any) -> None:
+    rows = [list(map(str, row)) for row in [table.columns, *table.to_numpy()]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_scores(metrics: Any) -> None:
+    for split, lines in metrics.groupby("split", sort=False):
+        click.echo(f"\nr2, {split} ({lines['note'].iloc[0]})")
+        table = lines.pivot_table("r2", ["model", "settings"], "scale", sort=False).map("{:.3f}".format)
+        print_table(table.add_prefix("SPEI-").reset_index())
+
+
+def print_outcomes(outcomes: Sequence[Any]) -> None:
+    for outcome in outcomes:
+        click.echo(f"{outcome.state:<8}{outcome.target}" + (f": {outcome.reason}" if outcome.reason else ""))

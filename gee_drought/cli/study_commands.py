@@ -1,0 +1,211 @@
+"""The commands that work on a study. Each is a thin shell on `Study`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gee_drought.cli.printing import print_outcomes, print_scores, print_table
+
+if TYPE_CHECKING:
+    from gee_drought.study import Study
+
+Command = Callable[..., Any]
+
+study_file = click.argument("study", type=click.Path(path_type=Path))
+out_folder = click.option("--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the results.")
+no_wait = click.option("--no-wait", is_flag=True, help="Start the export tasks and return.")
+overwrite_flag = click.option("--overwrite", is_flag=True, help="Replace what is already there.")
+recipe_name = click.option("--recipe", default="monitor", show_default=True, help="See `gee-drought list recipes`.")
+
+
+def month_range(help: str, required: bool = False) -> Callable[[Command], Command]:
+    return click.option("--month", "months", metavar="YYYY-MM[:YYYY-MM]", required=required, help=help)
+
+
+def on_study(function: Command) -> click.Command:
+    return click.command()(study_file(out_folder(function)))
+
+
+def _open(study: Path, out: Path) -> "Study":
+    from gee_drought.study import Study
+
+    return Study(study, out)
+
+
+def _finish(study: "Study") -> None:
+    report = study.run()
+    print_scores(study.scores())
+    click.echo(f"Report: {report}")
+
+
+@click.command()
+@recipe_name
+@click.option("--out", type=click.Path(path_type=Path), help="Folder for the results.  [default: demo-out/RECIPE]")
+def demo(recipe: str, out: Path | None) -> None:
+    """Run the whole job on a generated world, with no account."""
+    from gee_drought.study import Study
+
+    click.echo("The demo's data is generated, so its scores are no measure of accuracy.")
+    _finish(Study.demo(recipe, out))
+
+
+@on_study
+def run(study: Path, out: Path) -> None:
+    """Sample, train, map and report."""
+    _finish(_open(study, out))
+
+
+@on_study
+def sample(study: Path, out: Path) -> None:
+    """Pull the features at the stations."""
+    samples = _open(study, out).sample()
+    click.echo(f"Sampled {samples.sizes['station_id']} stations over {samples.sizes['time']} months.")
+
+
+@on_study
+def train(study: Path, out: Path) -> None:
+    """Fit the model and score it against its rivals."""
+    print_scores(_open(study, out).train())
+
+
+@on_study
+@month_range("Months to map, in files of their own.  [default: those of [maps]]")
+def map(study: Path, out: Path, months: str | None) -> None:
+    """Write the maps as NetCDF."""
+    for maps in _open(study, out).map(months).values():
+        click.echo(maps.encoding["source"])
+
+
+@on_study
+@click.option("--land-cover", help="Count only this class, such as cropland or grassland.")
+def areas(study: Path, out: Path, land_cover: str | None) -> None:
+    """Write the tables of area in drought, by zone and month."""
+    _open(study, out).areas(land_cover)
+    click.echo(f"Area tables are in {out / 'tables'}")
+
+
+@on_study
+def report(study: Path, out: Path) -> None:
+    """Write report.html."""
+    click.echo(f"Report: {_open(study, out).report()}")
+
+
+@on_study
+@click.option("--model", "models", multiple=True, help="A model to score; repeat for more.  [default: all]")
+@click.option("--split", "splits", multiple=True, help="A split beside the headline one; repeat for more.")
+@click.option("--published", is_flag=True, help="Use the recipe's published settings, which can take hours.")
+def compare(study: Path, out: Path, models: Sequence[str], splits: Sequence[str], published: bool) -> None:
+    """Score every model and rival on held-out stations and years."""
+    print_scores(_open(study, out).compare(models, splits, published))
+    click.echo(f"All scores: {out / 'metrics.csv'}")
+
+
+@on_study
+def publish(study: Path, out: Path) -> None:
+    """Store as assets all that `monthly` needs."""
+    click.echo(f"Published. `gee-drought monthly` will fill {_open(study, out).publish()}")
+
+
+@on_study
+@month_range("Months to back-fill.  [default: every whole month since publishing]")
+@click.option("--refresh", is_flag=True, help="Replace provisional maps for which more stations have reported.")
+@click.option("--dry-run", is_flag=True, help="Say what would be made, and make nothing.")
+@click.option("--bulletin", is_flag=True, help="Write a one-page bulletin for the newest map.")
+@no_wait
+def monthly(study: Path, out: Path, months: str | None, refresh: bool, dry_run: bool, bulletin: bool, no_wait: bool) -> None:
+    """Export the maps that are missing.
+
+    Exit codes: 0 done, 1 failed, 3 nothing new yet, 4 nothing new because a source has ended.
+    """
+    result = _open(study, out).monthly(months, refresh=refresh, dry_run=dry_run, wait=not no_wait, bulletin=bulletin)
+    for notice in result.notices:
+        click.echo(notice)
+    print_outcomes(list(result.outcomes.values()))
+    if not result.outcomes:
+        click.echo(f"No map to add to {result.where}")
+    if result.bulletin:
+        click.echo(f"Bulletin: {result.bulletin}")
+    raise SystemExit(int(result.status))
+
+
+@on_study
+@click.option("--what", default="map", show_default=True, help="map, samples, or the name of a feature.")
+@click.option("--to", required=True, help="A local path, projects/P/assets/NAME, gs://BUCKET/NAME or drive://FOLDER.")
+@month_range("Months to export.  [default: those of [maps]]")
+@overwrite_flag
+@no_wait
+def export(study: Path, out: Path, what: str, to: str, months: str | None, overwrite: bool, no_wait: bool) -> None:
+    """Export or download maps, a feature or the samples."""
+    print_outcomes(_open(study, out).export(what, to, months, overwrite=overwrite, wait=not no_wait))
+
+
+@click.command()
+@click.argument("name")
+@month_range("The month, or a range.", required=True)
+@click.option("--to", required=True, help="A .tif file, a folder, or any destination of `export`.")
+@click.option("--project", required=True, help="Your Cloud project, or `demo` for the generated world.")
+@click.option("--bbox", type=float, nargs=4, metavar="WEST SOUTH EAST NORTH", help="The region, in degrees.")
+@click.option("--boundary", help="The region, as a vector file or a table asset.")
+@click.option("--country", help="The region, by name.")
+@click.option("--province", "provinces", multiple=True, help="A province of the country; repeat for more.")
+@click.option("--resolution", type=float, default=0.05, show_default=True, help="In the unit of the CRS.")
+@click.option("--crs", default="EPSG:4326", show_default=True)
+@click.option("--source", "sources", multiple=True, metavar="VARIABLE=NAME", help="A catalog source in place of the default.")
+@out_folder
+@overwrite_flag
+def feature(
+    name: str, months: str, to: str, project: str, sources: Sequence[str], out: Path, overwrite: bool, **region: Any
+) -> None:
+    """Map one index, such as vhi or spi-3, with no study file and no stations."""
+    from gee_drought.study import Study
+    from gee_drought.workflow.starting import feature_study
+
+    tables = feature_study(name, project, region, dict(given.partition("=")[::2] for given in sources))
+    print_outcomes(Study(tables, out / "features").export(name, to, months, overwrite=overwrite))
+
+
+@on_study
+@click.option("--wait", is_flag=True, help="Wait for the unfinished ones.")
+@click.option("--cancel", is_flag=True, help="Cancel the unfinished ones.")
+def tasks(study: Path, out: Path, wait: bool, cancel: bool) -> None:
+    """List this study's export tasks."""
+    found = _open(study, out).tasks(wait=wait, cancel=cancel)
+    print_table(found) if len(found) else click.echo("This study has no tasks.")
+
+
+@click.command()
+@study_file
+def check(study: Path) -> None:
+    """Say whether a study will work on your account, and what to fix."""
+    findings = _open(study, Path()).check()
+    for name, result, detail in findings.to_numpy():
+        click.echo(f"{result:<8}{name}" + (f": {detail}" if detail else ""))
+    raise SystemExit(int((findings["result"] == "failed").any()))
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path, dir_okay=False), default="study.toml")
+@recipe_name
+@click.option("--without-modis", is_flag=True, help="For monitor: use no source that ends with MODIS.")
+@overwrite_flag
+def init(path: Path, recipe: str, without_modis: bool, overwrite: bool) -> None:
+    """Write a commented study file."""
+    from gee_drought.files import refuse_overwrite, write_text
+    from gee_drought.workflow.starting import study_text
+
+    refuse_overwrite(path, overwrite)
+    write_text(path, study_text(recipe, without_modis))
+    click.echo(f"Wrote {path}. Fill in the project and the station files, then run: gee-drought check {path}")
+
+
+@click.command("list")
+@click.argument("kind", type=click.Choice(["recipes", "sources", "features", "models"]), required=False)
+def list_records(kind: str | None) -> None:
+    """Show the recipes, sources, features and models."""
+    from gee_drought.workflow.listing import LISTS
+
+    for name in [kind] if kind else LISTS:
+        click.echo(f"\n{name.capitalize()}\n")
+        print_table(LISTS[name]())

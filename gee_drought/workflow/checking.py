@@ -1,0 +1,108 @@
+"""Whether a study will work on an account, found out without writing an asset."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from gee_drought import models
+from gee_drought.cloud import assets
+from gee_drought.cloud.inputs import Inputs, Stored
+from gee_drought.cloud.probes import PACKED_PULL, PROBES
+from gee_drought.cloud.service import ServiceError
+from gee_drought.cloud.stack import Stack
+from gee_drought.config import Config
+from gee_drought.errors import DroughtError
+from gee_drought.months import this_month
+from gee_drought.workflow.preparation import baseline_years
+from gee_drought.workflow.workspace import Workspace
+
+OK, WARNING, FAILED = "ok", "warning", "failed"
+
+Finding = tuple[str, str]
+
+
+def check(config: Config) -> pd.DataFrame:
+    """One line for each check: check, result and detail."""
+    lines = []
+
+    def attempt(name: str, test: Callable[[Workspace], Finding]) -> bool:
+        try:
+            result, detail = test(space)
+        except DroughtError as error:
+            result, detail = FAILED, str(error)
+        lines.append((name, result, detail))
+        return result != FAILED
+
+    with TemporaryDirectory() as scratch:
+        space = Workspace(config, Path(scratch))
+        attempt("study file", _study)
+        if attempt("credentials and project", lambda space: (OK, f"connected to {space.service.project}")):
+            attempt("permissions", _permissions)
+            has_region = attempt("region", _region)
+            if has_region and config.stations and config.period:
+                attempt("stations", _stations)
+            if attempt("sources", lambda space: (OK, f"all {len(space.feeds)} have their bands")):
+                lines += [(f"source {variable}", *_source(space, variable)) for variable in space.feeds]
+                if has_region and config.period:
+                    attempt("period and baseline", _period)
+            if has_region:
+                lines += _probes(space)
+    return pd.DataFrame(lines, columns=["check", "result", "detail"])
+
+
+def _study(space: Workspace) -> Finding:
+    space.plan.require_sources(space.plan.sampled)
+    models.create(space.plan.choice.name)
+    return OK, f"recipe {space.config.recipe}, model {space.plan.choice.name}, {len(space.plan.sampled)} features"
+
+
+def _permissions(space: Workspace) -> Finding:
+    try:
+        lacking = assets.missing_permissions(space.service)
+    except ServiceError as error:
+        return WARNING, f"they could not be tested without writing: {error}"
+    if lacking:
+        return FAILED, f"the account lacks {', '.join(lacking)}. Grant it the role Earth Engine Resource Writer."
+    return OK, f"may export to {space.service.asset_root}"
+
+
+def _region(space: Workspace) -> Finding:
+    grid = space.grid
+    return OK, f"{grid.width} x {grid.height} cells of about {grid.cell_metres / 1000:.3g} km, {len(space.zones)} zone(s)"
+
+
+def _stations(space: Workspace) -> Finding:
+    return WARNING if len(space.left_out) else OK, f"{len(space.sites)} usable, {len(space.left_out)} left out"
+
+
+def _source(space: Workspace, variable: str) -> Finding:
+    feed = space.feeds[variable]
+    if feed.months is None or feed.source.cadence == "year":
+        return OK, f"{feed.label}, band {feed.layer.band}"
+    if feed.has_ended(this_month()):
+        return WARNING, feed.shortfall(this_month())
+    ending = f"; {feed.source.ended}" if feed.source.ended else ""
+    return WARNING if ending else OK, f"{feed.label}, band {feed.layer.band}, whole months from {feed.span}{ending}"
+
+
+def _period(space: Workspace) -> Finding:
+    space.plan.require_sources(space.plan.sampled)
+    stack = Stack(Inputs(space.grid, space.feeds, Stored()), space.plan.sampled)
+    stack.require(space.config.study_period.months, "The study's period")
+    stack.require(space.config.map_months, "The month to map")
+    years = {name: baseline_years(space, name, space.feeds[name].span, max(windows)) for name, windows in stack.windows.items()}
+    return OK, "; ".join(f"{name} {months}" for name, months in years.items())
+
+
+def _probes(space: Workspace) -> list[tuple[str, str, str]]:
+    service, grid = space.service, space.grid
+    faults = service.each(lambda probe: probe.fault(service, grid), PROBES)
+    lines = []
+    for probe, fault in zip(PROBES, faults, strict=True):
+        if fault and probe.name == PACKED_PULL:
+            lines.append((f"probe: {probe.name}", WARNING, f"{fault}. Stations will be read one by one, which is slower."))
+        else:
+            lines.append((f"probe: {probe.name}", FAILED if fault else OK, fault and f"{fault}. Please report this."))
+    return lines
