@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numba
@@ -55,6 +55,9 @@ class Forest:
         known = (self.feature >= 0) & (self.feature < columns)
         if (children <= own).any() or not np.array_equal(reached, np.arange(nodes)) or not known.all():
             raise ValueError("its trees are malformed")
+
+    def scaled(self, factor: float) -> "Forest":
+        return replace(self, value=self.value * factor)
 
     @property
     def depth(self) -> int:

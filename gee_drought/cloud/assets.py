@@ -42,7 +42,6 @@ def create(service: Service, asset: str, kind: str = "FOLDER", properties: dict[
 
 def missing_permissions(service: Service) -> list[str]:
     """Those of WRITING that the account lacks. The client has no function of its own for this REST method."""
-    root = service.asset_root.partition("/assets/")[0] + "/assets/"
-    request = ee.data._get_cloud_projects().assets().testIamPermissions(resource=root, body={"permissions": WRITING})
+    request = ee.data._get_cloud_projects().assets().testIamPermissions(resource=service.asset_root, body={"permissions": WRITING})
     granted = service.call(lambda: ee.data._execute_cloud_call(request)).get("permissions", [])
     return [name for name in WRITING if name not in granted]

@@ -6,13 +6,17 @@ from typing import Any
 import numpy as np
 import xgboost
 from numpy.typing import NDArray
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 from gee_drought.forest import Forest
 from gee_drought.models.base import centre_and_spread
+from gee_drought.models.forests import from_sklearn
 from gee_drought.models.trees import TreeModel
 
+BLEND_ONLY = ("ridge", "forest_share", "forest_trees")
+FOREST = {"min_samples_leaf": 20, "max_features": 0.4, "max_samples": 0.5, "max_leaf_nodes": 256}
 TIME_BLOCKS = 3
 TREE_SHARES = (0, 1 / 15, 1 / 6, 1 / 3, 2 / 3, 1)
 
@@ -38,14 +42,15 @@ class XGBoost(TreeModel):
         self.forests = [from_xgboost(self._boost(inputs, target - self.intercept, self.settings["n_estimators"]))]
 
     def _boost(self, inputs: NDArray, residual: NDArray, trees: int) -> Any:
-        options = {key: value for key, value in self.settings.items() if key != "ridge"} | {"n_estimators": trees}
+        options = {key: value for key, value in self.settings.items() if key not in BLEND_ONLY} | {"n_estimators": trees}
         # Its threads spin while they wait, which costs far more than they gain on tables of this size.
         return xgboost.XGBRegressor(**options, base_score=0.0, random_state=self.seed, n_jobs=1).fit(inputs, residual)
 
 
 class Blend(XGBoost):
-    """The line carries the bulk and extrapolates into extremes, where trees alone flatten out.
+    """A line with boosted trees on its residuals, averaged with a small random forest.
 
+    The line carries the bulk and extrapolates into extremes, where trees alone flatten out.
     Long windows hold few independent months, which trees overfit, so blocks of time decide how many trees to keep.
     """
 
@@ -57,9 +62,12 @@ class Blend(XGBoost):
             residual = target - inputs @ weights - intercept
             trees = self._boost(inputs[rest], residual[rest], counts[-1])
             errors += [np.sum((residual[block] - trees.predict(inputs[block], iteration_range=(0, n))) ** 2) for n in counts]
-        self.weights, self.intercept = self._line(inputs, target)
-        residual = target - inputs @ self.weights - self.intercept
-        self.forests = [from_xgboost(self._boost(inputs, residual, counts[errors.argmin()]))]
+        weights, intercept = self._line(inputs, target)
+        boosted = from_xgboost(self._boost(inputs, target - inputs @ weights - intercept, counts[errors.argmin()]))
+        bagged = RandomForestRegressor(self.settings["forest_trees"], **FOREST, random_state=self.seed, n_jobs=-1)
+        share = self.settings["forest_share"]
+        self.weights, self.intercept = weights * (1 - share), intercept * (1 - share)
+        self.forests = [boosted.scaled(1 - share), from_sklearn(bagged.fit(inputs, target)).scaled(share)]
 
     def _line(self, inputs: NDArray, target: NDArray) -> tuple[NDArray, float]:
         centre, spread = centre_and_spread(inputs)

@@ -1,10 +1,13 @@
 """The REST methods, behind the interface of an HTTP transport, so that the client needs no socket."""
 
+import gc
 import json
 import re
 import secrets
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,7 +70,7 @@ class Engine:
             # The client ships both documents for its own tests.
             name = "algorithms.json" if path.endswith("/algorithms") else "cloud_api_discovery_document.json"
             return httplib2.Response({"status": 200}), (files("ee") / "tests" / name).read_bytes()
-        with self._turn, np.errstate(all="ignore"):
+        with self._turn, np.errstate(all="ignore"), _without_collector():
             fault, status = self.faults.draw(path), 200
             try:
                 if fault in REFUSALS:
@@ -146,6 +149,19 @@ class Engine:
             raise Refusal("Not found.", 404)
         with self._turn, np.errstate(all="ignore"):
             return rendering.png_tile(self._maps[name], zoom, x, y)
+
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """A graph makes millions of small objects that live to its end. Scanning them again and again took half the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
 
 
 def _describe(name: str, library: Library) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Carrying out an export. Files for Drive and Cloud Storage go to folders of those names in the store."""
 
 import csv
+import gc
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -125,3 +126,5 @@ def _tiles(image: Image, grid: Projection, height: int, width: int) -> Iterator[
                 values, mask = band.pixels.full(cells)
                 index = (0, at, slice(rows.start, rows.stop), slice(columns.start, columns.stop))
                 yield index, np.where(mask > 0, values, np.nan).reshape(len(rows), len(columns))
+            del cells
+            gc.collect(0)  # The collector is off during a request, and a tile's results hold cycles.

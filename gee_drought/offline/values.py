@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class PixelType(NamedTuple):
         name = {"int": "Integer"}.get(self.precision, self.precision.title())
         return name if self.low is None else f"{name}<{self.low}, {self.high}>"
 
+    @lru_cache(4096)  # noqa: B019  (types are small values)
     def union(self, other: "PixelType") -> "PixelType":
         both = {self.precision, other.precision}
         wide = any(

@@ -66,7 +66,7 @@ def class_maps(canvas: Canvas, maps: dict[str, tuple[NDArray, NDArray]]) -> Figu
 def month_panel(canvas: Canvas, months: dict[str, tuple[NDArray, NDArray, NDArray]]) -> Figure:
     """By month: the map, the stations alone interpolated, and the stations."""
     width = min(3.2, WIDTH / len(months))
-    figure = Figure((width * len(months) + 0.4, 2 * canvas.height_for(width) + 1), layout="constrained")
+    figure = Figure((width * len(months) + 0.4, 2 * canvas.height_for(width) + 1.3), layout="constrained")
     panels = figure.subplots(2, len(months), squeeze=False)
     for column, (month, (*layers, observed)) in zip(panels.T, months.items(), strict=True):
         column[0].set_title(month)

@@ -33,8 +33,8 @@ records = "records.csv"
 wind_height_m = 2
 
 [maps]
-start = "2017-09"
-end = "2018-09"
+start = "2018-01"
+end = "2019-02"
 """
 # The papers' settings take hours on a processor.
 LIGHTER = {

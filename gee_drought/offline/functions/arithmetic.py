@@ -1,6 +1,7 @@
 """Pixel arithmetic. A result's type carries its range of values, and arithmetic drops an image's properties."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ def pairs(name: str, left: Image, right: Image) -> Iterator[tuple[str, Band, Ban
         yield band.name, left.bands[at % counts[0]], right.bands[at % counts[1]]
 
 
+@lru_cache(4096)
 def _ranged(operation: Operation, left: PixelType, right: PixelType) -> PixelType:
     precision = left.union(right).precision
     if left.low is None or right.low is None:
@@ -41,6 +43,7 @@ def _ranged(operation: Operation, left: PixelType, right: PixelType) -> PixelTyp
     return PixelType(precision, min(corners), max(corners))
 
 
+@lru_cache(4096)
 def _quotient(operation: Operation, left: PixelType, right: PixelType) -> PixelType:
     result = left.union(right).union(FLOAT)
     if left.low is None or right.low is None or right.low != right.high:
