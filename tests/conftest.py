@@ -1,8 +1,13 @@
 import os
+import shutil
 import socket
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import small_study
+from command_line import command
+from filelock import FileLock
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
@@ -36,3 +41,64 @@ def pytest_configure(config):
         return resolve(host, *args, **kwargs)
 
     socket.socket.connect, socket.getaddrinfo = loopback_connect, loopback_resolve
+
+
+@pytest.fixture
+def service(tmp_path):
+    """A connection to an empty offline engine, which is its `transport`."""
+    from gee_drought.cloud.connect import connect
+    from gee_drought.config import EngineSettings
+
+    return connect(EngineSettings(offline=True), "test", tmp_path / "store")
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The back-off pauses that were asked for. None is really taken."""
+    from gee_drought.cloud import service
+
+    taken = []
+    monkeypatch.setattr(service, "time", SimpleNamespace(sleep=taken.append))
+    return taken
+
+
+@pytest.fixture(scope="session")
+def trained_folder(tmp_path_factory):
+    """A small generated study that has been run and published. Tests that change it take `published`, a copy."""
+    from gee_drought import Study
+
+    def build(folder):
+        study = Study(small_study.write(folder), folder / "out")
+        study.run()
+        study.publish()
+
+    return built_once(tmp_path_factory, "trained", build)
+
+
+@pytest.fixture
+def published(trained_folder, tmp_path):
+    return Path(shutil.copytree(trained_folder, tmp_path / "study"))
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory):
+    return built_once(tmp_path_factory, "demo", lambda folder: command("demo", "--out", folder))
+
+
+@pytest.fixture(scope="session")
+def texas_folder(shared, tmp_path_factory):
+    return built_once(
+        tmp_path_factory, "texas", lambda folder: command("run", shared / "data/texas/study.toml", "--out", folder)
+    )
+
+
+def built_once(tmp_path_factory, name, build):
+    """One folder for all the workers of a parallel run."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not (folder / ".built").exists():
+            folder.mkdir(exist_ok=True)
+            build(folder)
+            (folder / ".built").touch()
+    return folder

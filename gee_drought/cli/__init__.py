@@ -18,7 +18,9 @@ class Commands(click.Group):
         except OSError as error:
             if error.filename is None:
                 raise
-            raise click.ClickException(f"{error.filename}: {error.strerror}. Check the path and its permissions.") from None
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}. Check the path and its permissions."
+            ) from None
 
 
 @click.group(cls=Commands)

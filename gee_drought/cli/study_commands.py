@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 study_file = click.argument("study", type=click.Path(path_type=Path))
-out_folder = click.option("--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the results.")
+out_folder = click.option(
+    "--out", type=click.Path(path_type=Path), default="out", show_default=True, help="Folder for the results."
+)
 no_wait = click.option("--no-wait", is_flag=True, help="Start the export tasks and return.")
 overwrite_flag = click.option("--overwrite", is_flag=True, help="Replace what is already there.")
 recipe_name = click.option("--recipe", default="monitor", show_default=True, help="See `gee-drought list recipes`.")
@@ -114,7 +116,9 @@ def publish(study: Path, out: Path) -> None:
 @click.option("--dry-run", is_flag=True, help="Say what would be made, and make nothing.")
 @click.option("--bulletin", is_flag=True, help="Write a one-page bulletin for the newest map.")
 @no_wait
-def monthly(study: Path, out: Path, months: str | None, refresh: bool, dry_run: bool, bulletin: bool, no_wait: bool) -> None:
+def monthly(
+    study: Path, out: Path, months: str | None, refresh: bool, dry_run: bool, bulletin: bool, no_wait: bool
+) -> None:
     """Export the maps that are missing.
 
     Exit codes: 0 done, 1 failed, 3 nothing new yet, 4 nothing new because a source has ended.
@@ -152,7 +156,9 @@ def export(study: Path, out: Path, what: str, to: str, months: str | None, overw
 @click.option("--province", "provinces", multiple=True, help="A province of the country; repeat for more.")
 @click.option("--resolution", type=float, default=0.05, show_default=True, help="In the unit of the CRS.")
 @click.option("--crs", default="EPSG:4326", show_default=True)
-@click.option("--source", "sources", multiple=True, metavar="VARIABLE=NAME", help="A catalog source in place of the default.")
+@click.option(
+    "--source", "sources", multiple=True, metavar="VARIABLE=NAME", help="A catalog source in place of the default."
+)
 @out_folder
 @overwrite_flag
 def feature(

@@ -6,7 +6,7 @@ import ee
 
 from gee_drought.cloud.service import Service, ServiceError
 
-WRITING = ["earthengine.assets.create", "earthengine.exports.create"]
+CREATE = "earthengine.assets.create"
 
 
 def describe(service: Service, asset: str) -> dict[str, Any] | None:
@@ -19,29 +19,39 @@ def describe(service: Service, asset: str) -> dict[str, Any] | None:
         raise
 
 
-def children(service: Service, parent: str) -> dict[str, dict[str, Any]]:
-    """The records in a folder or collection, with their properties, by the last part of their names."""
+def properties(service: Service, asset: str) -> dict[str, Any]:
+    """Asked for one asset at a time, because the listing of a folder leaves properties out."""
+    return (describe(service, asset) or {}).get("properties", {})
+
+
+def children(service: Service, parent: str) -> list[str]:
+    """The last part of each name in a folder or collection."""
     if describe(service, parent) is None:
-        return {}
+        return []
     listed = service.call(lambda: ee.data.listAssets({"parent": parent}))
-    return {asset["name"].rpartition("/")[2]: asset for asset in listed["assets"]}
+    return sorted(asset["name"].rpartition("/")[2] for asset in listed["assets"])
 
 
-def create(service: Service, asset: str, kind: str = "FOLDER", properties: dict[str, Any] | None = None) -> None:
+def create(service: Service, asset: str, kind: str = "FOLDER", about: dict[str, Any] | None = None) -> None:
     """Make a folder or a collection, and the folders above it, unless it is there."""
     if asset.endswith("/assets") or describe(service, asset) is not None:
         return
     create(service, asset.rpartition("/")[0])
     try:
-        service.call(lambda: ee.data.createAsset({"type": kind}, asset, properties))
+        service.call(lambda: ee.data.createAsset({"type": kind}, asset, about))
     except ServiceError:
         # An earlier attempt may have passed with its reply lost.
         if describe(service, asset) is None:
             raise
 
 
-def missing_permissions(service: Service) -> list[str]:
-    """Those of WRITING that the account lacks. The client has no function of its own for this REST method."""
-    request = ee.data._get_cloud_projects().assets().testIamPermissions(resource=service.asset_root, body={"permissions": WRITING})
-    granted = service.call(lambda: ee.data._execute_cloud_call(request)).get("permissions", [])
-    return [name for name in WRITING if name not in granted]
+def may_write(service: Service) -> bool | None:
+    """Whether the account may create assets. None until a folder of ours exists, as only an asset can be asked."""
+    folder = service.asset_root
+    while describe(service, folder) is None:
+        folder = folder.rpartition("/")[0]
+        if folder.endswith("/assets"):
+            return None
+    # The client has no function of its own for this REST method.
+    request = ee.data._get_cloud_projects().assets().testIamPermissions(resource=folder, body={"permissions": [CREATE]})
+    return CREATE in service.call(lambda: ee.data._execute_cloud_call(request)).get("permissions", [])

@@ -12,8 +12,8 @@ from gee_drought.calibration import INDEX_LIMIT
 from gee_drought.catalog import VARIABLES
 from gee_drought.cloud.edges import dryness
 from gee_drought.cloud.inputs import Inputs
-from gee_drought.cloud.windows import PRECIPITATION, Series, is_masked
 from gee_drought.cloud.regrid import on_grid
+from gee_drought.cloud.windows import PRECIPITATION, Series, is_masked
 from gee_drought.errors import DroughtError, suggest
 from gee_drought.months import Months
 

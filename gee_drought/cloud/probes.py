@@ -123,7 +123,11 @@ def _covered_area() -> Any:
     """Half of each of four cells, near the meridian where UTM's scale is 0.9996."""
     west, south, east, north = ROW.bounds
     half = ee.Geometry.Rectangle([west, south + 500, east, north], ROW.crs, False)
-    sums = ee.Image.pixelArea().divide(1e6).reduceRegion(ee.Reducer.sum(), half, crs=ROW.crs, crsTransform=list(ROW.transform))
+    sums = (
+        ee.Image.pixelArea()
+        .divide(1e6)
+        .reduceRegion(ee.Reducer.sum(), half, crs=ROW.crs, crsTransform=list(ROW.transform))
+    )
     return sums.get("area")
 
 
@@ -148,7 +152,9 @@ PROBES = [
         lambda: _eastern_half().unmask(_kilometres().updateMask(_kilometres().gt(1)), False),
         [NAN, 1.5, 2.5, 3.5],
     ),
-    _pixels("division by zero gives 0", lambda: _kilometres().divide(_kilometres().subtract(0.5)), [0, 1.5, 1.25, 7 / 6]),
+    _pixels(
+        "division by zero gives 0", lambda: _kilometres().divide(_kilometres().subtract(0.5)), [0, 1.5, 1.25, 7 / 6]
+    ),
     _pixels("sums skip masked images", lambda: _stack().sum(), [1.5, 4.5, 10, 14]),
     _pixels("counts skip masked images", lambda: _stack().count(), [1, 1, 2, 2]),
     _pixels(
@@ -156,7 +162,11 @@ PROBES = [
         lambda: _stack().reduce(ee.Reducer.sampleStdDev()).updateMask(_kilometres().gt(2)),
         [NAN, NAN, 2.5 * math.sqrt(2), 3.5 * math.sqrt(2)],
     ),
-    _pixels("gammainc takes the shape second", lambda: _kilometres().gammainc(1), [1 - math.exp(-x) for x in (0.5, 1.5, 2.5, 3.5)]),
+    _pixels(
+        "gammainc takes the shape second",
+        lambda: _kilometres().gammainc(1),
+        [1 - math.exp(-x) for x in (0.5, 1.5, 2.5, 3.5)],
+    ),
     _pixels("erfInv", lambda: ee.Image.constant(math.erf(0.7)).erfInv(), [0.7] * 4),
     _pixels("atan2 takes x first", lambda: ee.Image.constant(0.0).atan2(_kilometres()), [math.pi / 2] * 4),
     _pixels(
@@ -167,13 +177,17 @@ PROBES = [
     ),
     _pixels(
         "area means",
-        lambda: on_grid(on_grid(_kilometres().multiply(_kilometres()), ROW, 2).reduceResolution(ee.Reducer.mean()), ROW),
+        lambda: on_grid(
+            on_grid(_kilometres().multiply(_kilometres()), ROW, 2).reduceResolution(ee.Reducer.mean()), ROW
+        ),
         [x**2 + 1 / 16 for x in (0.5, 1.5, 2.5, 3.5)],
         1e-3,
     ),
     _pixels(
         "neighbourhood means",
-        lambda: on_grid(_kilometres().multiply(_kilometres()).reduceNeighborhood(ee.Reducer.mean(), ee.Kernel.square(1)), ROW),
+        lambda: on_grid(
+            _kilometres().multiply(_kilometres()).reduceNeighborhood(ee.Reducer.mean(), ee.Kernel.square(1)), ROW
+        ),
         [x**2 + 2 / 3 for x in (0.5, 1.5, 2.5, 3.5)],
     ),
     _pixels("slope", lambda: ee.Terrain.slope(_ramp()), [math.degrees(math.atan(0.1 * math.sqrt(2)))] * 4, 0.01),

@@ -53,7 +53,14 @@ MODELS = {
     "blend": Model(
         "Ridge regression with boosted trees on its residuals, averaged with a forest",
         "boosting.Blend",
-        {**_BOOSTING, "n_estimators": 150, "min_child_weight": 200, "ridge": 30.0, "forest_share": 0.25, "forest_trees": 40},
+        {
+            **_BOOSTING,
+            "n_estimators": 150,
+            "min_child_weight": 200,
+            "ridge": 30.0,
+            "forest_share": 0.25,
+            "forest_trees": 40,
+        },
         _BOOSTING_CANDIDATES,
         True,
         _FEWER_TREES,

@@ -42,7 +42,9 @@ class XGBoost(TreeModel):
         self.forests = [from_xgboost(self._boost(inputs, target - self.intercept, self.settings["n_estimators"]))]
 
     def _boost(self, inputs: NDArray, residual: NDArray, trees: int) -> Any:
-        options = {key: value for key, value in self.settings.items() if key not in BLEND_ONLY} | {"n_estimators": trees}
+        options = {key: value for key, value in self.settings.items() if key not in BLEND_ONLY} | {
+            "n_estimators": trees
+        }
         # Its threads spin while they wait, which costs far more than they gain on tables of this size.
         return xgboost.XGBRegressor(**options, base_score=0.0, random_state=self.seed, n_jobs=1).fit(inputs, residual)
 
@@ -61,7 +63,9 @@ class Blend(XGBoost):
             weights, intercept = self._line(inputs[rest], target[rest])
             residual = target - inputs @ weights - intercept
             trees = self._boost(inputs[rest], residual[rest], counts[-1])
-            errors += [np.sum((residual[block] - trees.predict(inputs[block], iteration_range=(0, n))) ** 2) for n in counts]
+            errors += [
+                np.sum((residual[block] - trees.predict(inputs[block], iteration_range=(0, n))) ** 2) for n in counts
+            ]
         weights, intercept = self._line(inputs, target)
         boosted = from_xgboost(self._boost(inputs, target - inputs @ weights - intercept, counts[errors.argmin()]))
         bagged = RandomForestRegressor(self.settings["forest_trees"], **FOREST, random_state=self.seed, n_jobs=-1)

@@ -32,6 +32,7 @@ from gee_drought.offline.values import Image
 URL = "http://127.0.0.1"
 PUBLIC = "projects/earthengine-public/assets/"
 ROUTE = re.compile(r"/v1\w*/(projects/([^/:]+)(?:/([^/:]+))?[^:]*)(?::(\w+))?")
+BASIC_VIEW = ("type", "name", "id")
 LOG_LENGTH = 10_000
 
 
@@ -117,9 +118,11 @@ class Engine:
                 return _describe(name, library)
             case "assets", "listAssets":
                 _describe(name, library)
-                return {"assets": [_describe(child, library) for child in self.store.children(name)]}
+                listed = (_describe(child, library) for child in self.store.children(name))
+                return {"assets": [{key: asset[key] for key in BASIC_VIEW} for asset in listed]}
             case "assets", "testIamPermissions":
-                return {"permissions": [name for name in request["permissions"] if name not in self.faults.denied]}
+                asked = request["permissions"] if library.record(name) else []
+                return {"permissions": [each for each in asked if each not in self.faults.denied]}
             case "assets", "POST":
                 return self._create(f"{name}/{query['assetId'][0]}", request, library)
             case "assets", "PATCH":

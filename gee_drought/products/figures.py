@@ -42,7 +42,9 @@ def area_over_time(areas: pd.DataFrame) -> Figure:
     for panel, (scale, part) in zip(panels, groups, strict=True):
         shares, bottom = _monthly(part, list(CLASS_NAMES)).fillna(0), 0
         for name, colour in list(zip(CLASS_NAMES, CLASS_COLOURS, strict=True))[:0:-1]:
-            panel.bar(shares.index, shares[name], shares.index.days_in_month, bottom, align="edge", color=colour, label=name)  # type: ignore[attr-defined]
+            panel.bar(
+                shares.index, shares[name], shares.index.days_in_month, bottom, align="edge", color=colour, label=name
+            )  # type: ignore[attr-defined]
             bottom = bottom + shares[name]
         panel.set(ylim=(0, 100), ylabel=f"SPEI-{scale}\n% of area")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
@@ -68,7 +70,9 @@ def station_series(predictions: pd.DataFrame, scores: pd.DataFrame, names: pd.Se
     for panel, (_, score) in zip(panels, shown.iterrows(), strict=True):
         station = score["station_id"]
         series = _monthly(predictions[predictions["station_id"] == station], ["observed", "spei", "lower", "upper"])
-        panel.fill_between(series.index, series["lower"], series["upper"], color=SKY, alpha=0.35, lw=0, label="80% interval")
+        panel.fill_between(
+            series.index, series["lower"], series["upper"], color=SKY, alpha=0.35, lw=0, label="80% interval"
+        )
         panel.plot(series["spei"], color=BLUE, label="map, station held out")
         panel.plot(series["observed"], "o", color="black", markersize=2.5, label="station")
         panel.set_title(f"{names[station]} ({station}), RMSE {score['rmse']:.2f}", loc="left", fontsize=9)
@@ -110,7 +114,9 @@ def class_consistency(classes: pd.DataFrame) -> Figure:
             left += share.to_numpy()
         panel.set(xlim=(0, 100), xlabel="% of station-months")
     figure.axes[0].set_ylabel("class at the station")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=8)
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=8
+    )
     return figure
 
 

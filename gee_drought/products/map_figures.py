@@ -45,7 +45,16 @@ class Canvas:
             panel.plot(*ring.xy, color="#333333", linewidth=0.5)
         known = ~np.isnan(observed)
         x, y = (axis[known] for axis in self.stations)
-        panel.scatter(x, y, dot * min(1, 150 / max(len(x), 1)), observed[known], edgecolors="black", linewidths=0.5, zorder=3, **style)
+        panel.scatter(
+            x,
+            y,
+            dot * min(1, 150 / max(len(x), 1)),
+            observed[known],
+            edgecolors="black",
+            linewidths=0.5,
+            zorder=3,
+            **style,
+        )
         panel.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[])
         panel.spines[:].set_visible(False)
 
@@ -57,8 +66,13 @@ def class_maps(canvas: Canvas, maps: dict[str, tuple[NDArray, NDArray]]) -> Figu
     figure = Figure((width * columns, rows * (canvas.height_for(width) + 0.25) + 0.4), layout="constrained")
     for at, (title, (classes, observed)) in enumerate(maps.items(), 1):
         panel = figure.add_subplot(rows, columns, at, title=title)
-        canvas.draw(panel, classes, np.where(np.isnan(observed), np.nan, drought_class(observed)), CLASS_STYLE, 6 * width)
-    keys = [Patch(facecolor=colour, edgecolor="#999999", label=name) for name, colour in zip(CLASS_NAMES, CLASS_COLOURS, strict=True)]
+        canvas.draw(
+            panel, classes, np.where(np.isnan(observed), np.nan, drought_class(observed)), CLASS_STYLE, 6 * width
+        )
+    keys = [
+        Patch(facecolor=colour, edgecolor="#999999", label=name)
+        for name, colour in zip(CLASS_NAMES, CLASS_COLOURS, strict=True)
+    ]
     figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
     return figure
 
@@ -74,5 +88,7 @@ def month_panel(canvas: Canvas, months: dict[str, tuple[NDArray, NDArray, NDArra
             canvas.draw(panel, values, observed, INDEX_STYLE, 5 * width)
     panels[0, 0].set_ylabel("map")
     panels[1, 0].set_ylabel("stations alone")
-    figure.colorbar(panels[0, 0].images[0], ax=panels, location="bottom", shrink=0.4, aspect=30, extend="both", label="SPEI")
+    figure.colorbar(
+        panels[0, 0].images[0], ax=panels, location="bottom", shrink=0.4, aspect=30, extend="both", label="SPEI"
+    )
     return figure

@@ -41,7 +41,9 @@ class Layer:
             return content.getMapId(style)["tile_fetcher"].url_format
         buffer = io.BytesIO()
         colours = LinearSegmentedColormap.from_list("", list(self.palette), 257)
-        imsave(buffer, _in_mercator(content, grid), vmin=self.limits[0], vmax=self.limits[1], cmap=colours, format="png")
+        imsave(
+            buffer, _in_mercator(content, grid), vmin=self.limits[0], vmax=self.limits[1], cmap=colours, format="png"
+        )
         return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
     def draw(self, month: pd.Period, grid: Grid) -> Any:
@@ -103,7 +105,9 @@ def month_map(
     zoom = int(np.log2(min(VIEW_PIXELS[0] / (east - west), VIEW_PIXELS[1] / (north - south) / stretch) * 360 / 256))
     view = geemap.Map(center=((south + north) / 2, (west + east) / 2), zoom=zoom, ee_initialize=False)
     picker = ipywidgets.Dropdown(options=[(layer.name, layer) for layer in layers], layout={"width": "260px"})
-    slider = ipywidgets.SelectionSlider(options=[(str(month), month) for month in months], value=months[-1], continuous_update=False)
+    slider = ipywidgets.SelectionSlider(
+        options=[(str(month), month) for month in months], value=months[-1], continuous_update=False
+    )
     # A Label shows a station's name as text, whatever is in it.
     legend, label = ipywidgets.HTML(), ipywidgets.Label(f"Right of the divider: {versus}" if versus else "")
     shown = [layers[0].draw(month, grid) for month in (months[-1], versus) if month]
@@ -111,7 +115,9 @@ def month_map(
         view.add(ipyleaflet.SplitMapControl(left_layer=shown[0], right_layer=shown[1]))
     else:
         view.add(shown[0])
-    dots = ipyleaflet.GeoJSON(name="Stations", point_style={"radius": 6, "color": "black", "weight": 1, "fillOpacity": 1})
+    dots = ipyleaflet.GeoJSON(
+        name="Stations", point_style={"radius": 6, "color": "black", "weight": 1, "fillOpacity": 1}
+    )
     dots.on_hover(lambda properties, **_: setattr(label, "value", properties["label"]))
 
     def annotate() -> None:

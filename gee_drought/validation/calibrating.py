@@ -34,7 +34,9 @@ class OutOfFold:
             unseen |= block & (rows.fold == fold)
         return cls(rows, estimate, unseen)
 
-    def calibrate(self, chosen: NDArray, cuts: Sequence[float], baseline_years: int, *, correct: bool, match_classes: bool) -> Calibration:
+    def calibrate(
+        self, chosen: NDArray, cuts: Sequence[float], baseline_years: int, *, correct: bool, match_classes: bool
+    ) -> Calibration:
         """From the chosen training rows alone."""
         rows, used = self.rows, chosen & self.rows.measured
         residuals = rows.table(rows.target - self.estimate, used)

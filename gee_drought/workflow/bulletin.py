@@ -25,22 +25,32 @@ COLUMNS = ["scale", "zone", "mild_or_worse", "moderate_or_worse", "severe_or_wor
 
 def write_bulletin(space: Workspace, publication: Publication, asked: Months | None, rewrite: bool) -> Path | None:
     """For the newest map (among those asked for), with its area tables beside it. None if there is no map yet."""
-    stored, manifest, cover = monthly.stored_maps(space, publication), publication.manifest, space.config.maps.land_cover
-    candidates = [name for name in stored if asked is None or name in map(str, asked)]
+    stored, manifest, cover = (
+        monthly.stored_months(space, publication),
+        publication.manifest,
+        space.config.maps.land_cover,
+    )
+    candidates = [month for month in stored if asked is None or month in asked.index]
     if not candidates:
         return None
-    month = pd.Period(max(candidates), "M")
+    month = max(candidates)
     path = space.out / "monthly" / f"bulletin-{month}.html"
     if path.exists() and not rewrite:
         return path
     grid, stride, observed = manifest.grid, picture_stride(manifest), station_spei(space, manifest)
-    coarse = replace(grid, resolution=grid.resolution * stride, width=-(-grid.width // stride), height=-(-grid.height // stride))
+    coarse = replace(
+        grid, resolution=grid.resolution * stride, width=-(-grid.width // stride), height=-(-grid.height // stride)
+    )
 
     def on_server(band: str, when: pd.Period) -> ee.Image | None:
-        return ee.Image(f"{publication.collection}/{when}").select(band) if str(when) in stored else None
+        return ee.Image(f"{publication.collection}/{when}").select(band) if when in stored else None
 
     def on_file(band: str, when: pd.Period) -> NDArray | None:
-        return geotiff.read_band(monthly.local_folder(space, publication) / f"{when}.tif", band) if str(when) in stored else None
+        return (
+            geotiff.read_band(monthly.local_map(space, publication, when), band)
+            if when in stored
+            else None
+        )
 
     parts, maps = {}, {}
     for scale in sorted(manifest.scales):
@@ -64,7 +74,7 @@ def write_bulletin(space: Workspace, publication: Publication, asked: Months | N
         "bulletin.html",
         title=f"Drought bulletin: {space.config.name}, {month.strftime('%B %Y')}",
         generated=space.config.engine.generated,
-        provisional=int(stored[str(month)].get("provisional", 0)),
+        provisional=monthly.provisional_reports(space, publication, month) is not None,
         map=picture_of_maps,
         areas=tables["area_by_class"].merge(change, "left", ["scale", "zone"])[COLUMNS],
         cover=cover or "all",

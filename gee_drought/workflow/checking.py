@@ -7,10 +7,9 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from gee_drought import models
-from gee_drought.cloud import assets
+from gee_drought.cloud import assets, tasks
 from gee_drought.cloud.inputs import Inputs, Stored
 from gee_drought.cloud.probes import PACKED_PULL, PROBES
-from gee_drought.cloud.service import ServiceError
 from gee_drought.cloud.stack import Stack
 from gee_drought.config import Config
 from gee_drought.errors import DroughtError
@@ -59,18 +58,21 @@ def _study(space: Workspace) -> Finding:
 
 
 def _permissions(space: Workspace) -> Finding:
-    try:
-        lacking = assets.missing_permissions(space.service)
-    except ServiceError as error:
-        return WARNING, f"they could not be tested without writing: {error}"
-    if lacking:
-        return FAILED, f"the account lacks {', '.join(lacking)}. Grant it the role Earth Engine Resource Writer."
+    tasks.study_tasks(space.service)
+    allowed = assets.may_write(space.service)
+    if allowed is None:
+        return WARNING, "reading works; writing cannot be tested before the first export, and needs Resource Writer"
+    if not allowed:
+        return FAILED, "the account may not create assets. Grant it the role Earth Engine Resource Writer."
     return OK, f"may export to {space.service.asset_root}"
 
 
 def _region(space: Workspace) -> Finding:
     grid = space.grid
-    return OK, f"{grid.width} x {grid.height} cells of about {grid.cell_metres / 1000:.3g} km, {len(space.zones)} zone(s)"
+    return (
+        OK,
+        f"{grid.width} x {grid.height} cells of about {grid.cell_metres / 1000:.3g} km, {len(space.zones)} zone(s)",
+    )
 
 
 def _stations(space: Workspace) -> Finding:
@@ -92,7 +94,10 @@ def _period(space: Workspace) -> Finding:
     stack = Stack(Inputs(space.grid, space.feeds, Stored()), space.plan.sampled)
     stack.require(space.config.study_period.months, "The study's period")
     stack.require(space.config.map_months, "The month to map")
-    years = {name: baseline_years(space, name, space.feeds[name].span, max(windows)) for name, windows in stack.windows.items()}
+    years = {
+        name: baseline_years(space, name, space.feeds[name].span, max(windows))
+        for name, windows in stack.windows.items()
+    }
     return OK, "; ".join(f"{name} {months}" for name, months in years.items())
 
 
@@ -102,7 +107,9 @@ def _probes(space: Workspace) -> list[tuple[str, str, str]]:
     lines = []
     for probe, fault in zip(PROBES, faults, strict=True):
         if fault and probe.name == PACKED_PULL:
-            lines.append((f"probe: {probe.name}", WARNING, f"{fault}. Stations will be read one by one, which is slower."))
+            lines.append(
+                (f"probe: {probe.name}", WARNING, f"{fault}. Stations will be read one by one, which is slower.")
+            )
         else:
             lines.append((f"probe: {probe.name}", FAILED if fault else OK, fault and f"{fault}. Please report this."))
     return lines

@@ -14,21 +14,33 @@ def _recipes() -> pd.DataFrame:
 
 def _sources() -> pd.DataFrame:
     return pd.DataFrame(
-        {"source": name, "asset": each.asset, "cadence": each.cadence, "supplies": ", ".join(each.layers), "note": each.ended or ""}
+        {
+            "source": name,
+            "asset": each.asset,
+            "cadence": each.cadence,
+            "supplies": ", ".join(each.layers),
+            "note": each.ended or "",
+        }
         for name, each in SOURCES.items()
     )
 
 
 def _features() -> pd.DataFrame:
     return pd.DataFrame(
-        {"feature": name + "_K" * each.windowed, "meaning": each.title, "units": each.units, "needs": ", ".join(each.variables)}
+        {
+            "feature": name + "_K" * each.windowed,
+            "meaning": each.title,
+            "units": each.units,
+            "needs": ", ".join(each.variables),
+        }
         for name, each in FEATURES.items()
     )
 
 
 def _models() -> pd.DataFrame:
     return pd.DataFrame(
-        {"model": name, "method": each.title, "maps": "on the server" if each.on_server else "locally"} for name, each in MODELS.items()
+        {"model": name, "method": each.title, "maps": "on the server" if each.on_server else "locally"}
+        for name, each in MODELS.items()
     )
 
 

@@ -1,5 +1,6 @@
 """The scheduled job: make the maps that are missing, and nothing else."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -53,14 +54,25 @@ def local_folder(space: Workspace, publication: Publication) -> Path:
     return space.out / "monthly" / publication.collection.rpartition("/")[2]
 
 
-def stored_maps(space: Workspace, publication: Publication) -> dict[str, dict[str, Any]]:
-    """The properties of each map that exists, by month."""
+def local_map(space: Workspace, publication: Publication, month: pd.Period) -> Path:
+    return local_folder(space, publication) / f"{month}.tif"
+
+
+def stored_months(space: Workspace, publication: Publication) -> list[pd.Period]:
     if publication.on_server:
-        return {
-            month: asset.get("properties", {})
-            for month, asset in assets.children(space.service, publication.collection).items()
-        }
-    return {path.stem: geotiff.tags(path) for path in local_folder(space, publication).glob("????-??.tif")}
+        names = assets.children(space.service, publication.collection)
+    else:
+        names = sorted(path.stem for path in local_folder(space, publication).glob("*.tif"))
+    return [pd.Period(name, "M") for name in names if re.fullmatch(r"\d{4}-\d\d", name)]
+
+
+def provisional_reports(space: Workspace, publication: Publication, month: pd.Period) -> int | None:
+    """How many stations a provisional map was made with; None for a final one."""
+    if publication.on_server:
+        about = assets.properties(space.service, f"{publication.collection}/{month}")
+    else:
+        about = geotiff.tags(local_map(space, publication, month))
+    return int(about["stations_reported"]) if int(about.get("provisional", 0)) else None
 
 
 def run(
@@ -74,18 +86,15 @@ def run(
     where = publication.collection if publication.on_server else str(local_folder(space, publication))
     result = MonthlyResult(Status.DONE, where, notices=[feed.shortfall(today) for feed in behind])
 
-    existing = stored_maps(space, publication)
+    existing = stored_months(space, publication)
     possible = space.plan.in_season(Months(wanted.first, min(wanted.last, newest)))
-    missing = [month for month in possible if str(month) not in existing]
-    provisional = sorted(
-        pd.Period(month, "M") for month, about in existing.items() if refresh and int(about.get("provisional", 0))
-    )
-    provisional = [month for month in provisional if asked is None or month in possible]
+    missing = [month for month in possible if month not in existing]
+    revisited = [month for month in existing if refresh and (asked is None or month in possible)]
+    counts = zip(revisited, space.service.each(partial(provisional_reports, space, publication), revisited), strict=True)
+    provisional = {month: count for month, count in counts if count is not None}
     mappers = publication.mappers(space) if missing or provisional else []
     # A provisional map is worth replacing only once more stations have reported.
-    outdated = [
-        month for month in provisional if _reports(mappers, month)[0] > int(existing[str(month)]["stations_reported"])
-    ]
+    outdated = [month for month, count in provisional.items() if _reports(mappers, month)[0] > count]
     todo = sorted(missing + outdated)
     if todo:
         mappers[0].stack.require(Months(todo[0], todo[-1]), "The month to map")
@@ -96,7 +105,7 @@ def run(
         outcomes = tasks.run(space.service, exports, until_done=wait)
     else:
         say(f"{publication.manifest.model} does not run on the server here, so its maps are local GeoTIFFs in {where}.")
-        outcomes = [_write_locally(Path(where), publication, mappers, month) for month in todo]
+        outcomes = [_write_locally(local_map(space, publication, month), publication, mappers, month) for month in todo]
     result.outcomes = dict(zip(map(str, todo), outcomes, strict=True))
 
     if any(outcome.state == "failed" for outcome in outcomes):
@@ -167,7 +176,7 @@ def _export(publication: Publication, mappers: Sequence[Mapper], month: pd.Perio
     return export(pyramiding=pyramiding(mappers), replace=replace)
 
 
-def _write_locally(folder: Path, publication: Publication, mappers: Sequence[Mapper], month: pd.Period) -> Outcome:
+def _write_locally(path: Path, publication: Publication, mappers: Sequence[Mapper], month: pd.Period) -> Outcome:
     layers = [(band_names(mapper.scale), mapper.blocks([Months(month, month)])) for mapper in mappers]
-    geotiff.write(folder / f"{month}.tif", publication.manifest.grid, layers, _provenance(publication, mappers, month))
-    return Outcome(str(folder / f"{month}.tif"), "done")
+    geotiff.write(path, publication.manifest.grid, layers, _provenance(publication, mappers, month))
+    return Outcome(str(path), "done")

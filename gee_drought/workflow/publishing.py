@@ -79,7 +79,7 @@ def publish(space: Workspace, trained: Trained) -> Publication:
     index = documents.encode(json.dumps({"manifest": manifest.to_dict(), "models": entries}).encode())
     index_exports = documents.table_exports(f"{folder}/manifest", index)
     tasks.require(service, [*exports, *index_exports])
-    metrics = trained.tables["metrics"].query("split == @HEADLINE")
+    metrics = trained.tables["metrics"].set_index("split").loc[HEADLINE]
     properties = {
         "format": FORMAT,
         "study": manifest.study,
@@ -94,7 +94,7 @@ def publish(space: Workspace, trained: Trained) -> Publication:
     publication = _open(space, collection, properties)
     _check_parity(space, publication)
     assets.create(service, collection, "IMAGE_COLLECTION", properties)
-    if _newest(space)["name"] != collection:
+    if _newest(space)[0] != collection:
         # An earlier model is being published again, and must now come first.
         update = {"properties": {"published": properties["published"]}}
         service.call(partial(ee.data.updateAsset, collection, update, ["properties.published"]))
@@ -151,18 +151,19 @@ def _check_parity(space: Workspace, publication: Publication) -> None:
             )
 
 
-def _newest(space: Workspace) -> dict[str, Any]:
+def _newest(space: Workspace) -> tuple[str, dict[str, Any]]:
     root = space.service.asset_root
-    found = [asset for name, asset in assets.children(space.service, root).items() if name.startswith("maps-")]
+    names = [f"{root}/{name}" for name in assets.children(space.service, root) if name.startswith("maps-")]
+    found = dict(zip(names, space.service.each(partial(assets.properties, space.service), names), strict=True))
     if not found:
         raise DroughtError(f"Nothing is published under {root}. Run `gee-drought publish` first.")
-    matching = [asset for asset in found if asset["properties"].get("study") == space.plan.identity]
+    matching = [(name, about) for name, about in found.items() if about.get("study") == space.plan.identity]
     if not matching:
         raise DroughtError(
             f"The study's sources, region, target, period or model differ from those of every model under {root}. "
             "Run `gee-drought publish` again, or undo the change."
         )
-    return max(matching, key=lambda asset: asset["properties"]["published"])
+    return max(matching, key=lambda pair: pair[1]["published"])
 
 
 def _open(space: Workspace, collection: str, properties: dict[str, Any]) -> Publication:
@@ -174,8 +175,7 @@ def _open(space: Workspace, collection: str, properties: dict[str, Any]) -> Publ
 
 def find(space: Workspace) -> Publication:
     """The latest publication of this study."""
-    newest = _newest(space)
-    publication = _open(space, newest["name"], newest["properties"])
+    publication = _open(space, *_newest(space))
     # Stations are sampled on the published grid, even if a boundary file has been edited since.
     space.sampler = replace(space.sampler, grid=publication.manifest.grid)
     return publication

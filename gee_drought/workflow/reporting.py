@@ -89,8 +89,14 @@ def write_report(space: Workspace, manifest: Manifest, tables: Tables, files: di
     )
 
 
-def _maps(space: Workspace, manifest: Manifest, tables: Tables, files: dict[int, Path], scale: int) -> dict[str, Figure]:
-    months, canvas, stride = space.plan.in_season(space.config.map_months), canvas_of(space, manifest), picture_stride(manifest)
+def _maps(
+    space: Workspace, manifest: Manifest, tables: Tables, files: dict[int, Path], scale: int
+) -> dict[str, Figure]:
+    months, canvas, stride = (
+        space.plan.in_season(space.config.map_months),
+        canvas_of(space, manifest),
+        picture_stride(manifest),
+    )
     grid, places = manifest.grid, manifest.grid.centres(space.cells)
 
     def observed(at_scale: int, index: list[pd.Period] | pd.PeriodIndex) -> NDArray:
@@ -98,7 +104,10 @@ def _maps(space: Workspace, manifest: Manifest, tables: Tables, files: dict[int,
         return measured.reindex(index=index, columns=list(manifest.stations)).to_numpy(float)
 
     latest = {
-        f"SPEI-{each}, {months[-1]}": (netcdf.read_band(path, "drought_class", len(months) - 1, stride), observed(each, months)[-1])
+        f"SPEI-{each}, {months[-1]}": (
+            netcdf.read_band(path, "drought_class", len(months) - 1, stride),
+            observed(each, months)[-1],
+        )
         for each, path in files.items()
     }
     area = tables["area_by_class"]
@@ -117,7 +126,9 @@ def _maps(space: Workspace, manifest: Manifest, tables: Tables, files: dict[int,
 
 def _charts(space: Workspace, tables: Tables, headline: pd.DataFrame, scale: int) -> dict[str, Figure]:
     area, repeats = tables["area_by_class"], tables["repeats"][tables["repeats"]["split"] == "repeated-random"]
-    predictions, by_station = (tables[name][tables[name]["scale"] == scale] for name in ("predictions", "station_scores"))
+    predictions, by_station = (
+        tables[name][tables[name]["scale"] == scale] for name in ("predictions", "station_scores")
+    )
     charts = {
         "area_in_drought": figures.area_over_time(area[area["zone"] == WHOLE_REGION]),
         "observed_against_predicted": figures.observed_against_predicted(tables["predictions"]),
@@ -142,6 +153,8 @@ def _methods(space: Workspace, manifest: Manifest) -> list[str]:
     ]
     for scale, each in manifest.scales.items():
         correction = each.calibration.correction
-        corrected = f"Station correction with a range of {correction.range_km} km." if correction else "No station correction."
+        corrected = (
+            f"Station correction with a range of {correction.range_km} km." if correction else "No station correction."
+        )
         lines.append(f"SPEI-{scale} from {', '.join(each.features)}. {corrected}")
     return lines

@@ -11,7 +11,6 @@ import pandas as pd
 from gee_drought import models
 from gee_drought.classes import CLASS_CUTS
 from gee_drought.cloud.windows import PRECIPITATION
-from gee_drought.workflow.preparation import baseline_years
 from gee_drought.naming import fingerprint
 from gee_drought.progress import say
 from gee_drought.stations import monthly_mci, read_series
@@ -21,6 +20,7 @@ from gee_drought.validation.evaluation import held_out
 from gee_drought.validation.splits import HEADLINE
 from gee_drought.workflow import bundle, results, scoring
 from gee_drought.workflow.bundle import Manifest, Scale
+from gee_drought.workflow.preparation import baseline_years
 from gee_drought.workflow.results import Tables
 from gee_drought.workflow.samples import Samples, sample, study_inputs
 from gee_drought.workflow.scoring import STATION_CUTS

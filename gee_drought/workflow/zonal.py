@@ -17,8 +17,8 @@ from gee_drought.naming import fingerprint
 from gee_drought.products import area_tables, local_areas, netcdf
 from gee_drought.progress import track
 from gee_drought.workflow import results
-from gee_drought.workflow.mapping import MapJob
 from gee_drought.workflow.bundle import Manifest
+from gee_drought.workflow.mapping import MapJob
 from gee_drought.workflow.results import Tables
 from gee_drought.workflow.workspace import Workspace
 

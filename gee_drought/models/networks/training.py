@@ -2,6 +2,8 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -19,6 +21,17 @@ def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Batches this small gain little from more threads, and those stall badly when anything else is running."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class Network(Regressor):
     @abstractmethod
     def build(self, features: int) -> nn.Module:
@@ -32,7 +45,7 @@ class Network(Regressor):
         )
         x, y = self._scaled(inputs), torch.tensor(target, dtype=torch.float32, device=device())
         split = len(y) - (max(1, int(HELD_BACK * len(y))) if settings["patience"] else 0)
-        with torch.random.fork_rng(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        with _one_thread(), torch.random.fork_rng(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
             torch.manual_seed(self.seed)
             self.module = self.build(len(self.centre)).to(device())
             optimiser = torch.optim.Adam(self.module.parameters(), settings["learning_rate"])

@@ -48,8 +48,15 @@ def _quotient(operation: Operation, left: PixelType, right: PixelType) -> PixelT
     result = left.union(right).union(FLOAT)
     if left.low is None or right.low is None or right.low != right.high:
         return result
-    ends = sorted(float(stored_as(operation(end, right.low), result)) for end in left[1:])
-    return PixelType(result.precision, *ends)
+    low, high = sorted(float(operation(end, right.low)) for end in left[1:])
+    if result.precision == "float":
+        low, high = -_float_at_least(-low), _float_at_least(high)
+    return PixelType(result.precision, low, high)
+
+
+def _float_at_least(number: float) -> float:
+    nearest = np.float32(number)
+    return float(nearest if float(nearest) >= number else np.nextafter(nearest, np.float32(np.inf)))
 
 
 def _bits(operation: Operation, left: PixelType, right: PixelType) -> PixelType:

@@ -16,8 +16,9 @@ JODA = {
     "YYYY": "%Y",
     "yy": "%y",
     "YY": "%y",
-    "MMMM": "%B",
-    "MMM": "%b",
+    "xxxx": "%G",
+    "ww": "%V",
+    "e": "%u",
     "MM": "%m",
     "dd": "%d",
     "DDD": "%j",
@@ -89,8 +90,8 @@ def format_date(date: Date, format: str = "yyyy-MM-dd'T'HH:mm:ss", timeZone: str
         token = match[0]
         if token[0] == "'":
             return token[1:-1]
-        if token in ("M", "d"):
-            return str(moment.month if token == "M" else moment.day)
+        if token in ("kk", "SS"):
+            return f"{(moment.hour or 24) if token == 'kk' else moment.microsecond // 10_000:02d}"
         if token not in JODA:
             raise unsupported(f"the date pattern '{token}'")
         return moment.strftime(JODA[token])

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal
 from gee_drought.offline.registry import function
 from gee_drought.offline.values import (

@@ -184,9 +184,9 @@ def _schedule(product: Product) -> tuple[NDArray, NDArray]:
         times = pd.date_range(product.start, product.end, freq="3h").as_unit("ms").asi8
         return times, np.ones(len(times), int)
     if product.cadence.isdigit():
-        starts = (DAYS.dayofyear - 1) % int(product.cadence) == 0
+        starts = (DAYS.day_of_year - 1) % int(product.cadence) == 0
     else:
-        starts = {"pentad": DAYS.day.isin(range(1, 27, 5)), "month": DAYS.day == 1, "year": DAYS.dayofyear == 1}[
+        starts = {"pentad": DAYS.day.isin(range(1, 27, 5)), "month": DAYS.day == 1, "year": DAYS.day_of_year == 1}[
             product.cadence
         ]
     days = np.flatnonzero(starts)
