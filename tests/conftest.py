@@ -1,9 +1,9 @@
 import os
 import shutil
-import socket
 from pathlib import Path
 from types import SimpleNamespace
 
+import loopback
 import pytest
 import small_study
 from command_line import command
@@ -15,7 +15,6 @@ settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "agg")
 
 SHARED = Path(__file__).parents[2] / "shared"
-LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 @pytest.fixture(scope="session")
@@ -26,21 +25,8 @@ def shared():
 
 
 def pytest_configure(config):
-    if config.getoption("markexpr") == "live":
-        return
-    connect, resolve = socket.socket.connect, socket.getaddrinfo
-
-    def loopback_connect(self, address):
-        if self.family != socket.AF_UNIX and address[0] not in LOOPBACK:
-            raise RuntimeError(f"tests may not connect to {address}")
-        return connect(self, address)
-
-    def loopback_resolve(host, *args, **kwargs):
-        if host not in (None, *LOOPBACK):
-            raise RuntimeError(f"tests may not look up {host}")
-        return resolve(host, *args, **kwargs)
-
-    socket.socket.connect, socket.getaddrinfo = loopback_connect, loopback_resolve
+    if config.getoption("markexpr") != "live":
+        loopback.block_the_rest()
 
 
 @pytest.fixture

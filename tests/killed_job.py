@@ -3,6 +3,8 @@
 import os
 import signal
 
+import loopback
+
 from gee_drought import Study
 
 
@@ -13,6 +15,7 @@ def job(study):
 
 def run_until_killed(folder, kills):
     """Die at the next step that changes something: in turn, just before the engine acts and just after."""
+    loopback.block_the_rest()
     study = Study(folder / "study.toml", folder / "out")
     engine = study.workspace.service.transport
     answer, steps = engine._answer, []

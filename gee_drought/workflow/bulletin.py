@@ -46,11 +46,7 @@ def write_bulletin(space: Workspace, publication: Publication, asked: Months | N
         return ee.Image(f"{publication.collection}/{when}").select(band) if when in stored else None
 
     def on_file(band: str, when: pd.Period) -> NDArray | None:
-        return (
-            geotiff.read_band(monthly.local_map(space, publication, when), band)
-            if when in stored
-            else None
-        )
+        return geotiff.read_band(monthly.local_map(space, publication, when), band) if when in stored else None
 
     parts, maps = {}, {}
     for scale in sorted(manifest.scales):

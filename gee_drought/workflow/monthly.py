@@ -90,7 +90,9 @@ def run(
     possible = space.plan.in_season(Months(wanted.first, min(wanted.last, newest)))
     missing = [month for month in possible if month not in existing]
     revisited = [month for month in existing if refresh and (asked is None or month in possible)]
-    counts = zip(revisited, space.service.each(partial(provisional_reports, space, publication), revisited), strict=True)
+    counts = zip(
+        revisited, space.service.each(partial(provisional_reports, space, publication), revisited), strict=True
+    )
     provisional = {month: count for month, count in counts if count is not None}
     mappers = publication.mappers(space) if missing or provisional else []
     # A provisional map is worth replacing only once more stations have reported.

@@ -84,7 +84,7 @@ def test_misplaced_cells_are_caught_and_read_one_by_one(service, expected, pull,
     else:
         shifted = lambda months: (
             Months(months.first + 1, months.last + 1) if months.last < pd.Period("2005-02") else months
-        )  # noqa: E731
+        )
         monkeypatch.setattr(sampling, "month_stack", lambda image, bands, months: stack(image, bands, shifted(months)))
     np.testing.assert_array_equal(pull(), expected)
     assert "failed its check" in capsys.readouterr().err

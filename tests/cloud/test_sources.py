@@ -242,7 +242,9 @@ def test_records_agree_with_the_catalog(shared, name):
     catalog, source = json.loads((shared / "earth-engine/catalog.json").read_text())["datasets"], SOURCES[name]
     for asset in filter(None, (source.asset, source.continued_by)):
         # Aqua's entry lists fewer bands here, but Google's catalog builds it from Terra's template.
-        entry = catalog[asset] | ({"bands": catalog["MODIS/061/MOD13A3"]["bands"] | catalog[asset]["bands"]} if name == "myd13a3" else {})
+        entry = catalog[asset] | (
+            {"bands": catalog["MODIS/061/MOD13A3"]["bands"] | catalog[asset]["bands"]} if name == "myd13a3" else {}
+        )
         assert entry["status"] in ("active", "ended")
         assert (entry["cadence"] or "static").removeprefix("1 ").replace(" ", "-") == source.cadence
         for variable, layer in source.layers.items():

@@ -1,5 +1,5 @@
-from importlib import import_module
 from functools import partial
+from importlib import import_module
 
 import pandas as pd
 import pytest

@@ -23,7 +23,7 @@ from gee_drought.workflow.demo import write_demo
 from gee_drought.workflow.preparation import prepare
 from gee_drought.workflow.samples import study_inputs
 
-CORNER = {"bbox": [100.2, 35.5, 100.44, 35.74], "resolution": 0.03}
+CORNER = {"bbox": [100.2, 35.49, 100.44, 35.73], "resolution": 0.03}
 
 
 def on_world(folder, **tables):
@@ -33,7 +33,7 @@ def on_world(folder, **tables):
 def small_demo(folder, recipe):
     """The demo's own study, cut down to the corner of the world that has the desert's edge, and to its shortest scale."""
     write_demo(folder, recipe).rename(folder / "study.toml")
-    edit(folder, 'boundary = { country = "Demoland" }', "bbox = [100.15, 35.39, 100.66, 35.78]")
+    edit(folder, 'boundary = { country = "Demoland" }', "bbox = [100.14, 35.4, 100.65, 35.79]")
     edit(folder, 'start = "2005-01"\nend = "2019-12"', 'start = "2013-01"\nend = "2018-09"')
     edit(folder, '["2005-01", "2016-12"]', '["2006-01", "2016-12"]')
     edit(folder, 'start = "2018-01"\nend = "2019-02"', 'start = "2018-06"\nend = "2018-07"')
@@ -41,6 +41,7 @@ def small_demo(folder, recipe):
     return Study(edit(folder, "[stations]", f"[target]\nscales = [{scale}]\n\n[stations]"), folder / "out")
 
 
+@pytest.mark.xdist_group("demo")
 def test_the_demo_ends_with_a_labelled_report_and_finds_the_drought(demo_folder):
     assert "Generated data." in (demo_folder / "report.html").read_text()
     assert pd.read_csv(demo_folder / "metrics.csv")["note"].str.contains("generated data").all()

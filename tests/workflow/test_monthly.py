@@ -34,7 +34,11 @@ def stored(folder):
     space = Study(folder / "study.toml", folder / "job").workspace
     publication = publishing.find(space)
     months = assets.children(space.service, publication.collection)
-    return space, publication, {month: assets.describe(space.service, f"{publication.collection}/{month}") for month in months}
+    return (
+        space,
+        publication,
+        {month: assets.describe(space.service, f"{publication.collection}/{month}") for month in months},
+    )
 
 
 def test_the_stored_map_equals_the_runs_and_is_made_once(published, job):

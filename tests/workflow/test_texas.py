@@ -6,11 +6,14 @@ import shutil
 import ee
 import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 from engine_data import pixels
 
 from gee_drought import Study
 from gee_drought.calibration import MAP_BANDS
+
+pytestmark = pytest.mark.xdist_group("texas")
 
 
 def test_the_map_beats_rainfall_alone_and_its_intervals_hold(texas_folder):

@@ -1,0 +1,187 @@
+"""Speed, each figure as a ratio to a peer in the same run. All data is generated.
+
+python scripts/benchmark.py [NAME ...]
+"""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ee
+import numpy as np
+import xarray as xr
+from sklearn.ensemble import RandomForestRegressor
+
+from gee_drought import Study
+from gee_drought.cloud.connect import connect
+from gee_drought.cloud.sampling import Sampler
+from gee_drought.cloud.tree_text import tree_texts
+from gee_drought.config import EngineSettings
+from gee_drought.grid import Grid
+from gee_drought.models.forests import from_sklearn
+from gee_drought.months import Months
+from gee_drought.offline import world
+from gee_drought.stations import spei
+
+THREADS = 2
+FEATURES = [f"f{number}" for number in range(8)]
+
+Line = tuple[str, bool]
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """The best time, and the result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def faster(ours: float, peer: float, name: str, target: float) -> Line:
+    return (
+        f"{ours:.3g} s against {peer:.3g} s for {name}: {peer / ours:.1f} times faster (target {target})",
+        peer / ours >= target,
+    )
+
+
+def pull(folder: Path) -> Iterator[Line]:
+    service, rng = connect(EngineSettings(offline=True), "benchmark", folder), np.random.default_rng(0)
+    grid, months = Grid("EPSG:4326", 0.1, 80, 45, 40, 30), Months.parse("2000-01:2020-12")
+    cube = rng.normal(size=(len(months), len(FEATURES), grid.height, grid.width))
+    times = months.index.to_timestamp().as_unit("ms").asi8.tolist()
+    bands = dict.fromkeys(FEATURES, "f4")
+    service.transport.store.put_pixels(
+        "stack", bands, grid.crs, grid.transform, cube.shape[2:], [((...,), cube)], times
+    )
+    cells, stack, log = rng.permutation(grid.all_cells())[:55], ee.ImageCollection("stack"), service.transport.log
+    packed = Sampler(service, grid, folder).pull(
+        lambda _: lambda date: stack.filterDate(date).first(), FEATURES, months, cells, "", "Pulling"
+    )
+    ours = len(log)
+    for at, (row, column) in enumerate(cells.tolist()):
+        window = xr.open_dataset(
+            stack, engine="ee", crs=grid.crs, crs_transform=grid.window(row, column, 1, 1).transform, shape_2d=(1, 1)
+        )
+        np.testing.assert_array_equal(window.to_array().squeeze().T, packed[:, at])
+    peer = len(log) - ours
+    yield (
+        f"{ours} requests against {peer} for xee windows: {peer / ours:.0f} times fewer (target 60, and 40)",
+        ours <= min(60, peer / 40),
+    )
+
+
+def station_spei(folder: Path) -> Iterator[Line]:
+    from climate_indices import compute, indices
+
+    rng = np.random.default_rng(0)
+    rain, pet = rng.gamma(2, 30, (480, 1000)), rng.uniform(20, 80, (480, 1000))
+    cubes = rain.reshape(480, 25, 40), pet.reshape(480, 25, 40)
+    settings = (3, indices.Distribution.loglogistic, compute.Periodicity.monthly, 1981, 1981, 2020)
+    ours, result = timed(lambda: spei(rain - pet, 3), 15)
+    peer, expected = timed(lambda: indices.spei(*cubes, *settings, spatial_time_major=True), 15)
+    np.testing.assert_allclose(result, expected.reshape(480, -1), atol=1e-6)
+    yield faster(ours, peer, "climate-indices", 3)
+
+
+def _forest() -> RandomForestRegressor:
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(13_750, len(FEATURES)))
+    target = np.tanh(rows) @ rng.normal(size=len(FEATURES)) + rng.normal(size=len(rows))
+    return RandomForestRegressor(500, max_depth=7, max_features=0.8, random_state=0, n_jobs=THREADS).fit(rows, target)
+
+
+def tree_text(folder: Path) -> Iterator[Line]:
+    from geemap import ml
+
+    forest = _forest()
+    ours, _ = timed(lambda: tree_texts(from_sklearn(forest), FEATURES), 3)
+    peer, _ = timed(lambda: ml.rf_to_strings(forest, FEATURES, processes=THREADS, output_mode="REGRESSION"))
+    yield faster(ours, peer, "geemap.ml", 100)
+
+
+def predict(folder: Path) -> Iterator[Line]:
+    forest, pixels = _forest(), np.random.default_rng(1).normal(size=(1_000_000, len(FEATURES))).astype(np.float32)
+    ours, result = timed(lambda: from_sklearn(forest).predict(pixels, THREADS), 2)
+    peer, expected = timed(lambda: forest.predict(pixels), 2)
+    np.testing.assert_allclose(result, expected, atol=1e-9)
+    yield faster(ours, peer, "sklearn", 4)
+
+
+def _study(folder: Path, stations: int, resolution: float, local: bool = False) -> Study:
+    if not folder.exists():
+        folder.mkdir()
+        for name, table in zip(("sites", "records"), world.station_tables(stations, 2000, 2017), strict=True):
+            table.to_csv(folder / f"{name}.csv", index=False)
+    tables = {
+        "name": "benchmark",
+        "engine": {"offline": True, "generated": True},
+        "region": {"bbox": list(world.BOUNDS), "resolution": resolution},
+        "period": {"start": "2007-01", "end": "2017-12", "train_end": "2016-12", "baseline": [2007, 2016]},
+        "stations": {name: str(folder / f"{name}.csv") for name in ("sites", "records")},
+        "target": {"scales": [3]},
+        "sources": {"precipitation": "era5-land", "lst": "era5-land"},
+        "maps": {"start": "2017-12", "local": local},
+    }
+    return Study(tables, folder / "out")
+
+
+def more_stations(folder: Path) -> Iterator[Line]:
+    base, larger = (timed(_study(folder / str(count), count, 0.02).train)[0] for count in (55, 550))
+    yield (
+        f"read, sample and train: {base:.0f} s for 55 stations, {larger:.0f} s for 550: {larger / base:.1f} times (target 12)",
+        larger <= 12 * base,
+    )
+
+
+def _train(folder: Path, resolution: float) -> None:
+    _study(folder, 30, resolution).train()
+
+
+def _map(folder: Path, resolution: float, local: bool) -> tuple[int, float, float]:
+    study = _study(folder, 30, resolution, local)
+    study.mapper()
+    (folder / "out/maps/spei_3.nc").unlink(missing_ok=True)
+    seconds, maps = timed(study.map)
+    unit = 2**30 if sys.platform == "darwin" else 2**20
+    return maps[3]["spei"].size, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """In a new process, whose peak memory is then that of this work alone."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def more_pixels(folder: Path) -> Iterator[Line]:
+    cases = [(folder / "base", 0.0025), (folder / "larger", 0.0025 / 10**0.5)]
+    for case in cases:
+        _apart(_train, *case)
+    for local in (False, True):
+        (few, base, low), (many, larger, high) = (_apart(_map, *case, local) for case in cases)
+        yield (
+            f"{'local' if local else 'server'} mapping: {few:,} pixels in {base:.1f} s and {low:.2f} GiB, {many:,} in {larger:.1f} s "
+            f"and {high:.2f} GiB: {larger / base:.1f} times the time (target 12), {high / low:.2f} times the memory (target 1.5, and 2 GiB)",
+            larger <= 12 * base and high <= min(1.5 * low, 2),
+        )
+
+
+BENCHMARKS = {each.__name__: each for each in (pull, station_spei, tree_text, predict, more_stations, more_pixels)}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(f"No benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}")
+    all_met = True
+    for name in sys.argv[1:] or BENCHMARKS:
+        with TemporaryDirectory() as scratch:
+            for text, met in BENCHMARKS[name](Path(scratch)):
+                print(f"{'met' if met else 'MISSED':<7}{name}: {text}", flush=True)
+                all_met &= met
+    sys.exit(not all_met)

@@ -1,0 +1,69 @@
+"""The notebooks, the scripts and the manual's tables."""
+
+import os
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import loopback
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from gee_drought import config
+from gee_drought.workflow.listing import LISTS
+
+ROOT = Path(__file__).parents[1]
+EXPECTED = {"1": "['spi_3', 'filled']", "2": "xgboost", "3": "'provisional': 0"}
+
+
+@pytest.mark.xdist_group("demo")
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_notebook_runs(path, demo_folder, tmp_path):
+    shutil.copytree(demo_folder, tmp_path / "out")
+    notebook = nbformat.read(path, 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(loopback.FIRST_CELL))
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute(env=os.environ)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any(EXPECTED[path.name[0]] in output.get("data", {}).get("text/plain", "") for output in outputs)
+
+
+@pytest.fixture
+def script(published, monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.chdir(published)
+        monkeypatch.setattr(sys, "argv", [name, "study.toml", *arguments])
+        try:
+            runpy.run_path(str(ROOT / "scripts" / name))
+        except SystemExit as stop:
+            assert not stop.code
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_export_index_series(script, published):
+    assert script("export_index_series.py", "pci-3", "2012-01:2012-02", "series").count("done") == 2
+    assert sorted(path.name for path in (published / "series").iterdir()) == ["pci_3_2012-01.tif", "pci_3_2012-02.tif"]
+
+
+def test_train_and_publish_then_the_monthly_job(script, published, monkeypatch):
+    monkeypatch.setattr("gee_drought.workflow.monthly.this_month", lambda: config.parse_month("2014-02"))
+    assert "Published to projects/" in script("train_and_publish.py")
+    assert "2013-12 done" in script("monthly_job.py") and "done" not in script("monthly_job.py")
+    assert (published / "out/monthly/bulletin-2013-12.html").exists()
+
+
+@pytest.mark.parametrize("kind", LISTS)
+def test_the_manual_lists_every_record(kind):
+    manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    for name, *rest in LISTS[kind]().to_numpy():
+        assert f"| `{name}` | {' | '.join(rest)} |" in manual
+
+
+def test_the_manuals_links_lead_somewhere():
+    for page in [ROOT / "README.md", ROOT / "auth/README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
