@@ -1,4 +1,4 @@
-"""What turns a model's estimate into a map: station correction, interval, class cuts and the range it was trained on."""
+"""What turns an estimate into a map: station correction, interval, class cuts and the range of the training rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -83,4 +83,4 @@ class Calibration:
 
     def unfamiliar(self, features: NDArray) -> NDArray:
         """Where any feature (the last axis) lies outside the range of the training rows."""
-        return ((features < np.array(self.lowest)) | (features > np.array(self.highest))).any(axis=-1)
+        return np.asarray(((features < np.array(self.lowest)) | (features > np.array(self.highest))).any(axis=-1))

@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
@@ -51,12 +59,12 @@ Span = Annotated[tuple[Month, Month], BeforeValidator(_both_ends)]
 
 
 class EngineSettings(Table):
-    project: str | None = Field(None, pattern=r"^[\w.:-]{6,}$")
+    project: str | None = Field(default=None, pattern=r"^[\w.:-]{6,}$")
     key_file: StudyPath | None = None
-    asset_root: str | None = Field(None, pattern=r"^projects/[\w.:-]+/assets(/[A-Za-z0-9_-]+)+$")
-    concurrency: int = Field(4, ge=1, le=40)
-    deadline_seconds: float = Field(330, gt=0)
-    task_hours: float = Field(12, gt=0)
+    asset_root: str | None = Field(default=None, pattern=r"^projects/[\w.:-]+/assets(/[A-Za-z0-9_-]+)+$")
+    concurrency: int = Field(default=4, ge=1, le=40)
+    deadline_seconds: float = Field(default=330, gt=0)
+    task_hours: float = Field(default=12, gt=0)
     offline: bool = False
     generated: bool = False
     store: StudyPath | None = None
@@ -138,7 +146,7 @@ class TargetSettings(Table):
     scales: list[Annotated[int, Field(ge=1, le=48)]] = Field(min_length=1)
     pet: Annotated[str, _one_of(PET_METHODS, "PET method")] = "thornthwaite"
     reference: Span | None = None
-    months: list[Annotated[int, Field(ge=1, le=12)]] = Field(list(range(1, 13)), min_length=1)
+    months: list[Annotated[int, Field(ge=1, le=12)]] = Field(default=list(range(1, 13)), min_length=1)
 
     @field_validator("scales", "months")
     @classmethod
@@ -154,7 +162,7 @@ class OwnSource(Table):
     offset: float = 0.0
     cadence: Literal["3-hour", "day", "pentad", "8-day", "16-day", "month"] = "month"
     kind: Kind | None = None
-    min_share: float = Field(0.5, gt=0, le=1)
+    min_share: float = Field(default=0.5, gt=0, le=1)
     credit: str | None = None
 
     @model_validator(mode="after")
@@ -179,14 +187,14 @@ class ModelSettings(Table):
     """Whether the recipe's published settings are used, where it has any for the model."""
     settings: dict[str, Any] = {}
     search: Literal["cv", "oob"] | None = None
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
 
 class ValidationSettings(Table):
     splits: list[Annotated[str, _one_of(SPLITS, "split")]] = []
-    folds: int = Field(5, ge=2, le=20)
-    repeats: int = Field(100, ge=1, le=1000)
-    test_share: float = Field(0.3, gt=0, lt=1)
+    folds: int = Field(default=5, ge=2, le=20)
+    repeats: int = Field(default=100, ge=1, le=1000)
+    test_share: float = Field(default=0.3, gt=0, lt=1)
     series: dict[str, StudyPath] = {}
 
 
@@ -211,6 +219,7 @@ class Config(Table):
     model: ModelSettings
     validation: ValidationSettings = ValidationSettings()
     maps: MapSettings = MapSettings()
+    _stated: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @field_validator("sources", mode="before")
     @classmethod
@@ -228,6 +237,16 @@ class Config(Table):
             if not len(self.map_months):
                 raise ValueError("maps.start is after maps.end")
         return self
+
+    @model_validator(mode="after")
+    def _one_set_of_cuts(self) -> Self:
+        if self.model.calibrate_classes and self.maps.classes != "standard":
+            raise ValueError("maps.classes fixes the class cuts, so also set model.calibrate_classes = false")
+        return self
+
+    def stated(self, table: str) -> set[str]:
+        """The keys of a table that the study itself gives, and not its recipe."""
+        return set(self._stated.get(table, ()))
 
     @property
     def study_period(self) -> PeriodSettings:
@@ -292,6 +311,8 @@ def from_tables(given: dict[str, Any], folder: Path = Path(), where: object = "s
     if "stations" not in given:
         merged.pop("stations", None)
     try:
-        return Config.model_validate(merged, context={"folder": folder})
+        config = Config.model_validate(merged, context={"folder": folder})
     except ValidationError as error:
         raise describe(error, where) from None
+    config._stated = {name: sorted(table) for name, table in given.items() if isinstance(table, dict)}
+    return config

@@ -70,7 +70,7 @@ class Grid:
         return np.floor(np.nan_to_num(places, nan=-1, posinf=-1, neginf=-1)).astype(np.int64)
 
     def holds(self, cells: NDArray) -> NDArray:
-        return ((cells >= 0) & (cells < (self.height, self.width))).all(axis=-1)
+        return np.asarray(((cells >= 0) & (cells < (self.height, self.width))).all(axis=-1))
 
     def centres(self, cells: NDArray) -> NDArray:
         """Longitude and latitude of each cell's centre."""

@@ -3,6 +3,7 @@
 python scripts/benchmark.py [NAME ...]
 """
 
+import logging
 import multiprocessing
 import resource
 import sys
@@ -81,10 +82,12 @@ def pull(folder: Path) -> Iterator[Line]:
 def station_spei(folder: Path) -> Iterator[Line]:
     from climate_indices import compute, indices
 
+    logging.disable(logging.INFO)  # The peer would otherwise be timed with its logging.
+
     rng = np.random.default_rng(0)
     rain, pet = rng.gamma(2, 30, (480, 1000)), rng.uniform(20, 80, (480, 1000))
-    cubes = rain.reshape(480, 25, 40), pet.reshape(480, 25, 40)
-    settings = (3, indices.Distribution.loglogistic, compute.Periodicity.monthly, 1981, 1981, 2020)
+    cubes: Any = rain.reshape(480, 25, 40), pet.reshape(480, 25, 40)
+    settings: Any = (3, indices.Distribution.loglogistic, compute.Periodicity.monthly, 1981, 1981, 2020)
     ours, result = timed(lambda: spei(rain - pet, 3), 15)
     peer, expected = timed(lambda: indices.spei(*cubes, *settings, spatial_time_major=True), 15)
     np.testing.assert_allclose(result, expected.reshape(480, -1), atol=1e-6)
@@ -136,7 +139,8 @@ def _study(folder: Path, stations: int, resolution: float, local: bool = False) 
 def more_stations(folder: Path) -> Iterator[Line]:
     base, larger = (timed(_study(folder / str(count), count, 0.02).train)[0] for count in (55, 550))
     yield (
-        f"read, sample and train: {base:.0f} s for 55 stations, {larger:.0f} s for 550: {larger / base:.1f} times (target 12)",
+        f"read, sample and train: {base:.0f} s for 55 stations, {larger:.0f} s for 550: "
+        f"{larger / base:.1f} times (target 12)",
         larger <= 12 * base,
     )
 
@@ -167,8 +171,9 @@ def more_pixels(folder: Path) -> Iterator[Line]:
     for local in (False, True):
         (few, base, low), (many, larger, high) = (_apart(_map, *case, local) for case in cases)
         yield (
-            f"{'local' if local else 'server'} mapping: {few:,} pixels in {base:.1f} s and {low:.2f} GiB, {many:,} in {larger:.1f} s "
-            f"and {high:.2f} GiB: {larger / base:.1f} times the time (target 12), {high / low:.2f} times the memory (target 1.5, and 2 GiB)",
+            f"{'local' if local else 'server'} mapping: {few:,} pixels in {base:.1f} s and {low:.2f} GiB, "
+            f"{many:,} in {larger:.1f} s and {high:.2f} GiB: {larger / base:.1f} times the time (target 12), "
+            f"{high / low:.2f} times the memory (target 1.5, and 2 GiB)",
             larger <= 12 * base and high <= min(1.5 * low, 2),
         )
 

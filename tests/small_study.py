@@ -51,7 +51,8 @@ end = "2013-02"
 """
 ZONES = """{"type": "FeatureCollection", "features": [
 {"type": "Feature", "properties": {"name": "<script>alert(1)</script>"},
- "geometry": {"type": "Polygon", "coordinates": [[[20.1, 10.2], [21.6, 10.2], [21.6, 12.1], [20.1, 12.1], [20.1, 10.2]]]}},
+ "geometry": {"type": "Polygon", "coordinates": [[[20.1, 10.2], [21.6, 10.2], [21.6, 12.1],
+  [20.1, 12.1], [20.1, 10.2]]]}},
 {"type": "Feature", "properties": {"name": "=1+1"},
  "geometry": {"type": "Polygon", "coordinates": [[[21.6, 10], [23, 10], [23, 12.5], [21.6, 12.5], [21.6, 10]]]}}]}"""
 

@@ -5,18 +5,20 @@ from collections.abc import Callable, Sequence
 import ee
 import numpy as np
 import pandas as pd
+import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from gee_drought.area_measures import HISTORY_MONTHS, LAGS, MEASURES
 from gee_drought.classes import CLASS_NAMES
-from gee_drought.cloud.regions import to_ee
+from gee_drought.cloud.regions import MAX_VERTICES, to_ee
 from gee_drought.cloud.service import Service, TooHeavy
 from gee_drought.cloud.windows import is_masked
 from gee_drought.grid import Grid
 
 CHUNK_MONTHS = 6
-CHUNK_ZONES = 200
+# What a zone costs beside its outline, which holds a request to 500 zones.
+VERTICES_PER_ROW = 200
 
 ClassImages = Callable[[pd.Period], ee.Image | None]
 
@@ -54,9 +56,22 @@ def zone_areas(
 
     def all_zones(start: int) -> NDArray:
         chunk = months[start : start + CHUNK_MONTHS]
-        return np.hstack([summed(chunk, zones[at : at + CHUNK_ZONES]) for at in range(0, len(zones), CHUNK_ZONES)])
+        return np.hstack([summed(chunk, batch) for batch in _batches(zones)])
 
     return np.concatenate(list(service.each(all_zones, range(0, len(months), CHUNK_MONTHS))))
+
+
+def _batches(zones: Sequence[BaseGeometry]) -> list[list[BaseGeometry]]:
+    """As many zones at a time as fit in a request."""
+    batches: list[list[BaseGeometry]] = []
+    room = 0
+    for zone, size in zip(zones, shapely.get_num_coordinates(zones) + VERTICES_PER_ROW, strict=True):
+        if size > room:
+            batches.append([])
+            room = MAX_VERTICES
+        batches[-1].append(zone)
+        room -= size
+    return batches
 
 
 def _measures(classes: ClassImages, month: pd.Period) -> ee.Image:

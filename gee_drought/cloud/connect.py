@@ -52,11 +52,12 @@ def activate(service: Service, engine: EngineSettings) -> None:
         return
     _active = None
     ee.data.reset()
+    # setDeadline works only after start-up, which would leave start-up itself free to hang.
+    ee.data._get_state().deadline_ms = engine.deadline_seconds * 1000
     if service.transport is None:
         _sign_in(service.project, engine.key_file)
     else:
         service.transport.initialize_client(service.project)
-    ee.data.setDeadline(engine.deadline_seconds * 1000)
     # Service.call retries. The client's own retries would multiply with it.
     ee.data.setMaxRetries(0)
     _active = service

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import ee
 
@@ -129,7 +130,7 @@ _index = partial(Feature, units="0-1", neutral=0.5, shown=(0, 1), clamped=True)
 _standardised = partial(Feature, units="z", shown=(-3, 3), windowed=True)
 
 
-def _scaled(name: str, title: str, variable: str, **more: bool) -> Feature:
+def _scaled(name: str, title: str, variable: str, **more: Any) -> Feature:
     return _index(name, title, variables=(variable,), function=partial(_condition, variable), **more)
 
 

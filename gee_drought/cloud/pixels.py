@@ -39,7 +39,7 @@ def read_bands(service: Service, image: ee.Image, count: int, grid: Grid, *, can
     """(band, row, column), NaN where masked. xee asks for each band apart, so ours are passed as steps of one band."""
 
     def step(index: ee.Number) -> ee.Image:
-        band = image.select([index], ["value"]).toFloat()
+        band = image.select([ee.Number(index).toInt()], ["value"]).toFloat()
         return band.set({"system:time_start": index, "system:id": "band"})
 
     steps = ee.ImageCollection.fromImages(ee.List.sequence(0, count - 1).map(step))

@@ -20,12 +20,13 @@ from gee_drought.grid import METRES_PER_DEGREE, Grid
 ADMIN_TABLE = "FAO/GAUL/2025/level1"
 COUNTRY, PROVINCE = "GAUL0_NAME", "GAUL1_NAME"
 MAX_ZONES = 5000
-# Outlines travel inside requests, so detail finer than this part of a cell is dropped.
-DETAIL = 0.02
+# Outlines travel inside requests, so fine detail is dropped.
+DETAIL_CELLS, DETAIL_METRES = 0.1, 100
+MAX_VERTICES = 100_000
 
 
 def outline_of(service: Service, region: RegionSettings) -> BaseGeometry:
-    metres = Grid(region.crs, region.resolution, 0, 0, 1, 1).cell_metres * DETAIL
+    metres = _detail(region)
     if region.bbox:
         return shapely.box(*region.bbox)
     if isinstance(region.boundary, AdminNames):
@@ -33,6 +34,10 @@ def outline_of(service: Service, region: RegionSettings) -> BaseGeometry:
     else:
         shapes = _shapes(service, region.boundary, metres)[0]
     return shapely.union_all(shapes)
+
+
+def _detail(region: RegionSettings) -> float:
+    return min(DETAIL_METRES, DETAIL_CELLS * Grid(region.crs, region.resolution, 0, 0, 1, 1).cell_metres)
 
 
 def grid_of(outline: BaseGeometry, region: RegionSettings) -> Grid:
@@ -44,11 +49,11 @@ def in_crs(outline: BaseGeometry, crs: str) -> BaseGeometry:
     return _transformed(shapely.segmentize(outline, 0.05), "EPSG:4326", crs)
 
 
-def zones_of(service: Service, region: RegionSettings, grid: Grid) -> dict[str, BaseGeometry]:
-    """Zones by name. Shapes that share a name form one zone."""
+def zones_of(service: Service, region: RegionSettings, outline: BaseGeometry) -> dict[str, BaseGeometry]:
+    """Zones by name, cut to the region. Shapes that share a name form one zone."""
     if region.zones is None:
         return {}
-    shapes, columns = _shapes(service, region.zones, grid.cell_metres * DETAIL / 10)
+    shapes, columns = _shapes(service, region.zones, _detail(region))
     field = next((name for name in columns if name.casefold() == region.zone_field.casefold()), None)
     if field is None:
         raise DroughtError(
@@ -60,11 +65,16 @@ def zones_of(service: Service, region: RegionSettings, grid: Grid) -> dict[str, 
         parts.setdefault(str(name), []).append(part)
     if len(parts) > MAX_ZONES:
         raise DroughtError(f"{region.zones} has {len(parts):,} zones; the limit is {MAX_ZONES:,}. Merge some.")
-    return {name: shapely.union_all(pieces) for name, pieces in parts.items()}
+    inside = [shapely.union_all(pieces).intersection(outline) for pieces in parts.values()]
+    zones = _polygons(inside, f"Inside the region, {region.zones}")
+    return {name: zone for name, zone in zip(parts, zones, strict=True) if not zone.is_empty}
 
 
 def to_ee(outline: BaseGeometry) -> ee.Geometry:
-    return ee.Geometry(mapping(outline), None, False)
+    tolerance = DETAIL_METRES / METRES_PER_DEGREE
+    while shapely.get_num_coordinates(outline) > MAX_VERTICES:
+        outline, tolerance = outline.simplify(tolerance, preserve_topology=False), 2 * tolerance
+    return ee.Geometry(mapping(shapely.transform(outline, lambda points: points.round(7))), None, False)
 
 
 def _shapes(service: Service, where: Path | str | None, metres: float) -> tuple[list[BaseGeometry], dict[str, Any]]:
@@ -122,7 +132,7 @@ def _admin_units(service: Service, names: AdminNames) -> ee.FeatureCollection:
 
 
 def _match(wanted: str, known: list[str], what: str) -> str:
-    """The name itself, or the only one that begins with its words: 'Yunnan' finds 'Yunnan Sheng'. A bar parts aliases."""
+    """The name itself, or the only one that begins with it: Yunnan finds Yunnan Sheng. A bar parts aliases."""
     for ending in ("$", r"\b"):
         for alias in wanted.split("|"):
             found = [name for name in known if re.match(re.escape(alias.strip()) + ending, name, re.IGNORECASE)]

@@ -69,7 +69,10 @@ def run(service: Service, exports: Sequence[Export], *, until_done: bool = True)
     if not exports:
         return []
     # Tasks are listed before assets, so that one finishing in between is seen as one or the other.
-    running = {op["metadata"]["description"]: op["name"] for op in study_tasks(service) if not op.get("done")}
+    known = study_tasks(service)
+    running = {op["metadata"]["description"]: op["name"] for op in known if not op.get("done")}
+    # Drive and Cloud Storage cannot be listed from here, so a finished task stands for its file.
+    delivered = {op["metadata"]["description"] for op in known if op["metadata"]["state"] == "SUCCEEDED"}
     for parent in sorted({export.target.rpartition("/")[0] for export in exports if export.to_asset}):
         assets.create(service, parent)
     outcomes, started = {}, []
@@ -77,7 +80,7 @@ def run(service: Service, exports: Sequence[Export], *, until_done: bool = True)
         description = f"{service.task_prefix}{slug(export.target.rpartition('/')[2])}:{fingerprint(export.target)}"
         if description in running:
             started.append((export, running[description]))
-        elif _is_stored(service, export):
+        elif _is_stored(service, export) or (description in delivered and not (export.to_asset or export.replace)):
             outcomes[export.target] = Outcome(export.target, "exists")
         else:
             started.append((export, _start(service, export.task(description))))

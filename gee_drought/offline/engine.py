@@ -156,7 +156,7 @@ class Engine:
 
 @contextmanager
 def _without_collector() -> Iterator[None]:
-    """A graph makes millions of small objects that live to its end. Scanning them again and again took half the time."""
+    """A graph makes millions of small objects that live to its end, so scanning them over and over is waste."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -43,12 +43,11 @@ def run(request: dict[str, Any], operation: str, library: Library) -> None:
 
 
 def _file(store: Store, options: dict[str, Any], suffix: str) -> Path:
-    drive, bucket = options.get("driveDestination"), options.get("cloudStorageDestination")
-    place = (
-        ("drive", drive["folder"], drive["filenamePrefix"])
-        if drive
-        else ("gs", bucket["bucket"], bucket["filenamePrefix"])
-    )  # type: ignore[index]
+    if drive := options.get("driveDestination"):
+        place = ("drive", drive["folder"], drive["filenamePrefix"])
+    else:
+        bucket = options["cloudStorageDestination"]
+        place = ("gs", bucket["bucket"], bucket["filenamePrefix"])
     path = store.folder / ("/".join(place) + suffix)
     if not path.resolve().is_relative_to(store.folder.resolve() / place[0]):
         raise Refusal(f"Invalid file name: {place[-1]}")

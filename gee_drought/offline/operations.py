@@ -32,7 +32,8 @@ class Queue:
             raise Refusal("The description must be at most 100 characters from a-z, A-Z, 0-9 and .,:;_-")
         if len(list(self.folder.glob("*.request"))) >= limits.QUEUED_TASKS:
             raise Refusal(
-                f"Too many tasks already in the queue ({limits.QUEUED_TASKS}). Please wait for some of them to complete."
+                f"Too many tasks already in the queue ({limits.QUEUED_TASKS}). "
+                "Please wait for some of them to complete."
             )
         write_record(self._path(name, ".request"), request)
         metadata = {

@@ -18,7 +18,7 @@ def reply(value: Any) -> Any:
         case float() | np.number():
             if not np.isfinite(value):
                 raise unsupported("NaN or infinity in a reply, whose form is unconfirmed")
-            return int(value) if float(value).is_integer() and abs(value) < 2**53 else float(value)
+            return int(value) if float(value).is_integer() and abs(float(value)) < 2**53 else float(value)
         case list() | tuple():
             return [reply(item) for item in value]
         case dict():

@@ -7,6 +7,7 @@ generalised logistic for the water balance and a gamma for rain. `first_month` i
 from collections.abc import Iterator
 from functools import cache
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, gammainc, ndtri
@@ -99,22 +100,20 @@ def _quantile_pieces() -> tuple[Floats, Floats, Floats]:
     return start.copy(), 4 * middle - 3 * start - end, 2 * (start + end) - 4 * middle
 
 
-def _to_normal(log_odds: Floats, out: Floats) -> None:
-    """Write `ndtri(expit(log_odds))` within +-INDEX_LIMIT. The table is right to 1e-11 and several times as fast.
-
-    `log_odds` is used up as scratch space: fresh arrays would cost as much as the arithmetic.
-    """
-    constant, linear, square = _quantile_pieces()
-    place = np.multiply(log_odds, LOG_ODDS_STEPS / (2 * LOG_ODDS_LIMIT), out=log_odds)
-    place += LOG_ODDS_STEPS / 2
-    np.clip(place, 0, LOG_ODDS_STEPS - 1, out=place)
-    step = place.astype(np.intp)  # a missing value takes any step, and stays missing through `place`
-    place -= step
-    quantile, term = square.take(step, mode="clip"), np.empty_like(place)
-    for coefficient in (linear, constant):
-        quantile *= place
-        quantile += coefficient.take(step, mode="clip", out=term)
-    np.clip(quantile, -INDEX_LIMIT, INDEX_LIMIT, out=out)
+@numba.njit(cache=True)
+def _to_normal(log_odds: Floats, constant: Floats, linear: Floats, square: Floats, out: Floats) -> None:
+    """Write `ndtri(expit(log_odds))` within +-INDEX_LIMIT. The table is right to 1e-11 and several times as fast."""
+    for row in range(log_odds.shape[0]):
+        for column in range(log_odds.shape[1]):
+            place = log_odds[row, column] * (LOG_ODDS_STEPS / (2 * LOG_ODDS_LIMIT)) + LOG_ODDS_STEPS / 2
+            if np.isnan(place):
+                out[row, column] = np.nan
+                continue
+            place = min(max(place, 0.0), LOG_ODDS_STEPS - 1.0)
+            step = np.uint32(place)
+            within = place - step
+            quantile = (square[step] * within + linear[step]) * within + constant[step]
+            out[row, column] = min(max(quantile, -INDEX_LIMIT), INDEX_LIMIT)
 
 
 @np.errstate(all="ignore")
@@ -132,7 +131,7 @@ def apply_spei(balance: ArrayLike, scale: int, fit: Floats, first_month: int = 1
         work += 1
         np.log(np.maximum(work, 0, out=work), out=work)
         work *= power[month]
-        _to_normal(work, out=index[rows.start :: 12])
+        _to_normal(work, *_quantile_pieces(), index[rows.start :: 12])
     index[: scale - 1] = np.nan
     return index
 

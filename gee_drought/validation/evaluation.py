@@ -21,7 +21,7 @@ def held_out(
     calibrate: Callable[[NDArray], Calibration] | None = None,
     watch: Callable[[Regressor, Fold], None] | None = None,
 ) -> pd.DataFrame:
-    """One line for each scored row: `observed`, `model` and the rivals; with `calibrate`, the finished map's bands too."""
+    """A line for each scored row: `observed`, `model` and the rivals; with `calibrate`, the map's bands too."""
     parts = []
     for whole in folds:
         fold = whole._replace(test=whole.test & rows.measured)

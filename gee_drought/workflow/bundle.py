@@ -35,6 +35,8 @@ class Manifest:
     stations: dict[str, list[int]]
     """The row and column of each station that can correct the map."""
     station_fits: str
+    sources: dict[str, str]
+    """The catalog source of each variable that has one."""
     study: str
     """Plan.identity of the study that trained it."""
 
@@ -52,10 +54,8 @@ class Manifest:
             int(scale): Scale(each["features"], Calibration.from_dict(each["calibration"]), each["digest"])
             for scale, each in content["scales"].items()
         }
-        grid, stored = Grid(**content["grid"]), Stored(**content["stored"])
-        return cls(
-            content["model"], grid, stored, scales, content["stations"], content["station_fits"], content["study"]
-        )
+        plain = {name: content[name] for name in ("model", "stations", "station_fits", "sources", "study")}
+        return cls(grid=Grid(**content["grid"]), stored=Stored(**content["stored"]), scales=scales, **plain)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -34,7 +34,7 @@ wind_height_m = 2
 
 [maps]
 start = "2018-01"
-end = "2019-02"
+end = "2018-12"
 """
 # The papers' settings take hours on a processor.
 LIGHTER = {

@@ -1,6 +1,6 @@
 """Maps, single features and sample tables, sent to assets, Drive or Cloud Storage, or downloaded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -89,7 +89,9 @@ def export_maps(
             )
 
         def export(mapper: Mapper, month: pd.Period) -> Export:
-            image: Callable[[], ee.Image] = lambda: monthly.map_image([mapper], month).set(about)  # noqa: E731
+            def image() -> ee.Image:
+                return monthly.map_image([mapper], month).set(about)
+
             target = f"{to}/spei_{mapper.scale}_{month}"
             return image_export(
                 target, image, manifest.grid, pyramiding=monthly.pyramiding([mapper]), replace=overwrite
@@ -113,8 +115,8 @@ def export_samples(space: Workspace, to: str, overwrite: bool, wait: bool) -> li
     """One row for each station and month. A local file also has the stations' SPEI."""
     if not is_remote(to):
         refuse_overwrite(Path(to), overwrite)
-        table = sample(space, study_inputs(space), space.plan.choice).dataset().to_dataframe().reset_index()
-        write_csv(Path(to), table.assign(time=table["time"].dt.strftime("%Y-%m")).rename(columns={"time": "month"}))
+        rows = sample(space, study_inputs(space), space.plan.choice).dataset().to_dataframe().reset_index()
+        write_csv(Path(to), rows.assign(time=rows["time"].dt.strftime("%Y-%m")).rename(columns={"time": "month"}))
         return [Outcome(to, "done")]
 
     def table() -> ee.FeatureCollection:

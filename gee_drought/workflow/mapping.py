@@ -89,9 +89,7 @@ def write_maps(jobs: Sequence[MapJob], paths: Sequence[Path], *, through_assets:
     for job, path in stale:
         mapper, config = job.mapper, job.mapper.space.config
         if not isinstance(mapper, ServerMapper) and not config.maps.local:
-            say(
-                f"The model for SPEI-{mapper.scale} does not fit in a request, or is not made of trees, so it maps locally."
-            )
+            say(f"SPEI-{mapper.scale} maps locally: its model is too large for a request, or is not made of trees.")
         blocks = job.stored_blocks() if through_assets and job.assets else mapper.blocks(runs(job.months))
         about = {
             "title": f"SPEI-{mapper.scale} for {config.name}" + " (generated data)" * config.engine.generated,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,13 +11,18 @@ import pandas as pd
 from gee_drought import models, recipes
 from gee_drought.cloud.features import Feature, feature
 from gee_drought.cloud.inputs import GROUND_INPUTS
-from gee_drought.config import Config, OwnSource
+from gee_drought.config import Config
 from gee_drought.errors import DroughtError
 from gee_drought.months import Months
 from gee_drought.naming import fingerprint
 from gee_drought.validation.rows import Trainer
 
 STANDARD_WINDOWS = (1, 3, 6, 12)
+BEARING_ON_THE_MODEL = {
+    "region": {"bbox", "boundary", "crs", "resolution"},
+    "period": {"start", "train_end", "baseline"},
+    "maps": {"classes"},
+}
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,8 @@ class Plan:
         windows = sorted({scale, *(window for window in STANDARD_WINDOWS if window <= scale)})
         patterns = (name.replace("{scale}", str(scale)) for name in self.config.model.features)
         names = (pattern.replace("*", str(window)) for pattern in patterns for window in windows)
-        absent = set(self.recipe.optional) - set(self.config.sources)
+        are_the_recipes = "features" not in self.config.stated("model")
+        absent = set(self.recipe.optional) - set(self.config.sources) if are_the_recipes else set()
         return [each for each in distinct(map(feature, names)) if absent.isdisjoint(each.variables)]
 
     @property
@@ -99,19 +106,21 @@ class Plan:
 
     @property
     def identity(self) -> str:
-        """Changes with the settings that a published model depends on, and not with paths or the months to map."""
-        config, period = self.config, self.config.study_period
-        sources = {
-            variable: given.model_dump(exclude={"file", "credit"}, exclude_defaults=True)
-            if isinstance(given, OwnSource)
-            else given
-            for variable, given in config.sources.items()
-        }
-        region = config.region.model_dump(include={"bbox", "crs", "resolution"})
-        stated = (table.model_dump(exclude_defaults=True) for table in (config.model, config.target))
-        return fingerprint(
-            sources, region, *stated, period.start, period.train_end, period.baseline, config.maps.classes
-        )
+        """Changes with what the study says about its model, and not with paths or the months to map.
+
+        What the recipe supplies is left out, so that a published model is still found after the recipe has changed.
+        """
+        config = self.config
+        keys = {table: config.stated(table) for table in ("sources", "model", "target")}
+        keys |= {table: config.stated(table) & bearing for table, bearing in BEARING_ON_THE_MODEL.items()}
+        stated = config.model_dump(include=keys, exclude_unset=True)
+        for source in stated.get("sources", {}).values():
+            if isinstance(source, dict):
+                source.pop("file", None)
+                source.pop("credit", None)
+        if isinstance(config.region.boundary, Path):
+            stated["region"]["boundary"] = config.region.boundary.name
+        return fingerprint(config.recipe, {table: content for table, content in stated.items() if content})
 
 
 def distinct(features: Iterable[Feature]) -> list[Feature]:

@@ -104,7 +104,10 @@ def _edges(space: Workspace, inputs: Inputs, index: str, months: Months) -> Expo
     def row(date: ee.Date) -> ee.Feature:
         fitted = inputs.fit_edges(index, date)
         return table_row(
-            {"month": date.format("yyyy-MM"), **{name: fitted.get(at) for at, name in enumerate(edges.COEFFICIENTS)}}
+            {
+                "month": date.format("yyyy-MM"),
+                **{name: ee.Number(fitted.get(at)).toDouble() for at, name in enumerate(edges.COEFFICIENTS)},
+            }
         )
 
     asset = _asset(space, f"edges-{index}", inputs.stored.land, inputs.stored.baselines, index, str(months))

@@ -5,7 +5,7 @@ made last and holds the properties, so a publication that has one is whole.
 """
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from gee_drought import models
-from gee_drought.cloud import assets, documents, tasks
+from gee_drought.cloud import assets, documents, feeds, tasks
 from gee_drought.cloud.forests import ServerModel, storable, stored_trees
 from gee_drought.cloud.inputs import Inputs
 from gee_drought.errors import DroughtError
@@ -130,9 +130,8 @@ def _model_tables(space: Workspace, manifest: Manifest, folder: str) -> tuple[di
         )
         exports += [export for part in parts for export in part]
         total += size
-    say(
-        f"Publishing {total / 2**20:.1f} MiB of {'tree text' if on_server else 'model files'} in {len(exports)} table(s)"
-    )
+    what = "tree text" if on_server else "model files"
+    say(f"Publishing {total / 2**20:.1f} MiB of {what} in {len(exports)} table(s)")
     return entries, exports
 
 
@@ -147,7 +146,7 @@ def _check_parity(space: Workspace, publication: Publication) -> None:
         if not np.allclose(mapper.station_estimates(months), local, rtol=0, atol=PARITY_TOLERANCE, equal_nan=True):
             raise DroughtError(
                 f"The stored model for SPEI-{mapper.scale} does not predict as the trained one does, so it was not "
-                "published. Run `gee-drought check`; setting maps.local = true avoids the server's classifier."
+                "published. Run `gee-drought check`; maps.local = true avoids the server's classifier."
             )
 
 
@@ -174,8 +173,10 @@ def _open(space: Workspace, collection: str, properties: dict[str, Any]) -> Publ
 
 
 def find(space: Workspace) -> Publication:
-    """The latest publication of this study."""
+    """The latest publication of this study. `space` must be new, as it is set up for that publication."""
     publication = _open(space, *_newest(space))
-    # Stations are sampled on the published grid, even if a boundary file has been edited since.
-    space.sampler = replace(space.sampler, grid=publication.manifest.grid)
+    # The published grid and sources hold, even if a boundary file or the recipe has changed since.
+    own = {variable: source for variable, source in space.config.sources.items() if not isinstance(source, str)}
+    space.feeds = feeds.inspect(space.service, {**publication.manifest.sources, **own})
+    space.grid = publication.manifest.grid
     return publication

@@ -147,7 +147,8 @@ def _methods(space: Workspace, manifest: Manifest) -> list[str]:
     lines = [
         f"Recipe {config.recipe}" + (f', after "{space.plan.recipe.paper}".' if space.plan.recipe.paper else "."),
         f"Target: station SPEI with {config.target.pet} PET, fitted on {first} to {last}.",
-        f"Model: {models.record(choice.name).title}, with {choice.origin} settings, trained on {period.start} to {period.train_end}.",
+        f"Model: {models.record(choice.name).title}, with {choice.origin} settings, "
+        f"trained on {period.start} to {period.train_end}.",
         f"Grid: {grid.width} x {grid.height} cells of about {grid.cell_metres / 1000:.3g} km.",
         "Sources: " + ", ".join(f"{variable} from {feed.label}" for variable, feed in space.feeds.items()) + ".",
     ]

@@ -83,9 +83,10 @@ def _check_enough(rows: Rows, scale: int) -> None:
     training, scored = int(rows.training.sum()), int((~rows.training & rows.measured).sum())
     if training < MIN_TRAINING_ROWS or len(np.unique(rows.fold[rows.training])) < 2 or not scored:
         raise DroughtError(
-            f"SPEI-{scale} has {training} station-months to train on, at {len(np.unique(rows.station))} station(s), and "
-            f"{scored} after {rows.last_trained} to score on. It needs {MIN_TRAINING_ROWS} from several stations, and some "
-            "to score. Check that the records cover [period] and that the stations lie on land, or move period.train_end."
+            f"SPEI-{scale} has {training} station-months to train on, at {len(np.unique(rows.station))} station(s), "
+            f"and {scored} after {rows.last_trained} to score on. It needs {MIN_TRAINING_ROWS} from several stations, "
+            "and some to score. Check that the records cover [period] and that the stations lie on land, "
+            "or move period.train_end."
         )
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 
-import numpy as np
 import pandas as pd
 
 from gee_drought import models
@@ -48,11 +47,12 @@ def train(space: Workspace) -> Trained:
         version("gee-drought"),
         space.plan.identity,
         choice,
-        config.validation.model_dump(),
+        config.model_dump(include={"model", "target", "validation"}, exclude={"validation": {"series"}}),
+        list(others),
         samples.inputs.stored,
         space.fits.to_json(),
         list(space.sites.index),
-        [hashlib.sha256(np.ascontiguousarray(array)).hexdigest() for array in data],
+        [hashlib.sha256(array.tobytes()).hexdigest() for array in data],
     )
     manifest, tables = bundle.load_manifest(folder), results.load(folder / "results.json", key)
     if manifest is None or tables is None:
@@ -65,6 +65,7 @@ def train(space: Workspace) -> Trained:
             scales={scale: each for scale, (each, _) in fitted.items()},
             stations=dict(zip(space.sites.index, space.cells.tolist(), strict=True)),
             station_fits=space.fits.to_json(),
+            sources={variable: name for variable, name in config.sources.items() if isinstance(name, str)},
             study=space.plan.identity,
         )
         tables = results.stacked({scale: each for scale, (_, each) in fitted.items()})
@@ -116,12 +117,12 @@ def _train_scale(
         return pd.Series(samples.aligned(table).to_numpy(float)[months, stations], index=estimates.index)
 
     references = {name: beside(table) for name, table in {"SPI": space.indices.spi[scale], **others}.items()}
-    classed = {
+    classed: dict[str, pd.Series] = {
         "SPEI": estimates["observed"],
         **{name: references[name] for name in ("SPI", "MCI") if name in references},
     }
     seen = rows.training & rows.measured
-    tables = {
+    tables: Tables = {
         **{name: pd.concat([each[name] for each in scored]) for name in scored[0]},
         "predictions": estimates.drop(columns="repeat"),
         "station_scores": summaries.by_station(estimates, STATION_CUTS),

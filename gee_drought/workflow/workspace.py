@@ -58,7 +58,7 @@ class Workspace:
 
     @cached_property
     def zones(self) -> dict[str, BaseGeometry]:
-        return regions.zones_of(self.service, self.config.region, self.grid)
+        return regions.zones_of(self.service, self.config.region, self.outline)
 
     @cached_property
     def feeds(self) -> dict[str, feeds.Feed]:
@@ -119,9 +119,8 @@ class Workspace:
         sites = self.stations.sites.drop(self.left_out["station_id"], errors="ignore")
         folds = self.config.validation.folds
         if len(sites) < folds:
-            raise DroughtError(
-                f"Only {len(sites)} station(s) can be used, and validation.folds needs {folds}.\n{list_reasons(self.left_out)}"
-            )
+            shortage = f"Only {len(sites)} station(s) can be used, and validation.folds needs {folds}."
+            raise DroughtError(f"{shortage}\n{list_reasons(self.left_out)}")
         if len(self.left_out):
             say(f"Leaving out {len(self.left_out)} station(s):\n{list_reasons(self.left_out)}")
         cells = self.grid.cells(sites["lon"], sites["lat"])

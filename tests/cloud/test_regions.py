@@ -1,3 +1,4 @@
+import ee
 import numpy as np
 import pyogrio
 import pytest
@@ -80,6 +81,14 @@ def test_unusable_vector_files_are_named(outline, tmp_path):
     ):
         with pytest.raises(DroughtError, match=message):
             outline(path)
+
+
+def test_a_very_detailed_outline_still_fits_in_a_request(service):
+    angles = np.linspace(0, 2 * np.pi, 400_000)
+    circle = shapely.Polygon(np.column_stack([np.cos(angles), np.sin(angles)]))
+    assert shapely.geometry.shape(service.value(ee.Feature(regions.to_ee(circle)))["geometry"]).area == pytest.approx(
+        np.pi, rel=2e-3
+    )
 
 
 def test_a_projected_grid_holds_the_whole_region_and_a_huge_one_is_refused():

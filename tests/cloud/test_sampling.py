@@ -1,6 +1,5 @@
 import ee
 import numpy as np
-import pandas as pd
 import pytest
 from engine_data import put
 
@@ -76,15 +75,16 @@ def test_a_heavy_month_is_read_in_smaller_tiles(service, values):
     assert service.requests == 2 + 4 * 2
 
 
+def shifted(months):
+    return Months(months.first + 1, months.last + 1) if months.last < MONTHS.last else months
+
+
 @pytest.mark.parametrize("wrong", ["stations", "months"])
 def test_misplaced_cells_are_caught_and_read_one_by_one(service, expected, pull, monkeypatch, capsys, wrong):
     pack, stack = sampling._pack, sampling.month_stack
     if wrong == "stations":
         monkeypatch.setattr(sampling, "_pack", lambda image, grid, cells: pack(image, grid, cells[::-1]))
     else:
-        shifted = lambda months: (
-            Months(months.first + 1, months.last + 1) if months.last < pd.Period("2005-02") else months
-        )
         monkeypatch.setattr(sampling, "month_stack", lambda image, bands, months: stack(image, bands, shifted(months)))
     np.testing.assert_array_equal(pull(), expected)
     assert "failed its check" in capsys.readouterr().err

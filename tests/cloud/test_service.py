@@ -101,7 +101,6 @@ def test_any_study_name_makes_a_distinct_asset_name(tmp_path):
 def sign_in(monkeypatch, tmp_path):
     """Connect to a project, with the client's own start-up replaced by `initialize`."""
     monkeypatch.delenv(connect.KEY_VARIABLE, raising=False)
-    monkeypatch.setattr(ee.data, "setDeadline", lambda milliseconds: None)
 
     def attempt(initialize, **settings):
         monkeypatch.setattr(ee, "Initialize", initialize)

@@ -40,6 +40,8 @@ FAULTS = [
     ("resolution = 0.25", 'resolution = 0.25\nzone_field = "nmae"', "Did you mean 'name'"),
     ("offline = true", "", "set either project"),
     ('"lst_anomaly_1"', '"lai"', "Feature lai needs a source of lai"),
+    ('"lst_anomaly_1"', '"vci"', "Feature vci needs a source of ndvi"),
+    ("[maps]", '[maps]\nclasses = "xinjiang"', "calibrate_classes = false"),
     ("[model]", '[model]\nname = "xgbost"', "Did you mean 'xgboost'"),
     ('name = "small"', 'name = "small"\nrecipe = "shangdong"', "Did you mean 'shandong'"),
     ('name = "small"', 'name = "small"\nformat = 2', "format version 2"),

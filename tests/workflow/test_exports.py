@@ -44,6 +44,8 @@ def test_downloads_are_cloud_optimized_with_no_data_and_class_colours(published,
 def test_files_in_the_cloud_have_a_no_data_value(published, export, own, to, path):
     export("--month", "2012-03", "--to", to)
     np.testing.assert_equal(read(published / "store" / path / "spei_3_2012-03.tif"), (own["spei"].values, -9999))
+    assert "exists" in export("--month", "2012-03", "--to", to)
+    assert "done" in export("--month", "2012-03", "--to", to, "--overwrite")
 
 
 def test_a_feature_series_becomes_a_dated_collection(published, export):

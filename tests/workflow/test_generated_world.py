@@ -31,7 +31,7 @@ def on_world(folder, **tables):
 
 
 def small_demo(folder, recipe):
-    """The demo's own study, cut down to the corner of the world that has the desert's edge, and to its shortest scale."""
+    """The demo's own study, cut down to its shortest scale and to a corner that has the desert's edge."""
     write_demo(folder, recipe).rename(folder / "study.toml")
     edit(folder, 'boundary = { country = "Demoland" }', "bbox = [100.14, 35.4, 100.65, 35.79]")
     edit(folder, 'start = "2005-01"\nend = "2019-12"', 'start = "2013-01"\nend = "2018-09"')

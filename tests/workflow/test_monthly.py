@@ -1,3 +1,4 @@
+import copy
 import json
 import shutil
 
@@ -11,7 +12,7 @@ from command_line import command
 from engine_data import pixels
 from small_study import edit, edit_records, use_model
 
-from gee_drought import Study
+from gee_drought import Study, models, recipes
 from gee_drought.calibration import MAP_BANDS
 from gee_drought.cloud import assets
 from gee_drought.workflow import monthly, publishing
@@ -128,6 +129,18 @@ def test_the_name_changes_with_the_model_and_the_latest_publication_is_used(publ
     assert stored(published)[1].collection == first and exports_started(published) == 0
     edit(published, "scales = [3]", "scales = [1]")
     assert "differ from those of every model" in job("monthly", code=1)
+
+
+def test_a_publication_outlives_a_changed_recipe_and_needs_only_recent_records(published, job, monkeypatch):
+    newer = recipes.load("monitor")
+    newer.study["model"]["name"] = "xgboost"
+    newer.study["sources"]["precipitation"] = "imerg"
+    monkeypatch.setattr(recipes, "load", lambda name: copy.deepcopy(newer))
+    edit(published, "[model]", "[model] # a comment changes nothing")
+    edit_records(published, lambda table: table[table["month"] > "2012"])
+    monkeypatch.setitem(models.MODELS, "xgboost", models.MODELS["blend"])
+    job("monthly", "--month", "2013-01")
+    assert stored(published)[2]["2013-01"]["properties"].items() >= {"model": "blend", "stations_reported": 18}.items()
 
 
 def test_too_large_a_model_is_refused_with_the_settings_that_shrink_it(published, job, monkeypatch):

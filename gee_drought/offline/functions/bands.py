@@ -42,9 +42,9 @@ def _pick(caller: str, image: Image, selectors: list[Any]) -> list[Band]:
         if not image.bands:
             raise Refusal(f"{caller}: Band pattern '{selector}' was applied to an Image with no bands.")
         if not isinstance(selector, str):
-            if not 0 <= selector < len(image.bands):
+            if not isinstance(selector, int) or not 0 <= selector < len(image.bands):
                 raise Refusal(f"{caller}: Invalid band number ({selector:g}) specified to select.")
-            picked.append(image.bands[int(selector)])
+            picked.append(image.bands[selector])
             continue
         by_name = by_name or {band.name: band for band in image.bands}
         found = (
@@ -52,7 +52,8 @@ def _pick(caller: str, image: Image, selectors: list[Any]) -> list[Band]:
         )
         if not found:
             raise Refusal(
-                f"{caller}: Band pattern '{selector}' did not match any bands. Available bands: [{', '.join(image.names)}]"
+                f"{caller}: Band pattern '{selector}' did not match any bands. "
+                f"Available bands: [{', '.join(image.names)}]"
             )
         picked += found
     return picked

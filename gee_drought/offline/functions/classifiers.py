@@ -74,7 +74,7 @@ def _parse(texts: tuple[str, ...]) -> Classifier:
             high.append(-1)
         if expected or not text.endswith("\n") or not roots:
             raise Refusal(f"{CALLER}: Error parsing tree: unexpected end of input.")
-    return Classifier(tuple(names), *(np.array(part) for part in (roots, band, number, high)))
+    return Classifier(tuple(names), np.array(roots), np.array(band), np.array(number), np.array(high))
 
 
 @function("Classifier.setOutputMode")

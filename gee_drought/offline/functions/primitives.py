@@ -29,6 +29,8 @@ for _name, _operation in NUMBER_OPERATIONS.items():
     _register(_name, _operation)
 
 function("Number.floor")(lambda input: float(math.floor(input)))
+function("Number.toInt")(lambda input: max(-(2**31), min(int(input), 2**31 - 1)))
+function("Number.toDouble")(lambda input: float(input))
 function("String.length")(lambda string: len(string))
 function("String.split")(lambda string, regex: re.split(regex, string))
 function("List.add")(lambda list, element: [*list, element])

@@ -39,7 +39,8 @@ def _grid(
         return base.scaled(scale / base.metres)
     if base == DEFAULT:
         raise Refusal(
-            f"{caller}: The default WGS84 projection is invalid for aggregations. Specify a scale or crs & crs_transform."
+            f"{caller}: The default WGS84 projection is invalid for aggregations. "
+            "Specify a scale or crs & crs_transform."
         )
     return base
 
@@ -111,7 +112,7 @@ def reduce_regions(
         # All points in one pass over the graph.
         cells = Cells(grid, *shapes.point_cells(geometries, grid))
         table = np.array(
-            [np.where(mask > 0, values, None) for values, mask in (b.pixels.full(cells) for b in image.bands)]
+            [np.where(mask > 0, values, np.array(None)) for values, mask in (b.pixels.full(cells) for b in image.bands)]
         )
         return [dict(zip(names if by_band else ["first"], row, strict=True)) for row in table.T.tolist()]
 

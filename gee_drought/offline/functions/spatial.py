@@ -25,7 +25,8 @@ def _grid(crs: Projection, transform: list[float] | None) -> Projection:
 def _needs_projection(caller: str, band: Band) -> Projection:
     if band.projection == DEFAULT:
         raise Refusal(
-            f"{caller}: The input to {caller.split('.')[1]} does not have a valid default projection. Use setDefaultProjection() first."
+            f"{caller}: The input to {caller.split('.')[1]} does not have a valid default projection. "
+            "Use setDefaultProjection() first."
         )
     return band.projection
 
