@@ -52,7 +52,7 @@ def read_bands(service: Service, image: ee.Image, count: int, grid: Grid, *, can
     store = service.call(
         lambda: _Store.open(steps, grid.crs, grid.transform, (grid.width, grid.height), **options), can_split=can_split
     )
-    values = xr.open_dataset(store, mask_and_scale=False)["value"]
+    values = xr.open_dataset(store, engine="store", mask_and_scale=False)["value"]
     return service.call(lambda: values.values, can_split=can_split)
 
 

@@ -20,6 +20,7 @@ Floats = NDArray[np.float64]
 INDEX_LIMIT = 3.09
 # Log-odds of 7 is an index of 3.12, just past the limit.
 LOG_ODDS_LIMIT, LOG_ODDS_STEPS = 7.0, 8192
+ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
 MIN_REFERENCE_VALUES = 15
 MIN_WET_VALUES = 4
 # Spread below this share of the mean is rounding noise: the values are all equal.
@@ -40,8 +41,9 @@ def calendar_windows(values: Floats, scale: int, first_month: int) -> Iterator[t
     check_scale(scale)
     for month in range(12):
         start = scale - 1 + (month - first_month - scale + 2) % 12
-        sums = values[start::12].copy()
-        for back in range(1, scale):
+        sums = values[start::12]
+        sums = sums + values[start - 1 :: 12][: len(sums)] if scale > 1 else sums.copy()
+        for back in range(2, scale):
             sums += values[start - back :: 12][: len(sums)]
         yield month, range(start, len(values), 12), sums
 
@@ -101,11 +103,11 @@ def _quantile_pieces() -> tuple[Floats, Floats, Floats]:
 
 
 @numba.njit(cache=True)
-def _to_normal(log_odds: Floats, constant: Floats, linear: Floats, square: Floats, out: Floats) -> None:
-    """Write `ndtri(expit(log_odds))` within +-INDEX_LIMIT. The table is right to 1e-11 and several times as fast."""
-    for row in range(log_odds.shape[0]):
-        for column in range(log_odds.shape[1]):
-            place = log_odds[row, column] * (LOG_ODDS_STEPS / (2 * LOG_ODDS_LIMIT)) + LOG_ODDS_STEPS / 2
+def _to_normal(logs: Floats, power: Floats, constant: Floats, linear: Floats, square: Floats, out: Floats) -> None:
+    """Write `ndtri(expit(logs * power))` within +-INDEX_LIMIT. The table is right to 1e-11, and much faster."""
+    for row in range(logs.shape[0]):
+        for column in range(logs.shape[1]):
+            place = logs[row, column] * power[column] * (LOG_ODDS_STEPS / (2 * LOG_ODDS_LIMIT)) + LOG_ODDS_STEPS / 2
             if np.isnan(place):
                 out[row, column] = np.nan
                 continue
@@ -116,22 +118,38 @@ def _to_normal(log_odds: Floats, constant: Floats, linear: Floats, square: Float
             out[row, column] = min(max(quantile, -INDEX_LIMIT), INDEX_LIMIT)
 
 
+@numba.njit(cache=True, error_model="numpy")
+def _to_logs(sums: Floats, xi: Floats, slope: Floats) -> None:
+    """In place: log(1 + slope (sum - xi)), which is hugely negative beyond the distribution's end.
+
+    The C library's logarithm was a third of SPEI's time. This one, right to 1e-13, compiles to vector instructions.
+    """
+    for row in range(sums.shape[0]):
+        for column in range(sums.shape[1]):
+            base = (sums[row, column] - xi[column]) * slope[column] + 1
+            bits = np.float64(max(base, 1e-300)).view(np.int64)
+            exponent = (bits - ROOT_HALF_BITS) >> 52
+            mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+            ratio = (mantissa - 1) / (mantissa + 1)
+            series = 0.0
+            for odd in range(15, 0, -2):
+                series = series * (ratio * ratio) + 2 / odd
+            sums[row, column] = np.nan if np.isnan(base) else np.int32(exponent) * np.log(2) + ratio * series
+
+
 @np.errstate(all="ignore")
 def apply_spei(balance: ArrayLike, scale: int, fit: Floats, first_month: int = 1) -> Floats:
     """SPEI of the `scale` months that end in each row. A sum beyond the distribution's end takes the limit."""
     values = np.asarray(balance, dtype=float)
-    _, xi, alpha, kappa = fit
+    # Broadcast here, so that a fit for other series fails before the compiled loops index it.
+    _, xi, alpha, kappa = np.broadcast_to(fit, (4, 12, values.shape[1])).copy()
     # The formula is continuous at a shape of zero, so a vanishing one serves (to 1e-7) without a second branch.
     kappa = np.where(kappa == 0, 5e-9, kappa)
     slope, power = -kappa / alpha, -1 / kappa
     index = np.empty(values.shape)
     for month, rows, work in calendar_windows(values, scale, first_month):
-        work -= xi[month]
-        work *= slope[month]
-        work += 1
-        np.log(np.maximum(work, 0, out=work), out=work)
-        work *= power[month]
-        _to_normal(work, *_quantile_pieces(), index[rows.start :: 12])
+        _to_logs(work, xi[month], slope[month])
+        _to_normal(work, power[month], *_quantile_pieces(), index[rows.start :: 12])
     index[: scale - 1] = np.nan
     return index
 

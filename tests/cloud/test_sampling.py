@@ -40,7 +40,7 @@ def pull(service, tmp_path):
 
 def test_a_packed_pull_gives_each_cells_values_in_two_requests_a_chunk(service, expected, pull):
     np.testing.assert_array_equal(pull(), expected)
-    assert service.requests == 2 * 3
+    assert service.requests == len(service.transport.log) == 2 * 3
 
 
 def test_samples_are_cached_by_what_determines_them(service, expected, pull):
