@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     PrivateAttr,
+    StringConstraints,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -178,7 +179,7 @@ class OwnSource(Table):
 
 
 class ModelSettings(Table):
-    name: str
+    name: Annotated[str, StringConstraints(to_lower=True)]
     features: list[str] = Field(min_length=1)
     station_correction: bool = False
     calibrate_classes: bool = False

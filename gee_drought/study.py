@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, wraps
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import ee
@@ -186,7 +187,10 @@ class Study:
         space = Workspace(self.config, self.out)
         space.connected = self.workspace.service
         publication = publishing.find(space)
-        result = monthly.run(space, publication, asked, refresh=refresh, dry_run=dry_run, wait=wait)
+        # Sources revise their newest months, so this job keeps no samples for next time.
+        with TemporaryDirectory() as scratch:
+            space.sampler.cache = Path(scratch)
+            result = monthly.run(space, publication, asked, refresh=refresh, dry_run=dry_run, wait=wait)
         if bulletin and not dry_run:
             from gee_drought.workflow.bulletin import write_bulletin
 

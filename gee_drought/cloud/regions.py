@@ -88,7 +88,10 @@ def _shapes(service: Service, where: Path | str | None, metres: float) -> tuple[
         raise DroughtError(f"{where} is not a vector file that GDAL reads: {error}") from None
     if meta["crs"] is None or blobs is None:
         raise DroughtError(f"{where} does not state its CRS. Save it with one (for a shapefile, its .prj).")
-    shapes = _transformed(shapely.from_wkb(blobs), meta["crs"], "EPSG:4326")
+    shapes = shapely.from_wkb(blobs, on_invalid="ignore")
+    if (broken := np.flatnonzero(shapely.is_missing(shapes) | shapely.is_empty(shapes))).size:
+        raise DroughtError(f"{where}: feature {broken[0] + 1} has no readable outline. Repair or remove it.")
+    shapes = _transformed(shapes, meta["crs"], "EPSG:4326")
     if not (np.abs(shapely.get_coordinates(shapes)) <= (180.001, 90.001)).all():
         raise DroughtError(
             f"{where} has coordinates that do not fit its CRS, {meta['crs']}. Save it with the right one."

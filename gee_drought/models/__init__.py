@@ -49,6 +49,18 @@ _NETWORK = {"epochs": 40, "batch_size": 256, "learning_rate": 0.002, "dropout": 
 _NETWORK_CANDIDATES: dict[str, list[Any]] = {"learning_rate": [0.001, 0.003], "width": [16, 32]}
 _SEQUENCE = {**_NETWORK, "months": 6}
 
+COUNTS = (
+    "n_estimators",
+    "second_estimators",
+    "forest_trees",
+    "epochs",
+    "batch_size",
+    "width",
+    "months",
+    "patch",
+    "pool",
+)
+
 MODELS = {
     "blend": Model(
         "Ridge regression with boosted trees on its residuals, averaged with a forest",
@@ -105,12 +117,14 @@ def resolve_settings(name: str, given: dict[str, Any]) -> dict[str, Any]:
     for key, value in given.items():
         if key not in defaults:
             raise DroughtError(f"model.settings: {name} has no setting {key!r}. {suggest(key, defaults)}")
+        if key in COUNTS and not (isinstance(value, int) and value >= 1):
+            raise DroughtError(f"model.settings: {key} must be a whole number from 1 up, such as {defaults[key]}.")
         if value != defaults[key] and not (isinstance(value, int | float) and value >= 0):
             raise DroughtError(
                 f"model.settings: {key} must be a number that is not negative, such as {defaults[key]!r}."
             )
-    if not given.get("patch", 1) % 2 or given.get("patch", 1) > 9 or not 1 <= given.get("months", 1) <= 24:
-        raise DroughtError("model.settings: patch must be odd and at most 9, and months from 1 to 24.")
+    if not given.get("patch", 1) % 2 or given.get("patch", 1) > 9 or given.get("months", 1) > 24:
+        raise DroughtError("model.settings: patch must be odd and at most 9, and months at most 24.")
     return {**defaults, **given}
 
 

@@ -9,14 +9,10 @@ from numpy.typing import NDArray
 from gee_drought.errors import DroughtError
 
 
-class Regressor(ABC):
-    """Inputs are float32: (row, feature), or (row, month, feature[, y, x]) for the models that read more.
+class Reach:
+    """How many months, and how wide a patch of cells, a model with these settings reads."""
 
-    Training rows come in order of time, so a model that holds some back takes the last.
-    """
-
-    def __init__(self, name: str, settings: dict[str, Any], seed: int) -> None:
-        self.name, self.settings, self.seed = name, settings, seed
+    settings: dict[str, Any]
 
     @property
     def months(self) -> int:
@@ -25,6 +21,16 @@ class Regressor(ABC):
     @property
     def patch(self) -> int:
         return self.settings.get("patch", 1)
+
+
+class Regressor(Reach, ABC):
+    """Inputs are float32: (row, feature), or (row, month, feature[, y, x]) for the models that read more.
+
+    Training rows come in order of time, so a model that holds some back takes the last.
+    """
+
+    def __init__(self, name: str, settings: dict[str, Any], seed: int) -> None:
+        self.name, self.settings, self.seed = name, settings, seed
 
     def fit(self, inputs: NDArray, target: NDArray) -> Self:
         try:

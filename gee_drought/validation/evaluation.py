@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.calibration import Calibration
+from gee_drought.errors import DroughtError
 from gee_drought.models.base import Regressor
 from gee_drought.validation import interpolation
 from gee_drought.validation.rivals import RIVALS, donors
@@ -41,6 +42,8 @@ def held_out(
         if watch:
             watch(model, fold)
         parts.append(pd.DataFrame(columns))
+    if not parts:
+        raise DroughtError("No held-out station has a value to score. Add later records, or change model.seed.")
     return pd.concat(parts, ignore_index=True)
 
 

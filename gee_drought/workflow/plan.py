@@ -13,6 +13,7 @@ from gee_drought.cloud.features import Feature, feature
 from gee_drought.cloud.inputs import GROUND_INPUTS
 from gee_drought.config import Config
 from gee_drought.errors import DroughtError
+from gee_drought.models.base import Reach
 from gee_drought.months import Months
 from gee_drought.naming import fingerprint
 from gee_drought.validation.rows import Trainer
@@ -26,7 +27,7 @@ BEARING_ON_THE_MODEL = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class Choice(Reach):
     """A model, and how it is to be trained."""
 
     name: str
@@ -41,14 +42,6 @@ class Choice:
         from gee_drought.models.search import train
 
         return partial(train, self.name, self.settings, self.seed, self.search)
-
-    @property
-    def months(self) -> int:
-        return self.settings.get("months", 1)
-
-    @property
-    def patch(self) -> int:
-        return self.settings.get("patch", 1)
 
 
 class Plan:

@@ -4,6 +4,7 @@ import pyogrio
 import pytest
 import shapely
 from pyproj import Transformer
+from small_study import ZONES
 
 from gee_drought import recipes
 from gee_drought.cloud import regions
@@ -71,9 +72,12 @@ def test_a_vector_file_in_any_crs(outline, tmp_path, name):
     assert outline(path).bounds == pytest.approx((104, 30, 105, 31))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_unusable_vector_files_are_named(outline, tmp_path):
     (tmp_path / "junk.gpkg").write_text("junk")
+    (tmp_path / "broken.geojson").write_text(ZONES.replace("[23, 10]", '["n/a", 10]'))
     for path, message in (
+        (str(tmp_path / "broken.geojson"), "feature 2 has no readable outline"),
         (str(tmp_path / "none.shp"), "none.shp does not exist"),
         (str(tmp_path / "junk.gpkg"), "junk.gpkg is not a vector file"),
         (write_vector(tmp_path / "dots.gpkg", shapely.Point(0, 0), "EPSG:4326"), "holds no polygon"),

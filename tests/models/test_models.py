@@ -159,5 +159,7 @@ def test_damaged_and_newer_files_are_refused():
 def test_bad_settings_get_a_message():
     with pytest.raises(DroughtError, match="Did you mean 'max_depth'"):
         models.create("xgboost", {"maxdepth": 3})
+    with pytest.raises(DroughtError, match="epochs must be a whole number from 1"):
+        models.create("lstm", {"epochs": 0})
     with pytest.raises(DroughtError, match="model.settings.*max_features"):
         models.create("random-forest", {"max_features": 7.5}).fit(OWN, OWN[:, 0])
