@@ -27,6 +27,21 @@ SMALLEST_TILE = 32 * 32
 
 
 class _Store(xee.EarthEngineStore):
+    def __init__(self, steps: ee.ImageCollection, count: int, grid: Grid) -> None:
+        # What xee would otherwise ask the service, by sending the whole graph a second time.
+        band = {"id": "value", "data_type": {"type": "PixelType", "precision": "float"}}
+        self.get_info = {"size": count, "props": {}, "first": {"bands": [band]}, "properties": [[], list(range(count))]}
+        super().__init__(
+            steps,
+            grid.crs,
+            grid.transform,
+            (grid.width, grid.height),
+            chunks={"index": count, "width": grid.width, "height": grid.height},
+            mask_value=NO_DATA,
+            getitem_kwargs={"max_retries": 0},
+            executor_kwargs={"max_workers": 1},
+        )
+
     def project(self, bbox: Any) -> Any:
         """xee sends every CRS as a code, but the service takes WKT in a field of its own."""
         grid = super().project(bbox)
@@ -38,20 +53,8 @@ class _Store(xee.EarthEngineStore):
 def read_bands(service: Service, image: ee.Image, count: int, grid: Grid, *, can_split: bool = False) -> NDArray:
     """(band, row, column), NaN where masked. xee asks for each band apart, so ours are passed as steps of one band."""
 
-    def step(index: ee.Number) -> ee.Image:
-        band = image.select([ee.Number(index).toInt()], ["value"]).toFloat()
-        return band.set({"system:time_start": index, "system:id": "band"})
-
-    steps = ee.ImageCollection.fromImages(ee.List.sequence(0, count - 1).map(step))
-    options = {
-        "chunk_store": {"index": count, "width": grid.width, "height": grid.height},
-        "mask_value": NO_DATA,
-        "getitem_kwargs": {"max_retries": 0},
-        "executor_kwargs": {"max_workers": 1},
-    }
-    store = service.call(
-        lambda: _Store.open(steps, grid.crs, grid.transform, (grid.width, grid.height), **options), can_split=can_split
-    )
+    steps = ee.List.sequence(0, count - 1).map(lambda at: image.select([ee.Number(at).toInt()], ["value"]).toFloat())
+    store = _Store(ee.ImageCollection.fromImages(steps), count, grid)
     values = xr.open_dataset(store, engine="store", mask_and_scale=False)["value"]
     return service.call(lambda: values.values, can_split=can_split)
 

@@ -33,8 +33,8 @@ records = "records.csv"
 wind_height_m = 2
 
 [maps]
-start = "2018-01"
-end = "2018-12"
+start = "2017-07"
+end = "2018-04"
 """
 # The papers' settings take hours on a processor.
 LIGHTER = {

@@ -38,9 +38,9 @@ def pull(service, tmp_path):
     )
 
 
-def test_a_packed_pull_gives_each_cells_values_in_two_requests_a_chunk(service, expected, pull):
+def test_a_packed_pull_gives_each_cells_values_in_one_request_a_chunk(service, expected, pull):
     np.testing.assert_array_equal(pull(), expected)
-    assert service.requests == len(service.transport.log) == 2 * 3
+    assert service.requests == len(service.transport.log) == 3
 
 
 def test_samples_are_cached_by_what_determines_them(service, expected, pull):
@@ -49,7 +49,7 @@ def test_samples_are_cached_by_what_determines_them(service, expected, pull):
     np.testing.assert_array_equal(pull(), expected)
     assert service.requests == 0
     pull("another baseline")
-    assert service.requests == 6
+    assert service.requests == 3
 
 
 def test_an_interrupted_pull_resumes(service, expected, pull):
@@ -58,21 +58,21 @@ def test_an_interrupted_pull_resumes(service, expected, pull):
         pull()
     service.requests = 0
     np.testing.assert_array_equal(pull(), expected)
-    assert service.requests == 2
+    assert service.requests == 1
 
 
 @pytest.mark.parametrize("fault", ["timeout", "memory"])
 def test_a_heavy_chunk_is_halved(service, expected, pull, pauses, fault):
     service.transport.faults.queued.append((fault, "computePixels"))
     np.testing.assert_array_equal(pull(), expected)
-    assert (service.requests, pauses) == (6 + 4, [])
+    assert (service.requests, pauses) == (3 + 2, [])
 
 
 def test_a_heavy_month_is_read_in_smaller_tiles(service, values):
     service.transport.faults.queued.append(("memory", "computePixels"))
     month = Months(MONTHS.first, MONTHS.first)
     np.testing.assert_array_equal(read_block(service, imager, ["a", "b"], month, GRID), values[:1])
-    assert service.requests == 2 + 4 * 2
+    assert service.requests == 1 + 4
 
 
 def shifted(months):

@@ -36,7 +36,7 @@ def small_demo(folder, recipe):
     edit(folder, 'boundary = { country = "Demoland" }', "bbox = [100.14, 35.4, 100.65, 35.79]")
     edit(folder, 'start = "2005-01"\nend = "2019-12"', 'start = "2013-01"\nend = "2018-09"')
     edit(folder, '["2005-01", "2016-12"]', '["2006-01", "2016-12"]')
-    edit(folder, 'start = "2018-01"\nend = "2018-12"', 'start = "2018-06"\nend = "2018-07"')
+    edit(folder, 'start = "2017-07"\nend = "2018-04"', 'start = "2018-06"\nend = "2018-07"')
     scale = recipes.load(recipe).study["target"]["scales"][0]
     return Study(edit(folder, "[stations]", f"[target]\nscales = [{scale}]\n\n[stations]"), folder / "out")
 
