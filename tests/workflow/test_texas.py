@@ -1,7 +1,10 @@
 """Real grids and real stations."""
 
 import json
+import runpy
 import shutil
+import sys
+from pathlib import Path
 
 import ee
 import numpy as np
@@ -37,3 +40,11 @@ def test_the_monthly_job_stores_the_runs_map_and_shows_2011(shared, texas_folder
     study.monthly("2011-08", bulletin=True)
     state = pd.read_csv(out / "monthly/area_by_class-2011-08.csv").query("scale == 6 and zone.str.contains('Texas')")
     assert len(state) == 2 and (state["severe_or_worse"] > 50).all()
+
+
+def test_the_area_in_drought_follows_the_us_drought_monitor(shared, texas_folder, tmp_path, monkeypatch):
+    data, script = shared / "data/texas", Path(__file__).parents[2] / "scripts/compare_with_usdm.py"
+    out = shutil.copytree(texas_folder, tmp_path / "out")
+    monkeypatch.setattr(sys, "argv", list(map(str, [script, data / "study.toml", out, data / "usdm.nc"])))
+    six_months = [r for _, scale, r, *_ in runpy.run_path(str(script))["lines"] if scale == 6]
+    assert len(six_months) == 2 and min(six_months) > 0.5
