@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gee_drought.classes import INDEX_LIMIT
+
 EARTH_RADIUS_KM = 6371.0
-INDEX_LIMIT = 3.09
 MAP_BANDS = ("spei", "lower", "upper", "drought_class", "flags")
 FLAG_FILLED, FLAG_UNFAMILIAR = 1, 2
 PLACES_AT_ONCE = 2048

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+INDEX_LIMIT = 3.09
 CLASS_NAMES = ("none", "mild", "moderate", "severe", "extreme")
 # Lightness falls steadily, so the order survives colour blindness and grey printing.
 CLASS_COLOURS = ("#e8eef0", "#fed98e", "#fe9929", "#cc4c02", "#662506")

@@ -9,8 +9,8 @@ from typing import Any
 
 import ee
 
-from gee_drought.calibration import INDEX_LIMIT
 from gee_drought.catalog import VARIABLES
+from gee_drought.classes import INDEX_LIMIT
 from gee_drought.cloud.edges import dryness
 from gee_drought.cloud.inputs import Inputs
 from gee_drought.cloud.regrid import on_grid

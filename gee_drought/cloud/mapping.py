@@ -13,12 +13,12 @@ from gee_drought.calibration import (
     EARTH_RADIUS_KM,
     FLAG_FILLED,
     FLAG_UNFAMILIAR,
-    INDEX_LIMIT,
     MAP_BANDS,
     Calibration,
     Interpolation,
     unit_vectors,
 )
+from gee_drought.classes import INDEX_LIMIT
 from gee_drought.cloud.forests import ServerModel
 from gee_drought.cloud.stack import Stack
 from gee_drought.months import Months

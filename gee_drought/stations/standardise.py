@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, gammainc, ndtri
 
+from gee_drought.classes import INDEX_LIMIT
 from gee_drought.errors import DroughtError
 from gee_drought.stations.limits import MAX_SCALE_MONTHS
 
 Floats = NDArray[np.float64]
 
-INDEX_LIMIT = 3.09
 # Log-odds of 7 is an index of 3.12, just past the limit.
 LOG_ODDS_LIMIT, LOG_ODDS_STEPS = 7.0, 8192
 ROOT_HALF_BITS = int(np.sqrt(0.5).view(np.int64))
