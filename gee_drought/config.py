@@ -91,6 +91,9 @@ class RegionSettings(Table):
     resolution: float = Field(gt=0)
     zones: Annotated[Path | str | None, BeforeValidator(_file_or_asset)] = None
     zone_field: str = "name"
+    boundary_layer: str | None = None
+    zones_layer: str | None = None
+    encoding: str | None = None
 
     @field_validator("boundary", mode="before")
     @classmethod
@@ -309,6 +312,12 @@ def from_tables(given: dict[str, Any], folder: Path = Path(), where: object = "s
     for name, table in given.items():
         if name != "sources" and isinstance(table, dict) and name in defaults:
             merged[name] = {**defaults[name], **table}
+    stations = given.get("stations")
+    if isinstance(stations, dict) and isinstance(stations.get("mci"), dict):
+        merged["stations"] = {
+            **merged["stations"],
+            "mci": defaults.get("stations", {}).get("mci", {}) | stations["mci"],
+        }
     if "stations" not in given:
         merged.pop("stations", None)
     try:

@@ -152,6 +152,7 @@ def export(study: Path, out: Path, what: str, to: str, months: str | None, overw
 @click.option("--project", required=True, help="Your Cloud project, or `demo` for the generated world.")
 @click.option("--bbox", type=float, nargs=4, metavar="WEST SOUTH EAST NORTH", help="The region, in degrees.")
 @click.option("--boundary", help="The region, as a vector file or a table asset.")
+@click.option("--layer", "boundary_layer", help="The layer of a --boundary file that has several.")
 @click.option("--country", help="The region, by name.")
 @click.option("--province", "provinces", multiple=True, help="A province of the country; repeat for more.")
 @click.option("--resolution", type=float, default=0.05, show_default=True, help="In the unit of the CRS.")

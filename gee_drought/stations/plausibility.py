@@ -25,8 +25,13 @@ class Doubt(NamedTuple):
     unit: str
 
 
-def check_units(records: list[Record], fitted: list[int], stated: dict[str, str], findings: Findings) -> None:
-    """Judge each record's first `fitted` values, or all of them where there are none."""
+def check_units(
+    records: list[Record], fitted: list[int], stated: dict[str, str], findings: Findings, has_grid: bool = False
+) -> None:
+    """Judge each record's first `fitted` values, or all of them where there are none.
+
+    With `has_grid`, rain is left to the comparison with the gridded rain, which can tell a desert from inches.
+    """
     fahrenheit = any(parse_unit(name, unit) == TEMPERATURE_UNITS["F"] for name, unit in stated.items())
     doubts = []
     for record, rows in zip(records, fitted, strict=True):
@@ -34,7 +39,7 @@ def check_units(records: list[Record], fitted: list[int], stated: dict[str, str]
             series = values[: rows or None]
             series = series[~np.isnan(series)].astype(float)
             if name == "precip_mm":
-                doubt = None if name in stated else _rain_doubt(series, record.is_daily, fahrenheit)
+                doubt = None if name in stated or has_grid else _rain_doubt(series, record.is_daily, fahrenheit)
             else:
                 doubt = _doubt(name, series, record.is_daily, name in stated) if len(series) >= 3 else None
             doubts += [(record, name, doubt)] if doubt else []

@@ -48,6 +48,7 @@ class StationSettings(Table):
     duplicates: Literal["stop", "drop"] = "stop"
 
     extremes: Literal["drop", "keep"] = "drop"
+    trusted: list[str] = []
     max_missing_rain_days: int = Field(default=0, ge=0, le=10)
     max_missing_days: int = Field(default=5, ge=0, le=20)
     max_gap_months: int | None = Field(default=None, ge=0)
@@ -77,7 +78,7 @@ class StationSettings(Table):
     def _known_variable(cls, given: str | None) -> str | None:
         return given and _variables(given, ())[0]
 
-    @field_validator("missing", "trace", mode="before")
+    @field_validator("missing", "trace", "trusted", mode="before")
     @classmethod
     def _codes_as_text(cls, given: Any) -> list[str]:
         return [str(code) for code in (given if isinstance(given, list | tuple) else [given])]
