@@ -49,6 +49,7 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--wind-height-m", type=float, help="Of the anemometer.  [default: 2; 10 in weather services' formats]")
 @click.option("--duplicates", type=click.Choice(["stop", "drop"]), help="When rows disagree.  [default: stop]")
 @click.option("--extremes", type=click.Choice(["drop", "keep"]), help="Wild values.  [default: drop]")
+@click.option("--trust", "trusted", metavar="ID|YYYY-MM", multiple=True, help="A station or month known to be right.")
 @click.option("--max-missing-rain-days", type=int, help="Days that a month's total may lack.  [default: 0]")
 @click.option("--max-missing-days", type=int, help="Days that a month's mean may lack.  [default: 5]")
 @click.option("--max-gap-months", type=int, help="Leave out stations with a longer gap.")

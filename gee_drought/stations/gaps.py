@@ -1,9 +1,12 @@
-"""The published rules for gaps in monthly records: excluding a station, and filling. `fitted` counts leading rows."""
+"""The published rules for gaps in records: excluding a station, and filling. `fitted` counts leading rows."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from gee_drought.stations.batches import MONTH, Record
 from gee_drought.stations.standardise import Floats
 from gee_drought.stations.variables import VARIABLES
 
@@ -16,6 +19,13 @@ MIN_CORRELATION = 0.6
 def _inside(known: np.ndarray) -> np.ndarray:
     """The rows from each column's first known value to its last."""
     return np.maximum.accumulate(known) & np.maximum.accumulate(known[::-1])[::-1]
+
+
+def _fillable(known: np.ndarray, fitted: int) -> np.ndarray:
+    fillable = _inside(known)
+    # Whether a station reports again later must not decide anything in the fitting period.
+    fillable[:fitted] = _inside(known[:fitted])
+    return fillable
 
 
 def long_gaps(
@@ -44,12 +54,27 @@ def long_gaps(
     return reasons
 
 
+def fill_days(record: Record, fitted: int) -> Record:
+    """A copy in which a missing day has that calendar day's mean, in the months that have any day observed."""
+    days = pd.DatetimeIndex(record.times)
+    # 29 February has too few years of its own, and goes with the 28th.
+    calendar_day = 100 * days.month + days.day - ((days.month == 2) & (days.day == 29))
+    month = (record.times.astype(MONTH) - record.start.astype(MONTH)).astype(int)
+    values = {}
+    for name in record.values:
+        daily = record.read(name)
+        known = ~np.isnan(daily)
+        past = pd.Series(daily[:fitted]).groupby(calendar_day[:fitted])
+        means = past.mean().where(past.count() >= MIN_YEARS_FOR_MEAN).reindex(calendar_day).to_numpy()
+        month_has_days = np.bincount(month, known)[month] > 0
+        values[name] = np.where(~known & month_has_days & _fillable(known, fitted), means, daily)
+    return replace(record, values=values)
+
+
 def fill_gaps(table: pd.DataFrame, name: str, method: str, fitted: int, sites: pd.DataFrame) -> pd.DataFrame:
     """Fill the gaps inside each station's record; the years before it opened or after it closed stay empty."""
     values, known = table.to_numpy(), table.notna().to_numpy()
-    fillable = _inside(known)
-    # Whether a station reports again later must not decide anything in the fitting period.
-    fillable[:fitted] = _inside(known[:fitted])
+    fillable = _fillable(known, fitted)
     past = table.iloc[:fitted].groupby(table.index.month[:fitted])
     estimate = past.mean().where(past.count() >= MIN_YEARS_FOR_MEAN).reindex(table.index.month).to_numpy()
     if method == "regression":

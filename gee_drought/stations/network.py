@@ -1,6 +1,6 @@
 """From station files to checked monthly tables."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,12 @@ import pandas as pd
 from gee_drought.errors import DroughtError
 from gee_drought.stations.batches import DAY, MONTH, Batch, Record, assemble
 from gee_drought.stations.findings import Findings
-from gee_drought.stations.gaps import fill_gaps, long_gaps
+from gee_drought.stations.gaps import fill_days, fill_gaps, long_gaps
 from gee_drought.stations.months import add_mean_temperature, month_tables, to_months
 from gee_drought.stations.plausibility import check_units
 from gee_drought.stations.quality import check_record
 from gee_drought.stations.reading import read_records, read_sites
+from gee_drought.stations.screening import CHECKED, GriddedRain, Screen
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.site_matching import join_sites
 
@@ -56,10 +57,12 @@ def load_stations(
     fit_until: pd.Period | None = None,
     period: tuple[pd.Period, pd.Period] | None = None,
     need_coordinates: bool = True,
+    gridded_rain: GriddedRain | None = None,
 ) -> Stations:
     """Read and check the records. Thresholds, fill values and exclusions use months up to `fit_until` only.
 
     `period` is the span in which `max_gap_months` looks for gaps; without it, each station's own record is.
+    `gridded_rain` lets the rain be held against a grid, as well as against the neighbours.
     """
     listed = read_sites(settings.sites, settings) if settings.sites else None
     batches, findings = read_records(settings), Findings()
@@ -78,22 +81,28 @@ def load_stations(
             reasons.setdefault(station, "it has no coordinates; list it in the sites file (sites, or --sites)")
     records = [record for record in records if record.station_id not in reasons]
 
-    check_units(records, [_fitted_rows(record, fit_until) for record in records], settings.units, findings)
-    by_month = []
-    for record in records:
-        fitted = _fitted_rows(record, fit_until)
-        check_record(record, fitted, sites.at[record.station_id, "lat"], settings.extremes == "drop", findings)
-        by_month.append(to_months(record, settings, findings) if record.is_daily else record)
-        add_mean_temperature(by_month[-1], _fitted_rows(by_month[-1], fit_until))
-        if record.is_daily:
-            add_mean_temperature(record, fitted)
+    fitted = [_fitted_rows(record, fit_until) for record in records]
+    check_units(records, fitted, settings.units, findings, has_grid=gridded_rain is not None)
+    unchecked = [_as_read(record, settings) for record in records]
+    for record, rows in zip(records, fitted, strict=True):
+        check_record(record, rows, sites.at[record.station_id, "lat"], settings.extremes == "drop", findings)
+    by_month = [_monthly(record, settings, fit_until, findings) for record in records]
     with_rain = {r.station_id for r in by_month if np.isfinite(r.values.get("precip_mm", np.nan)).any()}
     for station in sites.index.difference(list(with_rain)):
         reasons.setdefault(station, "it has no complete month of precipitation")
 
-    monthly = {}
+    monthly: dict[str, pd.DataFrame] = {}
+    set_aside: dict[str, pd.DataFrame] = {}
     if with_rain:
-        monthly = month_tables([r for r in by_month if r.station_id in with_rain], sites.index.drop(list(reasons)))
+        usable = sites.drop(list(reasons))
+        monthly = month_tables([r for r in by_month if r.station_id in with_rain], usable.index)
+        as_read = month_tables([r for r in unchecked if r.station_id in with_rain], usable.index)
+        months = monthly["precip_mm"].index
+        label = ", ".join(map(str, settings.records if isinstance(settings.records, list) else [settings.records]))
+        screen = Screen(label, usable, months, len(months.to_series().loc[:fit_until]), settings.trusted, findings)
+        off_the_grid, set_aside = screen.run(monthly, as_read, gridded_rain)
+        reasons |= off_the_grid
+        monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
     if settings.max_gap_months is not None:
         reasons |= long_gaps(monthly, settings.max_gap_months, fit_until, period)
     sites = sites.drop(list(reasons))
@@ -103,24 +112,58 @@ def load_stations(
         raise DroughtError(f"{source}: none of the {len(reasons)} stations can be used. For example:{listing}")
 
     monthly = {name: table[sites.index] for name, table in monthly.items()}
-    filled = _fill(monthly, sites, settings.fill, fit_until, findings)
     daily = {r.station_id: r for r in records if r.is_daily and r.station_id not in reasons}
+    for record in daily.values():
+        _blank_days(record, set_aside)
+        add_mean_temperature(record, _fitted_rows(record, fit_until))
+    filled = _fill(monthly, daily, sites, settings, fit_until, findings)
     excluded = pd.DataFrame(sorted(reasons.items()), columns=["station_id", "reason"])
     return Stations(sites, monthly, filled, bool(daily), findings.table(), excluded, daily)
 
 
+def _as_read(record: Record, settings: StationSettings) -> Record:
+    """The months before any value is dropped, since a wrong unit shows in what the checks drop."""
+    copy = replace(record, values={name: record.values[name].copy() for name in CHECKED if name in record.values})
+    return to_months(copy, settings, Findings()) if record.is_daily else copy
+
+
+def _monthly(record: Record, settings: StationSettings, fit_until: pd.Period | None, findings: Findings) -> Record:
+    by_month = to_months(record, settings, findings) if record.is_daily else record
+    add_mean_temperature(by_month, _fitted_rows(by_month, fit_until))
+    return by_month
+
+
+def _blank_days(record: Record, set_aside: dict[str, pd.DataFrame]) -> None:
+    for name in set_aside.keys() & record.values.keys():
+        is_faulty = set_aside[name][record.station_id]
+        if is_faulty.any():
+            months = is_faulty.index[is_faulty].asi8.astype(MONTH)
+            record.values[name][np.isin(record.times.astype(MONTH), months)] = np.nan
+
+
 def _fill(
-    monthly: dict[str, pd.DataFrame], sites: pd.DataFrame, method: str, fit_until: pd.Period | None, findings: Findings
+    monthly: dict[str, pd.DataFrame],
+    daily: dict[str, Record],
+    sites: pd.DataFrame,
+    settings: StationSettings,
+    fit_until: pd.Period | None,
+    findings: Findings,
 ) -> dict[str, pd.DataFrame]:
     """Fill the tables of `monthly` in place, and say where."""
+    from_days = {}
+    if settings.fill != "none" and daily:
+        completed = (fill_days(record, _fitted_rows(record, fit_until)) for record in daily.values())
+        from_days = month_tables([_monthly(each, settings, fit_until, Findings()) for each in completed], sites.index)
     filled = {}
     for name, table in monthly.items():
-        if method != "none":
-            monthly[name] = fill_gaps(table, name, method, len(table.loc[:fit_until]), sites)
+        if settings.fill != "none":
+            whole_months = fill_gaps(table, name, settings.fill, len(table.loc[:fit_until]), sites)
+            # The days that were observed must count: a dry month that lacks one day is still dry.
+            monthly[name] = table.fillna(from_days.get(name, table)).fillna(whole_months)
         filled[name] = monthly[name].notna() & table.isna()
         months = table.index.asi8.astype(MONTH)
         for station in table.columns[filled[name].any()]:
-            findings.add(station, name, "filled", method, months[filled[name][station].to_numpy()])
+            findings.add(station, name, "filled", settings.fill, months[filled[name][station].to_numpy()])
     return filled
 
 

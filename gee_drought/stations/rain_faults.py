@@ -1,0 +1,198 @@
+"""Monthly rain held against three witnesses: the gridded rain, the neighbours and the station's own history.
+
+Arrays are month x station. What is learnt comes from the first `fitted` months.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from gee_drought.calibration import EARTH_RADIUS_KM, unit_vectors
+from gee_drought.stations import spells
+from gee_drought.stations.standardise import Floats
+
+STUCK = 0.0
+FACTORS = (1 / 25.4, 1 / 10, 10.0, 25.4)
+"""What a change of unit multiplies millimetres by."""
+
+MIN_SHARED_MONTHS = 12
+# Gauges in a rain shadow can have a quarter of what a grid shows. The nearest wrong unit is ten times off.
+UNIT_RATIO = 6
+# Below this, grids and gauges differ many times over with nothing wrong.
+DESERT_MM_A_MONTH = 5
+NEIGHBOURS, MIN_NEIGHBOURS, NEIGHBOUR_KM = 6, 2, 250
+# Errors are taken between square roots of millimetres, where they hardly depend on the amount.
+LEAST_ERROR = 0.8
+# Evidence from which a station is no witness for its neighbours, and counts towards a fault of the network.
+DOUBTFUL = 3.0
+NETWORK_SHARE, NETWORK_STATIONS = 0.5, 4
+# A month tells nothing about its unit with less rain than this, on average and summed over the stations.
+TELLING_MM, TELLING_TOTAL_MM = 15, 150
+NEGLIGIBLE_MM = 0.1
+# How far below or above its own normal a value must lie for the station's history to speak against it.
+LOW, HIGH = 1 / 3, 2.0
+
+
+def whole_record_ratio(rain: Floats, grid: Floats, fitted: int) -> Floats:
+    """Gauge over grid for each station that is off by a unit's worth; missing for the others."""
+    shared = np.isfinite(rain) & np.isfinite(grid)
+    is_established = shared[:fitted].sum(axis=0) >= MIN_SHARED_MONTHS
+    shared[fitted:] &= ~is_established
+    level = _level(np.where(shared, rain, np.nan), grid)
+    with spells.empty_is_missing():
+        wetter = np.fmax(*(np.nanmean(np.where(shared, each, np.nan), axis=0) for each in (rain, grid)))
+    return np.where(_is_a_unit_off(level) & (wetter > DESERT_MM_A_MONTH), level, np.nan)
+
+
+def _is_a_unit_off(ratio: Floats) -> NDArray[np.bool_]:
+    return (ratio > UNIT_RATIO) | (ratio < 1 / UNIT_RATIO)
+
+
+def _level(rain: Floats, reference: Floats) -> Floats:
+    """Each station's usual ratio to a reference: the median over its wetter months, which a bad spell cannot move."""
+    with spells.empty_is_missing():
+        reference = np.where(np.isfinite(rain), reference, np.nan)
+        is_wet = (reference >= np.nanmedian(reference, axis=0)) & (reference > 0)
+        ratio = np.nanmedian(np.where(is_wet, rain / reference, np.nan), axis=0)
+    return np.where(np.isfinite(reference).sum(axis=0) >= MIN_SHARED_MONTHS, ratio, np.nan)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """What a station should have measured, and how far it usually is from that."""
+
+    expected: Floats
+    spread: Floats
+
+    @classmethod
+    def learn(cls, rain: Floats, reference: Floats, fitted: int) -> "Witness":
+        expected = reference * _level(rain[:fitted], reference[:fitted])
+        errors = (np.sqrt(rain) - np.sqrt(expected))[:fitted]
+        with spells.empty_is_missing():
+            # A dry season's errors are all near zero, and would make every wet month look wild.
+            is_wet = expected[:fitted] >= np.nanmedian(expected[:fitted], axis=0)
+        return cls(expected, spells.typical_error(np.where(is_wet, errors, np.nan), LEAST_ERROR))
+
+    def evidence(self, rain: Floats, factor: float) -> Floats:
+        """For the rain being `factor` times what fell."""
+        as_it_stands = spells.log_likelihood(np.sqrt(rain) - np.sqrt(self.expected), self.spread)
+        if factor == STUCK:
+            return np.where(rain > 0, -2 * spells.SWITCH_COST, -as_it_stands)
+        converted = spells.log_likelihood(np.sqrt(rain / factor) - np.sqrt(self.expected), self.spread)
+        # The fault squeezes or stretches the errors too.
+        return converted - np.log(factor) / 2 - as_it_stands
+
+
+@dataclass(frozen=True)
+class RainFaults:
+    is_faulty: NDArray[np.bool_]
+    expected: Floats
+    """What the grid, or without it the neighbours, says that each station should have measured."""
+    grid_ratio: Floats
+    """For each month in which the grid, and not the gauges, is out of scale: grid over gauges. Missing elsewhere."""
+
+
+def find(rain: Floats, grid: Floats, places: Floats, fitted: int) -> RainFaults:
+    """`places` holds each station's longitude and latitude. `grid` is missing where there is none."""
+    normal = spells.calendar_normals(rain, fitted)
+    by_grid = Witness.learn(rain, grid, fitted)
+    against_grid = {factor: by_grid.evidence(rain, factor) for factor in (*FACTORS, STUCK)}
+    # Neighbours that changed their unit on the same day must not vouch for each other.
+    is_doubtful = np.any([evidence > DOUBTFUL for evidence in against_grid.values()], axis=0)
+    nearby = _nearby_rain(np.where(is_doubtful, np.nan, rain), places, fitted)
+    by_neighbours = Witness.learn(rain, nearby, fitted)
+
+    network = NetworkMeans.of(rain, by_grid.expected, normal)
+    is_faulty = network.gauges_are_off[:, None] & np.isfinite(rain)
+    for factor, evidence in against_grid.items():
+        evidence = _agreed(evidence, by_neighbours.evidence(rain, factor))
+        evidence = np.minimum(evidence, _most_evidence(rain, normal, factor))
+        is_faulty |= spells.in_spell(evidence) | _across_the_network(evidence)
+    expected = np.where(np.isnan(by_grid.expected), by_neighbours.expected, by_grid.expected)
+    return RainFaults(is_faulty, expected, np.where(network.grid_is_off, network.ratio, np.nan))
+
+
+def _agreed(first: Floats, second: Floats) -> Floats:
+    """The stronger witness counts only where the weaker one has its doubts too."""
+    weaker, stronger = np.fmin(first, second), np.fmax(first, second)
+    return np.where(weaker > DOUBTFUL, stronger, weaker)
+
+
+def _most_evidence(rain: Floats, normal: Floats, factor: float) -> Floats:
+    """What one month can prove at most, given its value and the station's history."""
+    most = np.full(rain.shape, np.inf)
+    needs_a_second_month = 0.75 * spells.SWITCH_COST
+    if factor == STUCK:
+        most[:] = needs_a_second_month
+    elif factor < 1:
+        most[rain == 0] = 0  # A zero is zero in any unit.
+    elif factor == 10:
+        most[rain % 1 != 0] = needs_a_second_month  # Tenths are whole numbers, and a cloudburst seldom is.
+    is_ordinary = rain > LOW * normal if factor < 1 else rain < HIGH * normal
+    return np.where(is_ordinary, 0, most)
+
+
+def _across_the_network(evidence: Floats) -> NDArray[np.bool_]:
+    """One month proves little at one station, but much at most of them."""
+    is_doubtful = evidence > DOUBTFUL
+    count = is_doubtful.sum(axis=1)
+    reporting = np.isfinite(evidence).sum(axis=1)
+    return is_doubtful & ((count >= NETWORK_STATIONS) & (count >= NETWORK_SHARE * reporting))[:, None]
+
+
+@dataclass(frozen=True)
+class NetworkMeans:
+    """Each month's mean over the stations, in which local storms cancel. Missing where too few reported."""
+
+    gauged: Floats
+    gridded: Floats
+    usual: Floats
+    stations: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, rain: Floats, expected: Floats, normal: Floats) -> "NetworkMeans":
+        shared = np.isfinite(rain) & np.isfinite(expected)
+        shared &= shared.sum(axis=1, keepdims=True) >= NETWORK_STATIONS
+        with spells.empty_is_missing():
+            means = [np.nanmean(np.where(shared, each, np.nan), axis=1) for each in (rain, expected, normal)]
+        return cls(means[0], means[1], means[2], shared.sum(axis=1))
+
+    @property
+    def ratio(self) -> Floats:
+        return (self.gridded + NEGLIGIBLE_MM) / (self.gauged + NEGLIGIBLE_MM)
+
+    @property
+    def grid_is_off(self) -> NDArray[np.bool_]:
+        """Where the two disagree, the one that is further from the usual rain is wrong."""
+        return self._disagree & (self._oddness(self.gridded) > self._oddness(self.gauged))
+
+    @property
+    def gauges_are_off(self) -> NDArray[np.bool_]:
+        return self._disagree & ~self.grid_is_off
+
+    @property
+    def _disagree(self) -> NDArray[np.bool_]:
+        wetter = np.fmax(self.gauged, self.gridded)
+        return _is_a_unit_off(self.ratio) & (wetter > TELLING_MM) & (wetter * self.stations > TELLING_TOTAL_MM)
+
+    def _oddness(self, rain: Floats) -> Floats:
+        return np.abs(np.log((rain + NEGLIGIBLE_MM) / (self.usual + NEGLIGIBLE_MM)))
+
+
+def _nearby_rain(rain: Floats, places: Floats, fitted: int) -> Floats:
+    """The median over each station's nearest neighbours of their rain, as a multiple of their own mean."""
+    nearby = np.full(rain.shape, np.nan)
+    placed = np.flatnonzero(np.isfinite(places).all(axis=1) & np.isfinite(rain[:fitted]).any(axis=0))
+    with spells.empty_is_missing():
+        relative = rain / np.nanmean(rain[:fitted], axis=0)
+    points = unit_vectors(places[placed]) * EARTH_RADIUS_KM
+    _, nearest = KDTree(points).query(points, NEIGHBOURS + 1, distance_upper_bound=NEIGHBOUR_KM)
+    for station, found in zip(placed, nearest, strict=True):
+        neighbours = placed[found[found < len(placed)]]
+        values = np.sort(relative[:, neighbours[neighbours != station]], axis=1)
+        count = np.isfinite(values).sum(axis=1)
+        months = np.flatnonzero(count >= MIN_NEIGHBOURS)
+        nearby[months, station] = (values[months, (count[months] - 1) // 2] + values[months, count[months] // 2]) / 2
+    return nearby

@@ -1,0 +1,174 @@
+"""Acting on faults that show only beside other evidence: a few stations are set aside, and many stop the job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations import rain_faults, temperature_faults
+from gee_drought.stations.batches import MONTH
+from gee_drought.stations.findings import Findings
+from gee_drought.stations.standardise import Floats
+
+SET_ASIDE = "set aside"
+CHECKED = ("precip_mm", "tmean_c", "tmax_c", "tmin_c")
+FEW_STATIONS, FEW_SHARE = 2, 0.2
+LISTED_STATIONS = 10
+# What a gauge shows for each millimetre that fell, and the unit which that suggests.
+RAIN_UNITS = {
+    1 / 25.4: ("inches, or mm a day", "in"),
+    1 / 10: ("centimetres", "cm"),
+    10.0: ("tenths of a millimetre", "0.1 mm"),
+    25.4: ("millimetres that were read as inches", "mm"),
+}
+TRUST = "list the station or the month in trusted = [...] under [stations] (--trust)"
+
+Tables = dict[str, pd.DataFrame]
+GriddedRain = Callable[[pd.DataFrame, pd.PeriodIndex], Floats]
+"""From sites and months to the grid's rain at them, month x station."""
+
+
+@dataclass
+class Screen:
+    """The checks on one network. Its tables are month x station, in the order of `sites`."""
+
+    source: str
+    sites: pd.DataFrame
+    months: pd.PeriodIndex
+    fitted: int
+    """How many months the checks learn from. Later months never change what is found in these."""
+    trusted: list[str]
+    findings: Findings
+
+    def run(self, monthly: Tables, as_read: Tables, gridded_rain: GriddedRain | None) -> tuple[dict[str, str], Tables]:
+        """The stations to leave out, with the reasons, and for each variable the months to set aside."""
+        values = {name: monthly[name].fillna(as_read[name]).to_numpy() for name in CHECKED if name in as_read}
+        rain = values.pop("precip_mm")
+        rain = np.where(rain >= 0, rain, np.nan)
+        grid = gridded_rain(self.sites, self.months) if gridded_rain else np.full(rain.shape, np.nan)
+        left_out = self._rain_records(rain, grid)
+        rain[:, self.sites.index.isin(list(left_out))] = np.nan
+        faulty = {"precip_mm": self._rain_spells(rain, grid)}
+        faulty |= {name: self._temperature_spells(name, temperature) for name, temperature in values.items()}
+        if "tmean_c" in monthly:
+            # The mean may have been made from the two extremes.
+            faulty["tmean_c"] = np.any([faulty[name] for name in values], axis=0)
+        return left_out, {name: pd.DataFrame(mask, self.months, self.sites.index) for name, mask in faulty.items()}
+
+    def _rain_records(self, rain: Floats, grid: Floats) -> dict[str, str]:
+        """The stations whose whole record is a unit off the grid, with the reason."""
+        ratios = pd.Series(rain_faults.whole_record_ratio(rain, grid, self.fitted), self.sites.index)
+        ratios = ratios.drop(self.trusted, errors="ignore").dropna()
+        reasons = {
+            station: f"its whole record is {_against(ratio, 'the gridded rain')}" for station, ratio in ratios.items()
+        }
+        compared = int(np.isfinite(rain + grid).any(axis=0).sum())
+        if _are_many(len(ratios), compared) or 2 * len(ratios) > compared:
+            raise DroughtError(
+                f"{self.source}: at {len(ratios)} of {compared} stations, the rain is "
+                f"{_against(ratios.median(), 'the gridded rain')}.{_listing(reasons)}\n"
+                f'If so, set units = {{ precip_mm = "{_nearest_unit(ratios.median())[1]}" }} under [stations], or '
+                "convert these stations' records. If the records are right, check the unit of sources.precipitation."
+            )
+        return reasons
+
+    def _rain_spells(self, rain: Floats, grid: Floats) -> np.ndarray:
+        """Where rain is to be set aside."""
+        places = self.sites[["lon", "lat"]].to_numpy(float)
+        faults = rain_faults.find(rain, grid, places, self.fitted)
+        is_faulty = faults.is_faulty
+        if 0 < self.fitted < len(rain):
+            is_faulty[: self.fitted] = rain_faults.find(
+                rain[: self.fitted], grid[: self.fitted], places, self.fitted
+            ).is_faulty
+        self._refuse_grid(faults.grid_ratio)
+        is_faulty &= self._is_checked
+        witness = "the gridded rain" if np.isfinite(grid).any() else "the neighbours' rain"
+
+        def reason(chosen: np.ndarray) -> str:
+            measured, expected = rain[chosen].sum(), np.nansum(faults.expected[chosen])
+            if not measured:
+                return f"stuck at zero, while {witness} was {expected / len(rain[chosen]):.0f} mm a month"
+            return _against(measured / max(expected, rain_faults.NEGLIGIBLE_MM), witness)
+
+        self._act("precip_mm", rain, is_faulty, reason)
+        return is_faulty
+
+    def _temperature_spells(self, name: str, temperature: Floats) -> np.ndarray:
+        """Where a temperature is to be set aside."""
+        faults = temperature_faults.find(temperature, self.fitted)
+        if 0 < self.fitted < len(temperature):
+            faults[: self.fitted] = temperature_faults.find(temperature[: self.fitted], self.fitted)
+        is_faulty = (faults != "") & self._is_checked
+
+        def reason(chosen: np.ndarray) -> str:
+            return f"far from the station's normal, and looks like {pd.Series(faults[chosen]).mode()[0]}"
+
+        self._act(name, temperature, is_faulty, reason)
+        return is_faulty
+
+    @property
+    def _is_checked(self) -> np.ndarray:
+        return ~self.months.astype(str).isin(self.trusted)[:, None] & ~self.sites.index.isin(self.trusted)
+
+    def _act(self, name: str, values: Floats, is_faulty: np.ndarray, reason: Callable[..., str]) -> None:
+        """List the faulty stations, or stop where too many share a month. `reason` takes an index into `values`."""
+        reporting = np.isfinite(values).sum(axis=1)
+        is_widespread = _are_many(is_faulty.sum(axis=1), reporting)
+        columns = np.flatnonzero(is_faulty[is_widespread].any(axis=0))
+        if is_widespread.any():
+            spans = {self.sites.index[column]: self._span(is_faulty[:, column]) for column in columns}
+            raise DroughtError(
+                f"{self.source}: in {self._span(is_widespread)}, {name} at {len(columns)} of the "
+                f"{np.isfinite(values[is_widespread]).any(axis=0).sum()} stations is "
+                f"{reason(is_faulty & is_widespread[:, None])}.{_listing(spans)}\n"
+                f"Give these months in the unit of the rest of the record, or remove them. If they are right, {TRUST}."
+            )
+        for column in np.flatnonzero(is_faulty.any(axis=0)):
+            rows = np.flatnonzero(is_faulty[:, column])
+            times = self.months.asi8[rows].astype(MONTH)
+            self.findings.add(self.sites.index[column], name, SET_ASIDE, reason((rows, column)), times)
+
+    def _refuse_grid(self, grid_ratio: Floats) -> None:
+        is_off = np.isfinite(grid_ratio) & ~self.months.astype(str).isin(self.trusted)
+        if is_off.any():
+            raise DroughtError(
+                f"sources.precipitation is out of scale in {self._span(is_off)}: it has "
+                f"{_share(np.median(grid_ratio[is_off]))} the rain of the stations, which are near their normal. "
+                f"Correct those images, or their unit. If they are right, {TRUST}."
+            )
+
+    def _span(self, chosen: np.ndarray) -> str:
+        months = self.months[chosen]
+        if len(months) == 1:
+            return str(months[0])
+        is_unbroken = len(months) == (months[-1] - months[0]).n + 1
+        return (
+            f"{months[0]} to {months[-1]}" if is_unbroken else f"{len(months)} months from {months[0]} to {months[-1]}"
+        )
+
+
+def _are_many(faulty: np.ndarray | int, among: np.ndarray | int) -> np.ndarray:
+    return np.asarray(faulty > np.maximum(FEW_STATIONS, FEW_SHARE * among))
+
+
+def _nearest_unit(ratio: float) -> tuple[str, str]:
+    return RAIN_UNITS[min(RAIN_UNITS, key=lambda factor: abs(np.log(max(ratio, 1e-9) / factor)))]
+
+
+def _share(ratio: float) -> str:
+    return f"{ratio:,.0f} times" if ratio >= 1 else f"1/{1 / ratio:,.0f} of" if ratio else "none of"
+
+
+def _against(ratio: float, witness: str) -> str:
+    if not ratio:
+        return f"stuck at zero, unlike {witness}"
+    return f"{_share(ratio)} {witness}, so its unit looks like {_nearest_unit(ratio)[0]}"
+
+
+def _listing(details: dict[str, str]) -> str:
+    lines = [f"\n  {station}: {detail}" for station, detail in list(details.items())[:LISTED_STATIONS]]
+    more = len(details) - len(lines)
+    return "".join(lines) + (f"\n  and {more} more" if more else "")
