@@ -13,31 +13,38 @@ LATENT_HEAT_J_PER_KG = 2.45e6
 @dataclass(frozen=True)
 class Variable:
     units: str
+    limits: tuple[float, float]
+    """The physical range of one image's values. What lies outside it is a fill value, and is missing."""
     neutral: float = 0.0
     """What a model is given where a pixel never has this variable."""
     kind: Kind = "mean"
     static: bool = False
 
 
+# Just above the world's records. Models leave traces of rain below zero, which count as none.
+RAIN_LIMITS_MM, MOST_DAILY_RAIN_MM = (-0.5, 9500), 1900
+UNITLESS_LIMITS = (-90, 90)
+
 _TERRA_OR_AQUA = {
-    "ndvi": Variable("1", 0.2),
-    "evi": Variable("1", 0.1),
-    "red": Variable("1", 0.15),
-    "nir": Variable("1", 0.25),
-    "lst": Variable("K", 295),
-    "lst_night": Variable("K", 280),
+    "ndvi": Variable("1", (-1, 1), 0.2),
+    "evi": Variable("1", (-1, 1), 0.1),
+    "red": Variable("1", (-0.1, 1.6), 0.15),
+    "nir": Variable("1", (-0.1, 1.6), 0.25),
+    "lst": Variable("K", (150, 400), 295),
+    "lst_night": Variable("K", (150, 400), 280),
 }
 VARIABLES = {
-    "precipitation": Variable("mm", kind="total"),
+    "precipitation": Variable("mm", RAIN_LIMITS_MM, kind="total"),
     **_TERRA_OR_AQUA,
     # A second satellite's view, which only LST reconstruction reads.
     **{f"{name}_aqua": variable for name, variable in _TERRA_OR_AQUA.items()},
-    "soil_moisture": Variable("m3/m3", 0.2),
-    "et": Variable("mm", kind="total"),
-    "pet": Variable("mm", kind="total"),
-    "lai": Variable("m2/m2"),
-    "landcover": Variable("IGBP class", static=True),
-    "elevation": Variable("m", static=True),
+    "soil_moisture": Variable("m3/m3", (-0.05, 1), 0.2),
+    # Dew and frost make evaporation negative.
+    "et": Variable("mm", (-90, 2000), kind="total"),
+    "pet": Variable("mm", (-90, 2000), kind="total"),
+    "lai": Variable("m2/m2", (0, 20)),
+    "landcover": Variable("IGBP class", (1, 17), static=True),
+    "elevation": Variable("m", (-500, 9000), static=True),
 }
 
 
@@ -63,6 +70,15 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Ending:
+    last_month: str
+    advice: str
+
+    def __str__(self) -> str:
+        return f"ends with {self.last_month}; {self.advice}"
+
+
+@dataclass(frozen=True)
 class Source:
     asset: str
     cadence: Cadence
@@ -72,8 +88,8 @@ class Source:
     """The part of a month that a mean needs."""
     continued_by: str | None = None
     """A collection with the same bands that supplies the months this one lacks so far."""
-    ended: str | None = None
-    """Why no more months are expected."""
+    ending: Ending | None = None
+    """Where its producer has ended it, or plans to."""
     tile_degrees: float | None = None
     """The cell size at which a tiled collection is mosaicked."""
 
@@ -110,31 +126,33 @@ _ERA5 = {
     "pet": Layer("potential_evaporation_sum", -1000, kind="total"),
 }
 _MODIS = "MODIS collection 6.1, NASA LP DAAC"
+_TERRA_ENDS = Ending("2027-02", "that is the plan for the Terra satellite")
+_AQUA_ENDS = Ending("2027-09", "that is the plan for the Aqua satellite")
 _CHIRPS = "CHIRPS, Climate Hazards Center, UC Santa Barbara"
 
 SOURCES = {
-    "mod13a1": Source("MODIS/061/MOD13A1", "16-day", _VEGETATION, _MODIS, min_share=0.4),
-    "mod13a3": Source("MODIS/061/MOD13A3", "month", _VEGETATION, _MODIS),
-    "myd13a3": Source("MODIS/061/MYD13A3", "month", _VEGETATION, _MODIS),
-    "mod11a1": Source("MODIS/061/MOD11A1", "day", _TEMPERATURE, _MODIS, min_share=0.2),
-    "mod11a2": Source("MODIS/061/MOD11A2", "8-day", _TEMPERATURE, _MODIS),
-    "myd11a2": Source("MODIS/061/MYD11A2", "8-day", _TEMPERATURE, _MODIS),
-    "mod16a2": Source("MODIS/061/MOD16A2GF", "8-day", _EVAPORATION, _MODIS, continued_by="MODIS/061/MOD16A2"),
-    "mod15a2h": Source("MODIS/061/MOD15A2H", "8-day", _LEAF_AREA, _MODIS),
+    "mod13a1": Source("MODIS/061/MOD13A1", "16-day", _VEGETATION, _MODIS, min_share=0.4, ending=_TERRA_ENDS),
+    "mod13a3": Source("MODIS/061/MOD13A3", "month", _VEGETATION, _MODIS, ending=_TERRA_ENDS),
+    "myd13a3": Source("MODIS/061/MYD13A3", "month", _VEGETATION, _MODIS, ending=_AQUA_ENDS),
+    "mod11a1": Source("MODIS/061/MOD11A1", "day", _TEMPERATURE, _MODIS, min_share=0.2, ending=_TERRA_ENDS),
+    "mod11a2": Source("MODIS/061/MOD11A2", "8-day", _TEMPERATURE, _MODIS, ending=_TERRA_ENDS),
+    "myd11a2": Source("MODIS/061/MYD11A2", "8-day", _TEMPERATURE, _MODIS, ending=_AQUA_ENDS),
+    "mod16a2": Source("MODIS/061/MOD16A2GF", "8-day", _EVAPORATION, _MODIS, continued_by="MODIS/061/MOD16A2", ending=_TERRA_ENDS),
+    "mod15a2h": Source("MODIS/061/MOD15A2H", "8-day", _LEAF_AREA, _MODIS, ending=_TERRA_ENDS),
     "mcd12q1": Source("MODIS/061/MCD12Q1", "year", {"landcover": Layer("LC_Type1", valid=(1, 17))}, _MODIS),
     "chirps-v3": Source("UCSB-CHC/CHIRPS/V3/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS),
     "chirps-v2": Source(
-        "UCSB-CHG/CHIRPS/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS, ended="version 2 stops with 2026; use chirps-v3"
+        "UCSB-CHG/CHIRPS/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS, ending=Ending("2026-12", "use chirps-v3")
     ),
     "imerg": Source(
         "NASA/GPM_L3/IMERG_MONTHLY_V07",
         "month",
         _HOURLY_RAIN,
         "GPM IMERG V07, NASA GES DISC",
-        ended="V07 final data stop with 2025-09; use chirps-v3 or era5-land",
+        ending=Ending("2025-09", "use chirps-v3 or era5-land"),
     ),
     "trmm": Source(
-        "TRMM/3B43V7", "month", _HOURLY_RAIN, "TRMM 3B43, NASA GES DISC", ended="it stops with 2019; use chirps-v3"
+        "TRMM/3B43V7", "month", _HOURLY_RAIN, "TRMM 3B43, NASA GES DISC", ending=Ending("2019-12", "use chirps-v3")
     ),
     "gldas": Source("NASA/GLDAS/V021/NOAH/G025/T3H", "3-hour", _GLDAS, "GLDAS 2.1 Noah, NASA GES DISC", min_share=0.9),
     "era5-land": Source("ECMWF/ERA5_LAND/MONTHLY_AGGR", "month", _ERA5, "ERA5-Land, Copernicus Climate Change Service"),

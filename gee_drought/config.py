@@ -164,6 +164,7 @@ class OwnSource(Table):
     band: str = Field(pattern=r"^[\w-]+$")
     scale: float = 1.0
     offset: float = 0.0
+    unit: str | None = None
     cadence: Literal["3-hour", "day", "pentad", "8-day", "16-day", "month"] = "month"
     kind: Kind | None = None
     min_share: float = Field(default=0.5, gt=0, le=1)
@@ -173,6 +174,8 @@ class OwnSource(Table):
     def _one_origin(self) -> Self:
         if (self.asset is None) == (self.file is None):
             raise ValueError("give either an asset or a file")
+        if not self.scale:
+            raise ValueError("scale cannot be 0")
         return self
 
     @property
@@ -208,6 +211,7 @@ class MapSettings(Table):
     local: bool = False
     classes: Literal["standard", "xinjiang"] = "standard"
     land_cover: Annotated[str, _one_of(LAND_COVER, "land cover class")] | None = None
+    trusted_months: list[Month] = []
 
 
 class Config(Table):

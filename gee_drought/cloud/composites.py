@@ -4,7 +4,8 @@ import ee
 import pandas as pd
 
 from gee_drought.catalog import Layer
-from gee_drought.cloud.feeds import STEP_DAYS, Feed
+from gee_drought.cloud.feeds import Feed
+from gee_drought.cloud.inventory import OVERLAPPING, STEP_DAYS
 from gee_drought.cloud.regrid import area_mean, is_fine
 from gee_drought.grid import Grid
 
@@ -31,7 +32,7 @@ def monthly(feed: Feed, start: ee.Date, grid: Grid) -> ee.Image:
     """Band `value`, masked where too little of the month was seen. An empty month is wholly masked."""
     layer, fine = feed.layer, is_fine(feed, grid)
     days = start.advance(1, "month").difference(start, "day")
-    combine = _overlapping if feed.source.cadence in ("8-day", "16-day") else _nested
+    combine = _overlapping if feed.source.cadence in OVERLAPPING else _nested
     raw, share = combine(feed, start, days, smooth=not fine)
     value = raw.multiply(layer.scale).add(layer.offset)
     if layer.kind == "rate":

@@ -1,5 +1,6 @@
 """The two ways in: a Cloud project, or the offline engine. No other module knows which it is talking to."""
 
+import errno
 import os
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import ee
 from google.auth.exceptions import GoogleAuthError
 
-from gee_drought.cloud.service import Service
+from gee_drought.cloud.service import ServedFile, Service
 from gee_drought.config import EngineSettings
 from gee_drought.errors import DroughtError
 from gee_drought.naming import slug
@@ -26,7 +27,7 @@ def connect(engine: EngineSettings, study_name: str, default_store: Path) -> Ser
 
         transport = Engine(engine.store or default_store, generated=engine.generated)
 
-    def asset_of_file(path: Path, band: str) -> str:
+    def asset_of_file(path: Path, band: str) -> ServedFile:
         if transport is None:
             raise DroughtError(f'Earth Engine cannot read {path}. Upload it, and name it with asset = "projects/...".')
         if not path.is_file():
@@ -34,6 +35,8 @@ def connect(engine: EngineSettings, study_name: str, default_store: Path) -> Ser
         try:
             return transport.serve_file(path, band, OFFLINE_PROJECT)
         except (OSError, ValueError) as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise
             raise DroughtError(f"{path} cannot be served as an asset: {error}") from None
 
     project = OFFLINE_PROJECT if engine.offline else str(engine.project)

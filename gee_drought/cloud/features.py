@@ -82,7 +82,8 @@ def _spi(scene: Scene, window: int) -> ee.Image:
     )
     dry_share = dry.divide(years)
     probability = total.divide(scale).gammainc(shape).toDouble().multiply(dry_share.multiply(-1).add(1)).add(dry_share)
-    centred = dry.add(1).divide(years.add(1).multiply(2))
+    # With no rainless year in the baseline, a rainless month stays at the limit, below every month that has rain.
+    centred = dry.add(1).divide(years.add(1).multiply(2)).multiply(dry.gt(0))
     probability = probability.where(total.lte(0), centred).clamp(1e-6, 1 - 1e-6)
     return probability.multiply(2).subtract(1).erfInv().multiply(math.sqrt(2)).clamp(-INDEX_LIMIT, INDEX_LIMIT)
 

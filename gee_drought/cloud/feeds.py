@@ -1,21 +1,26 @@
-"""A study's sources as the service holds them today: their bands, native grids, and first and last whole months."""
+"""A study's sources as the service holds them today: their bands, native grids, images and whole months."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import ee
 import pandas as pd
 
-from gee_drought.catalog import SOURCES, VARIABLES, Layer, Source
+from gee_drought import source_units
+from gee_drought.catalog import MOST_DAILY_RAIN_MM, SOURCES, UNITLESS_LIMITS, VARIABLES, Layer, Source
 from gee_drought.cloud import assets
+from gee_drought.cloud.inventory import Inventory
 from gee_drought.cloud.service import Service
 from gee_drought.config import OwnSource
 from gee_drought.errors import DroughtError, suggest
 from gee_drought.months import Months
+from gee_drought.naming import fingerprint
+from gee_drought.settings import parse_month
 
-STEP_DAYS = {"3-hour": 0.125, "day": 1, "pentad": 5, "8-day": 8, "16-day": 16}
 # Beyond the lag of the slowest product in use (ERA5-Land, three months), twice over.
 ENDED_AFTER_MONTHS = 6
+WARNING_MONTHS = 12
+REPLACE_IT = "Name another under [sources], then run and publish again."
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,17 @@ class Feed:
     metres: float
     months: Months | None
     """None for a static layer."""
+    images: Inventory | list[int]
+    """A static layer has only its images' versions."""
     handover: int | None = None
     """The time, in milliseconds, of the last image before `source.continued_by` takes over."""
+    extent: str = ""
+    """What a local file covers. Empty for an asset."""
+    waiting_for: str = ""
+    """What the month after the last whole one still lacks, where it has begun to arrive."""
+
+    def __str__(self) -> str:
+        return f"{self.variable} ({self.label})"
 
     @property
     def span(self) -> Months:
@@ -39,9 +53,19 @@ class Feed:
         return self.months
 
     @property
-    def identity(self) -> list[object]:
-        """What its values depend on."""
-        return [self.source.asset, self.source.cadence, self.source.min_share, repr(self.layer)]
+    def inventory(self) -> Inventory:
+        assert isinstance(self.images, Inventory)
+        return self.images
+
+    @property
+    def is_monthly(self) -> bool:
+        """Whether features read it month by month, unlike terrain and land cover."""
+        return self.source.cadence not in ("static", "year")
+
+    def version(self, months: Months | None) -> str:
+        if isinstance(self.images, Inventory):
+            return self.images.version(months or self.span)
+        return fingerprint(self.images)
 
     def collection(self) -> ee.ImageCollection:
         images = ee.ImageCollection(self.source.asset)
@@ -49,62 +73,88 @@ class Feed:
             return images
         return images.merge(ee.ImageCollection(self.source.continued_by).filterDate(self.handover + 1, "2200-01-01"))
 
+    @property
+    def _known_end(self) -> pd.Period | None:
+        """A source that has outlived its planned end has none."""
+        end = self.source.ending and parse_month(self.source.ending.last_month)
+        return end if end and self.span.last <= end else None
+
     def has_ended(self, today: pd.Period) -> bool:
+        if self._known_end and self.span.last == self._known_end:
+            return True
         return today.ordinal - self.span.last.ordinal > ENDED_AFTER_MONTHS
 
     def shortfall(self, today: pd.Period) -> str:
         """What to tell a user who wants a month that this source lacks."""
-        name = f"{self.variable} ({self.label})"
+        since = f"it has no whole month since {self.span.last}" + (f" ({self.waiting_for})" if self.waiting_for else "")
         if not self.has_ended(today):
-            return f"{name} is late: it has no whole month since {self.span.last}."
-        advice = self.source.ended or "name another under [sources], then run and publish again"
-        return f"{name} has ended: it has no whole month since {self.span.last}; {advice}."
+            return f"{self} is late: {since}."
+        known = f" It {self.source.ending}." if self._known_end else ""
+        return f"{self} has ended: {since}.{known} {REPLACE_IT}"
+
+    def end_warning(self, today: pd.Period) -> str:
+        """Empty unless a known end is a year away or less."""
+        if self._known_end is None or self._known_end.ordinal - today.ordinal > WARNING_MONTHS:
+            return ""
+        return f"{self} {self.source.ending}. {REPLACE_IT}"
 
 
-def inspect(service: Service, declared: dict[str, str | OwnSource]) -> dict[str, Feed]:
+class _Declared(NamedTuple):
+    label: str
+    source: Source
+    is_collection: bool
+    limits: tuple[float, float]
+    extent: str = ""
+
+
+def inspect(service: Service, sources: dict[str, str | OwnSource]) -> dict[str, Feed]:
     """Ask about all the sources in one request."""
-    records = {variable: _record(service, variable, given) for variable, given in declared.items()}
-    questions = {variable: _question(source, listed) for variable, (_, source, listed) in records.items()}
-    answers = service.value(ee.Dictionary(questions))
-    layers = {name: _layer(name, label, source, answers[name]) for name, (label, source, _) in records.items()}
-    feeds = {}
-    for variable, (label, source, is_collection) in records.items():
-        answer, layer = answers[variable], layers[variable]
-        band = next(band for band in answer["image"]["bands"] if band["id"] == layer.band)
-        crs, transform = band["crs"], tuple(band["crs_transform"])
-        metres = answer["metres"][answer["names"].index(layer.band)]
-        if source.tile_degrees:
-            size = source.tile_degrees
-            crs, transform, metres = "EPSG:4326", (size, 0, -size / 2, 0, -size, size / 2), 30.0
-        months = None if source.cadence == "static" else _whole_months(variable, label, source, layer, answer)
-        handover = answer["last"] if source.continued_by else None
-        feeds[variable] = Feed(variable, label, source, layer, is_collection, crs, transform, metres, months, handover)
-    return feeds
+    declared = {variable: _declared(service, variable, given) for variable, given in sources.items()}
+    answers = service.value(ee.Dictionary({variable: _question(each) for variable, each in declared.items()}))
+    return {variable: _feed(variable, each, answers[variable]) for variable, each in declared.items()}
 
 
-def _record(service: Service, variable: str, given: str | OwnSource) -> tuple[str, Source, bool]:
+def _declared(service: Service, variable: str, given: str | OwnSource) -> _Declared:
+    known = VARIABLES[variable]
     if isinstance(given, str):
         source = SOURCES[given]
-        return given, source, source.cadence != "static" or source.tile_degrees is not None
-    asset = given.asset or service.asset_of_file(given.path, given.band)
-    label = given.asset or given.path.name
+        return _Declared(given, source, source.cadence != "static" or source.tile_degrees is not None, known.limits)
+    if given.asset:
+        asset, label, unit, extent = given.asset, given.asset, given.unit, ""
+    else:
+        file = service.asset_of_file(given.path, given.band)
+        asset, label, unit, extent = file.asset, given.path.name, given.unit or file.unit, file.extent
     found = assets.describe(service, asset)
     if found is None or found["type"] not in ("IMAGE", "IMAGE_COLLECTION"):
         raise DroughtError(f"sources.{variable}: no image or collection {asset} is readable by this account.")
-    is_collection, static = found["type"] == "IMAGE_COLLECTION", VARIABLES[variable].static
-    if not is_collection and not static:
+    is_collection = found["type"] == "IMAGE_COLLECTION"
+    if not is_collection and not known.static:
         raise DroughtError(f"sources.{variable}: {label} is one image; name a collection of dated images.")
-    layer = Layer(given.band, given.scale, given.offset, given.kind or VARIABLES[variable].kind)
-    cadence = "static" if static else given.cadence
-    source = Source(asset, cadence, {variable.removesuffix("_aqua"): layer}, given.credit or label, given.min_share)
-    return label, source, is_collection
+    is_converted = bool({"scale", "offset"} & given.model_fields_set)
+    if is_converted and not given.unit:
+        unit = None
+    layers = {variable.removesuffix("_aqua"): _own_layer(variable, label, given, unit)}
+    source = Source(asset, "static" if known.static else given.cadence, layers, given.credit or label, given.min_share)
+    is_unitless = source_units.is_unitless(unit, known) and variable != "precipitation"
+    return _Declared(label, source, is_collection, UNITLESS_LIMITS if is_unitless else known.limits, extent)
 
 
-def _question(source: Source, is_collection: bool) -> dict[str, Any]:
-    def edge(asset: str, oldest: bool) -> Any:
-        return ee.ImageCollection(asset).limit(1, "system:time_start", oldest).first().get("system:time_start")
+def _own_layer(variable: str, label: str, given: OwnSource, unit: str | None) -> Layer:
+    """The study's own scale and offset lead to `unit`, and that is converted to the variable's."""
+    known = VARIABLES[variable]
+    to_ours = source_units.conversion(unit, known) if unit else source_units.Conversion()
+    if to_ours is None:
+        raise DroughtError(
+            f"sources.{variable}: {label} is in {unit!r}, which cannot be converted to {known.units}. Give its real "
+            f'unit as unit = "{known.units}", or set scale and offset (and kind = "rate" for an amount a day).'
+        )
+    offset = given.offset * to_ours.scale + to_ours.offset
+    return Layer(given.band, given.scale * to_ours.scale, offset, given.kind or to_ours.kind or known.kind)
 
-    image = ee.ImageCollection(source.asset).first() if is_collection else ee.Image(source.asset)
+
+def _question(declared: _Declared) -> dict[str, Any]:
+    source = declared.source
+    image = ee.ImageCollection(source.asset).first() if declared.is_collection else ee.Image(source.asset)
     names = image.bandNames()
     question = {
         "image": image,
@@ -112,40 +162,75 @@ def _question(source: Source, is_collection: bool) -> dict[str, Any]:
         "metres": names.map(lambda name: image.select([name]).projection().nominalScale()),
     }
     if source.cadence != "static":
-        question |= {"first": edge(source.asset, True), "last": edge(source.asset, False)}
-    if source.cadence == "month":
-        question["size"] = ee.ImageCollection(source.asset).size()
-    if source.continued_by:
-        question["continued"] = edge(source.continued_by, False)
+        question["dated"] = [_dated_images(asset) for asset in (source.asset, source.continued_by) if asset]
+    elif declared.is_collection:
+        question["versions"] = ee.ImageCollection(source.asset).aggregate_array("system:version")
+    else:
+        question["versions"] = [image.get("system:version")]
     return question
 
 
-def _layer(variable: str, label: str, source: Source, answer: dict[str, Any]) -> Layer:
-    layer = source.layers[variable.removesuffix("_aqua")]
-    for band in [layer.band, *([layer.quality.band] if layer.quality else [])]:
-        if band not in answer["names"]:
-            raise DroughtError(f"sources.{variable}: {label} has no band {band!r}. {suggest(band, answer['names'])}")
-    return layer
+def _dated_images(asset: str) -> dict[str, ee.List]:
+    images = ee.ImageCollection(asset).filterDate("1700-01-01", "2200-01-01")
+    return {"times": images.aggregate_array("system:time_start"), "versions": images.aggregate_array("system:version")}
 
 
-def _whole_months(variable: str, label: str, source: Source, layer: Layer, answer: dict[str, Any]) -> Months:
-    if answer["first"] is None:
-        raise DroughtError(f"sources.{variable}: the images of {label} have no system:time_start. Date them.")
-    newest = max(answer["last"], answer.get("continued", answer["last"]))
-    first, last = (
-        pd.Timestamp(ms, unit="ms") - pd.Timedelta(hours=layer.stamp_hours) for ms in (answer["first"], newest)
-    )
-    if source.cadence in ("month", "year"):
-        months = Months(first.to_period("M"), last.to_period("M"))
-        if answer.get("size", 0) > len(months):
-            raise DroughtError(
-                f"sources.{variable}: {label} has {answer['size']} images in {len(months)} months. "
-                'State its cadence, such as cadence = "day".'
-            )
-        return months
-    if source.cadence != "3-hour":
-        first, last = first.normalize(), last.normalize()
-    end = last + pd.Timedelta(days=STEP_DAYS[source.cadence])
-    if source.cadence == "pentad" and last.day >= 26:
-        end = (last.to_period("M") + 1).start_time
-    return Months((first - pd.Timedelta(seconds=1)).to_period("M") + 1, end.to_period("M") - 1)
+def _feed(variable: str, declared: _Declared, answer: dict[str, Any]) -> Feed:
+    label, source = declared.label, declared.source
+    layer = _within_limits(source.layers[variable.removesuffix("_aqua")], variable, declared)
+    for name in [layer.band, *([layer.quality.band] if layer.quality else [])]:
+        if name not in answer["names"]:
+            raise DroughtError(f"sources.{variable}: {label} has no band {name!r}. {suggest(name, answer['names'])}")
+    band = next(band for band in answer["image"]["bands"] if band["id"] == layer.band)
+    crs, transform = band["crs"], tuple(band["crs_transform"])
+    metres = answer["metres"][answer["names"].index(layer.band)]
+    if source.tile_degrees:
+        size = source.tile_degrees
+        crs, transform, metres = "EPSG:4326", (size, 0, -size / 2, 0, -size, size / 2), 30.0
+    versions = answer.get("versions", [])
+    feed = Feed(variable, label, source, layer, declared.is_collection, crs, transform, metres, None, versions)
+    feed = replace(feed, extent=declared.extent)
+    return feed if source.cadence == "static" else _with_inventory(feed, answer["dated"])
+
+
+def _within_limits(layer: Layer, variable: str, declared: _Declared) -> Layer:
+    """With the variable's physical range as its valid raw values, unless the product has a range of its own."""
+    low, high = declared.limits
+    if variable == "precipitation" and (layer.kind == "rate" or declared.source.cadence in ("day", "3-hour")):
+        high = MOST_DAILY_RAIN_MM
+    raw_low, raw_high = sorted((limit - layer.offset) / layer.scale for limit in (low, high))
+    return replace(layer, valid=layer.valid or (raw_low, raw_high))
+
+
+def _with_inventory(feed: Feed, collections: list[dict[str, list[int]]]) -> Feed:
+    own, *continued = collections
+    if not own["times"]:
+        raise DroughtError(f"sources.{feed.variable}: the images of {feed.label} have no system:time_start. Date them.")
+    images = list(zip(own["times"], own["versions"], strict=True))
+    handover = max(own["times"]) if continued else None
+    for later in continued:
+        images += [image for image in zip(later["times"], later["versions"], strict=True) if image[0] > handover]
+    times, versions = zip(*images, strict=True)
+    inventory = Inventory.of(feed.source.cadence, times, versions, feed.layer.stamp_hours)
+    feed = replace(feed, images=inventory, months=inventory.whole_months, handover=handover)
+    if feed.is_monthly:
+        _check_cadence(feed)
+    return feed
+
+
+def _check_cadence(feed: Feed) -> None:
+    """Too few images would leave every month blank, and too many would be summed into too much rain."""
+    shares, starts, cadence = feed.inventory.shares(), feed.inventory.starts, feed.source.cadence
+    counted = f"{len(starts):,} images in {starts.to_period('M').nunique():,} months"
+    needed = feed.source.min_share if feed.layer.kind == "mean" else 1
+    if len(shares) > 1 and shares.max() < needed:
+        raise DroughtError(
+            f"sources.{feed.variable}: {feed.label} has {counted}, too few for cadence = {cadence!r}, so no cell "
+            'would have a value. State its real cadence, such as cadence = "month".'
+        )
+    crowded = shares.index[shares > 1]
+    if len(crowded) and (cadence == "month" or feed.layer.kind == "total"):
+        raise DroughtError(
+            f"sources.{feed.variable}: {feed.label} has {counted}, and {crowded[0]} has too many for cadence = "
+            f'{cadence!r}. State its cadence, such as cadence = "day", or remove the images that are there twice.'
+        )

@@ -6,8 +6,8 @@ sampled pixel's own position and date.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import ee
@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gee_drought.cloud.exports import NO_DATA
+from gee_drought.cloud.feeds import Feed
+from gee_drought.cloud.identity import identity_of
 from gee_drought.cloud.pixels import month_stack, months_per_read, read_bands, read_block
 from gee_drought.cloud.service import Service, TooHeavy
 from gee_drought.cloud.stack import Imager
@@ -24,7 +26,7 @@ from gee_drought.months import Months
 from gee_drought.naming import fingerprint
 from gee_drought.progress import say, track
 
-FORMAT = 1
+FORMAT = 2
 CHUNK_MONTHS = 24
 CHUNK_CELLS = 1024
 PACKED_WIDTH = 32
@@ -43,12 +45,15 @@ class Sampler:
     service: Service
     grid: Grid
     cache: Path
+    feeds: Mapping[str, Feed] = field(default_factory=dict)
+    """The sources whose images' versions are part of what a cached chunk is."""
     packing_works: bool = True
 
     def pull(
-        self, imager: Imager, bands: Sequence[str], months: Months, cells: NDArray, key: object, label: str
+        self, imager: Imager, bands: Sequence[str], months: Months, cells: NDArray, *, reach: int = 0, label: str = ""
     ) -> NDArray:
-        """(month, cell, band), NaN where masked or off the grid. `key` is whatever else determines the values."""
+        """(month, cell, band), NaN where masked or off the grid. A month's image reads `reach` earlier months too."""
+        identity = identity_of(imager, self.feeds)
         inside = self.grid.holds(cells)
         distinct, position = np.unique(cells[inside], axis=0, return_inverse=True)
         chunks = [
@@ -59,16 +64,20 @@ class Sampler:
 
         def cached(chunk: tuple[Months, int, NDArray]) -> NDArray:
             span, _, batch = chunk
-            name = fingerprint(key, self.grid, list(bands), str(span), batch.tolist())
-            path = self.cache / f"v{FORMAT}-{span.first}-{name}.npy"
-            if not path.exists():
+            sources = identity.over(span.with_earlier(reach))
+            name = fingerprint(sources, self.grid, list(bands), str(span), batch.tolist())
+            path = self.cache / f"v{FORMAT}-{span.first}-{name}.npz"
+            values = _stored(path)
+            if values is None:
                 values = self._read(imager, bands, span, batch)
                 with atomic(path) as scratch:
-                    np.save(scratch, values)
-            return np.load(path)
+                    np.savez(scratch, values=values)
+            return values
 
         found = np.empty((len(months), len(distinct), len(bands)), np.float32)
-        results = track(self.service.each(cached, chunks), label, len(chunks))
+        results: Iterable[NDArray] = self.service.each(cached, chunks)
+        if label:
+            results = track(results, label, len(chunks))
         for values, (span, start, batch) in zip(results, chunks, strict=True):
             first = span.first.ordinal - months.first.ordinal
             found[first : first + len(span), start : start + len(batch)] = values
@@ -85,6 +94,15 @@ class Sampler:
                 say("The packed pull failed its check. Reading one small window a station instead, which is slower.")
         windows = (self.grid.window(row, column, 1, 1) for row, column in cells.tolist())
         return np.stack([read_block(self.service, imager, bands, months, one)[..., 0, 0] for one in windows], axis=1)
+
+
+def _stored(path: Path) -> NDArray | None:
+    """None for a chunk that is absent or damaged. The archive's checksum shows any changed byte."""
+    try:
+        with path.open("rb") as file, np.load(file) as archive:
+            return archive["values"]
+    except Exception:  # the zip and array readers share no error class
+        return None
 
 
 def read_packed(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import ee
 from google.auth.exceptions import RefreshError, TransportError
@@ -41,6 +41,14 @@ class TooHeavy(ServiceError):
     """The request ran out of time or memory. A smaller one may pass."""
 
 
+class ServedFile(Protocol):
+    """A local file that the offline engine presents as an asset."""
+
+    asset: str
+    unit: str | None
+    extent: str
+
+
 @dataclass
 class Service:
     """An open connection, and the place where one study keeps its assets."""
@@ -50,7 +58,7 @@ class Service:
     task_prefix: str
     concurrency: int
     task_hours: float
-    asset_of_file: Callable[[Path, str], str]
+    asset_of_file: Callable[[Path, str], ServedFile]
     transport: Any = None
     requests: int = 0
     exports_started: int = 0

@@ -39,14 +39,20 @@ class Stack:
     def windows(self) -> dict[str, set[int]]:
         return windows_read(self.features, self.inputs.resolve)
 
+    @property
+    def reach(self) -> int:
+        """How many earlier months a month's features read."""
+        return max(each.window for each in self.features) - 1
+
     def require(self, months: Months, what: str) -> None:
         """Refuse months that a source lacks: a late month must never be mistaken for a gap and filled."""
         for variable in self.windows:
             for feed in (self.inputs.feeds[origin] for origin in self.inputs.origins(variable)):
                 if not feed.span.covers(months):
+                    waiting = f" ({feed.waiting_for})" if feed.waiting_for else ""
                     raise DroughtError(
                         f"{what} ({months}) is not covered by {feed.variable} ({feed.label}), which has whole months "
-                        f"from {feed.span}. Choose months in that range, or another source."
+                        f"from {feed.span}{waiting}. Choose months in that range, or another source."
                     )
 
     def for_models(self, months: Months) -> Callable[[ee.Date], ee.Image]:
@@ -56,6 +62,19 @@ class Stack:
     def for_maps(self, months: Months) -> Callable[[ee.Date], ee.Image]:
         """The features and `filled`. Undefined values stay masked, and condition indices are clamped."""
         return self._imager(months, for_models=False)
+
+    def mapped(self, months: Months) -> Callable[[ee.Date], ee.Image]:
+        """Band `mapped`, masked where `for_models` is. It reads the rain alone, and so is far cheaper."""
+        window = max(self.windows.get(PRECIPITATION, {0}))
+
+        def image(date: ee.Date) -> ee.Image:
+            mapped = self.inputs.land()
+            if window:
+                rain = self.inputs.series(PRECIPITATION, months.with_earlier(window - 1))
+                mapped = mapped.And(rain.gaps(date, window).eq(0))
+            return mapped.updateMask(mapped).rename("mapped")
+
+        return image
 
     def _imager(self, months: Months, for_models: bool) -> Callable[[ee.Date], ee.Image]:
         longest = {variable: max(windows) for variable, windows in self.windows.items()}

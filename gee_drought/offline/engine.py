@@ -60,7 +60,7 @@ class Engine:
         with mock.patch.object(ee.deprecation, "_FetchDataCatalogStac", dict):
             ee.Initialize(credentials=None, url=self._tile_url or URL, project=project, http_transport=self)
 
-    def serve_file(self, path: Path, band: str, project: str) -> str:
+    def serve_file(self, path: Path, band: str, project: str) -> local_files.ServedFile:
         with self._turn:
             return local_files.serve(self.store, path, band, project)
 
@@ -125,6 +125,8 @@ class Engine:
                 return {"permissions": [each for each in asked if each not in self.faults.denied]}
             case "assets", "POST":
                 return self._create(f"{name}/{query['assetId'][0]}", request, library)
+            case "assets", "copy":
+                return self._copy(name, request["destinationName"], library)
             case "assets", "PATCH":
                 properties = {**_describe(name, library)["properties"], **request["asset"]["properties"]}
                 self.store.put(name, {**(self.store.get(name) or {}), "properties": properties})
@@ -132,12 +134,22 @@ class Engine:
         raise unsupported(f"{verb} {path}")
 
     def _create(self, asset: str, request: dict[str, Any], library: Library) -> dict[str, Any]:
+        self._require_room(asset, library)
+        self.store.put(asset, {"type": request["type"], "properties": request.get("properties", {})})
+        return _describe(asset, library)
+
+    def _copy(self, source: str, asset: str, library: Library) -> dict[str, Any]:
+        if _describe(source, library)["type"] != "IMAGE":
+            raise unsupported("copies of anything but an image")
+        self._require_room(asset, library)
+        self.store.copy(self.store.get(source) or {}, asset)
+        return _describe(asset, library)
+
+    def _require_room(self, asset: str, library: Library) -> None:
         if self.store.get(asset):
             raise Refusal(f"Cannot overwrite asset '{asset}'.")
         if not (parent := asset.rpartition("/")[0]).endswith("/assets"):
             _describe(parent, library)
-        self.store.put(asset, {"type": request["type"], "properties": request.get("properties", {})})
-        return _describe(asset, library)
 
     def _new_map(self, project: str, image: Image) -> dict[str, str]:
         if self._tile_url is None:

@@ -18,7 +18,7 @@ from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.replies import reply
 from gee_drought.offline.space import Cells, Projection, parse_crs
 from gee_drought.offline.store import Block, Store
-from gee_drought.offline.values import INDEX, Collection, Image
+from gee_drought.offline.values import INDEX, VERSION, Collection, Image
 
 TILE = 128
 
@@ -34,7 +34,7 @@ def run(request: dict[str, Any], operation: str, library: Library) -> None:
         if not parent.endswith("/assets") and store.get(parent) is None:
             raise Refusal(f"Asset '{parent}' does not exist or doesn't allow this operation.")
     content = evaluate(request["expression"], library)
-    kept = {key: value for key, value in reply(content.properties).items() if key not in (INDEX, "system:id")}
+    kept = {key: value for key, value in reply(content.properties).items() if key not in (INDEX, VERSION, "system:id")}
     record = {"properties": kept, "operation": operation}
     if isinstance(content, Collection):
         _table(content, request, store, target and target["name"], record)

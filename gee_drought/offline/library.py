@@ -10,10 +10,11 @@ import numpy as np
 from gee_drought.offline import resampling, world
 from gee_drought.offline.limits import Refusal
 from gee_drought.offline.space import Cells, Projection
-from gee_drought.offline.store import Store, read_record
+from gee_drought.offline.store import Store, damaged, read_record
 from gee_drought.offline.values import (
     INDEX,
     TIME,
+    VERSION,
     Band,
     Collection,
     Feature,
@@ -62,6 +63,8 @@ class Library:
         read = record.get("read") or _file_reader(self.store.data(record))
         native, sampled = Projection(record["crs"], tuple(record["transform"])), record.get("sampled", ())
         types = {name: type_of(dtype) for name, dtype in record["bands"].items()}
+        # On the service, an image's version is the microsecond at which it was stored.
+        stored_at = int(np.datetime64(record.get("updateTime", "2020Z").removesuffix("Z"), "us").astype(np.int64))
 
         def band(at: int, number: int, name: str, time: int | None) -> Band:
             def native_pixels(cells: Cells) -> Raster:
@@ -79,7 +82,8 @@ class Library:
             )
 
         def image(at: int, time: int | None, own: dict[str, Any]) -> Image:
-            return Image([band(at, number, name, time) for number, name in enumerate(types)], own)
+            version = record["versions"][at] if "versions" in record else stored_at
+            return Image([band(at, number, name, time) for number, name in enumerate(types)], {**own, VERSION: version})
 
         if record["type"] == "IMAGE":
             return image(0, properties.get(TIME), {**properties, INDEX: asset.rpartition("/")[2]})
@@ -107,7 +111,10 @@ def _feature(row: dict[str, Any], index: str) -> Feature:
 def _file_reader(path: Path) -> Callable[[int, int, Cells], Any]:
     @cache
     def layout() -> tuple[np.dtype, int, tuple[int, ...]]:
-        array = np.lib.format.open_memmap(path, "r")
+        try:
+            array = np.lib.format.open_memmap(path, "r")
+        except (OSError, ValueError):
+            raise damaged(path) from None
         return array.dtype, array.offset, array.shape
 
     def read(image: int, band: int, cells: Cells) -> Any:

@@ -3,6 +3,8 @@
 import hashlib
 import re
 import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +12,55 @@ import numpy as np
 import rasterio
 import xarray as xr
 from pyproj import CRS
+from rasterio.transform import Affine, array_bounds
+from rasterio.warp import transform_bounds
 
-from gee_drought.offline.space import WGS84
-from gee_drought.offline.store import Store
+from gee_drought.offline.space import WGS84, Projection
+from gee_drought.offline.store import Block, Store
 
 X_NAMES, Y_NAMES = {"x", "lon", "longitude"}, {"y", "lat", "latitude"}
+# Hexadecimal digits that a double, and so a JSON reply, holds exactly.
+VERSION_DIGITS = 13
 
 
-def serve(store: Store, path: Path, band: str, project: str) -> str:
-    """The id of an asset that holds one variable of the file: a collection if it is dated, or else an image."""
+@dataclass
+class ServedFile:
+    asset: str
+    """A collection if the variable is dated, or else an image."""
+    unit: str | None
+    extent: str
+
+
+def serve(store: Store, path: Path, band: str, project: str) -> ServedFile:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     digest.update(band.encode())
     asset = f"projects/{project}/assets/files/{digest.hexdigest()[:20]}"
-    if store.get(asset) is None:
+    if "about_file" not in (store.get(asset) or {}):
         (_copy_geotiff if path.suffix.lower() in (".tif", ".tiff") else _copy_netcdf)(store, asset, path, band)
-    return asset
+    return ServedFile(asset, **(store.get(asset) or {})["about_file"])
+
+
+def _copy(
+    store: Store, asset: str, band: str, grid: Projection, size: tuple[int, int], images: Iterable[Any], *, times: list[int] | None, unit: object
+) -> None:
+    """An image's version is a hash of its pixels and grid, so that a longer file leaves its old months as they were."""
+    versions: list[int] = []
+
+    def blocks() -> Iterator[Block]:
+        for at, values in enumerate(images):
+            pixels = np.ascontiguousarray(values, "f4")
+            digest = hashlib.sha256(repr((grid.crs, grid.transform, size)).encode() + pixels.tobytes())
+            versions.append(int(digest.hexdigest()[:VERSION_DIGITS], 16))
+            yield (at, 0), pixels
+
+    west, south, east, north = transform_bounds(grid.crs, WGS84, *array_bounds(*size, Affine(*grid.transform)))
+    extent = f"longitude {west:.5g} to {east:.5g} and latitude {south:.5g} to {north:.5g}"
+    about_file = {"unit": str(unit or "").strip() or None, "extent": extent}
+    store.put_pixels(
+        asset, {band: "f4"}, grid.crs, grid.transform, size, blocks(), times,
+        versions=versions, about_file=about_file,
+    )
 
 
 def _crs_name(crs: Any) -> str:
@@ -38,7 +73,7 @@ def _milliseconds(times: Any) -> list[int]:
 
 
 def _copy_netcdf(store: Store, asset: str, path: Path, band: str) -> None:
-    with xr.open_dataset(path, engine="netcdf4") as data:
+    with xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as data:
         if band not in data.data_vars:
             raise ValueError(f"it has no band {band!r}. Choose from: {', '.join(map(str, data.data_vars))}.")
         layer = data[band]
@@ -58,10 +93,10 @@ def _copy_netcdf(store: Store, asset: str, path: Path, band: str) -> None:
         layer = layer.sortby(x + times).sortby(y, ascending=False).transpose(*times, *y, *x)
         (left, x_size), (top, y_size) = _axis(layer[x[0]]), _axis(layer[y[0]])
         images = list(layer) if times else [layer]
-        blocks = (((at, 0), image.values) for at, image in enumerate(images))
         stamps = _milliseconds(layer[times[0]]) if times else None
+        grid = Projection(crs, (float(x_size), 0, float(left), 0, float(y_size), float(top)))
         size = (layer.shape[-2], layer.shape[-1])
-        store.put_pixels(asset, {band: "f4"}, crs, (x_size, 0, left, 0, y_size, top), size, blocks, stamps)
+        _copy(store, asset, band, grid, size, images, times=stamps, unit=data[band].attrs.get("units"))
 
 
 def _netcdf_crs(data: xr.Dataset, layer: xr.DataArray, x: Any) -> str:
@@ -93,11 +128,10 @@ def _copy_geotiff(store: Store, asset: str, path: Path, band: str) -> None:
         if not dated and band not in names:
             raise ValueError(f"it has no band {band!r}. Choose from: {', '.join(names)}.")
         numbers = range(len(names)) if dated else [names.index(band)]
-        blocks = (
-            ((at, 0), file.read(n + 1, masked=True).astype(float).filled(np.nan) * file.scales[n] + file.offsets[n])
-            for at, n in enumerate(numbers)
+        images = (
+            file.read(n + 1, masked=True).astype(float).filled(np.nan) * file.scales[n] + file.offsets[n]
+            for n in numbers
         )
         times = _milliseconds(names) if dated else None
-        store.put_pixels(
-            asset, {band: "f4"}, _crs_name(file.crs.to_wkt()), file.transform[:6], file.shape, blocks, times
-        )
+        grid = Projection(_crs_name(file.crs.to_wkt()), file.transform[:6])
+        _copy(store, asset, band, grid, file.shape, images, times=times, unit=file.units[numbers[0]])

@@ -1,7 +1,10 @@
 """Assets in a folder. A record (<id>.json) is written last, so an asset is there whole or not at all."""
 
+import errno
 import json
+import math
 import os
+import shutil
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +17,7 @@ from numpy.typing import NDArray
 from gee_drought.offline.limits import Refusal
 
 FORMAT = 1
+HEADER_BYTES = 65_536
 
 Block = tuple[tuple[Any, ...], NDArray]
 """An index into (image, band, row, column), and the values that go there. NaN is masked."""
@@ -30,8 +34,15 @@ def write_record(path: Path, content: dict[str, Any]) -> None:
     scratch.replace(path)
 
 
+def damaged(path: Path) -> Refusal:
+    return Refusal(f"{path}, a file of the offline store, is damaged. Restore it from a copy, or start a new store.")
+
+
 def read_record(path: Path) -> dict[str, Any]:
-    record = json.loads(path.read_text(encoding="utf-8"))
+    try:
+        record = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError:
+        raise damaged(path) from None
     if record.pop("format", None) != FORMAT:
         raise Refusal(f"{path} was written by another release of gee-drought. Upgrade to open it.")
     return record
@@ -55,7 +66,12 @@ class Store:
         old = self.get(asset)
         write_record(self._path(asset, ".json"), {**record, "updateTime": now()})
         if old and old.get("data") not in (None, record.get("data")):
-            self.data(old).unlink()
+            self.data(old).unlink(missing_ok=True)
+
+    def copy(self, record: dict[str, Any], asset: str) -> None:
+        duplicate = {**record, "data": uuid4().hex + self.data(record).suffix}
+        shutil.copyfile(self.data(record), self.data(duplicate))
+        self.put(asset, duplicate)
 
     def put_table(self, asset: str, features: list[dict[str, Any]], **record: Any) -> None:
         record = {"type": "TABLE", "data": f"{uuid4().hex}.json", "featureCount": len(features), **record}
@@ -80,8 +96,12 @@ class Store:
         path = self.data(record)
         path.parent.mkdir(parents=True, exist_ok=True)
         dtype = np.result_type("f4", *bands.values())
+        shape = (1 if times is None else len(times), len(bands), *size)
+        if math.prod(shape) * dtype.itemsize + HEADER_BYTES > shutil.disk_usage(path.parent).free:
+            # Writing to a mapped file on a full disk kills the process, with no error to catch.
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.folder))
         try:
-            np.lib.format.open_memmap(path, "w+", dtype, (1 if times is None else len(times), len(bands), *size))
+            np.lib.format.open_memmap(path, "w+", dtype, shape)
             for index, values in blocks:
                 # Mapped anew each time, so that written pages do not pile up in this process's memory.
                 np.lib.format.open_memmap(path, "r+")[index] = values

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gee_drought.offline.space import DEFAULT, Cells, Projection
 
-INDEX, TIME = "system:index", "system:time_start"
+INDEX, TIME, VERSION = "system:index", "system:time_start", "system:version"
 EXACT_IN_FLOAT = 2**24
 
 Raster = tuple[Any, Any]

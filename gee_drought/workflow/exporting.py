@@ -8,7 +8,7 @@ import ee
 import pandas as pd
 
 from gee_drought.calibration import MAP_BANDS
-from gee_drought.cloud import assets, tasks
+from gee_drought.cloud import assets, blanks, tasks
 from gee_drought.cloud.composites import month_date
 from gee_drought.cloud.exports import ASSET, image_export, is_remote, table_export
 from gee_drought.cloud.features import Feature
@@ -30,7 +30,9 @@ from gee_drought.workflow.workspace import Workspace
 
 
 def feature_stack(space: Workspace, feature: Feature, months: Months) -> Stack:
-    return Stack(prepare(space, [feature], months, "The month to map"), [feature])
+    stack = Stack(prepare(space, [feature], months, "The month to map"), [feature])
+    blanks.refuse(blanks.of_feature(stack, list(months), space.survey), f"The map of {feature.name}")
+    return stack
 
 
 def _paths(to: str, names: Sequence[str], overwrite: bool) -> list[Path]:

@@ -19,7 +19,7 @@ def _sources() -> pd.DataFrame:
             "asset": each.asset,
             "cadence": each.cadence,
             "supplies": ", ".join(each.layers),
-            "note": each.ended or "",
+            "note": str(each.ending or ""),
         }
         for name, each in SOURCES.items()
     )

@@ -9,6 +9,8 @@ import pandas as pd
 from gee_drought.cloud import baseline, edges, static, tasks
 from gee_drought.cloud.exports import image_export, table_export, table_row
 from gee_drought.cloud.features import Feature
+from gee_drought.cloud.identity import Identity
+from gee_drought.cloud.source_scale import refuse_out_of_scale
 from gee_drought.cloud.inputs import GROUND, GROUND_INPUTS, Inputs, Stored
 from gee_drought.cloud.stack import Stack, windows_read
 from gee_drought.cloud.tasks import Export
@@ -40,6 +42,10 @@ def prepare(space: Workspace, features: Sequence[Feature], months: Months, what:
     if rebuilt or any("elevation" in each.variables for each in features):
         first.append(_terrain(space, inputs))
     tasks.require(space.service, first)
+    for variable, lengths in windows.items():
+        years = baseline_years(space, variable, inputs.record(variable), max(lengths))
+        for read in (years, months.with_earlier(max(lengths) - 1)):
+            refuse_out_of_scale(inputs, variable, read, space.survey, space.config.maps.trusted_months)
     if rebuilt:
         inputs.stored.ground_forest = reconstruction.store_forest(space, inputs)
         Stack(inputs, features).require(months, what)
@@ -50,8 +56,10 @@ def prepare(space: Workspace, features: Sequence[Feature], months: Months, what:
     return inputs
 
 
-def _asset(space: Workspace, label: str, *content: object) -> str:
-    return f"{space.service.asset_root}/{label}-{fingerprint(baseline.FORMAT, space.grid, *content)}"
+def _asset(space: Workspace, label: str, content: ee.ComputedObject, read: Months | None = None) -> str:
+    """`read` holds the months that the content reads of its dated sources."""
+    made_from = Identity(content, space.feeds).over(read)
+    return f"{space.service.asset_root}/{label}-{fingerprint(baseline.FORMAT, space.grid, made_from)}"
 
 
 def _last_trained(space: Workspace) -> pd.Period:
@@ -60,18 +68,16 @@ def _last_trained(space: Workspace) -> pd.Period:
 
 def _land(space: Workspace, inputs: Inputs) -> Export:
     cover, until = space.feeds.get("landcover"), _last_trained(space)
-    inputs.stored.land = _asset(
-        space, "land", space.outline.wkb_hex, cover and (cover.identity, static.cover_year(cover, until))
-    )
-    image = partial(static.land_image, space.outline, cover, until, space.grid)
-    return image_export(inputs.stored.land, image, space.grid, pyramiding={".default": "mode"})
+    image = static.land_image(space.outline, cover, until, space.grid)
+    year = cover and static.cover_year(cover, until)
+    inputs.stored.land = _asset(space, "land", image, Months.parse(f"{year}-01:{year}-12") if year else None)
+    return image_export(inputs.stored.land, lambda: image, space.grid, pyramiding={".default": "mode"})
 
 
 def _terrain(space: Workspace, inputs: Inputs) -> Export:
-    feed = space.feeds["elevation"]
-    inputs.stored.terrain = _asset(space, "terrain", feed.identity)
-    image = partial(static.terrain_image, feed, space.grid)
-    return image_export(inputs.stored.terrain, image, space.grid, pyramiding={"aspect": "sample"})
+    image = static.terrain_image(space.feeds["elevation"], space.grid)
+    inputs.stored.terrain = _asset(space, "terrain", image)
+    return image_export(inputs.stored.terrain, lambda: image, space.grid, pyramiding={"aspect": "sample"})
 
 
 def baseline_years(space: Workspace, variable: str, record: Months, longest: int) -> Months:
@@ -92,10 +98,10 @@ def baseline_years(space: Workspace, variable: str, record: Months, longest: int
 def _baseline(space: Workspace, inputs: Inputs, variable: str, lengths: set[int]) -> Export:
     record, windows = inputs.record(variable), sorted(lengths)
     years = baseline_years(space, variable, record, windows[-1])
-    origin = inputs.stored.ground_forest if variable == GROUND else space.feeds[variable].identity
-    asset = inputs.stored.baselines[variable] = _asset(space, f"baseline-{variable}", origin, str(years), windows)
-    image = partial(baseline.baseline_image, variable, partial(inputs.observe, variable), record, years, windows)
-    return image_export(asset, image, space.grid)
+    image = baseline.baseline_image(variable, partial(inputs.observe, variable), record, years, windows)
+    asset = _asset(space, f"baseline-{variable}", image, years.with_earlier(windows[-1] - 1))
+    inputs.stored.baselines[variable] = asset
+    return image_export(asset, lambda: image, space.grid)
 
 
 def _edges(space: Workspace, inputs: Inputs, index: str, months: Months) -> Export:
@@ -110,6 +116,7 @@ def _edges(space: Workspace, inputs: Inputs, index: str, months: Months) -> Expo
             }
         )
 
-    asset = _asset(space, f"edges-{index}", inputs.stored.land, inputs.stored.baselines, index, str(months))
+    table = ee.FeatureCollection(over_months(months, row))
+    asset = _asset(space, f"edges-{index}", table, months)
     inputs.stored.edges[index] = [asset, str(months.first), str(months.last)]
-    return table_export(asset, lambda: ee.FeatureCollection(over_months(months, row)))
+    return table_export(asset, lambda: table)

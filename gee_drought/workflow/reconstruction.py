@@ -36,11 +36,9 @@ def store_forest(space: Workspace, inputs: Inputs) -> list[str]:
             "Add it, or set model.reconstruct_lst = false."
         )
     months, sites = Months(period.months.first, period.last_trained), space.sites[space.sites["fold"] != HELD_OUT_FOLD]
-    key = [inputs.stored.terrain, [inputs.stored.baselines[name] for name in GROUND_INPUTS]]
     cells = sites[["row", "column"]].to_numpy()
-    views = space.sampler.pull(
-        lambda _: inputs.ground_inputs, names, months, cells, key, "Sampling for LST reconstruction"
-    )
+    label = "Sampling for LST reconstruction"
+    views = space.sampler.pull(lambda _: inputs.ground_inputs, names, months, cells, label=label)
     measured = space.stations.monthly["ground_temp_c"].mask(space.stations.filled["ground_temp_c"])
     ground = measured.reindex(index=months.index, columns=sites.index).to_numpy() + KELVIN
     known = np.isfinite(ground) & np.isfinite(views).all(axis=-1)
@@ -52,7 +50,7 @@ def store_forest(space: Workspace, inputs: Inputs) -> list[str]:
     model = models.create("random-forest", SETTINGS, space.config.model.seed).fit(views[known], ground[known])
     assert isinstance(model, TreeModel)
     text = storable(tree_texts(model.forests[0], names))
-    exports = documents.table_exports(f"{space.service.asset_root}/lst-forest-{fingerprint(text, key)}", text)
+    exports = documents.table_exports(f"{space.service.asset_root}/lst-forest-{fingerprint(text)}", text)
     tasks.require(space.service, exports)
     tables = [export.target for export in exports]
     documents.check_whole(space.service, tables, len(text))

@@ -97,9 +97,9 @@ def study_inputs(space: Workspace) -> Inputs:
 
 
 def pull_features(space: Workspace, stack: Stack, months: Months, cells: NDArray, patch: int) -> NDArray:
-    key = [stack.inputs.stored, [feed.handover for feed in stack.inputs.feeds.values() if feed.handover]]
     neighbours = patch_cells(cells, patch).reshape(-1, 2)
-    return space.sampler.pull(stack.for_models, stack.names, months, neighbours, key, "Sampling station pixels")
+    label = "Sampling station pixels"
+    return space.sampler.pull(stack.for_models, stack.names, months, neighbours, reach=stack.reach, label=label)
 
 
 def sample(space: Workspace, inputs: Inputs, choice: Choice) -> Samples:

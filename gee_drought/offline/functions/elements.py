@@ -116,6 +116,8 @@ def limit(
 
 @function("AggregateFeatureCollection.array")
 def column(collection: Collection, property: str) -> list[Any]:
+    if property == TIME and collection.times is not None:
+        return collection.times.tolist()
     return [value for item in collection.items if (value := item.properties.get(property)) is not None]
 
 
