@@ -2,38 +2,55 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import ee
-import numpy as np
-import pyogrio
+import pandas as pd
 import shapely
-from pyproj import Transformer
 from shapely.geometry import mapping, shape
-from shapely.geometry.base import BaseGeometry
+from shapely.geometry.base import BaseGeometry, BaseMultipartGeometry
 
 from gee_drought.cloud.service import Service
+from gee_drought.cloud.vector_files import Shape, field_named, read_shapes, transformed
 from gee_drought.config import AdminNames, RegionSettings
 from gee_drought.errors import DroughtError, suggest
 from gee_drought.grid import METRES_PER_DEGREE, Grid
+from gee_drought.progress import say
 
 ADMIN_TABLE = "FAO/GAUL/2025/level1"
 COUNTRY, PROVINCE = "GAUL0_NAME", "GAUL1_NAME"
+# The name of the total's row in the area tables.
+WHOLE_REGION = "(whole region)"
 MAX_ZONES = 5000
+LISTED_NAMES = 10
 # Outlines travel inside requests, so fine detail is dropped.
 DETAIL_CELLS, DETAIL_METRES = 0.1, 100
 MAX_VERTICES = 100_000
 
 
+class Zones(NamedTuple):
+    inside: dict[str, BaseGeometry]
+    """The zones by name, cut to the region."""
+    left_out: dict[str, str]
+    """The names of the others, each with its reason."""
+
+
 def outline_of(service: Service, region: RegionSettings) -> BaseGeometry:
-    metres = _detail(region)
     if region.bbox:
         return shapely.box(*region.bbox)
-    if isinstance(region.boundary, AdminNames):
-        shapes = _fetch(service, _admin_units(service, region.boundary), metres, ADMIN_TABLE)[0]
+    where, metres = region.boundary, _detail(region)
+    if isinstance(where, Path):
+        shapes = read_shapes(where, region.boundary_layer, "region.boundary_layer (--layer)")
+    elif isinstance(where, AdminNames):
+        shapes = _fetch(service, _admin_units(service, where), metres, ADMIN_TABLE)
+        where = ADMIN_TABLE
     else:
-        shapes = _shapes(service, region.boundary, metres)[0]
-    return shapely.union_all(shapes)
+        shapes = _fetch(service, ee.FeatureCollection(where), metres, where)
+    areas = _areas(shapes, metres, where)
+    skipped = [each.place for each, area in zip(shapes, areas, strict=True) if area.is_empty]
+    if skipped:
+        say(f"{where}: skipping what has no polygon: {_listing(skipped)}.")
+    return shapely.union_all([area for area in areas if not area.is_empty])
 
 
 def _detail(region: RegionSettings) -> float:
@@ -46,28 +63,69 @@ def grid_of(outline: BaseGeometry, region: RegionSettings) -> Grid:
 
 def in_crs(outline: BaseGeometry, crs: str) -> BaseGeometry:
     """Edges that are straight in longitude and latitude curve in another CRS, so they are cut up first."""
-    return _transformed(shapely.segmentize(outline, 0.05), "EPSG:4326", crs)
+    return transformed(shapely.segmentize(outline, 0.05), "EPSG:4326", crs)
 
 
 def zones_of(service: Service, region: RegionSettings, outline: BaseGeometry) -> dict[str, BaseGeometry]:
-    """Zones by name, cut to the region. Shapes that share a name form one zone."""
-    if region.zones is None:
-        return {}
-    shapes, columns = _shapes(service, region.zones, _detail(region))
-    field = next((name for name in columns if name.casefold() == region.zone_field.casefold()), None)
-    if field is None:
-        raise DroughtError(
-            f"{region.zones} has no field {region.zone_field!r} to name zones by; set region.zone_field. "
-            + suggest(region.zone_field, columns)
-        )
+    """Zones by name, cut to the region."""
+    return read_zones(service, region, outline).inside
+
+
+def read_zones(service: Service, region: RegionSettings, outline: BaseGeometry) -> Zones:
+    """The zones in the region and those left out, which are also said. Shapes that share a name form one zone."""
+    where, metres = region.zones, _detail(region)
+    if where is None:
+        return Zones({}, {})
+    if isinstance(where, Path):
+        shapes = read_shapes(where, region.zones_layer, "region.zones_layer", region.zone_field, region.encoding)
+    else:
+        shapes = _fetch(service, ee.FeatureCollection(where), metres, where, region.zone_field)
+    areas = _areas(shapes, metres, where)
     parts: dict[str, list[BaseGeometry]] = {}
-    for name, part in zip(columns[field], shapes, strict=True):
-        parts.setdefault(str(name), []).append(part)
+    for name, area in zip(_zone_names(shapes, areas, outline, region), areas, strict=True):
+        parts.setdefault(name, []).append(area)
     if len(parts) > MAX_ZONES:
-        raise DroughtError(f"{region.zones} has {len(parts):,} zones; the limit is {MAX_ZONES:,}. Merge some.")
-    inside = [shapely.union_all(pieces).intersection(outline) for pieces in parts.values()]
-    zones = _polygons(inside, f"Inside the region, {region.zones}")
-    return {name: zone for name, zone in zip(parts, zones, strict=True) if not zone.is_empty}
+        raise DroughtError(f"{where} has {len(parts):,} zones; the limit is {MAX_ZONES:,}. Merge some.")
+
+    zones = Zones({}, {})
+    for name, pieces in parts.items():
+        whole = shapely.union_all(pieces)
+        inside = _area(whole.intersection(outline))
+        if inside.is_empty:
+            zones.left_out[name] = "it has no polygon" if whole.is_empty else "it lies outside the region"
+        else:
+            zones.inside[name] = inside
+    if not zones.inside:
+        raise DroughtError(f"No zone of {where} lies in the region. Check its CRS, or correct region.zones.")
+    if zones.left_out:
+        reasons = [f"{name} ({reason})" for name, reason in zones.left_out.items()]
+        say(f"Leaving out {len(reasons):,} zone(s) of {where}: {_listing(reasons)}.")
+    return zones
+
+
+def _zone_names(
+    shapes: list[Shape], areas: list[BaseGeometry], outline: BaseGeometry, region: RegionSettings
+) -> list[str]:
+    """A shape in the region must have a name. Elsewhere its place in the file will do."""
+    names, nameless = [], []
+    for each, area in zip(shapes, areas, strict=True):
+        name = "" if pd.isna(each.name) is True else str(each.name)
+        if name == WHOLE_REGION:
+            raise DroughtError(
+                f"{region.zones}: {each.place} is named {WHOLE_REGION!r}, which the area tables keep for their total. "
+                "Rename it, or set region.zone_field to another field."
+            )
+        if not name.strip():
+            name = each.place
+            if area.intersection(outline).area:
+                nameless.append(each.place)
+        names.append(name)
+    if nameless:
+        raise DroughtError(
+            f"{region.zones} has no {region.zone_field!r} for {_listing(nameless)}. "
+            "Give every zone one, or set region.zone_field to another field."
+        )
+    return names
 
 
 def to_ee(outline: BaseGeometry) -> ee.Geometry:
@@ -77,51 +135,51 @@ def to_ee(outline: BaseGeometry) -> ee.Geometry:
     return ee.Geometry(mapping(shapely.transform(outline, lambda points: points.round(7))), None, False)
 
 
-def _shapes(service: Service, where: Path | str | None, metres: float) -> tuple[list[BaseGeometry], dict[str, Any]]:
-    if not isinstance(where, Path):
-        return _fetch(service, ee.FeatureCollection(where), metres, where)
-    if not where.exists():
-        raise DroughtError(f"{where} does not exist. Correct its entry under [region].")
-    try:
-        meta, _, blobs, fields = pyogrio.raw.read(where, force_2d=True)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise DroughtError(f"{where} is not a vector file that GDAL reads: {error}") from None
-    if meta["crs"] is None or blobs is None:
-        raise DroughtError(f"{where} does not state its CRS. Save it with one (for a shapefile, its .prj).")
-    shapes = shapely.from_wkb(blobs, on_invalid="ignore")
-    if (broken := np.flatnonzero(shapely.is_missing(shapes) | shapely.is_empty(shapes))).size:
-        raise DroughtError(f"{where}: feature {broken[0] + 1} has no readable outline. Repair or remove it.")
-    shapes = _transformed(shapes, meta["crs"], "EPSG:4326")
-    if not (np.abs(shapely.get_coordinates(shapes)) <= (180.001, 90.001)).all():
-        raise DroughtError(
-            f"{where} has coordinates that do not fit its CRS, {meta['crs']}. Save it with the right one."
-        )
-    shapes = shapely.simplify(shapes, metres / METRES_PER_DEGREE)
-    return _polygons(shapes, where), dict(zip(meta["fields"], fields, strict=True))
-
-
 def _fetch(
-    service: Service, table: ee.FeatureCollection, metres: float, label: object
-) -> tuple[list[BaseGeometry], dict[str, Any]]:
+    service: Service, table: ee.FeatureCollection, metres: float, where: object, name_field: str | None = None
+) -> list[Shape]:
     rows = service.value(table.map(lambda row: row.simplify(metres)))["features"]
-    names = {name for row in rows for name in row["properties"]}
-    shapes = _polygons([row["geometry"] and shape(row["geometry"]) for row in rows], label)
-    return shapes, {name: [row["properties"].get(name) for row in rows] for name in names}
+    fields = {field for row in rows for field in row["properties"]}
+    field = name_field and field_named(name_field, fields, where)
+    shapes = []
+    for number, row in enumerate(rows, 1):
+        geometry = shape(row["geometry"]) if row["geometry"] else None
+        shapes.append(Shape(geometry, row["properties"].get(field), f"feature {number}"))
+    return shapes
 
 
-def _polygons(shapes: Any, label: object) -> list[BaseGeometry]:
-    """The areas of each shape. Boundary tables often carry stray lines and points beside them."""
-    areas = []
-    for whole in shapely.make_valid(np.array(shapes, dtype=object)):
-        parts = shapely.get_parts(shapely.get_parts(whole))
-        areas.append(shapely.union_all([part for part in parts if part.geom_type == "Polygon"]))
+def _areas(shapes: list[Shape], metres: float, where: object) -> list[BaseGeometry]:
+    """The ground that each shape covers, which is empty for a point or a line."""
+    geometries = [each.geometry for each in shapes]
+    # A table's shapes were simplified on the server.
+    if isinstance(where, Path):
+        geometries = list(shapely.simplify(geometries, metres / METRES_PER_DEGREE))
+    areas = [_area(geometry) for geometry in geometries]
     if all(area.is_empty for area in areas):
-        raise DroughtError(f"{label} holds no polygon. Give outlines, not points or lines.")
+        raise DroughtError(f"{where} holds no polygon. Give outlines, not points or lines.")
     return areas
 
 
-def _transformed(shapes: Any, source: str, target: str) -> Any:
-    return shapely.transform(shapes, Transformer.from_crs(source, target, always_xy=True).transform, interleaved=False)
+def _area(geometry: BaseGeometry | None) -> BaseGeometry:
+    """All that any polygon of a geometry covers. Boundary tables often carry stray lines and points beside them."""
+    # The default method would make a hole wherever an outline covers ground twice.
+    repaired = [
+        polygon if polygon.is_valid else shapely.make_valid(polygon, method="structure", keep_collapsed=False)
+        for polygon in _polygons(geometry)
+    ]
+    return shapely.union_all(repaired)
+
+
+def _polygons(geometry: BaseGeometry | None) -> list[shapely.Polygon]:
+    if isinstance(geometry, BaseMultipartGeometry):
+        return [polygon for part in geometry.geoms for polygon in _polygons(part)]
+    return [geometry] if isinstance(geometry, shapely.Polygon) else []
+
+
+def _listing(items: list[str]) -> str:
+    listed = ", ".join(items[:LISTED_NAMES])
+    more = len(items) - LISTED_NAMES
+    return f"{listed} and {more:,} more" if more > 0 else listed
 
 
 def _admin_units(service: Service, names: AdminNames) -> ee.FeatureCollection:

@@ -72,7 +72,6 @@ def test_a_vector_file_in_any_crs(outline, tmp_path, name):
     assert outline(path).bounds == pytest.approx((104, 30, 105, 31))
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_unusable_vector_files_are_named(outline, tmp_path):
     (tmp_path / "junk.gpkg").write_text("junk")
     (tmp_path / "broken.geojson").write_text(ZONES.replace("[23, 10]", '["n/a", 10]'))
