@@ -4,11 +4,12 @@ The constants come from papers and programs that cite the standard, not from its
 """
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
-from gee_drought.errors import DroughtError
+from gee_drought.errors import DroughtError, suggest
 from gee_drought.stations.indices import Reference, reference_rows
 from gee_drought.stations.network import Stations
 from gee_drought.stations.settings import MCI_WEIGHTS, MciSettings, StationSettings
@@ -23,6 +24,37 @@ def combine(spiw60: Floats, mi30: Floats, spi90: Floats, spi150: Floats, month: 
     a, b, c, d = MCI_WEIGHTS[mci.weights] if isinstance(mci.weights, str) else mci.weights
     ka = np.array(mci.ka or [1.0] * 12)[month.astype(int) - 1]
     return ka * (a * spiw60 + b * mi30 + c * spi90 + d * spi150)
+
+
+def settings_by_station(stations: Stations, mci: MciSettings) -> dict[str, MciSettings]:
+    """Each station's settings: those of [stations.mci], with what its groups give in their place."""
+    # A station that was left out may stay in its group.
+    known = [*stations.sites.index, *stations.excluded["station_id"]]
+    settings = dict.fromkeys(known, mci)
+    given_by: dict[tuple[str, str], str] = {}
+    for name, group in mci.groups.items():
+        own = group.model_dump(exclude={"stations"}, exclude_none=True)
+        members = [station for wanted in group.stations for station in _matching(wanted, known, name)]
+        for station in members:
+            for key in own:
+                first = given_by.setdefault((station, key), name)
+                if first != name:
+                    raise DroughtError(
+                        f"stations.mci.groups: both {first!r} and {name!r} give {key} to station {station!r}. "
+                        "Take it out of one of them."
+                    )
+            settings[station] = settings[station].model_copy(update=own)
+    return settings
+
+
+def _matching(wanted: str, known: list[str], group: str) -> list[str]:
+    found = [wanted] if wanted in known else [station for station in known if fnmatchcase(station, wanted)]
+    if not found:
+        raise DroughtError(
+            f"stations.mci.groups.{group}: no station of the records matches {wanted!r}. Correct or remove it. "
+            + suggest(wanted, known)
+        )
+    return found
 
 
 def _trailing(values: Floats, weights: Floats) -> Floats:
@@ -45,6 +77,7 @@ def _daily_spi(totals: Floats, days: pd.DatetimeIndex, in_reference: np.ndarray)
 def _by_station(stations: Stations, settings: StationSettings, reference: Reference) -> Iterator[tuple[str, pd.Series]]:
     if not stations.has_daily:
         raise DroughtError("MCI is a daily index, and these station records are monthly. Give daily records.")
+    own_settings = settings_by_station(stations, settings.mci)
     months = stations.monthly["precip_mm"].index
     rows = reference_rows(months, reference)
     start, end = months[rows][0].start_time, months[rows][-1].end_time
@@ -69,7 +102,8 @@ def _by_station(stations: Stations, settings: StationSettings, reference: Refere
             _daily_spi(_trailing(rain, weights), days, (days >= start) & (days <= end))
             for weights in (settings.mci.decay ** np.arange(61.0), np.ones(90), np.ones(150))
         )
-        yield station, pd.Series(combine(spiw60, mi30, spi90, spi150, days.month.to_numpy(), settings.mci), days)
+        mci = combine(spiw60, mi30, spi90, spi150, days.month.to_numpy(), own_settings[station])
+        yield station, pd.Series(mci, days)
 
 
 def daily_mci(stations: Stations, settings: StationSettings, reference: Reference = (None, None)) -> pd.DataFrame:

@@ -1,9 +1,9 @@
 """The [stations] table of a study file."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gee_drought.errors import DroughtError, suggest
 from gee_drought.settings import StudyPath, Table
@@ -13,13 +13,35 @@ PetMethod = Literal["thornthwaite", "hargreaves", "penman-monteith"]
 SITE_COLUMNS = ["name", "lat", "lon", "elevation_m"]
 KEY_COLUMNS = (*SITE_COLUMNS, "station_id", "date", "year", "month", "day", "day_of_year", "element", "value")
 MCI_WEIGHTS = {"north": (0.3, 0.5, 0.3, 0.2), "south": (0.5, 0.6, 0.2, 0.1)}
+MciWeights = Literal["north", "south"] | tuple[float, float, float, float]
+MciKa = Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=12, max_length=12)]
+
+
+def _as_texts(given: Any) -> list[str]:
+    return [str(item) for item in (given if isinstance(given, list | tuple) else [given])]
+
+
+class MciGroup(Table):
+    """Stations with their own weights or Ka. What a group leaves out comes from [stations.mci]."""
+
+    stations: Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=1)]
+    """Station ids, or patterns such as "55*"."""
+    weights: MciWeights | None = None
+    ka: MciKa | None = None
+
+    @model_validator(mode="after")
+    def _sets_something(self) -> Self:
+        if self.weights is None and self.ka is None:
+            raise ValueError("give the group its weights, its ka or both")
+        return self
 
 
 class MciSettings(Table):
-    weights: Literal["north", "south"] | tuple[float, float, float, float] = "north"
-    ka: Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=12, max_length=12)] | None = None
+    weights: MciWeights = "north"
+    ka: MciKa | None = None
     decay: float = Field(default=0.85, gt=0, le=1)
     pet: PetMethod = "thornthwaite"
+    groups: dict[str, MciGroup] = {}
 
 
 def _variables(key: str, others: tuple[str, ...]) -> tuple[str, ...]:
@@ -81,7 +103,7 @@ class StationSettings(Table):
     @field_validator("missing", "trace", "trusted", mode="before")
     @classmethod
     def _codes_as_text(cls, given: Any) -> list[str]:
-        return [str(code) for code in (given if isinstance(given, list | tuple) else [given])]
+        return _as_texts(given)
 
     @field_validator("encoding")
     @classmethod
