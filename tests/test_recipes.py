@@ -147,6 +147,8 @@ def test_the_years_target_model_and_split(recipe):
 @pytest.mark.parametrize("recipe", SOURCES)
 def test_the_sources(recipe):
     expected = {variable: source for source, variables in SOURCES[recipe].items() for variable in variables.split()}
+    # Land cover masks water in every recipe.
+    expected["landcover"] = "mcd12q1"
     assert part(study(recipe).config.sources, expected) == expected
 
 
