@@ -1,12 +1,13 @@
 """What turns an estimate into a map: station correction, interval, class cuts and the range of the training rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gee_drought.classes import INDEX_LIMIT
+from gee_drought.classes import CLASS_CUTS, INDEX_LIMIT
 
 EARTH_RADIUS_KM = 6371.0
 MAP_BANDS = ("spei", "lower", "upper", "drought_class", "flags")
@@ -51,6 +52,11 @@ class Interpolation:
         return total / (weight + self.damping), weight / (weight + self.damping)
 
 
+def fixed_cuts(cuts: list[list[float]] | None) -> tuple[float, ...] | None:
+    """The named set of cuts that a Calibration's are, or None if they are calibrated."""
+    return next((named for named in CLASS_CUTS.values() if cuts == [[cut, cut] for cut in named]), None)
+
+
 @dataclass(frozen=True)
 class Calibration:
     """Interval offsets and class cuts run in a line from their value at no support to that at full support."""
@@ -66,6 +72,9 @@ class Calibration:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Calibration":
         return cls(**{**stored, "correction": stored["correction"] and Interpolation(**stored["correction"])})
+
+    def with_cuts(self, cuts: Sequence[float]) -> "Calibration":
+        return replace(self, cuts=[[cut, cut] for cut in cuts])
 
     def finish(self, estimate: NDArray, shift: NDArray | float, support: NDArray | float) -> dict[str, NDArray]:
         """Every map band but the flags. cloud/mapping.py does the same on the server."""

@@ -137,7 +137,9 @@ SOURCES = {
     "mod11a1": Source("MODIS/061/MOD11A1", "day", _TEMPERATURE, _MODIS, min_share=0.2, ending=_TERRA_ENDS),
     "mod11a2": Source("MODIS/061/MOD11A2", "8-day", _TEMPERATURE, _MODIS, ending=_TERRA_ENDS),
     "myd11a2": Source("MODIS/061/MYD11A2", "8-day", _TEMPERATURE, _MODIS, ending=_AQUA_ENDS),
-    "mod16a2": Source("MODIS/061/MOD16A2GF", "8-day", _EVAPORATION, _MODIS, continued_by="MODIS/061/MOD16A2", ending=_TERRA_ENDS),
+    "mod16a2": Source(
+        "MODIS/061/MOD16A2GF", "8-day", _EVAPORATION, _MODIS, continued_by="MODIS/061/MOD16A2", ending=_TERRA_ENDS
+    ),
     "mod15a2h": Source("MODIS/061/MOD15A2H", "8-day", _LEAF_AREA, _MODIS, ending=_TERRA_ENDS),
     "mcd12q1": Source("MODIS/061/MCD12Q1", "year", {"landcover": Layer("LC_Type1", valid=(1, 17))}, _MODIS),
     "chirps-v3": Source("UCSB-CHC/CHIRPS/V3/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS),

@@ -1,8 +1,10 @@
 """Writing files so that an interrupted job leaves the old file or the new one, never half of either."""
 
+import errno
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,8 @@ import pandas as pd
 from gee_drought.errors import DroughtError
 
 FORMULA_START = re.compile(r"^(?=[=+\-@\t\r])")
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+FULL_DISK_BYTES = 2**20
 
 
 @contextmanager
@@ -23,8 +27,32 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except Exception as error:
+        # HDF5 and GDAL report a full disk in errors of their own, which do not name the cause.
+        is_full = not isinstance(error, DroughtError) and shutil.disk_usage(path.parent).free < FULL_DISK_BYTES
+        if is_full:
+            raise explained(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), path) from None
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise explained(error, path) from None
+        raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def explained(error: OSError, place: object) -> DroughtError:
+    """A fault of the file system, with its remedy."""
+    if error.errno in NO_ROOM:
+        return DroughtError(f"Cannot write {place}: {error.strerror}. Free some space and run the command again.")
+    return DroughtError(f"{place}: {error.strerror or error}. Check the path and its permissions.")
+
+
+def read_cached_json(path: Path) -> dict[str, Any] | None:
+    """None for a file that is absent or damaged. What it held can be made again."""
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError):
+        return None
+    return content if isinstance(content, dict) else None
 
 
 def refuse_overwrite(path: Path, overwrite: bool) -> None:
@@ -53,10 +81,10 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         safe.to_csv(scratch, index=False, float_format="%.8g", encoding="utf-8")
 
 
-def check_format(found: object, supported: int, what: object) -> None:
-    """Refuse a stored file or asset whose format version this release does not know."""
-    if found != supported:
+def check_format(found: object, newest: int, what: object) -> None:
+    """Refuse a stored file or asset whose format version this release does not know. Every earlier one is read."""
+    if found not in range(1, newest + 1):
         raise DroughtError(
-            f"{what} has format version {found}, and this release reads version {supported}. "
+            f"{what} has format version {found}, and this release reads up to version {newest}. "
             "Upgrade gee-drought to open it."
         )

@@ -55,6 +55,10 @@ class Months:
         return self.chunks((len(self) + 1) // 2)
 
 
+ANY_MONTH = Months.parse("1900-01")
+"""For an image that needs a month to be built, where it does not matter which."""
+
+
 def runs(months: Iterable[pd.Period], longest: int = MAX_MONTHS) -> list[Months]:
     """Ascending months as unbroken runs."""
     found: list[Months] = []

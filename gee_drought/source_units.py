@@ -42,7 +42,9 @@ _OTHERS = {
         }
     ),
     "m3/m3": _table({"m3/m3 cm3/cm3 fraction": Conversion(), "% percent vol%": Conversion(0.01)}),
-    "m": _table({"m meter meters metre metres masl": Conversion(), "ft feet": Conversion(0.3048), "km": Conversion(1000)}),
+    "m": _table(
+        {"m meter meters metre metres masl": Conversion(), "ft feet": Conversion(0.3048), "km": Conversion(1000)}
+    ),
 }
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, wraps
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import ee
@@ -13,18 +12,31 @@ from filelock import FileLock
 
 from gee_drought import config
 from gee_drought.catalog import LAND_COVER
-from gee_drought.cloud import tasks
+from gee_drought.cloud import feeds, tasks
 from gee_drought.cloud.composites import month_date
 from gee_drought.cloud.features import feature
 from gee_drought.cloud.regrid import on_grid
 from gee_drought.cloud.tasks import Outcome
 from gee_drought.errors import DroughtError, suggest
-from gee_drought.files import write_csv
+from gee_drought.files import explained, write_csv
 from gee_drought.months import Months
+from gee_drought.naming import fingerprint
 from gee_drought.settings import parse_month
 from gee_drought.validation.splits import HEADLINE
-from gee_drought.workflow import bundle, comparison, exporting, folder, mapping, monthly, publishing, training, zonal
-from gee_drought.workflow.mappers import Mapper, ServerMapper, mapper_for, station_spei
+from gee_drought.workflow import (
+    bundle,
+    comparison,
+    exporting,
+    folder,
+    freshness,
+    mapping,
+    monthly,
+    publication,
+    publishing,
+    training,
+    zonal,
+)
+from gee_drought.workflow.mappers import Mapper, ServerMapper, mapper_for, measured_spei
 from gee_drought.workflow.results import Tables
 from gee_drought.workflow.samples import sample, study_inputs
 from gee_drought.workflow.workspace import Workspace
@@ -36,24 +48,27 @@ Result = TypeVar("Result")
 def _command(
     step: Callable[Concatenate["Study", Arguments], Result],
 ) -> Callable[Concatenate["Study", Arguments], Result]:
-    """A step that writes to the study's folder. The outermost one is recorded in run.json."""
+    """A step that writes to the study's folder. The outermost one is recorded in run.json if it succeeds."""
 
     @wraps(step)
     def recorded(study: "Study", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        space = study.workspace
         if study._busy:
             return step(study, *args, **kwargs)
-        folder.claim(space)
-        # A second job on the same folder waits its turn, and then finds the work done.
-        with FileLock(space.out / ".lock"):
-            service = space.service
-            service.requests = service.exports_started = 0
-            study._busy = True
-            try:
-                return step(study, *args, **kwargs)
-            finally:
-                study._busy = False
-                folder.note(space, step.__name__, service.requests, service.exports_started)
+        if study.out.exists() and not study.out.is_dir():
+            raise DroughtError(f"{study.out} is a file. Give a folder for the results.")
+        study._busy = True
+        try:
+            # A second job on the same folder waits its turn, and then finds the work done.
+            with FileLock(study.out / ".lock"):
+                study._begin(step.__name__)
+                result = step(study, *args, **kwargs)
+                service = study.workspace.service
+                folder.note(study.workspace, step.__name__, service.requests, service.exports_started)
+                return result
+        except OSError as error:
+            raise explained(error, error.filename or study.out) from None
+        finally:
+            study._busy = False
 
     return recorded
 
@@ -66,10 +81,53 @@ class Study:
 
     def __init__(self, study: str | Path | dict[str, Any], out: str | Path = "out") -> None:
         """`study` is a study file, or its tables as a dictionary."""
+        self._file = None if isinstance(study, dict) else Path(study).resolve()
         self.config = config.from_tables(study) if isinstance(study, dict) else config.load(Path(study))
         self.out = Path(out).resolve()
         self.workspace = Workspace(self.config, self.out)
+        self._inputs: tuple[str, str] | None = None
         self._busy = False
+
+    def _begin(self, command: str) -> None:
+        self._follow_file()
+        files = freshness.of_files(self.config)
+        folder.claim(self.workspace, self._file, fingerprint(self.workspace.plan.identity, files))
+        service = self.workspace.service
+        service.requests = service.exports_started = 0
+        # The monthly job starts afresh anyway, and takes its sources from the publication.
+        if command != "monthly":
+            self._follow_inputs()
+
+    def _follow_file(self) -> None:
+        latest = config.load(self._file) if self._file and self._file.exists() else self.config
+        if latest != self.config:
+            is_same_connection = (latest.engine, latest.name) == (self.config.engine, self.config.name)
+            self.config = latest
+            self._start_afresh(keep_connection=is_same_connection)
+
+    def _follow_inputs(self) -> None:
+        """Forget what was worked out from records, outlines or sources that have changed since."""
+        service = self.workspace.service
+        listed = feeds.inspect(service, self.config.sources)
+        inputs = freshness.of_files(self.config), freshness.of_assets(service, self.config.region, listed)
+        if inputs != self._inputs:
+            self._start_afresh(keep_connection=True)
+            self.workspace.listed_feeds = listed
+            self._inputs = inputs
+
+    def _start_afresh(self, *, keep_connection: bool) -> None:
+        connection = self.workspace.connected if keep_connection else None
+        self.workspace = Workspace(self.config, self.out)
+        self.workspace.connected = connection
+        self._inputs = None
+        for worked_out in ("_trained", "_mappers"):
+            vars(self).pop(worked_out, None)
+
+    def _catch_up(self) -> None:
+        """For the steps that write nothing of their own."""
+        if not self._busy:
+            self._follow_file()
+            self._follow_inputs()
 
     @classmethod
     def demo(cls, recipe: str = "monitor", out: str | Path | None = None) -> "Study":
@@ -81,6 +139,7 @@ class Study:
 
     def indices(self) -> pd.DataFrame:
         """Station PET, SPEI and SPI by month."""
+        self._catch_up()
         return self.workspace.indices.table()
 
     @_command
@@ -100,6 +159,7 @@ class Study:
     def train(self) -> pd.DataFrame:
         """Fit the model, and return its scores beside its rivals'."""
         _ = self._trained
+        mapping.remove_dropped_scales(self.out / "maps", self.config.target.scales)
         tables = self.tables()
         for name, table in tables.items():
             write_csv(self.out / ("metrics.csv" if name == "metrics" else f"tables/{name}.csv"), table)
@@ -111,14 +171,16 @@ class Study:
 
     def tables(self) -> Tables:
         """Every table of scores, analyses and data quality, by name."""
+        self._catch_up()
         if "_trained" not in vars(self):
             self.train()
         space, trained = self.workspace, self._trained
-        about_stations = {
-            "stations_left_out": pd.concat([space.left_out, trained.samples.masked], ignore_index=True),
+        about_inputs = {
+            "stations_left_out": pd.concat([space.left_out, trained.samples.left_out], ignore_index=True),
             "quality": space.stations.quality,
+            "zones_left_out": pd.DataFrame(space.all_zones.left_out.items(), columns=["zone", "reason"]),
         }
-        return {**trained.tables, **comparison.all_scores(space, trained), **about_stations}
+        return {**trained.tables, **comparison.all_scores(space, trained), **about_inputs}
 
     @_command
     def compare(self, models: Sequence[str] = (), splits: Sequence[str] = (), published: bool = False) -> pd.DataFrame:
@@ -166,10 +228,13 @@ class Study:
         return self.report()
 
     @_command
-    def publish(self) -> str:
-        """Store all that `monthly` needs as assets. Returns the id of the collection that it will fill."""
+    def publish(self, *, force: bool = False) -> str:
+        """Store all that `monthly` needs as assets. Returns the id of the collection that it will fill.
+
+        A scale whose held-out r2 is under 0.1 is refused, unless `force` is set.
+        """
         self.train()
-        return publishing.publish(self.workspace, self._trained).collection
+        return publishing.publish(self.workspace, self._trained, force=force).collection
 
     @_command
     def monthly(
@@ -177,24 +242,25 @@ class Study:
         months: Any = None,
         *,
         refresh: bool = False,
+        reissue: bool = False,
         dry_run: bool = False,
         wait: bool = True,
         bulletin: bool = False,
     ) -> monthly.MonthlyResult:
-        """Make the missing maps: of `months`, or of every whole month since the model was published."""
-        asked = None if months is None else Months.parse(months)
-        # A long-lived process must see the sources and records as they are now.
+        """Make the missing maps: of `months`, or of every whole month since the series began.
+
+        `refresh` makes provisional maps again where more stations have reported. `reissue` makes the maps of `months`
+        again even if they are final, and keeps the earlier ones.
+        """
+        asked = monthly.asked_months(months, reissue)
         space = Workspace(self.config, self.out)
         space.connected = self.workspace.service
-        publication = publishing.find(space)
-        # Sources revise their newest months, so this job keeps no samples for next time.
-        with TemporaryDirectory() as scratch:
-            space.sampler.cache = Path(scratch)
-            result = monthly.run(space, publication, asked, refresh=refresh, dry_run=dry_run, wait=wait)
-        if bulletin and not dry_run:
-            from gee_drought.workflow.bulletin import write_bulletin
+        job = monthly.MonthlyJob(space, publication.find(space))
+        result = job.run(asked, refresh=refresh, reissue=reissue, dry_run=dry_run, wait=wait)
+        if not dry_run and (bulletin or any(self.out.glob("monthly/bulletin-*.html"))):
+            from gee_drought.workflow.bulletin import update_bulletins
 
-            result.bulletin = write_bulletin(space, publication, asked, rewrite=bool(result.outcomes))
+            result.bulletin = update_bulletins(job, asked, write_newest=bulletin)
         return result
 
     @_command
@@ -237,6 +303,7 @@ class Study:
         """Whether this study will work on this account. It writes no asset."""
         from gee_drought.workflow.checking import check
 
+        self._follow_file()
         return check(self.config)
 
     def explore(
@@ -254,6 +321,7 @@ class Study:
         """
         from gee_drought.workflow.exploring import explore
 
+        self._follow_file()
         return explore(self, months, scale, features, versus, model)
 
     @_command
@@ -271,7 +339,7 @@ class Study:
     @cached_property
     def _mappers(self) -> dict[int, Mapper]:
         space, manifest = self.workspace, self._trained.manifest
-        observed, load = station_spei(space, manifest), partial(bundle.load_model, self.out / "model")
+        observed, load = measured_spei(space.indices, manifest), partial(bundle.load_model, self.out / "model")
         return {scale: mapper_for(space, manifest, scale, load(scale), observed[scale]) for scale in manifest.scales}
 
     def _jobs(self, span: Months) -> list[mapping.MapJob]:
@@ -280,6 +348,7 @@ class Study:
     def _write_maps(self, months: Any) -> dict[int, Path]:
         span = self.config.map_months if months is None else Months.parse(months)
         suffix = "" if months is None else "_" + str(span).replace(" to ", "_")
+        mapping.remove_dropped_scales(self.out / "maps", self.config.target.scales)
         paths = {scale: self.out / "maps" / f"spei_{scale}{suffix}.nc" for scale in self._mappers}
         mapping.write_maps(self._jobs(span), list(paths.values()), through_assets=months is None)
         return paths

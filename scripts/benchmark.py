@@ -64,7 +64,7 @@ def pull(folder: Path) -> Iterator[Line]:
     )
     cells, stack, log = rng.permutation(grid.all_cells())[:55], ee.ImageCollection("stack"), service.transport.log
     packed = Sampler(service, grid, folder).pull(
-        lambda _: lambda date: stack.filterDate(date).first(), FEATURES, months, cells, "", "Pulling"
+        lambda _: lambda date: stack.filterDate(date).first(), FEATURES, months, cells, label="Pulling"
     )
     ours = len(log)
     for at, (row, column) in enumerate(cells.tolist()):

@@ -16,11 +16,11 @@ class Commands(click.Group):
         except DroughtError as error:
             raise click.ClickException(str(error)) from None
         except OSError as error:
-            if error.filename is None:
+            from gee_drought.files import NO_ROOM, explained
+
+            if error.filename is None and error.errno not in NO_ROOM:
                 raise
-            raise click.ClickException(
-                f"{error.filename}: {error.strerror}. Check the path and its permissions."
-            ) from None
+            raise click.ClickException(str(explained(error, error.filename or "the results"))) from None
 
 
 @click.group(cls=Commands)

@@ -105,25 +105,25 @@ def compare(study: Path, out: Path, models: Sequence[str], splits: Sequence[str]
 
 
 @on_study
-def publish(study: Path, out: Path) -> None:
+@click.option("--force", is_flag=True, help="Publish even a scale whose held-out r2 is under 0.1.")
+def publish(study: Path, out: Path, force: bool) -> None:
     """Store as assets all that `monthly` needs."""
-    click.echo(f"Published. `gee-drought monthly` will fill {_open(study, out).publish()}")
+    click.echo(f"Published. `gee-drought monthly` will fill {_open(study, out).publish(force=force)}")
 
 
 @on_study
 @month_range("Months to back-fill.  [default: every whole month since publishing]")
 @click.option("--refresh", is_flag=True, help="Replace provisional maps for which more stations have reported.")
+@click.option("--reissue", is_flag=True, help="Make the maps of --month again, and keep the earlier ones.")
 @click.option("--dry-run", is_flag=True, help="Say what would be made, and make nothing.")
 @click.option("--bulletin", is_flag=True, help="Write a one-page bulletin for the newest map.")
 @no_wait
-def monthly(
-    study: Path, out: Path, months: str | None, refresh: bool, dry_run: bool, bulletin: bool, no_wait: bool
-) -> None:
+def monthly(study: Path, out: Path, months: str | None, no_wait: bool, **switches: bool) -> None:
     """Export the maps that are missing.
 
     Exit codes: 0 done, 1 failed, 3 nothing new yet, 4 nothing new because a source has ended.
     """
-    result = _open(study, out).monthly(months, refresh=refresh, dry_run=dry_run, wait=not no_wait, bulletin=bulletin)
+    result = _open(study, out).monthly(months, wait=not no_wait, **switches)
     for notice in result.notices:
         click.echo(notice)
     print_outcomes(list(result.outcomes.values()))
@@ -160,16 +160,26 @@ def export(study: Path, out: Path, what: str, to: str, months: str | None, overw
 @click.option(
     "--source", "sources", multiple=True, metavar="VARIABLE=NAME", help="A catalog source in place of the default."
 )
+@click.option("--trust", "trusted", multiple=True, metavar="YYYY-MM", help="A source month known to be right.")
 @out_folder
 @overwrite_flag
 def feature(
-    name: str, months: str, to: str, project: str, sources: Sequence[str], out: Path, overwrite: bool, **region: Any
+    name: str,
+    months: str,
+    to: str,
+    project: str,
+    sources: Sequence[str],
+    trusted: Sequence[str],
+    out: Path,
+    overwrite: bool,
+    **region: Any,
 ) -> None:
     """Map one index, such as vhi or spi-3, with no study file and no stations."""
     from gee_drought.study import Study
     from gee_drought.workflow.starting import feature_study
 
     tables = feature_study(name, project, region, dict(given.partition("=")[::2] for given in sources))
+    tables["maps"] = {"trusted_months": list(trusted)}
     print_outcomes(Study(tables, out / "features").export(name, to, months, overwrite=overwrite))
 
 

@@ -1,5 +1,6 @@
 """Looking up assets and making the folders that hold them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import ee
@@ -37,8 +38,13 @@ def create(service: Service, asset: str, kind: str = "FOLDER", about: dict[str, 
     if asset.endswith("/assets") or describe(service, asset) is not None:
         return
     create(service, asset.rpartition("/")[0])
+    ensure(service, asset, lambda: ee.data.createAsset({"type": kind}, asset, about))
+
+
+def ensure(service: Service, asset: str, make: Callable[[], Any]) -> None:
+    """Make a request that creates an asset, and accept a refusal if the asset is there."""
     try:
-        service.call(lambda: ee.data.createAsset({"type": kind}, asset, about))
+        service.call(make)
     except ServiceError:
         # An earlier attempt may have passed with its reply lost.
         if describe(service, asset) is None:

@@ -14,11 +14,13 @@ from gee_drought.errors import DroughtError
 from gee_drought.months import Months
 
 
-def of_model(stack: Stack, months: Sequence[pd.Period], survey: Survey) -> dict[pd.Period, str]:
-    """The reason for each blank month of a model that reads these features."""
-    blank = survey.blank_months(stack.mapped, "mapped", list(months), stack.reach)
+def of_model(stack: Stack, months: Sequence[pd.Period], survey: Survey, lead: int = 0) -> dict[pd.Period, str]:
+    """The reason for each blank month of a model that reads these features, in that month and `lead` earlier ones."""
+    needed = sorted({month - back for month in months for back in range(lead + 1)})
+    blank = survey.blank_months(stack.mapped, "mapped", needed, stack.reach)
     rain = {variable: windows for variable, windows in stack.windows.items() if variable == PRECIPITATION}
-    return {month: next(_reasons(stack, rain, month, survey)) for month in blank}
+    causes = {month: [each for each in blank if month - lead <= each <= month] for month in months}
+    return {month: next(_reasons(stack, rain, found[0], survey)) for month, found in causes.items() if found}
 
 
 def of_feature(stack: Stack, months: Sequence[pd.Period], survey: Survey) -> dict[pd.Period, str]:

@@ -23,7 +23,7 @@ WARNING_MONTHS = 12
 REPLACE_IT = "Name another under [sources], then run and publish again."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Feed:
     variable: str
     label: str
@@ -207,12 +207,12 @@ def _with_inventory(feed: Feed, collections: list[dict[str, list[int]]]) -> Feed
     if not own["times"]:
         raise DroughtError(f"sources.{feed.variable}: the images of {feed.label} have no system:time_start. Date them.")
     images = list(zip(own["times"], own["versions"], strict=True))
-    handover = max(own["times"]) if continued else None
+    handover = max(own["times"])
     for later in continued:
         images += [image for image in zip(later["times"], later["versions"], strict=True) if image[0] > handover]
     times, versions = zip(*images, strict=True)
     inventory = Inventory.of(feed.source.cadence, times, versions, feed.layer.stamp_hours)
-    feed = replace(feed, images=inventory, months=inventory.whole_months, handover=handover)
+    feed = replace(feed, images=inventory, months=inventory.whole_months, handover=handover if continued else None)
     if feed.is_monthly:
         _check_cadence(feed)
     return feed

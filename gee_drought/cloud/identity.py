@@ -8,10 +8,8 @@ import ee
 from gee_drought.cloud.composites import month_date
 from gee_drought.cloud.feeds import Feed
 from gee_drought.cloud.stack import Imager
-from gee_drought.months import Months
+from gee_drought.months import ANY_MONTH, Months
 from gee_drought.naming import fingerprint
-
-ANY_MONTH = Months.parse("1900-01")
 
 
 class Identity:

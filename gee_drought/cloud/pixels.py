@@ -15,7 +15,7 @@ from gee_drought.cloud.service import Service, TooHeavy
 from gee_drought.cloud.stack import Imager
 from gee_drought.cloud.windows import over_months
 from gee_drought.grid import Grid
-from gee_drought.months import Months
+from gee_drought.months import ANY_MONTH, Months
 
 # The service allows 1024, but the client reads the reply with NumPy, which refuses a header that lists over about 450.
 MAX_BANDS = 400
@@ -107,3 +107,11 @@ def read_blocks(service: Service, imager: Imager, bands: Sequence[str], months: 
     cells = min(grid.width, TILE_SIDE) * min(grid.height, TILE_SIDE)
     spans = months.chunks(months_per_read(len(bands), cells, max(1, CELL_MONTHS_PER_READ // cells)))
     return service.each(read, ((span, *tile) for span in spans for tile in grid.tiles(TILE_SIDE)))
+
+
+def read_image(service: Service, image: ee.Image, grid: Grid) -> NDArray:
+    """An image of one band that does not change with the month, as (row, column)."""
+    values, band = np.empty((grid.height, grid.width), np.float32), image.rename("value")
+    for block in read_blocks(service, lambda _: lambda date: band, ["value"], ANY_MONTH, grid):
+        values[block.rows, block.columns] = block.values[0, 0]
+    return values

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import ee
+import numpy as np
 import pandas as pd
 import shapely
+from rasterio import Affine
+from rasterio.features import rasterize
 from shapely.geometry import mapping, shape
 from shapely.geometry.base import BaseGeometry, BaseMultipartGeometry
 
@@ -59,6 +62,19 @@ def _detail(region: RegionSettings) -> float:
 
 def grid_of(outline: BaseGeometry, region: RegionSettings) -> Grid:
     return Grid.covering(in_crs(outline, region.crs).bounds, region.crs, region.resolution)
+
+
+def cells_inside(outline: BaseGeometry, grid: Grid) -> np.ndarray:
+    """Whether each cell's centre is in the region."""
+    inside = rasterize(
+        [in_crs(outline, grid.crs)], (grid.height, grid.width), transform=Affine(*grid.transform), dtype="uint8"
+    )
+    if not inside.any():
+        raise DroughtError(
+            f"The region holds no cell centre at a resolution of {grid.resolution:g}, so 0 cells would have a value. "
+            "Use a finer resolution or a larger region."
+        )
+    return inside.view(bool)
 
 
 def in_crs(outline: BaseGeometry, crs: str) -> BaseGeometry:

@@ -48,7 +48,9 @@ def refuse_wrong_unit(feed: Feed, values: pd.DataFrame, survey: Survey) -> None:
             )
 
 
-def refuse_out_of_scale(inputs: Inputs, variable: str, months: Months, survey: Survey, trusted: Collection[str]) -> None:
+def refuse_out_of_scale(
+    inputs: Inputs, variable: str, months: Months, survey: Survey, trusted: Collection[str]
+) -> None:
     feed = inputs.feeds[variable]
     months = Months(max(months.first, feed.span.first), min(months.last, feed.span.last))
     values = survey.values(feed, months)
@@ -78,7 +80,9 @@ def _baseline(inputs: Inputs, variable: str, survey: Survey) -> tuple[np.ndarray
     def statistics(date: ee.Date) -> ee.Image:
         return ee.Image.cat([inputs.statistic(variable, date, 1, name) for name in names]).rename(names)
 
-    minima, normals, maxima = np.moveaxis(survey.sampler.pull(lambda _: statistics, names, ANY_YEAR, survey.cells), 2, 0)
+    minima, normals, maxima = np.moveaxis(
+        survey.sampler.pull(lambda _: statistics, names, ANY_YEAR, survey.cells), 2, 0
+    )
     # The second of the twelve calendar months' records, so that a wild month inside the baseline cannot hide itself.
     return np.sort(minima, axis=0)[1], normals, -np.sort(-maxima, axis=0)[1]
 

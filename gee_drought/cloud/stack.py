@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import ee
+import pandas as pd
 
 from gee_drought.catalog import VARIABLES
 from gee_drought.cloud.features import Feature, Scene
+from gee_drought.cloud.feeds import Feed
 from gee_drought.cloud.inputs import Inputs
 from gee_drought.cloud.windows import PRECIPITATION, is_masked
 from gee_drought.errors import DroughtError
-from gee_drought.months import Months
+from gee_drought.months import Months, this_month
 
 Imager = Callable[[Months], Callable[[ee.Date], ee.Image]]
 """Given the months of a request, the function from one of their first days to its image."""
@@ -40,20 +42,30 @@ class Stack:
         return windows_read(self.features, self.inputs.resolve)
 
     @property
+    def feeds(self) -> list[Feed]:
+        """The sources that are read month by month."""
+        origins = {origin for variable in self.windows for origin in self.inputs.origins(variable)}
+        return [self.inputs.feeds[origin] for origin in sorted(origins)]
+
+    @property
+    def newest_month(self) -> pd.Period:
+        """The newest that every source has whole."""
+        return min((feed.span.last for feed in self.feeds), default=this_month() - 1)
+
+    @property
     def reach(self) -> int:
         """How many earlier months a month's features read."""
         return max(each.window for each in self.features) - 1
 
     def require(self, months: Months, what: str) -> None:
         """Refuse months that a source lacks: a late month must never be mistaken for a gap and filled."""
-        for variable in self.windows:
-            for feed in (self.inputs.feeds[origin] for origin in self.inputs.origins(variable)):
-                if not feed.span.covers(months):
-                    waiting = f" ({feed.waiting_for})" if feed.waiting_for else ""
-                    raise DroughtError(
-                        f"{what} ({months}) is not covered by {feed.variable} ({feed.label}), which has whole months "
-                        f"from {feed.span}{waiting}. Choose months in that range, or another source."
-                    )
+        for feed in self.feeds:
+            if not feed.span.covers(months):
+                waiting = f" ({feed.waiting_for})" if feed.waiting_for else ""
+                raise DroughtError(
+                    f"{what} ({months}) is not covered by {feed}, which has whole months from {feed.span}{waiting}. "
+                    "Choose months in that range, or another source."
+                )
 
     def for_models(self, months: Months) -> Callable[[ee.Date], ee.Image]:
         """The features and `filled`. Undefined values are neutral; water and missing precipitation stay masked."""

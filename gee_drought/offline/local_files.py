@@ -42,7 +42,15 @@ def serve(store: Store, path: Path, band: str, project: str) -> ServedFile:
 
 
 def _copy(
-    store: Store, asset: str, band: str, grid: Projection, size: tuple[int, int], images: Iterable[Any], *, times: list[int] | None, unit: object
+    store: Store,
+    asset: str,
+    band: str,
+    grid: Projection,
+    size: tuple[int, int],
+    images: Iterable[Any],
+    *,
+    times: list[int] | None,
+    unit: object,
 ) -> None:
     """An image's version is a hash of its pixels and grid, so that a longer file leaves its old months as they were."""
     versions: list[int] = []
@@ -58,8 +66,15 @@ def _copy(
     extent = f"longitude {west:.5g} to {east:.5g} and latitude {south:.5g} to {north:.5g}"
     about_file = {"unit": str(unit or "").strip() or None, "extent": extent}
     store.put_pixels(
-        asset, {band: "f4"}, grid.crs, grid.transform, size, blocks(), times,
-        versions=versions, about_file=about_file,
+        asset,
+        {band: "f4"},
+        grid.crs,
+        grid.transform,
+        size,
+        blocks(),
+        times,
+        versions=versions,
+        about_file=about_file,
     )
 
 

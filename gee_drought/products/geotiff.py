@@ -10,10 +10,12 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
+from rasterio.errors import RasterioIOError
 from rasterio.windows import Window
 
 from gee_drought.classes import CLASS_COLOURS, CLASS_NAMES
 from gee_drought.cloud.exports import NO_DATA
+from gee_drought.errors import DroughtError
 from gee_drought.files import atomic
 from gee_drought.grid import Grid
 
@@ -65,11 +67,21 @@ def write_classes(path: Path, source: Path, band: str) -> None:
                 file.write(classes.filled(NO_CLASS).astype(np.uint8), 1, window)
 
 
-def tags(path: Path) -> dict[str, Any]:
-    with rasterio.open(path) as file:
-        return file.tags()
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with rasterio.open(path) as file:
+            yield file
+    except RasterioIOError:
+        raise DroughtError(f"{path} is damaged. Restore it from a copy, or delete it to have it made again.") from None
+
+
+def describe(path: Path) -> tuple[list[str], dict[str, Any]]:
+    """The names of its bands, and its tags."""
+    with _opened(path) as file:
+        return list(file.descriptions), file.tags()
 
 
 def read_band(path: Path, band: str) -> NDArray:
-    with rasterio.open(path) as file:
+    with _opened(path) as file:
         return file.read(file.descriptions.index(band) + 1, masked=True).filled(np.nan)

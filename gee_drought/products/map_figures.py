@@ -59,15 +59,15 @@ class Canvas:
         panel.spines[:].set_visible(False)
 
 
-def class_maps(canvas: Canvas, maps: dict[str, tuple[NDArray, NDArray]]) -> Figure:
-    """By title: the mapped classes, and the stations' SPEI."""
+def class_maps(canvas: Canvas, maps: dict[str, tuple[NDArray, NDArray]], cuts: Sequence[float]) -> Figure:
+    """By title: the mapped classes, and the stations' SPEI, which is cut at `cuts`."""
     columns = len(maps) if len(maps) <= 4 else 3
     rows, width = math.ceil(len(maps) / columns), min(6, WIDTH / columns)
     figure = Figure((width * columns, rows * (canvas.height_for(width) + 0.25) + 0.4), layout="constrained")
     for at, (title, (classes, observed)) in enumerate(maps.items(), 1):
         panel = figure.add_subplot(rows, columns, at, title=title)
         canvas.draw(
-            panel, classes, np.where(np.isnan(observed), np.nan, drought_class(observed)), CLASS_STYLE, 6 * width
+            panel, classes, np.where(np.isnan(observed), np.nan, drought_class(observed, cuts)), CLASS_STYLE, 6 * width
         )
     keys = [
         Patch(facecolor=colour, edgecolor="#999999", label=name)

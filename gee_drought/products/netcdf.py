@@ -12,10 +12,10 @@ from pyproj import CRS
 
 from gee_drought.calibration import FLAG_FILLED, FLAG_UNFAMILIAR, MAP_BANDS
 from gee_drought.classes import CLASS_NAMES
-from gee_drought.files import atomic
+from gee_drought.files import atomic, check_format
 from gee_drought.grid import Grid
 
-FORMAT = 1
+FORMAT = 2
 NO_CLASS = -1
 ATTRIBUTES: dict[str, dict[str, Any]] = {
     "spei": {"long_name": "standardised precipitation-evapotranspiration index", "units": "1"},
@@ -35,11 +35,18 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
 
 
 def stored_key(path: Path) -> str | None:
+    """What a file of ours was made from. None where it is absent or damaged, and so must be made again."""
     try:
         with netCDF4.Dataset(path) as file:
-            return getattr(file, "key", None)
-    except OSError:
+            about = vars(file)
+            for name in MAP_BANDS:
+                # Damage inside a chunk shows only when the chunk is unpacked.
+                for step in range(len(file[name])):
+                    file[name][step]
+    except (OSError, RuntimeError, IndexError):
         return None
+    check_format(about.get("format_version", FORMAT), FORMAT, path)
+    return about.get("key")
 
 
 def write(path: Path, grid: Grid, months: Sequence[pd.Period], blocks: Iterable[Any], about: dict[str, str]) -> None:

@@ -75,7 +75,7 @@ def _in_mercator(values: NDArray, grid: Grid) -> NDArray:
     return rasterio.warp.reproject(values, warped, dst_transform=target, dst_crs="EPSG:3857", **origin)[0]
 
 
-def station_points(sites: pd.DataFrame, spei: pd.Series) -> dict[str, Any]:
+def station_points(sites: pd.DataFrame, spei: pd.Series, cuts: Sequence[float]) -> dict[str, Any]:
     """GeoJSON of the stations that reported, each in the colour of its class."""
     reported = sites.join(spei.dropna().rename("spei"), how="inner")
     points = [
@@ -84,7 +84,7 @@ def station_points(sites: pd.DataFrame, spei: pd.Series) -> dict[str, Any]:
             "geometry": {"type": "Point", "coordinates": [site.lon, site.lat]},
             "properties": {
                 "label": f"{site['name']} ({station}): {site.spei:.2f}",
-                "style": {"fillColor": CLASS_COLOURS[int(drought_class(site.spei))]},
+                "style": {"fillColor": CLASS_COLOURS[int(drought_class(site.spei, cuts))]},
             },
         }
         for station, site in reported.iterrows()

@@ -20,6 +20,8 @@ from gee_drought.stations.screening import CHECKED, GriddedRain, Screen
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.site_matching import join_sites
 
+NO_RECORDS = "it has no records"
+
 
 @dataclass(frozen=True, eq=False)
 class Stations:
@@ -32,6 +34,8 @@ class Stations:
     quality: pd.DataFrame
     excluded: pd.DataFrame
     daily: dict[str, Record] = field(default_factory=dict, repr=False)
+    normals: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    """The median rain and temperatures of each calendar month in the fitting period."""
 
 
 def _records(batches: list[Batch], settings: StationSettings, findings: Findings) -> list[Record]:
@@ -58,11 +62,13 @@ def load_stations(
     period: tuple[pd.Period, pd.Period] | None = None,
     need_coordinates: bool = True,
     gridded_rain: GriddedRain | None = None,
+    normals: dict[str, pd.DataFrame] | None = None,
 ) -> Stations:
     """Read and check the records. Thresholds, fill values and exclusions use months up to `fit_until` only.
 
     `period` is the span in which `max_gap_months` looks for gaps; without it, each station's own record is.
-    `gridded_rain` lets the rain be held against a grid, as well as against the neighbours.
+    `gridded_rain` lets the rain be held against a grid, as well as against the neighbours. `normals`, from an
+    earlier `Stations`, stand in for the history of records that come without theirs.
     """
     listed = read_sites(settings.sites, settings) if settings.sites else None
     batches, findings = read_records(settings), Findings()
@@ -75,7 +81,7 @@ def load_stations(
     sites = join_sites(listed, batches)
     records = _records(batches, settings, findings)
 
-    reasons = dict.fromkeys(sites.index.difference([record.station_id for record in records]), "it has no records")
+    reasons = dict.fromkeys(sites.index.difference([record.station_id for record in records]), NO_RECORDS)
     if need_coordinates:
         for station in sites.index[sites["lat"].isna() | sites["lon"].isna()]:
             reasons.setdefault(station, "it has no coordinates; list it in the sites file (sites, or --sites)")
@@ -93,13 +99,16 @@ def load_stations(
 
     monthly: dict[str, pd.DataFrame] = {}
     set_aside: dict[str, pd.DataFrame] = {}
+    normals = dict(normals or {})
     if with_rain:
         usable = sites.drop(list(reasons))
         monthly = month_tables([r for r in by_month if r.station_id in with_rain], usable.index)
         as_read = month_tables([r for r in unchecked if r.station_id in with_rain], usable.index)
         months = monthly["precip_mm"].index
         label = ", ".join(map(str, settings.records if isinstance(settings.records, list) else [settings.records]))
-        screen = Screen(label, usable, months, len(months.to_series().loc[:fit_until]), settings.trusted, findings)
+        screen = Screen(
+            label, usable, months, len(months.to_series().loc[:fit_until]), settings.trusted, findings, normals
+        )
         off_the_grid, set_aside = screen.run(monthly, as_read, gridded_rain)
         reasons |= off_the_grid
         monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
@@ -118,7 +127,7 @@ def load_stations(
         add_mean_temperature(record, _fitted_rows(record, fit_until))
     filled = _fill(monthly, daily, sites, settings, fit_until, findings)
     excluded = pd.DataFrame(sorted(reasons.items()), columns=["station_id", "reason"])
-    return Stations(sites, monthly, filled, bool(daily), findings.table(), excluded, daily)
+    return Stations(sites, monthly, filled, bool(daily), findings.table(), excluded, daily, normals)
 
 
 def _as_read(record: Record, settings: StationSettings) -> Record:

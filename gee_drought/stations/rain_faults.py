@@ -68,7 +68,8 @@ class Witness:
 
     @classmethod
     def learn(cls, rain: Floats, reference: Floats, fitted: int) -> "Witness":
-        expected = reference * _level(rain[:fitted], reference[:fitted])
+        """`reference` is in millimetres. A station with no history is expected to measure just that."""
+        expected = reference * np.nan_to_num(_level(rain[:fitted], reference[:fitted]), nan=1)
         errors = (np.sqrt(rain) - np.sqrt(expected))[:fitted]
         with spells.empty_is_missing():
             # A dry season's errors are all near zero, and would make every wet month look wild.
@@ -94,9 +95,8 @@ class RainFaults:
     """For each month in which the grid, and not the gauges, is out of scale: grid over gauges. Missing elsewhere."""
 
 
-def find(rain: Floats, grid: Floats, places: Floats, fitted: int) -> RainFaults:
+def find(rain: Floats, grid: Floats, normal: Floats, places: Floats, fitted: int) -> RainFaults:
     """`places` holds each station's longitude and latitude. `grid` is missing where there is none."""
-    normal = spells.calendar_normals(rain, fitted)
     by_grid = Witness.learn(rain, grid, fitted)
     against_grid = {factor: by_grid.evidence(rain, factor) for factor in (*FACTORS, STUCK)}
     # Neighbours that changed their unit on the same day must not vouch for each other.
@@ -182,11 +182,12 @@ class NetworkMeans:
 
 
 def _nearby_rain(rain: Floats, places: Floats, fitted: int) -> Floats:
-    """The median over each station's nearest neighbours of their rain, as a multiple of their own mean."""
+    """The median over each station's nearest neighbours of their rain, each scaled to the station's own mean."""
     nearby = np.full(rain.shape, np.nan)
     placed = np.flatnonzero(np.isfinite(places).all(axis=1) & np.isfinite(rain[:fitted]).any(axis=0))
     with spells.empty_is_missing():
-        relative = rain / np.nanmean(rain[:fitted], axis=0)
+        mean = np.nanmean(rain[:fitted], axis=0)
+        relative = rain / np.where(mean > 0, mean, np.nan)
     points = unit_vectors(places[placed]) * EARTH_RADIUS_KM
     _, nearest = KDTree(points).query(points, NEIGHBOURS + 1, distance_upper_bound=NEIGHBOUR_KM)
     for station, found in zip(placed, nearest, strict=True):
@@ -195,4 +196,4 @@ def _nearby_rain(rain: Floats, places: Floats, fitted: int) -> Floats:
         count = np.isfinite(values).sum(axis=1)
         months = np.flatnonzero(count >= MIN_NEIGHBOURS)
         nearby[months, station] = (values[months, (count[months] - 1) // 2] + values[months, count[months] // 2]) / 2
-    return nearby
+    return nearby * mean

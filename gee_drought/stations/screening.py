@@ -16,6 +16,7 @@ SET_ASIDE = "set aside"
 CHECKED = ("precip_mm", "tmean_c", "tmax_c", "tmin_c")
 FEW_STATIONS, FEW_SHARE = 2, 0.2
 LISTED_STATIONS = 10
+MIN_NORMAL_YEARS = 5
 # What a gauge shows for each millimetre that fell, and the unit which that suggests.
 RAIN_UNITS = {
     1 / 25.4: ("inches, or mm a day", "in"),
@@ -41,6 +42,9 @@ class Screen:
     """How many months the checks learn from. Later months never change what is found in these."""
     trusted: list[str]
     findings: Findings
+    normals: Tables
+    """By variable, calendar month x station. Those that are given serve where the records are too short for their own.
+    `run` adds the rest."""
 
     def run(self, monthly: Tables, as_read: Tables, gridded_rain: GriddedRain | None) -> tuple[dict[str, str], Tables]:
         """The stations to leave out, with the reasons, and for each variable the months to set aside."""
@@ -65,7 +69,7 @@ class Screen:
             station: f"its whole record is {_against(ratio, 'the gridded rain')}" for station, ratio in ratios.items()
         }
         compared = int(np.isfinite(rain + grid).any(axis=0).sum())
-        if _are_many(len(ratios), compared) or 2 * len(ratios) > compared:
+        if are_many(len(ratios), compared) or 2 * len(ratios) > compared:
             raise DroughtError(
                 f"{self.source}: at {len(ratios)} of {compared} stations, the rain is "
                 f"{_against(ratios.median(), 'the gridded rain')}.{_listing(reasons)}\n"
@@ -77,12 +81,11 @@ class Screen:
     def _rain_spells(self, rain: Floats, grid: Floats) -> np.ndarray:
         """Where rain is to be set aside."""
         places = self.sites[["lon", "lat"]].to_numpy(float)
-        faults = rain_faults.find(rain, grid, places, self.fitted)
+        normal, early = self._normal("precip_mm", rain), slice(self.fitted)
+        faults = rain_faults.find(rain, grid, normal, places, self.fitted)
         is_faulty = faults.is_faulty
         if 0 < self.fitted < len(rain):
-            is_faulty[: self.fitted] = rain_faults.find(
-                rain[: self.fitted], grid[: self.fitted], places, self.fitted
-            ).is_faulty
+            is_faulty[early] = rain_faults.find(rain[early], grid[early], normal[early], places, self.fitted).is_faulty
         self._refuse_grid(faults.grid_ratio)
         is_faulty &= self._is_checked
         witness = "the gridded rain" if np.isfinite(grid).any() else "the neighbours' rain"
@@ -98,9 +101,10 @@ class Screen:
 
     def _temperature_spells(self, name: str, temperature: Floats) -> np.ndarray:
         """Where a temperature is to be set aside."""
-        faults = temperature_faults.find(temperature, self.fitted)
+        normal, early = self._normal(name, temperature), slice(self.fitted)
+        faults = temperature_faults.find(temperature, normal, self.fitted)
         if 0 < self.fitted < len(temperature):
-            faults[: self.fitted] = temperature_faults.find(temperature[: self.fitted], self.fitted)
+            faults[early] = temperature_faults.find(temperature[early], normal[early], self.fitted)
         is_faulty = (faults != "") & self._is_checked
 
         def reason(chosen: np.ndarray) -> str:
@@ -109,6 +113,13 @@ class Screen:
         self._act(name, temperature, is_faulty, reason)
         return is_faulty
 
+    def _normal(self, name: str, values: Floats) -> Floats:
+        """Each month's, by station."""
+        own = pd.DataFrame(values[: self.fitted], columns=self.sites.index).groupby(self.months.month[: self.fitted])
+        normals = own.median().where(own.count() >= MIN_NORMAL_YEARS).reindex(range(1, 13))
+        self.normals[name] = normals.fillna(self.normals[name]) if name in self.normals else normals
+        return self.normals[name].loc[self.months.month].to_numpy(float)
+
     @property
     def _is_checked(self) -> np.ndarray:
         return ~self.months.astype(str).isin(self.trusted)[:, None] & ~self.sites.index.isin(self.trusted)
@@ -116,7 +127,7 @@ class Screen:
     def _act(self, name: str, values: Floats, is_faulty: np.ndarray, reason: Callable[..., str]) -> None:
         """List the faulty stations, or stop where too many share a month. `reason` takes an index into `values`."""
         reporting = np.isfinite(values).sum(axis=1)
-        is_widespread = _are_many(is_faulty.sum(axis=1), reporting)
+        is_widespread = are_many(is_faulty.sum(axis=1), reporting)
         columns = np.flatnonzero(is_faulty[is_widespread].any(axis=0))
         if is_widespread.any():
             spans = {self.sites.index[column]: self._span(is_faulty[:, column]) for column in columns}
@@ -150,7 +161,17 @@ class Screen:
         )
 
 
-def _are_many(faulty: np.ndarray | int, among: np.ndarray | int) -> np.ndarray:
+def describe_set_aside(quality: pd.DataFrame, since: pd.Period | None = None) -> list[str]:
+    """One notice about the spells in a quality table, or none if it has none."""
+    spells = quality[(quality["action"] == SET_ASIDE) & (quality["last"] >= str(since or ""))]
+    details = {}
+    for station, variable, _, reason, count, first, last in spells.itertuples(index=False):
+        months = first if count == 1 else f"{count} months from {first} to {last}"
+        details[f"{station}, {variable}"] = f"{months}: {reason}"
+    return [f"Set aside, and not used:{_listing(details)}"] if details else []
+
+
+def are_many(faulty: np.ndarray | int, among: np.ndarray | int) -> np.ndarray:
     return np.asarray(faulty > np.maximum(FEW_STATIONS, FEW_SHARE * among))
 
 

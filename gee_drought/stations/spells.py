@@ -17,7 +17,6 @@ SWITCH_COST = 8.0
 # Errors follow Student's t with this many degrees of freedom, so that one local storm proves little.
 TAIL_DEGREES = 15
 DEVIATIONS_PER_MEDIAN_ERROR = 1.4826
-MIN_NORMAL_YEARS = 5
 
 
 @contextmanager
@@ -28,9 +27,13 @@ def empty_is_missing() -> Iterator[None]:
 
 
 def typical_error(errors: Floats, least: float) -> Floats:
-    """Each station's standard deviation, from the median error so that the faults themselves do not inflate it."""
+    """Each station's standard deviation, from the median error so that the faults themselves do not inflate it.
+
+    A station with no history gets a cautious multiple of the least.
+    """
     with empty_is_missing():
-        return np.maximum(DEVIATIONS_PER_MEDIAN_ERROR * np.nanmedian(np.abs(errors), axis=0), least)
+        spread = DEVIATIONS_PER_MEDIAN_ERROR * np.nanmedian(np.abs(errors), axis=0)
+    return np.maximum(np.nan_to_num(spread, nan=2.5 * least), least)
 
 
 def log_likelihood(errors: Floats, spread: Floats) -> Floats:
@@ -52,14 +55,3 @@ def _carried(evidence: Floats, start: float) -> Floats:
     for month in range(1, len(evidence)):
         carried[month] = np.clip(carried[month - 1] + evidence[month - 1], -SWITCH_COST, SWITCH_COST)
     return carried
-
-
-def calendar_normals(values: Floats, fitted: int) -> Floats:
-    """For each month, the median of its calendar month in the first `fitted` rows."""
-    normals = np.full(values.shape, np.nan)
-    for offset in range(min(12, fitted)):
-        years = values[offset:fitted:12]
-        has_enough = np.isfinite(years).sum(axis=0) >= MIN_NORMAL_YEARS
-        with empty_is_missing():
-            normals[offset::12] = np.where(has_enough, np.nanmedian(years, axis=0), np.nan)
-    return normals

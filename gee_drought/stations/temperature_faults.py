@@ -25,9 +25,8 @@ MOST_IF_WARM, MOST_IF_COLD = 1.5 * spells.SWITCH_COST, 0.4 * spells.SWITCH_COST
 LEAST_SHIFT_C = 15
 
 
-def find(temperature: Floats, fitted: int) -> NDArray[np.str_]:
+def find(temperature: Floats, normal: Floats, fitted: int) -> NDArray[np.str_]:
     """The name of the fault in each month x station, and empty text where there is none."""
-    normal = spells.calendar_normals(temperature, fitted)
     anomaly = temperature - normal
     spread = spells.typical_error(anomaly[:fitted], LEAST_ERROR_C)
     as_it_stands = spells.log_likelihood(anomaly, spread)

@@ -12,7 +12,7 @@ from gee_drought.validation.rivals import RIVALS
 CLASS_SCORES = ("hit_rate", "false_alarms", "extreme_hit_rate", "extreme_false_alarms")
 
 
-def method_scores(estimates: pd.DataFrame, cuts: Sequence[float], map_cuts: Sequence[float]) -> pd.DataFrame:
+def method_scores(estimates: pd.DataFrame, cuts: Sequence[float]) -> pd.DataFrame:
     """One line for each repeat and column: `spei` (the finished map), `model` and the rivals."""
     lines = []
     for repeat, part in estimates.groupby("repeat"):
@@ -20,7 +20,7 @@ def method_scores(estimates: pd.DataFrame, cuts: Sequence[float], map_cuts: Sequ
         classes = drought_class(observed, cuts)
         for column in part.columns.intersection(["spei", "model", *RIVALS]):
             estimate = part[column].to_numpy(float)
-            plain = scores.categorical(classes, drought_class(estimate, map_cuts if column == "spei" else cuts))
+            plain = scores.categorical(classes, drought_class(estimate, cuts))
             line = {"column": column, "repeat": repeat, **scores.continuous(observed, estimate), **plain}
             if column == "spei":
                 line |= scores.categorical(classes, part["drought_class"].to_numpy())

@@ -1,15 +1,13 @@
 """A trained model with all that is needed to apply it: one manifest, and one file of arrays a scale."""
 
 import hashlib
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from gee_drought.calibration import Calibration
 from gee_drought.cloud.inputs import Stored
-from gee_drought.errors import DroughtError
-from gee_drought.files import atomic, check_format, write_json
+from gee_drought.files import atomic, check_format, read_cached_json, write_json
 from gee_drought.grid import Grid
 from gee_drought.models import storage
 from gee_drought.models.base import Regressor
@@ -58,13 +56,6 @@ class Manifest:
         return cls(grid=Grid(**content["grid"]), stored=Stored(**content["stored"]), scales=scales, **plain)
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise DroughtError(f"{path} is damaged ({error}). Delete it and run the command again.") from None
-
-
 def save_model(folder: Path, scale: int, model: Regressor) -> str:
     content = storage.to_bytes(model)
     with atomic(model_path(folder, scale)) as scratch:
@@ -78,14 +69,20 @@ def model_path(folder: Path, scale: int) -> Path:
 
 def save_manifest(folder: Path, manifest: Manifest) -> None:
     write_json(folder / "model.json", manifest.to_dict())
+    for path in set(folder.glob("spei_*.safetensors")) - {model_path(folder, scale) for scale in manifest.scales}:
+        path.unlink()
 
 
 def load_manifest(folder: Path) -> Manifest | None:
-    """None unless the manifest and every model that it names are there."""
+    """None unless the manifest and every model that it names are there and whole."""
     path = folder / "model.json"
-    if not path.exists():
+    content = read_cached_json(path)
+    if content is None or "format" not in content:
         return None
-    manifest = Manifest.from_dict(read_json(path), path)
+    try:
+        manifest = Manifest.from_dict(content, path)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return None
     files = {model_path(folder, scale): each.digest for scale, each in manifest.scales.items()}
     whole = all(
         file.exists() and hashlib.sha256(file.read_bytes()).hexdigest() == digest for file, digest in files.items()

@@ -14,6 +14,7 @@ from gee_drought.cloud.stack import Stack
 from gee_drought.config import Config
 from gee_drought.errors import DroughtError
 from gee_drought.months import this_month
+from gee_drought.stations.screening import SET_ASIDE
 from gee_drought.workflow.preparation import baseline_years
 from gee_drought.workflow.workspace import Workspace
 
@@ -42,9 +43,10 @@ def check(config: Config) -> pd.DataFrame:
             has_region = attempt("region", _region)
             if has_region and config.stations and config.period:
                 attempt("stations", _stations)
-            if attempt("sources", lambda space: (OK, f"all {len(space.feeds)} have their bands")):
+            has_sources = attempt("sources", lambda space: (OK, f"all {len(space.listed_feeds)} have their bands"))
+            if has_sources and has_region and attempt("source values", _values):
                 lines += [(f"source {variable}", *_source(space, variable)) for variable in space.feeds]
-                if has_region and config.period:
+                if config.period:
                     attempt("period and baseline", _period)
             if has_region:
                 lines += _probes(space)
@@ -76,17 +78,26 @@ def _region(space: Workspace) -> Finding:
 
 
 def _stations(space: Workspace) -> Finding:
-    return WARNING if len(space.left_out) else OK, f"{len(space.sites)} usable, {len(space.left_out)} left out"
+    quality = space.stations.quality
+    set_aside = quality.loc[quality["action"] == SET_ASIDE, "station_id"].nunique()
+    detail = f"{len(space.sites)} usable, {len(space.left_out)} left out, {set_aside} with months set aside"
+    return WARNING if len(space.left_out) or set_aside else OK, detail
+
+
+def _values(space: Workspace) -> Finding:
+    return OK, f"the newest months of all {len(space.feeds)} are in their physical ranges, where they have values"
 
 
 def _source(space: Workspace, variable: str) -> Finding:
     feed = space.feeds[variable]
-    if feed.months is None or feed.source.cadence == "year":
-        return OK, f"{feed.label}, band {feed.layer.band}"
-    if feed.has_ended(this_month()):
-        return WARNING, feed.shortfall(this_month())
-    ending = f"; {feed.source.ended}" if feed.source.ended else ""
-    return WARNING if ending else OK, f"{feed.label}, band {feed.layer.band}, whole months from {feed.span}{ending}"
+    described, today = f"{feed.label}, band {feed.layer.band}", this_month()
+    if not feed.is_monthly:
+        return OK, described
+    if feed.has_ended(today):
+        return WARNING, feed.shortfall(today)
+    described += f", whole months from {feed.span}" + (f" ({feed.waiting_for})" if feed.waiting_for else "")
+    warning = feed.end_warning(today)
+    return (WARNING, f"{described}. {warning}") if warning else (OK, described)
 
 
 def _period(space: Workspace) -> Finding:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import ee
 import pandas as pd
 
-from gee_drought.classes import CLASS_COLOURS
+from gee_drought.classes import CLASS_COLOURS, CLASS_CUTS
 from gee_drought.cloud.edges import grid_rectangle
 from gee_drought.cloud.features import Feature, feature
 from gee_drought.errors import DroughtError
@@ -41,7 +41,8 @@ def explore(study: "Study", months: Any, scale: int | None, features: Sequence[s
                 return maps[name][0].to_numpy()
 
         def stations(month: pd.Period) -> dict[str, Any]:
-            return station_points(space.sites, space.indices.spei[mapper.scale].reindex([month]).iloc[0])
+            spei = space.indices.spei[mapper.scale].reindex([month]).iloc[0]
+            return station_points(space.sites, spei, CLASS_CUTS[space.config.maps.classes])
 
         layers += [
             Layer(f"Drought class, SPEI-{scale}", partial(band, "drought_class"), (0, 4), CLASS_COLOURS),

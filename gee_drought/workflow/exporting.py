@@ -1,5 +1,6 @@
 """Maps, single features and sample tables, sent to assets, Drive or Cloud Storage, or downloaded."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from gee_drought.files import FORMULA_START, refuse_overwrite, write_csv
 from gee_drought.months import Months
 from gee_drought.products import geotiff
 from gee_drought.progress import track
-from gee_drought.workflow import monthly
+from gee_drought.workflow import map_images, series
 from gee_drought.workflow.mappers import Mapper, ServerMapper
 from gee_drought.workflow.preparation import prepare
 from gee_drought.workflow.samples import sample, study_inputs
@@ -59,7 +60,7 @@ def export_feature(
     about = {"feature": feature.name, "units": feature.units, "generated": int(space.config.engine.generated)}
 
     def image(month: pd.Period) -> ee.Image:
-        return stack.for_maps(Months(month, month))(month_date(month)).set({**about, **monthly.month_times(month)})
+        return stack.for_maps(Months(month, month))(month_date(month)).set({**about, **map_images.month_times(month)})
 
     if is_remote(to):
         rules = {band: "mode" for band in bands if band in ("filled", "landcover")}
@@ -82,7 +83,13 @@ def export_maps(
 ) -> list[Outcome]:
     space, manifest = mappers[0].space, mappers[0].manifest
     pairs = [(mapper, month) for mapper in mappers for month in months]
-    about = {"model": manifest.model, "model_id": manifest.id, "generated": int(space.config.engine.generated)}
+    about = {
+        "format": series.FORMAT,
+        "model": manifest.model,
+        "model_id": manifest.id,
+        "generated": int(space.config.engine.generated),
+        **{f"class_cuts_{mapper.scale}": json.dumps(mapper.calibration.cuts) for mapper in mappers},
+    }
     if is_remote(to):
         if not all(isinstance(mapper, ServerMapper) for mapper in mappers):
             raise DroughtError(
@@ -92,11 +99,11 @@ def export_maps(
 
         def export(mapper: Mapper, month: pd.Period) -> Export:
             def image() -> ee.Image:
-                return monthly.map_image([mapper], month).set(about)
+                return map_images.map_image([mapper], month).set(about)
 
             target = f"{to}/spei_{mapper.scale}_{month}"
             return image_export(
-                target, image, manifest.grid, pyramiding=monthly.pyramiding([mapper]), replace=overwrite
+                target, image, manifest.grid, pyramiding=map_images.pyramiding([mapper.scale]), replace=overwrite
             )
 
         return _send(space, to, [export(*pair) for pair in pairs], wait)

@@ -1,43 +1,97 @@
-"""The run's folder: whose it is, and the record of the last command."""
+"""The run's folder: whose it is, and the record of the last command that succeeded."""
 
+import os
 import platform
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 from gee_drought.errors import DroughtError
-from gee_drought.files import check_format, write_json
-from gee_drought.workflow.bundle import read_json
+from gee_drought.files import check_format, read_cached_json, write_json
+from gee_drought.naming import fingerprint
+from gee_drought.workflow import bundle
 from gee_drought.workflow.workspace import Workspace
 
-FORMAT = 1
+FORMAT = 2
+OWNER_FILE = ".study.json"
 OUTPUTS = ("maps", "model", "tables", "figures", "compare", "monthly", "metrics.csv", "report.html")
 LIBRARIES = ("gee-drought", "earthengine-api", "xee", "numpy", "pandas", "scikit-learn")
 
 
-def claim(space: Workspace) -> None:
+@dataclass(frozen=True)
+class Owner:
+    """The study whose results a folder holds."""
+
+    name: str
+    region: str
+    file: str | None = None
+    """The study file, relative to the folder."""
+    content: str | None = None
+    """A fingerprint of the settings and the input files."""
+
+    def may_replace(self, earlier: "Owner") -> bool:
+        """An edited study keeps its file, and a moved one its content. Without files, the region must tell."""
+        if self.name != earlier.name:
+            return False
+        if self.file and earlier.file:
+            return self.file == earlier.file or self.content == earlier.content
+        return self.region == earlier.region
+
+
+def claim(space: Workspace, study_file: Path | None, content: str) -> None:
     """Refuse a folder in which the outputs would replace something that is not this study's."""
-    out, record = space.out, space.out / "run.json"
-    if out.exists() and not out.is_dir():
-        raise DroughtError(f"{out} is a file. Give a folder for the results.")
-    if record.exists():
-        content = read_json(record)
-        if "study" not in content or content["study"] != space.config.name:
-            raise DroughtError(
-                f"{out} holds the results of another study ({content.get('study')}). Give another folder."
-            )
-        check_format(content.get("format"), FORMAT, record)
-    elif clashes := [name for name in OUTPUTS if (out / name).exists()]:
+    out = space.out
+    settings = space.config.model_dump(mode="json", include={"region"})
+    owner = Owner(space.config.name, _region_key(settings), _relative(study_file, out) if study_file else None, content)
+    earlier, results = _owner_of(out), [name for name in OUTPUTS if (out / name).exists()]
+    if earlier is None and (out / "run.json").exists() and not _is_ours(out / "run.json"):
+        results.append("run.json")
+    if results and earlier is None:
         raise DroughtError(
-            f"{out} already holds {', '.join(clashes)}, which gee-drought did not write. Give another folder."
+            f"{out} already holds {', '.join(results)}, which gee-drought did not write, or has lost its record of. "
+            "Give another folder, or move those out of this one."
         )
-    else:
-        note(space, None, 0, 0)
+    if results and earlier and not owner.may_replace(earlier):
+        which = earlier.name + (f", from {os.path.normpath(out / earlier.file)}" if earlier.file else "")
+        raise DroughtError(f"{out} holds the results of another study ({which}). Give another folder.")
+    if owner != earlier:
+        write_json(out / OWNER_FILE, {"format": FORMAT, **asdict(owner)})
 
 
-def note(space: Workspace, command: str | None, requests: int, exports_started: int) -> None:
+def _relative(file: Path, out: Path) -> str:
+    # Two drives of one Windows machine have no relative path.
+    return os.path.relpath(file, out) if file.drive == out.drive else str(file)
+
+
+def _region_key(settings: dict[str, Any]) -> str:
+    region = settings["region"]
+    boundary = region["boundary"]
+    return fingerprint(region["bbox"], Path(boundary).name if isinstance(boundary, str) else boundary)
+
+
+def _is_ours(record: Path) -> bool:
+    return {"study", "settings"} <= (read_cached_json(record) or {}).keys()
+
+
+def _owner_of(out: Path) -> Owner | None:
+    """From the owner's file or, where that is absent or damaged, from the record of the last command."""
+    marked = read_cached_json(out / OWNER_FILE) or {}
+    if {"format", "name", "region", "file", "content"} <= marked.keys():
+        check_format(marked["format"], FORMAT, out / OWNER_FILE)
+        return Owner(marked["name"], marked["region"], marked["file"], marked["content"])
+    if not _is_ours(out / "run.json"):
+        return None
+    record = read_cached_json(out / "run.json") or {}
+    check_format(record.get("format"), FORMAT, out / "run.json")
+    return Owner(record["study"], _region_key(record["settings"]))
+
+
+def note(space: Workspace, command: str, requests: int, exports_started: int) -> None:
     settings = space.config.model_dump(mode="json", exclude={"engine": {"key_file"}})
     settings["model"] |= {
-        "settings": space.plan.choice.settings,
+        "settings": _model_settings(space),
         "features": {scale: [each.name for each in features] for scale, features in space.plan.wanted.items()},
     }
     content = {
@@ -51,3 +105,18 @@ def note(space: Workspace, command: str | None, requests: int, exports_started: 
         "versions": {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}},
     }
     write_json(space.out / "run.json", content)
+
+
+def _model_settings(space: Workspace) -> dict[str, Any]:
+    """After a search, the settings that won. One that differs between the scales is given for each."""
+    folder, choice = space.out / "model", space.plan.choice
+    manifest = bundle.load_manifest(folder) if choice.search else None
+    if manifest is None or manifest.study != space.plan.identity:
+        return choice.settings
+    won = {scale: bundle.load_model(folder, scale).settings for scale in manifest.scales}
+    settings = {}
+    for key in next(iter(won.values())):
+        by_scale = {scale: each[key] for scale, each in won.items()}
+        values = set(by_scale.values())
+        settings[key] = values.pop() if len(values) == 1 else by_scale
+    return settings

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.calibration import FLAG_FILLED, FLAG_UNFAMILIAR, MAP_BANDS, Calibration
+from gee_drought.classes import CLASS_CUTS
 from gee_drought.cloud.features import feature
 from gee_drought.cloud.forests import RUNNING_ESTIMATE, ServerModel
 from gee_drought.cloud.inputs import Inputs
@@ -23,7 +24,7 @@ from gee_drought.models.base import Regressor
 from gee_drought.models.inputs import assemble, patch_cells
 from gee_drought.models.trees import TreeModel
 from gee_drought.months import Months
-from gee_drought.stations import IndexFits, apply_indices
+from gee_drought.stations import StationIndices
 from gee_drought.workflow.bundle import Manifest
 from gee_drought.workflow.samples import pull_features
 from gee_drought.workflow.workspace import Workspace
@@ -47,11 +48,8 @@ def text_length(model: ServerModel) -> int:
     return sum(len(tree) for trees in model.forests for tree in trees)
 
 
-def station_spei(space: Workspace, manifest: Manifest) -> dict[int, pd.DataFrame]:
-    """The current records under the model's own fits, without filled values. Empty where no scale is corrected."""
-    if not any(each.calibration.correction for each in manifest.scales.values()):
-        return {scale: pd.DataFrame() for scale in manifest.scales}
-    indices = apply_indices(space.stations, IndexFits.from_json(manifest.station_fits))
+def measured_spei(indices: StationIndices, manifest: Manifest) -> dict[int, pd.DataFrame]:
+    """For each scale, month by the model's stations, without what rests on a filled value."""
     return {
         scale: indices.spei[scale].mask(indices.filled[scale]).reindex(columns=list(manifest.stations))
         for scale in manifest.scales
@@ -68,12 +66,19 @@ class Mapper(ABC):
 
     @property
     def calibration(self) -> Calibration:
-        return self.manifest.scales[self.scale].calibration
+        """The study's setting decides the cuts, since a model may have been stored with calibrated ones by default."""
+        stored, config = self.manifest.scales[self.scale].calibration, self.space.config
+        return stored if config.model.calibrate_classes else stored.with_cuts(CLASS_CUTS[config.maps.classes])
 
     @cached_property
     def stack(self) -> Stack:
         inputs = Inputs(self.manifest.grid, self.space.feeds, self.manifest.stored)
         return Stack(inputs, [feature(name) for name in self.manifest.scales[self.scale].features])
+
+    @property
+    def reach(self) -> int:
+        """How many earlier months of the sources a month's map reads."""
+        return self.stack.reach
 
     @cached_property
     def cells(self) -> NDArray:
@@ -108,8 +113,9 @@ class ServerMapper(Mapper):
         return ServerMap(self.stack, self.model, self.calibration)
 
     def station_estimates(self, months: Months) -> NDArray:
-        key, label = [self.manifest.id, self.scale], f"Estimating SPEI-{self.scale} at the stations"
-        return self.space.sampler.pull(self.server_map.estimates, ["estimate"], months, self.cells, key, label)[..., 0]
+        label, estimates = f"Estimating SPEI-{self.scale} at the stations", self.server_map.estimates
+        pulled = self.space.sampler.pull(estimates, ["estimate"], months, self.cells, reach=self.reach, label=label)
+        return pulled[..., 0]
 
     def imager(self, months: Months) -> Imager:
         """For any months within these."""
@@ -123,6 +129,10 @@ class ServerMapper(Mapper):
 @dataclass
 class LocalMapper(Mapper):
     model: Regressor
+
+    @property
+    def reach(self) -> int:
+        return self.stack.reach + self.model.months - 1
 
     def station_estimates(self, months: Months) -> NDArray:
         values = pull_features(

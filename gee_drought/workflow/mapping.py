@@ -1,18 +1,23 @@
 """The run's maps. A server model's are exported once, then read back by tile and summed by zone from there."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from importlib.metadata import version
 from pathlib import Path
 
 import ee
 import pandas as pd
 
 from gee_drought.calibration import MAP_BANDS
-from gee_drought.cloud import tasks
+from gee_drought.cloud import blanks, tasks
 from gee_drought.cloud.composites import month_date
 from gee_drought.cloud.exports import image_export
+from gee_drought.cloud.identity import Identity, identity_of
 from gee_drought.cloud.pixels import Block, month_stack, read_blocks
+from gee_drought.cloud.source_scale import refuse_out_of_scale
 from gee_drought.errors import DroughtError
 from gee_drought.months import Months, runs
 from gee_drought.naming import fingerprint
@@ -36,13 +41,24 @@ class MapJob:
         months = self.mapper.space.plan.in_season(self.span)
         if not months:
             raise DroughtError(f"The model is trained for target.months only, and {self.span} holds none of them.")
-        self.mapper.stack.require(self.span, "The month to map")
+        space, stack = self.mapper.space, self.mapper.stack
+        stack.require(self.span, "The month to map")
+        for feed in stack.feeds:
+            read = self.span.with_earlier(self.mapper.reach)
+            refuse_out_of_scale(stack.inputs, feed.variable, read, space.survey, space.config.maps.trusted_months)
+        blank = blanks.of_model(stack, months, space.survey, self.mapper.reach - stack.reach)
+        blanks.refuse(blank, f"The map of SPEI-{self.mapper.scale}")
         return months
 
     def key(self, span: Months) -> str:
         mapper = self.mapper
         reports = mapper.observed.reindex(span.index).to_numpy().tolist() if mapper.calibration.correction else None
-        return fingerprint(mapper.manifest.id, mapper.scale, str(span), reports)
+        features = self._features.over(span.with_earlier(mapper.reach))
+        return fingerprint(version("gee-drought"), mapper.manifest.id, mapper.scale, str(span), features, reports)
+
+    @cached_property
+    def _features(self) -> Identity:
+        return identity_of(self.mapper.stack.for_models, self.mapper.space.feeds)
 
     @cached_property
     def assets(self) -> dict[str, Months]:
@@ -94,6 +110,15 @@ def write_maps(jobs: Sequence[MapJob], paths: Sequence[Path], *, through_assets:
         about = {
             "title": f"SPEI-{mapper.scale} for {config.name}" + " (generated data)" * config.engine.generated,
             "model": f"{mapper.manifest.model} {mapper.manifest.id}",
+            "class_cuts": json.dumps(mapper.calibration.cuts),
             "key": job.key(job.span),
         }
         netcdf.write(path, mapper.manifest.grid, job.months, track(blocks, f"Mapping SPEI-{mapper.scale}"), about)
+
+
+def remove_dropped_scales(folder: Path, scales: Sequence[int]) -> None:
+    """Remove our maps of the scales that the study no longer has."""
+    for path in folder.glob("spei_*.nc"):
+        name = re.fullmatch(r"spei_(\d+)(_\d{4}-\d\d){0,2}", path.stem)
+        if name and int(name[1]) not in scales and netcdf.stored_key(path):
+            path.unlink()

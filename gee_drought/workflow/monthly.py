@@ -1,10 +1,10 @@
 """The scheduled job: make the maps that are missing, and nothing else."""
 
-import re
-from collections.abc import Sequence
+import json
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import IntEnum
-from functools import partial
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,24 @@ from typing import Any
 import ee
 import pandas as pd
 
-from gee_drought.calibration import MAP_BANDS
-from gee_drought.cloud import assets, tasks
-from gee_drought.cloud.composites import month_date
+from gee_drought.cloud import blanks, tasks
 from gee_drought.cloud.exports import image_export
-from gee_drought.cloud.inputs import Inputs
+from gee_drought.cloud.source_scale import refuse_out_of_scale
 from gee_drought.cloud.tasks import Outcome
-from gee_drought.months import Months, this_month
+from gee_drought.errors import DroughtError
+from gee_drought.files import write_csv
+from gee_drought.months import Months, runs, this_month
+from gee_drought.naming import fingerprint
 from gee_drought.products import geotiff
 from gee_drought.progress import say
-from gee_drought.workflow.mappers import Mapper, ServerMapper
-from gee_drought.workflow.publishing import FORMAT, Publication, newest_month
-from gee_drought.workflow.workspace import Workspace
-
-# A map is provisional until this share of the stations that usually report have done so.
-FINAL_SHARE = 0.75
-USUAL_MONTHS = 12
+from gee_drought.stations.screening import describe_set_aside
+from gee_drought.workflow import map_images, series
+from gee_drought.workflow.mappers import Mapper
+from gee_drought.workflow.publication import Publication
+from gee_drought.workflow.published_features import published_stack
+from gee_drought.workflow.published_network import current_reports
+from gee_drought.workflow.series import IssuedMap, MapSeries
+from gee_drought.workflow.workspace import Workspace, list_reasons
 
 
 class Status(IntEnum):
@@ -50,135 +52,150 @@ class MonthlyResult:
     bulletin: Path | None = None
 
 
-def local_folder(space: Workspace, publication: Publication) -> Path:
-    return space.out / "monthly" / publication.collection.rpartition("/")[2]
+class MonthlyJob:
+    """One run of the job. Making one reads the stations, and refuses them if the publication does not fit them."""
+
+    def __init__(self, space: Workspace, publication: Publication) -> None:
+        self.space, self.publication, self.manifest = space, publication, publication.manifest
+        self.series = MapSeries(space.service, publication.collection, space.out)
+        self.stack = published_stack(space, self.manifest)
+        self.reports = current_reports(space, self.manifest, publication.network)
+        self.where = publication.collection if publication.on_server else str(self.series.folder)
+
+    def run(self, asked: Months | None, *, refresh: bool, reissue: bool, dry_run: bool, wait: bool) -> MonthlyResult:
+        today = this_month()
+        wanted = asked or Months(self.publication.first_month, today - 1)
+        behind = [feed for feed in self.stack.feeds if feed.span.last < wanted.last]
+        notices = [feed.shortfall(today) for feed in behind]
+        notices += [
+            feed.end_warning(today) for feed in self.stack.feeds if not (feed in behind and feed.has_ended(today))
+        ]
+        result = MonthlyResult(Status.DONE, self.where, notices=[*filter(None, notices), *self._station_notices()])
+
+        ready = self.space.plan.in_season(Months(wanted.first, min(wanted.last, self.stack.newest_month)))
+        replaced = self._to_replace(ready if asked else self.series.months, refresh, reissue)
+        todo = sorted({*ready}.difference(self.series.months).union(replaced))
+        self._check_inputs(todo)
+        lead = max(mapper.reach - mapper.stack.reach for mapper in self.mappers) if todo else 0
+        for month, reason in blanks.of_model(self.stack, todo, self.space.survey, lead).items():
+            todo.remove(month)
+            problem = f"its map would be blank: {reason}"
+            # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
+            if asked or ready[-1:] == [month]:
+                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", problem)
+            else:
+                result.notices.append(f"{month} has no map, because {problem}")
+
+        if dry_run:
+            outcomes = [Outcome(f"{self.where}/{month}", "planned") for month in todo]
+        else:
+            final = [replaced[month] for month in todo if month in replaced and reissue]
+            result.notices += [f"The earlier map of {each.month} is kept as {self.series.keep(each)}" for each in final]
+            outcomes = self._make(todo, replaced, wait)
+            self._write_station_tables()
+        result.outcomes = dict(sorted((result.outcomes | dict(zip(map(str, todo), outcomes, strict=True))).items()))
+        result.notices += [
+            f"{month} is provisional: {why}." for month in todo if (why := self.reports.shortfall(month))
+        ]
+
+        if any(outcome.state == "failed" for outcome in result.outcomes.values()):
+            result.status = Status.FAILED
+        elif not todo and (asked is None or behind):
+            result.status = Status.SOURCE_ENDED if any(feed.has_ended(today) for feed in behind) else Status.NOTHING_NEW
+        return result
+
+    @cached_property
+    def mappers(self) -> list[Mapper]:
+        return self.publication.mappers(self.space, self.reports.observed)
+
+    def _to_replace(self, months: list[pd.Period], refresh: bool, reissue: bool) -> dict[pd.Period, IssuedMap]:
+        if not (refresh or reissue):
+            # Reading the newest map refuses a series that a later release has continued.
+            self.series.issued(self.series.months[-1:])
+            return {}
+        issued = self.series.issued([month for month in months if month <= self.stack.newest_month])
+        return {month: each for month, each in issued.items() if reissue or self._is_outdated(each)}
+
+    def _is_outdated(self, issued: IssuedMap) -> bool:
+        """A provisional map is made again when more stations have reported, or its inputs have been corrected."""
+        counts = self.reports.counts(issued.month)
+        gains = [count - issued.reported(scale) for scale, count in counts.items()]
+        has_lost = min(gains, default=0) < 0 or self._total(issued.month) < int(issued.about["stations_reported"])
+        if not issued.is_provisional or has_lost:
+            return False
+        inputs = self._inputs(issued.month)
+        is_corrected = issued.about["model_id"] == self.manifest.id and issued.about.get("inputs", inputs) != inputs
+        return max(gains, default=0) > 0 or is_corrected or not self.reports.shortfall(issued.month)
+
+    def _check_inputs(self, months: list[pd.Period]) -> None:
+        if months and self.publication.features:
+            self.publication.features.require_unchanged(self.space, self.manifest)
+        trusted = self.space.config.maps.trusted_months
+        for run in runs(months):
+            self.stack.require(run, "The month to map")
+            for feed in self.stack.feeds:
+                read = run.with_earlier(self.stack.reach)
+                refuse_out_of_scale(self.stack.inputs, feed.variable, read, self.space.survey, trusted)
+
+    def _make(self, months: list[pd.Period], replaced: dict[pd.Period, IssuedMap], wait: bool) -> list[Outcome]:
+        if self.publication.on_server:
+            exports = [self._export(month, replace=month in replaced) for month in months]
+            return tasks.run(self.space.service, exports, until_done=wait)
+        say(f"{self.manifest.model} does not run on the server here, so its maps are local GeoTIFFs in {self.where}.")
+        return [self._write_locally(month) for month in months]
+
+    def _export(self, month: pd.Period, replace: bool) -> tasks.Export:
+        def image() -> ee.Image:
+            return map_images.map_image(self.mappers, month).set(self._provenance(month))
+
+        rules = map_images.pyramiding(self.manifest.scales)
+        return image_export(self.series.asset(month), image, self.manifest.grid, pyramiding=rules, replace=replace)
+
+    def _write_locally(self, month: pd.Period) -> Outcome:
+        layers = [(map_images.band_names(each.scale), each.blocks([Months(month, month)])) for each in self.mappers]
+        geotiff.write(self.series.file(month), self.manifest.grid, layers, self._provenance(month))
+        return Outcome(str(self.series.file(month)), "done")
+
+    def _total(self, month: pd.Period) -> int:
+        return max(self.reports.counts(month).values(), default=0)
+
+    def _inputs(self, month: pd.Period) -> str:
+        read = Months(month, month).with_earlier(self.stack.reach)
+        reports = [table.reindex([month]).round(6).to_numpy().tolist() for table in self.reports.observed.values()]
+        return fingerprint([feed.version(read) for feed in self.stack.feeds], reports)
+
+    def _provenance(self, month: pd.Period) -> dict[str, Any]:
+        return {
+            "format": series.FORMAT,
+            "month": str(month),
+            "issued": datetime.now(UTC).isoformat(),
+            "model": self.manifest.model,
+            "model_id": self.manifest.id,
+            "software": f"gee-drought {version('gee-drought')}",
+            "sources": ", ".join(f"{variable}={feed.label}" for variable, feed in self.space.feeds.items()),
+            "inputs": self._inputs(month),
+            "generated": int(self.space.config.engine.generated),
+            "provisional": int(bool(self.reports.shortfall(month))),
+            "stations_reported": self._total(month),
+            **{f"stations_reported_{scale}": count for scale, count in self.reports.counts(month).items()},
+            **{f"class_cuts_{each.scale}": json.dumps(each.calibration.cuts) for each in self.mappers},
+        }
+
+    def _station_notices(self) -> list[str]:
+        if not self.reports.observed:
+            return []
+        news = self.reports.left_out.query("is_news")
+        notices = [f"{len(news)} station(s) are not used:\n{list_reasons(news)}"] if len(news) else []
+        return [*notices, *describe_set_aside(self.space.stations.quality, since=self.publication.first_month - 12)]
+
+    def _write_station_tables(self) -> None:
+        if self.reports.observed:
+            folder = self.space.out / "monthly"
+            write_csv(folder / "stations_left_out.csv", self.reports.left_out.drop(columns="is_news"))
+            write_csv(folder / "quality.csv", self.space.stations.quality)
 
 
-def local_map(space: Workspace, publication: Publication, month: pd.Period) -> Path:
-    return local_folder(space, publication) / f"{month}.tif"
-
-
-def stored_months(space: Workspace, publication: Publication) -> list[pd.Period]:
-    if publication.on_server:
-        names = assets.children(space.service, publication.collection)
-    else:
-        names = sorted(path.stem for path in local_folder(space, publication).glob("*.tif"))
-    return [pd.Period(name, "M") for name in names if re.fullmatch(r"\d{4}-\d\d", name)]
-
-
-def provisional_reports(space: Workspace, publication: Publication, month: pd.Period) -> int | None:
-    """How many stations a provisional map was made with; None for a final one."""
-    if publication.on_server:
-        about = assets.properties(space.service, f"{publication.collection}/{month}")
-    else:
-        about = geotiff.tags(local_map(space, publication, month))
-    return int(about["stations_reported"]) if int(about.get("provisional", 0)) else None
-
-
-def run(
-    space: Workspace, publication: Publication, asked: Months | None, *, refresh: bool, dry_run: bool, wait: bool
-) -> MonthlyResult:
-    inputs = Inputs(publication.manifest.grid, space.feeds, publication.manifest.stored)
-    newest, today = newest_month(inputs), this_month()
-    wanted = asked or Months(publication.first_month, today - 1)
-    origins = sorted({origin for variable in inputs.stored.baselines for origin in inputs.origins(variable)})
-    behind = [space.feeds[origin] for origin in origins if space.feeds[origin].span.last < wanted.last]
-    where = publication.collection if publication.on_server else str(local_folder(space, publication))
-    result = MonthlyResult(Status.DONE, where, notices=[feed.shortfall(today) for feed in behind])
-
-    existing = stored_months(space, publication)
-    possible = space.plan.in_season(Months(wanted.first, min(wanted.last, newest)))
-    missing = [month for month in possible if month not in existing]
-    revisited = [month for month in existing if refresh and (asked is None or month in possible)]
-    counts = zip(
-        revisited, space.service.each(partial(provisional_reports, space, publication), revisited), strict=True
-    )
-    provisional = {month: count for month, count in counts if count is not None}
-    mappers = publication.mappers(space) if missing or provisional else []
-    # A provisional map is worth replacing only once more stations have reported.
-    outdated = [month for month, count in provisional.items() if _reports(mappers, month)[0] > count]
-    todo = sorted(missing + outdated)
-    if todo:
-        mappers[0].stack.require(Months(todo[0], todo[-1]), "The month to map")
-    if dry_run:
-        outcomes = [Outcome(f"{where}/{month}", "planned") for month in todo]
-    elif publication.on_server:
-        exports = [_export(publication, mappers, month, replace=month in outdated) for month in todo]
-        outcomes = tasks.run(space.service, exports, until_done=wait)
-    else:
-        say(f"{publication.manifest.model} does not run on the server here, so its maps are local GeoTIFFs in {where}.")
-        outcomes = [_write_locally(local_map(space, publication, month), publication, mappers, month) for month in todo]
-    result.outcomes = dict(zip(map(str, todo), outcomes, strict=True))
-
-    if any(outcome.state == "failed" for outcome in outcomes):
-        result.status = Status.FAILED
-    elif not todo and (asked is None or behind):
-        result.status = Status.SOURCE_ENDED if any(feed.has_ended(today) for feed in behind) else Status.NOTHING_NEW
-    return result
-
-
-def _reports(mappers: Sequence[Mapper], month: pd.Period) -> tuple[int, bool]:
-    """How many stations correct this month's map, and whether more are to be expected."""
-    corrected = [mapper for mapper in mappers if mapper.calibration.correction]
-    if not corrected:
-        return 0, False
-    counts = corrected[0].observed.notna().sum(axis=1)
-    reported, before = int(counts.get(month, 0)), counts[(counts.index < month) & (counts > 0)]
-    return reported, not reported or bool(reported < FINAL_SHARE * before.tail(USUAL_MONTHS).median())
-
-
-def _provenance(publication: Publication, mappers: Sequence[Mapper], month: pd.Period) -> dict[str, Any]:
-    (reported, provisional), space = _reports(mappers, month), mappers[0].space
-    return {
-        "format": FORMAT,
-        "month": str(month),
-        "model": publication.manifest.model,
-        "model_id": publication.manifest.id,
-        "software": f"gee-drought {version('gee-drought')}",
-        "sources": ", ".join(f"{variable}={feed.label}" for variable, feed in space.feeds.items()),
-        "generated": int(space.config.engine.generated),
-        "stations_reported": reported,
-        "provisional": int(provisional),
-    }
-
-
-def band_names(scale: int) -> list[str]:
-    return [f"{band}_{scale}" for band in MAP_BANDS]
-
-
-def map_image(mappers: Sequence[Mapper], month: pd.Period) -> ee.Image:
-    """The bands of every scale, dated."""
-    span, parts = Months(month, month), []
-    for mapper in mappers:
-        assert isinstance(mapper, ServerMapper)
-        image = mapper.imager(span)(span)(month_date(month)).rename(band_names(mapper.scale))
-        parts += [image.select([0, 1, 2]), image.select([3, 4]).toByte()]
-    return ee.Image.cat(parts).set(month_times(month))
-
-
-def month_times(month: pd.Period) -> dict[str, int]:
-    start, end = (each.start_time.value // 1_000_000 for each in (month, month + 1))
-    return {"system:time_start": start, "system:time_end": end}
-
-
-def pyramiding(mappers: Sequence[Mapper]) -> dict[str, str]:
-    """A mean of classes, or of flag bits, means nothing."""
-    return {
-        f"{band}_{each.scale}": rule
-        for each in mappers
-        for band, rule in (("drought_class", "mode"), ("flags", "sample"))
-    }
-
-
-def _export(publication: Publication, mappers: Sequence[Mapper], month: pd.Period, replace: bool) -> tasks.Export:
-    def image() -> ee.Image:
-        return map_image(mappers, month).set(_provenance(publication, mappers, month))
-
-    export = partial(image_export, f"{publication.collection}/{month}", image, publication.manifest.grid)
-    return export(pyramiding=pyramiding(mappers), replace=replace)
-
-
-def _write_locally(path: Path, publication: Publication, mappers: Sequence[Mapper], month: pd.Period) -> Outcome:
-    layers = [(band_names(mapper.scale), mapper.blocks([Months(month, month)])) for mapper in mappers]
-    geotiff.write(path, publication.manifest.grid, layers, _provenance(publication, mappers, month))
-    return Outcome(str(path), "done")
+def asked_months(months: Any, reissue: bool) -> Months | None:
+    if reissue and months is None:
+        raise DroughtError("Name the month to reissue, as in --month 2018-07.")
+    return None if months is None else Months.parse(months)

@@ -20,7 +20,7 @@ from gee_drought.validation.rows import Trainer
 
 STANDARD_WINDOWS = (1, 3, 6, 12)
 BEARING_ON_THE_MODEL = {
-    "region": {"bbox", "boundary", "crs", "resolution"},
+    "region": {"bbox", "boundary", "boundary_layer", "crs", "resolution"},
     "period": {"start", "train_end", "baseline"},
     "maps": {"classes"},
 }

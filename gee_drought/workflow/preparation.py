@@ -10,8 +10,8 @@ from gee_drought.cloud import baseline, edges, static, tasks
 from gee_drought.cloud.exports import image_export, table_export, table_row
 from gee_drought.cloud.features import Feature
 from gee_drought.cloud.identity import Identity
-from gee_drought.cloud.source_scale import refuse_out_of_scale
 from gee_drought.cloud.inputs import GROUND, GROUND_INPUTS, Inputs, Stored
+from gee_drought.cloud.source_scale import refuse_out_of_scale
 from gee_drought.cloud.stack import Stack, windows_read
 from gee_drought.cloud.tasks import Export
 from gee_drought.cloud.windows import over_months

@@ -11,27 +11,31 @@ from numpy.typing import NDArray
 
 from gee_drought import models
 from gee_drought.calibration import FLAG_FILLED, FLAG_UNFAMILIAR
+from gee_drought.classes import CLASS_CUTS
 from gee_drought.cloud import regions
+from gee_drought.cloud.regions import WHOLE_REGION
 from gee_drought.config import AdminNames
 from gee_drought.products import figures, map_figures, netcdf, pages
+from gee_drought.products.class_notes import class_notes
 from gee_drought.products.verdict import verdict
 from gee_drought.progress import track
 from gee_drought.validation import interpolation, scores
 from gee_drought.validation.splits import HEADLINE
 from gee_drought.validation.summaries import CLASS_SCORES
 from gee_drought.workflow.bundle import Manifest
+from gee_drought.workflow.mappers import measured_spei
 from gee_drought.workflow.results import Tables
 from gee_drought.workflow.workspace import Workspace
-from gee_drought.workflow.zonal import WHOLE_REGION
 
 PICTURE_SIDE = 600
 PANEL_MONTHS = 4
 FEATURED_SCALE = 3
 
 
-def canvas_of(space: Workspace, manifest: Manifest) -> map_figures.Canvas:
+def canvas_of(space: Workspace, manifest: Manifest, with_stations: bool = True) -> map_figures.Canvas:
     grid = manifest.grid
-    sites = space.stations.sites.reindex(list(manifest.stations))
+    known = space.stations.sites if with_stations else pd.DataFrame(columns=["lon", "lat"], dtype=float)
+    sites = known.reindex(list(manifest.stations))
     outlines = [regions.in_crs(zone, grid.crs) for zone in space.zones.values()]
     return map_figures.Canvas(grid, outlines, grid.project(sites["lon"], sites["lat"]))
 
@@ -51,6 +55,7 @@ def write_report(space: Workspace, manifest: Manifest, tables: Tables, files: di
     config, months = space.config, space.plan.in_season(space.config.map_months)
     scale, latest = min(files, key=lambda each: abs(each - FEATURED_SCALE)), str(months[-1])
     headline = tables["metrics"][tables["metrics"]["split"] == HEADLINE]
+    (space.out / "figures/stability.pdf").unlink(missing_ok=True)  # The one figure that a study can stop having.
     with matplotlib.rc_context(figures.STYLE):  # type: ignore[arg-type]
         drawn = _maps(space, manifest, tables, files, scale) | _charts(space, tables, headline, scale)
         pictures = {}
@@ -58,14 +63,19 @@ def write_report(space: Workspace, manifest: Manifest, tables: Tables, files: di
             pictures[name] = pages.embedded(figure)
             pages.save_for_print(figure, space.out / "figures" / f"{name}.pdf")
     mapped = headline[headline["role"] == "map"]
+    calibrated, used = config.model.calibrate_classes, tables["stations_used"]
+    class_scores = [name + end for name in CLASS_SCORES for end in (("", "_uncalibrated") if calibrated else ("",))]
+    takes_part = used[["trained_months", "scored_months"]].gt(0).set_axis(["trained_on", "scored_on"], axis=1)
+    stations_trained, stations_scored = takes_part.groupby(used["station_id"]).any().sum()
     shown = {
+        "stations_by_scale": takes_part.groupby(used["scale"]).sum().reset_index(),
         **{
             name: tables[name][tables[name]["month"] == latest].drop(columns=["month", "land_cover"])
             for name in ("area_by_class", "class_change", "months_in_drought")
         },
         "agreement": tables["agreement"][tables["agreement"]["station_id"] == ""][["scale", "against", "n", "r"]],
         "station_scores": tables["station_scores"][["scale", "station_id", "n", "r2", "rmse", "bias", "consistency"]],
-        "extremes": mapped[["scale", *(name + end for name in CLASS_SCORES for end in ("", "_uncalibrated"))]],
+        "extremes": mapped[["scale", *class_scores]],
     }
     flags = netcdf.read_band(files[scale], "flags", len(months) - 1, picture_stride(manifest))
     flags = flags[~np.isnan(flags)].astype(int)
@@ -81,7 +91,10 @@ def write_report(space: Workspace, manifest: Manifest, tables: Tables, files: di
         scale=scale,
         scored=f"{config.study_period.last_trained + 1} to {config.study_period.end}",
         cover=config.maps.land_cover or "all",
-        stations_used=len(set(manifest.stations) - set(tables["stations_left_out"]["station_id"])),
+        stations_trained=stations_trained,
+        stations_scored=stations_scored,
+        calibrated=calibrated,
+        class_notes=class_notes({each: fitted.calibration.cuts for each, fitted in manifest.scales.items()}),
         filled=100 * scores.share(flags & FLAG_FILLED > 0),
         unfamiliar=100 * scores.share(flags & FLAG_UNFAMILIAR > 0),
         methods=_methods(space, manifest),
@@ -97,11 +110,11 @@ def _maps(
         canvas_of(space, manifest),
         picture_stride(manifest),
     )
-    grid, places = manifest.grid, manifest.grid.centres(space.cells)
+    grid, places = manifest.grid, manifest.grid.centres(np.array(list(manifest.stations.values())))
+    measured = measured_spei(space.indices, manifest)
 
     def observed(at_scale: int, index: list[pd.Period] | pd.PeriodIndex) -> NDArray:
-        measured = space.indices.spei[at_scale].mask(space.indices.filled[at_scale])
-        return measured.reindex(index=index, columns=list(manifest.stations)).to_numpy(float)
+        return measured[at_scale].reindex(index).to_numpy(float)
 
     latest = {
         f"SPEI-{each}, {months[-1]}": (
@@ -121,7 +134,11 @@ def _maps(
         values, reports = netcdf.read_band(files[scale], "spei", at, stride), observed(scale, [month])
         alone = how.spread(reports, places, grid.centres(cells.reshape(-1, 2)))[0].reshape(values.shape) if how else 0
         panel[str(month)] = (values, np.where(np.isnan(values), np.nan, alone), reports[0])
-    return {"latest_map": map_figures.class_maps(canvas, latest), "months": map_figures.month_panel(canvas, panel)}
+    cuts = CLASS_CUTS[space.config.maps.classes]
+    return {
+        "latest_map": map_figures.class_maps(canvas, latest, cuts),
+        "months": map_figures.month_panel(canvas, panel),
+    }
 
 
 def _charts(space: Workspace, tables: Tables, headline: pd.DataFrame, scale: int) -> dict[str, Figure]:

@@ -6,27 +6,29 @@ from pathlib import Path
 
 import pandas as pd
 
-from gee_drought.files import check_format, write_text
-from gee_drought.workflow.bundle import read_json
+from gee_drought.files import check_format, read_cached_json, write_text
+from gee_drought.naming import fingerprint
 
-FORMAT = 1
+FORMAT = 2
 
 Tables = dict[str, pd.DataFrame]
 
 
 def load(path: Path, key: str) -> Tables | None:
-    if not path.exists():
+    """None where the file is absent, damaged or was computed from something else."""
+    content = read_cached_json(path)
+    if content is None or "format" not in content:
         return None
-    content = read_json(path)
-    check_format(content.get("format"), FORMAT, path)
-    if content["key"] != key:
+    check_format(content["format"], FORMAT, path)
+    if content.get("key") != key or content.get("checksum") != fingerprint(content.get("tables")):
         return None
     return {name: pd.DataFrame(columns) for name, columns in content["tables"].items()}
 
 
 def save(path: Path, key: str, tables: Tables) -> None:
     columns = {name: table.to_dict("list") for name, table in tables.items()}
-    write_text(path, json.dumps({"format": FORMAT, "key": key, "tables": columns}, default=str))
+    content = {"format": FORMAT, "key": key, "checksum": fingerprint(columns), "tables": columns}
+    write_text(path, json.dumps(content, default=str))
 
 
 def once(path: Path, key: str, compute: Callable[[], Tables]) -> Tables:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gee_drought.cloud.inputs import Inputs
 from gee_drought.cloud.stack import Stack
+from gee_drought.cloud.windows import PRECIPITATION
 from gee_drought.errors import DroughtError
 from gee_drought.models.inputs import assemble, patch_cells
 from gee_drought.months import Months
@@ -36,10 +37,35 @@ class Samples:
         return self.values[self.lead :, per_station // 2 :: per_station]
 
     @property
-    def masked(self) -> pd.DataFrame:
-        empty = self.space.sites.index[np.isnan(self.own).all(axis=(0, 2))]
-        reason = "its cell has no data: it is water, or lies outside the outline or a source's coverage"
-        return pd.DataFrame({"station_id": empty, "reason": reason})
+    def has_features(self) -> NDArray:
+        """For each station, whether its cell is ever mapped."""
+        return np.any([self._complete(scale).any(axis=0) for scale in self.space.plan.wanted], axis=0)
+
+    @property
+    def left_out(self) -> pd.DataFrame:
+        """The stations that have no row at any scale, each with its reason."""
+        has_rows = np.any([self._usable(scale).any(axis=0) for scale in self.space.plan.wanted], axis=0)
+        reasons = np.select(
+            [np.isnan(self.own).all(axis=(0, 2)), ~self.has_features],
+            [
+                "its cell has no data: it is water, or lies outside the outline or a source's coverage",
+                f"its cell lies outside the coverage of {self.inputs.feeds[PRECIPITATION]}",
+            ],
+            f"it has no SPEI in a month of the study ({self.space.config.study_period.months}) that has features",
+        )
+        return pd.DataFrame({"station_id": self.space.sites.index, "reason": reasons})[~has_rows]
+
+    def _columns(self, scale: int) -> list[int]:
+        return [self.names.index(each.name) for each in self.space.plan.wanted[scale]]
+
+    def _complete(self, scale: int) -> NDArray:
+        return np.isfinite(self.own[..., self._columns(scale)]).all(axis=-1)
+
+    def _usable(self, scale: int) -> NDArray:
+        """(month, station): whether there is a row."""
+        config, has_target = self.space.config, self.aligned(self.space.indices.spei[scale]).notna().to_numpy()
+        in_season = np.isin(config.study_period.months.index.month, config.target.months)[:, None]
+        return has_target & self._complete(scale) & in_season
 
     def aligned(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.reindex(index=self.space.config.study_period.months.index, columns=self.space.sites.index)
@@ -57,10 +83,9 @@ class Samples:
 
     def rows(self, scale: int, choice: Choice) -> Rows:
         space, period = self.space, self.space.config.study_period
-        months, columns = period.months.index, [self.names.index(each.name) for each in space.plan.wanted[scale]]
+        months, columns = period.months.index, self._columns(scale)
         target = self.aligned(space.indices.spei[scale]).to_numpy()
-        in_season = np.isin(months.month, space.config.target.months)[:, None]
-        month, station = np.nonzero(np.isfinite(target) & np.isfinite(self.own[..., columns]).all(axis=-1) & in_season)
+        month, station = np.nonzero(self._usable(scale))
         neighbours = np.arange(self.values.shape[1]).reshape(len(space.sites), -1)
         rows = Rows(
             months=months,
@@ -92,6 +117,7 @@ def _check_enough(rows: Rows, scale: int) -> None:
 
 def study_inputs(space: Workspace) -> Inputs:
     # Station files are read first, so that a fault in them shows before any export starts.
+    space.plan.require_sources(space.plan.sampled)
     _ = space.stations, space.sites, space.zones
     return prepare(space, space.plan.sampled, space.config.study_period.months, "The study's period")
 

@@ -32,7 +32,7 @@ def folds_of(space: Workspace, rows: Rows, split: str, label: str) -> Iterable[s
 
 def labelled(space: Workspace, estimates: pd.DataFrame, choice: Choice, split: str) -> Tables:
     """`metrics` holds the mean over repeats, and `repeats` each of them."""
-    scores = method_scores(estimates, STATION_CUTS, CLASS_CUTS[space.config.maps.classes])
+    scores = method_scores(estimates, STATION_CUTS)
     column, note = scores.pop("column"), splits.NOTES[split]
     if space.config.model.reconstruct_lst and split != splits.HEADLINE:
         note += "; affected: the LST forest was fitted on some of the scored stations"

@@ -16,6 +16,7 @@ from gee_drought.stations import monthly_mci, read_series
 from gee_drought.validation import importance, summaries
 from gee_drought.validation.calibrating import OutOfFold
 from gee_drought.validation.evaluation import held_out
+from gee_drought.validation.rows import Rows
 from gee_drought.validation.splits import HEADLINE
 from gee_drought.workflow import bundle, results, scoring
 from gee_drought.workflow.bundle import Manifest, Scale
@@ -39,8 +40,8 @@ def train(space: Workspace) -> Trained:
     choice, config, folder = space.plan.choice, space.config, space.out / "model"
     models.create(choice.name)  # Says at once if an extra is missing.
     samples = sample(space, study_inputs(space), choice)
-    if len(samples.masked):
-        say(f"Leaving out {len(samples.masked)} station(s):\n{list_reasons(samples.masked)}")
+    if len(samples.left_out):
+        say(f"Leaving out {len(samples.left_out)} station(s):\n{list_reasons(samples.left_out)}")
     others = _other_series(space)
     data = [samples.values, *(samples.aligned(table).to_numpy(float) for table in _station_tables(space, others))]
     key = fingerprint(
@@ -52,25 +53,28 @@ def train(space: Workspace) -> Trained:
         samples.inputs.stored,
         space.fits.to_json(),
         list(space.sites.index),
+        space.cells.tolist(),
         [hashlib.sha256(array.tobytes()).hexdigest() for array in data],
     )
-    manifest, tables = bundle.load_manifest(folder), results.load(folder / "results.json", key)
+    manifest = bundle.load_manifest(folder)
+    tables = results.load(folder / "results.json", key + manifest.id) if manifest else None
     if manifest is None or tables is None:
         (folder / "results.json").unlink(missing_ok=True)
         fitted = {scale: _train_scale(space, samples, scale, others) for scale in config.target.scales}
+        mapped = space.sites[samples.has_features]
         manifest = Manifest(
             model=choice.name,
             grid=space.grid,
             stored=samples.inputs.stored,
             scales={scale: each for scale, (each, _) in fitted.items()},
-            stations=dict(zip(space.sites.index, space.cells.tolist(), strict=True)),
+            stations=dict(zip(mapped.index, mapped[["row", "column"]].to_numpy().tolist(), strict=True)),
             station_fits=space.fits.to_json(),
             sources={variable: name for variable, name in config.sources.items() if isinstance(name, str)},
             study=space.plan.identity,
         )
         tables = results.stacked({scale: each for scale, (_, each) in fitted.items()})
         bundle.save_manifest(folder, manifest)
-        results.save(folder / "results.json", key, tables)
+        results.save(folder / "results.json", key + manifest.id, tables)
     return Trained(manifest, tables, samples, key)
 
 
@@ -94,7 +98,7 @@ def _train_scale(
     digest = bundle.save_model(space.out / "model", scale, rows.fit(choice.trainer, rows.training))
     calibrate = partial(
         OutOfFold.fit(rows, choice.trainer).calibrate,
-        cuts=STATION_CUTS if settings.calibrate_classes else CLASS_CUTS[space.config.maps.classes],
+        cuts=STATION_CUTS,
         baseline_years=len(baseline_years(space, PRECIPITATION, space.feeds[PRECIPITATION].span, scale)) // 12,
         correct=settings.station_correction,
         match_classes=settings.calibrate_classes,
@@ -124,6 +128,7 @@ def _train_scale(
     seen = rows.training & rows.measured
     tables: Tables = {
         **{name: pd.concat([each[name] for each in scored]) for name in scored[0]},
+        "stations_used": _months_by_station(rows, estimates),
         "predictions": estimates.drop(columns="repeat"),
         "station_scores": summaries.by_station(estimates, STATION_CUTS),
         "class_consistency": summaries.by_class(estimates, STATION_CUTS),
@@ -134,4 +139,14 @@ def _train_scale(
             samples.own[rows.month[seen], rows.station[seen]], samples.names, rows.target[seen]
         ),
     }
-    return Scale(names, calibrate(rows.training), digest), tables
+    # Classes are scored with the stations' own cuts on both sides. Other cuts only colour the map.
+    calibration = calibrate(rows.training)
+    if not settings.calibrate_classes:
+        calibration = calibration.with_cuts(CLASS_CUTS[space.config.maps.classes])
+    return Scale(names, calibration, digest), tables
+
+
+def _months_by_station(rows: Rows, estimates: pd.DataFrame) -> pd.DataFrame:
+    trained = pd.Series(rows.stations[rows.station[rows.training]]).value_counts()
+    counts = pd.DataFrame({"trained_months": trained, "scored_months": estimates["station_id"].value_counts()})
+    return counts.fillna(0).astype(int).sort_index().rename_axis("station_id").reset_index()

@@ -1,20 +1,28 @@
 """What the steps of one study share. Each part is worked out when it is first needed."""
 
+import hashlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
 from gee_drought.cloud import connect, feeds, regions
+from gee_drought.cloud.delivery import delivered
+from gee_drought.cloud.feeds import Feed
 from gee_drought.cloud.sampling import Sampler
 from gee_drought.cloud.service import Service
+from gee_drought.cloud.survey import Survey, observed, spread_cells
+from gee_drought.cloud.windows import PRECIPITATION
 from gee_drought.config import Config
 from gee_drought.errors import DroughtError
 from gee_drought.grid import Grid
+from gee_drought.months import Months
+from gee_drought.naming import fingerprint
 from gee_drought.progress import say
 from gee_drought.settings import parse_month
 from gee_drought.stations import (
@@ -26,6 +34,7 @@ from gee_drought.stations import (
     fit_indices,
     load_stations,
 )
+from gee_drought.stations.screening import describe_set_aside
 from gee_drought.validation.splits import station_folds
 from gee_drought.workflow.plan import Plan
 
@@ -40,6 +49,9 @@ class Workspace:
     def __post_init__(self) -> None:
         self.plan = Plan(self.config)
         self.connected: Service | None = None
+        self._sources = self.config.sources
+        self._normals: dict[str, pd.DataFrame] = {}
+        self._is_monthly_job = False
 
     @property
     def service(self) -> Service:
@@ -57,16 +69,49 @@ class Workspace:
         return regions.grid_of(self.outline, self.config.region)
 
     @cached_property
-    def zones(self) -> dict[str, BaseGeometry]:
-        return regions.zones_of(self.service, self.config.region, self.outline)
+    def _inside(self) -> NDArray:
+        return regions.cells_inside(self.outline, self.grid)
 
     @cached_property
-    def feeds(self) -> dict[str, feeds.Feed]:
-        return feeds.inspect(self.service, self.config.sources)
+    def place(self) -> str:
+        """A fingerprint of the cells that are mapped, however the outline was given."""
+        return fingerprint(self.grid, hashlib.sha256(np.packbits(self._inside).tobytes()).hexdigest())
+
+    @cached_property
+    def all_zones(self) -> regions.Zones:
+        return regions.read_zones(self.service, self.config.region, self.outline)
+
+    @property
+    def zones(self) -> dict[str, BaseGeometry]:
+        return self.all_zones.inside
+
+    def follow(self, catalog_sources: dict[str, str], normals: dict[str, dict[str, list[float]]]) -> None:
+        """Work for a publication. Its sources hold, even if the recipe has changed since."""
+        own = {variable: source for variable, source in self.config.sources.items() if not isinstance(source, str)}
+        self._sources = {**catalog_sources, **own}
+        self._normals = {name: pd.DataFrame(table, range(1, 13)) for name, table in normals.items()}
+        self._is_monthly_job = True
+        for worked_out in ("listed_feeds", "sampler", "survey", "feeds", "stations"):
+            vars(self).pop(worked_out, None)
+
+    @cached_property
+    def listed_feeds(self) -> dict[str, Feed]:
+        """The sources as their lists of images show them."""
+        return feeds.inspect(self.service, self._sources)
+
+    @cached_property
+    def feeds(self) -> dict[str, Feed]:
+        """The sources without the newest months that have not really arrived."""
+        arrived = partial(delivered, survey=self.survey, wait_for_cover=self._is_monthly_job)
+        return {variable: arrived(feed) for variable, feed in self.listed_feeds.items()}
 
     @cached_property
     def sampler(self) -> Sampler:
-        return Sampler(self.service, self.grid, self.out / "samples")
+        return Sampler(self.service, self.grid, self.out / "samples", self.listed_feeds)
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey(self.sampler, spread_cells(self._inside))
 
     @property
     def station_settings(self) -> StationSettings:
@@ -77,7 +122,20 @@ class Workspace:
     @cached_property
     def stations(self) -> Stations:
         period = self.config.study_period
-        return load_stations(self.station_settings, period.last_trained, (period.months.first, period.months.last))
+        return load_stations(
+            self.station_settings,
+            period.last_trained,
+            (period.months.first, period.months.last),
+            gridded_rain=self._gridded_rain if PRECIPITATION in self._sources else None,
+            normals=self._normals,
+        )
+
+    def _gridded_rain(self, sites: pd.DataFrame, months: pd.PeriodIndex) -> NDArray:
+        feed = self.listed_feeds[PRECIPITATION]
+        shared = Months(max(months[0], feed.span.first), min(months[-1], feed.span.last))
+        cells = self.grid.cells(sites["lon"], sites["lat"])
+        rain = observed(self.sampler, feed, shared, cells, "Reading the gridded rain at the stations")
+        return pd.DataFrame(rain, shared.index).reindex(months).to_numpy()
 
     @property
     def reference(self) -> tuple[pd.Period | None, pd.Period | None]:
@@ -123,6 +181,8 @@ class Workspace:
             raise DroughtError(f"{shortage}\n{list_reasons(self.left_out)}")
         if len(self.left_out):
             say(f"Leaving out {len(self.left_out)} station(s):\n{list_reasons(self.left_out)}")
+        for notice in describe_set_aside(self.stations.quality):
+            say(notice)
         cells = self.grid.cells(sites["lon"], sites["lat"])
         return sites.assign(
             row=cells[:, 0], column=cells[:, 1], fold=station_folds(len(sites), folds, self.config.model.seed)

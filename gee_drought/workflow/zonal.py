@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import ee
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.catalog import land_cover_code
 from gee_drought.cloud import areas, regions, tasks
-from gee_drought.cloud.pixels import read_blocks
+from gee_drought.cloud.pixels import read_image
+from gee_drought.cloud.regions import WHOLE_REGION
 from gee_drought.errors import DroughtError
-from gee_drought.months import Months
 from gee_drought.naming import fingerprint
 from gee_drought.products import area_tables, local_areas, netcdf
 from gee_drought.progress import track
@@ -21,8 +20,6 @@ from gee_drought.workflow.bundle import Manifest
 from gee_drought.workflow.mapping import MapJob
 from gee_drought.workflow.results import Tables
 from gee_drought.workflow.workspace import Workspace
-
-WHOLE_REGION = "(whole region)"
 
 
 def cover_mask(space: Workspace, manifest: Manifest, land_cover: str | None) -> ee.Image | None:
@@ -56,13 +53,10 @@ def locally(
 ) -> Tables:
     """Pixel areas and land cover still come from the server, so both paths weigh a cell alike."""
     grid, keep = manifest.grid, cover_mask(space, manifest, land_cover)
-    area = ee.Image.pixelArea().divide(1e6).multiply(1 if keep is None else keep).rename("area")
-    weights = np.empty((grid.height, grid.width))
-    for block in read_blocks(space.service, lambda _: lambda date: area, ["area"], Months(months[0], months[0]), grid):
-        weights[block.rows, block.columns] = block.values[0, 0]
+    weights = read_image(space.service, ee.Image.pixelArea().divide(1e6).multiply(1 if keep is None else keep), grid)
     zones = {WHOLE_REGION: space.outline, **space.zones}
     outlines = [regions.in_crs(zone, grid.crs) for zone in zones.values()]
-    sums = local_areas.zone_areas(grid, weights, classes, months, outlines)
+    sums = local_areas.zone_areas(grid, weights.astype(float), classes, months, outlines)
     return area_tables.from_sums(sums, months, list(zones), land_cover)
 
 
@@ -86,7 +80,8 @@ def of_run(jobs: Sequence[MapJob], files: dict[int, Path], land_cover: str | Non
         tasks.require(space.service, job.exports())
         return on_server(space, manifest, stored, job.months, land_cover)
 
-    key = fingerprint([job.key(job.span) for job in jobs], {name: zone.wkb_hex for name, zone in space.zones.items()})
+    zones = [(name, zone.wkb_hex) for name, zone in space.zones.items()]
+    key = fingerprint([job.key(job.span) for job in jobs], zones)
     return results.once(
         space.out / "maps" / f"areas-{land_cover or 'all'}.json",
         key,

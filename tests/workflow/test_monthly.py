@@ -15,7 +15,7 @@ from small_study import edit, edit_records, use_model
 from gee_drought import Study, models, recipes
 from gee_drought.calibration import MAP_BANDS
 from gee_drought.cloud import assets
-from gee_drought.workflow import monthly, publishing
+from gee_drought.workflow import monthly, publication, publishing
 
 
 @pytest.fixture
@@ -33,12 +33,12 @@ def exports_started(folder):
 
 def stored(folder):
     space = Study(folder / "study.toml", folder / "job").workspace
-    publication = publishing.find(space)
-    months = assets.children(space.service, publication.collection)
+    found = publication.find(space)
+    months = assets.children(space.service, found.collection)
     return (
         space,
-        publication,
-        {month: assets.describe(space.service, f"{publication.collection}/{month}") for month in months},
+        found,
+        {month: assets.describe(space.service, f"{found.collection}/{month}") for month in months},
     )
 
 

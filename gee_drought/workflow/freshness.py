@@ -1,0 +1,53 @@
+"""Noticing that a study's inputs have changed while a `Study` object lives."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from gee_drought.cloud import assets
+from gee_drought.cloud.feeds import Feed
+from gee_drought.cloud.service import Service
+from gee_drought.config import Config, RegionSettings
+from gee_drought.errors import DroughtError
+from gee_drought.naming import fingerprint
+from gee_drought.stations import record_files
+
+
+def of_files(config: Config) -> str:
+    """A fingerprint of the content of every local input but the sources, whatever their paths."""
+    return fingerprint(sorted(digest(path) for path in _input_files(config) if path.is_file()))
+
+
+def of_assets(service: Service, region: RegionSettings, feeds: dict[str, Feed]) -> str:
+    """A fingerprint of the sources' images and of the region's tables."""
+    tables = [assets.describe(service, table) for table in (region.boundary, region.zones) if isinstance(table, str)]
+    sources = {name: (feed.source.asset, feed.version(None)) for name, feed in feeds.items()}
+    return fingerprint(sources, [(table or {}).get("updateTime") for table in tables])
+
+
+def digest(path: Path) -> str:
+    status = path.stat()
+    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=2**18)
+def _digest(path: Path, *unchanged_since: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _input_files(config: Config) -> Iterator[Path]:
+    yield from config.validation.series.values()
+    for outline in (config.region.boundary, config.region.zones):
+        if isinstance(outline, Path) and outline.exists():
+            is_shapefile = outline.suffix.lower() == ".shp"
+            yield from (each for each in outline.parent.iterdir() if each.stem == outline.stem and is_shapefile)
+            yield from outline.rglob("*") if outline.is_dir() else [outline]
+    if config.stations:
+        yield from filter(None, [config.stations.sites])
+        try:
+            yield from record_files(config.stations)
+        except DroughtError:
+            # A step that needs the records will say what is wrong, and others must work without them.
+            return

@@ -1,0 +1,129 @@
+"""A published model, and finding it again from the study file alone.
+
+The collection <root>/maps-<id> is a study's series. Its properties name the tables of the model that now continues
+it, which lie in <root>/model-<id>. They are set last, in one step, so a publication that they name is whole.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from gee_drought.cloud import assets, documents
+from gee_drought.cloud.forests import ServerModel, stored_trees
+from gee_drought.errors import DroughtError
+from gee_drought.files import check_format
+from gee_drought.models import storage
+from gee_drought.workflow.bundle import Manifest
+from gee_drought.workflow.mappers import LocalMapper, Mapper, ServerMapper
+from gee_drought.workflow.published_features import PublishedFeatures
+from gee_drought.workflow.published_network import PublishedNetwork
+from gee_drought.workflow.workspace import Workspace
+
+FORMAT = 2
+SERIES_PREFIX = "maps-"
+
+
+@dataclass(frozen=True)
+class Publication:
+    collection: str
+    """The ImageCollection that `monthly` fills."""
+    about: dict[str, Any]
+    """The collection's properties."""
+    manifest: Manifest
+    models: dict[str, dict[str, Any]]
+    """For each scale: the line and the tables of its forests, or the tables of a model that maps locally."""
+    network: PublishedNetwork | None
+    features: PublishedFeatures | None
+    """Version 1 of the format has neither of these two."""
+
+    @classmethod
+    def open(cls, space: Workspace, collection: str, about: dict[str, Any]) -> "Publication":
+        check_format(about.get("format"), FORMAT, collection)
+        index = json.loads(documents.download(space.service, about["manifest"].split(",")))
+        network = PublishedNetwork(**index["network"]) if "network" in index else None
+        features = PublishedFeatures(**index["features"]) if "features" in index else None
+        return cls(
+            collection, about, Manifest.from_dict(index["manifest"], collection), index["models"], network, features
+        )
+
+    @property
+    def first_month(self) -> pd.Period:
+        return pd.Period(self.about["first_month"], "M")
+
+    @property
+    def on_server(self) -> bool:
+        return all("forests" in each for each in self.models.values())
+
+    def shares_network(self, cells: Iterable[Sequence[int]]) -> bool:
+        """Whether at least half of the smaller of two networks stands in the other's cells."""
+        ours, theirs = set(map(tuple, self.manifest.stations.values())), set(map(tuple, cells))
+        return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+
+    def mappers(self, space: Workspace, observed: dict[int, pd.DataFrame]) -> list[Mapper]:
+        """`observed` holds station SPEI for the scales that are to be corrected."""
+        return [
+            self._mapper(space, scale, observed.get(scale, pd.DataFrame())) for scale in sorted(self.manifest.scales)
+        ]
+
+    def _mapper(self, space: Workspace, scale: int, observed: pd.DataFrame) -> Mapper:
+        stored = self.models[str(scale)]
+        if "forests" not in stored:
+            model = storage.from_bytes(documents.download(space.service, stored["tables"]), stored["tables"][0])
+            return LocalMapper(space, self.manifest, scale, observed, model)
+        for forest in stored["forests"]:
+            documents.check_whole(space.service, forest["tables"], forest["length"])
+        forests = [stored_trees(forest["tables"]) for forest in stored["forests"]]
+        served = ServerModel(self.manifest.scales[scale].features, stored["weights"], stored["intercept"], forests)
+        return ServerMapper(space, self.manifest, scale, observed, served)
+
+
+def of_region(space: Workspace) -> list[Publication]:
+    """The publications under the study's name that map its cells, newest first."""
+    service, root = space.service, space.service.asset_root
+    names = [f"{root}/{name}" for name in assets.children(service, root) if name.startswith(SERIES_PREFIX)]
+    series = zip(names, service.each(partial(assets.properties, service), names), strict=True)
+    # Version 1 does not record its cells, so its grid stands for them.
+    found = [
+        Publication.open(space, name, about)
+        for name, about in series
+        if "manifest" in about and about.get("place", space.place) == space.place
+    ]
+    on_grid = [each for each in found if each.manifest.grid == space.grid]
+    return sorted(on_grid, key=lambda each: each.about["published"], reverse=True)
+
+
+def find(space: Workspace) -> Publication:
+    """This study's publication. `space` must be new, as it is set up for that publication."""
+    root, candidates = space.service.asset_root, of_region(space)
+    if not candidates:
+        raise DroughtError(f"Nothing is published under {root} for this region. Run `gee-drought publish` first.")
+    matching = [each for each in candidates if each.about["study"] == space.plan.identity]
+    if not matching:
+        raise DroughtError(
+            f"The study's sources, region, target, period or model differ from those of every model under {root}. "
+            "Run `gee-drought publish` again, or undo the change. If another study has published under this name, "
+            "give one of the two a name of its own."
+        )
+    found = matching[0]
+    space.follow(found.manifest.sources, found.network.normals if found.network else {})
+    if not all(found.shares_network(other.manifest.stations.values()) for other in matching):
+        # Studies that differ in their stations alone.
+        sites = space.stations.sites
+        cells = space.grid.cells(sites["lon"], sites["lat"]).tolist()
+        found = next((each for each in matching if each.shares_network(cells)), found)
+        space.follow(found.manifest.sources, found.network.normals if found.network else {})
+    return found
+
+
+def predecessor(space: Workspace, manifest: Manifest) -> Publication | None:
+    """The publication whose series a new model continues: it has the same cells, stations, and a scale in common."""
+    kin = [
+        each
+        for each in of_region(space)
+        if each.manifest.scales.keys() & manifest.scales.keys() and each.shares_network(manifest.stations.values())
+    ]
+    return next((each for each in kin if each.about["study"] == manifest.study), kin[0] if kin else None)
