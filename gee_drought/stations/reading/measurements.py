@@ -1,0 +1,64 @@
+"""A column of cells as values of one variable in our own unit."""
+
+import re
+
+import numpy as np
+
+from gee_drought.stations.batches import DAY, MONTH, storage_type
+from gee_drought.stations.months import days_in
+from gee_drought.stations.reading.numbers import TRACES, Numbers
+from gee_drought.stations.reading.services import Service
+from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.settings import StationSettings
+from gee_drought.stations.variables import VARIABLES, Unit, parse_unit, wind_to_2m
+
+MISSING_CODE = re.compile(r"-9{2,}(\.9+)?|9{2,}\.9+|9{3,}|-?8{4,}|-?3276[678]|32700|32744|99999[08]")
+
+
+def measurements(
+    numbers: Numbers,
+    column: Column,
+    name: str,
+    unit: Unit | None,
+    times: np.ndarray,
+    settings: StationSettings,
+    service: Service,
+) -> np.ndarray:
+    """A column in the variable's own unit. The setting comes before the header, and that before the service."""
+    if name == "value":
+        raw = numbers.distinct(column)
+        _refuse_missing_codes(numbers.sheet, column, raw, np.abs(raw) >= 999 - 900 * (raw < 0))
+        return raw[column.codes]
+    if name in settings.units or (unit is None and name in service.units):
+        unit = parse_unit(name, (service.units | settings.units)[name])
+    unit, (low, high) = unit or Unit(), VARIABLES[name].limits
+    zeros = [*TRACES, *settings.trace, *service.trace] if name in ("precip_mm", "sunshine_h") else []
+    raw = numbers.distinct(column, next(iter(VARIABLES[name].units)) if unit == Unit() else "", zeros)
+    converted = (raw + unit.offset) * unit.factor
+    doubtful = (converted < low) | (converted > high)
+    if name == "precip_mm":
+        # It can really rain 99.9 or 999 mm, but not far more often than the amounts next to it.
+        count = np.bincount(column.codes, minlength=len(raw))
+        for code in (99.9, 99.99, 999):
+            nearby = count[(raw != code) & (np.abs(raw - code) < code / 20)].sum()
+            doubtful |= (raw == code) & (count > 3 + 2 * nearby)
+        doubtful |= (converted > 900) & ((raw == 999.9) | (times.dtype == DAY))
+    _refuse_missing_codes(numbers.sheet, column, raw, doubtful)
+    if name == "wind_ms":
+        named = re.search(r"(?<![\d.])([1-9]\d?) ?m(?![/\w]| s)", column.header)
+        converted *= wind_to_2m(settings.wind_height_m or (float(named[1]) if named else service.wind_height_m))
+    data = converted.clip(-1e30, 1e30).astype(storage_type(times))[column.codes]
+    return data * days_in(times).astype(float) ** unit.days_power if unit.days_power and times.dtype == MONTH else data
+
+
+def _refuse_missing_codes(sheet: Sheet, column: Column, raw: np.ndarray, doubtful: np.ndarray) -> None:
+    for at in np.flatnonzero(doubtful):
+        code = f"{raw[at]:.10g}"
+        # In a series of tenths or Fahrenheit, 99.9 is one impossible value among many and no code.
+        if MISSING_CODE.fullmatch(code) and (abs(raw[at]) > 900 or doubtful.sum() < 10):
+            raise sheet.fault(
+                column,
+                column.codes == at,
+                f"looks like a code for a missing value. If so, set missing = [{code}] under [stations] "
+                f"(--missing={code}); a code for a trace of rain goes in trace (--trace).",
+            )

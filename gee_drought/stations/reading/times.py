@@ -1,0 +1,89 @@
+"""The day or month of each row of a table."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.batches import DAY, MONTH
+from gee_drought.stations.reading.dates import compose, is_date, month_number, read_dates
+from gee_drought.stations.reading.layout import DATE_ROLES, Values
+from gee_drought.stations.reading.numbers import readings
+from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.settings import StationSettings
+from gee_drought.stations.variables import fold
+
+SUMMARY_ROWS = re.compile(r"((sub|grand|annual)?(totals?|sum|summe|mean|average|avg|annual|normal)|合计|总计|平均)")
+
+
+def dated_rows(sheet: Sheet, roles: dict[str, int], layout: list[Values]) -> Sheet:
+    """Without notes, units and totals. Any other row that has values but no date is an error."""
+    key = sheet.columns[roles.get("date", roles.get("year", 0))]
+    dated = key.where(is_date if "date" in roles else lambda text: re.fullmatch(r"\d{4}(\.0+|年)?", text))
+    if "month" in roles:
+        month = sheet.columns[roles["month"]]
+        key, dated = month if dated.all() else key, dated & month.where(month_number)
+    if dated.all():
+        return sheet
+    rest = sheet.take(~dated)
+    has_value = np.any([rest.columns[v.at].where(lambda text: readings(text) != (None, None)) for v in layout], axis=0)
+    summary = np.any([column.where(lambda text: SUMMARY_ROWS.fullmatch(fold(text))) for column in rest.columns], axis=0)
+    if (has_value & ~summary).any():
+        bad = ~dated
+        bad[bad] = has_value & ~summary
+        example = (
+            "a date, such as 1981-01-31 or 1981-01" if "date" in roles else "part of a date (years need four digits)"
+        )
+        raise sheet.fault(key, bad, f"is not {example}. Correct or remove the row.")
+    return sheet.take(dated)
+
+
+def times_of(sheet: Sheet, roles: dict[str, int], values: Values, settings: StationSettings) -> np.ndarray:
+    if "date" in roles:
+        return read_dates(sheet, sheet.columns[roles["date"]], settings.date_order)
+    parts = {}
+    for role in roles.keys() & set(DATE_ROLES):
+        column = sheet.columns[roles[role]]
+        digits = [re.fullmatch(r"(\d{1,4})(\.0+|年|日)?", text) for text in column.texts]
+        numbers = map(month_number, column.texts) if role == "month" else (found and found[1] for found in digits)
+        parts[role] = np.array([int(number or 0) for number in numbers], np.int16)[column.codes]
+    year = parts["year"]
+    if "day_of_year" in parts and "day" not in parts or "day" in parts and "month" not in parts:
+        start = compose(year, np.ones_like(year), np.ones_like(year))
+        times = start + (parts.get("day_of_year", parts.get("day", year)) - 1)
+        return np.where(times.astype("datetime64[Y]") == start, times, np.datetime64("NaT"))
+    day = np.full_like(year, values.day) if values.day else parts.get("day")
+    return compose(year, np.full_like(year, values.month) if values.month else parts["month"], day)
+
+
+def by_step(sheet: Sheet, times: np.ndarray, station: np.ndarray, step: str | None) -> np.ndarray:
+    """Whole dates are months where no station has two in one month."""
+    if times.dtype == MONTH and step == "daily":
+        raise DroughtError(f'{sheet.source} has months without days, but step is "daily". Remove that setting.')
+    if times.dtype == MONTH or step:
+        return times.astype(MONTH) if step == "monthly" else times
+    days = pd.unique(times.view(np.int64)).view(DAY)
+    if len(days) == 1:
+        raise DroughtError(
+            f'{sheet.source} holds only {days[0]}, which could be a day or stand for its month. Set step = "daily" or '
+            '"monthly" under [stations] (--step).'
+        )
+    if len(days) > 10 * len(np.unique(days.astype(MONTH))):
+        return times
+    pairs = pd.DataFrame({"station": station, "day": times.view(np.int64), "month": times.astype(MONTH).view(np.int64)})
+    # A few repeats are duplicate rows, to be reported as such, and no sign of daily data.
+    repeats = pairs.drop_duplicates().duplicated(["station", "month"]).mean()
+    return times if repeats > 0.2 else times.astype(MONTH)
+
+
+def existing_dates(
+    sheet: Sheet, cells: Column, times: np.ndarray, data: np.ndarray, spread: bool, rows: np.ndarray | None
+) -> np.ndarray | slice:
+    """The rows to keep. A grid has cells for 30 February, which may be empty or padded with zeros."""
+    keep = ~np.isnat(times)
+    impossible = ~keep & ~np.isnan(data) & ((data != 0) | (not spread))
+    if impossible.any():
+        raise sheet.fault(cells, impossible, "is given for a date that does not exist. Correct the row.")
+    keep &= True if rows is None else rows
+    return slice(None) if keep.all() else keep
