@@ -1,6 +1,7 @@
 """What every reader returns (batches of rows), and their assembly into one gapless record per station."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,21 @@ from gee_drought.errors import DroughtError
 from gee_drought.stations.findings import Findings
 from gee_drought.stations.limits import MAX_STATION_DAYS, MAX_STATION_MONTHS, MAX_STATIONS, refuse_above
 from gee_drought.stations.standardise import Floats
+from gee_drought.stations.variables import VARIABLES
 
 DAY, MONTH = np.dtype("datetime64[D]"), np.dtype("datetime64[M]")
 BLOCK_ROWS = 2**20
+
+
+class UnitBasis(Enum):
+    """How a file's unit for a variable is known."""
+
+    # Nothing says it, so it is taken to be ours.
+    ASSUMED = auto()
+    # By the setting, by a format that has only this unit, or by a header that names ours.
+    STATED = auto()
+    # The file is in another unit than ours by its owner's choice, so the station's other files may be as well.
+    CHOSEN = auto()
 
 
 @dataclass
@@ -31,17 +44,25 @@ class Batch:
     remarks: dict[str, str] = field(default_factory=dict)
     named_after_file: bool = False
     headers: tuple[str, ...] = ()
+    units: dict[str, UnitBasis] = field(default_factory=dict)
 
 
 @dataclass
 class Record:
-    """One station's consecutive days or months."""
+    """One station's consecutive days or months. `source` is the file of its rain, where it has any."""
 
     station_id: str
     source: str
     start: np.datetime64
     length: int
     values: dict[str, np.ndarray]
+    # For each variable, the file with most of its values. Files that state no unit come first.
+    sources: dict[str, str] = field(default_factory=dict)
+    # The variables whose unit is stated for every value, by the setting, the file or its format.
+    stated: set[str] = field(default_factory=set)
+
+    def source_of(self, name: str) -> str:
+        return self.sources.get(name, self.source)
 
     @property
     def is_daily(self) -> bool:
@@ -66,7 +87,8 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
     ids = pd.Index(sorted({station for batch in batches for station in batch.ids}))
     refuse_above(len(ids), MAX_STATIONS, f"{batches[0].source}: number of stations")
     step = batches[0].times.dtype
-    codes = [ids.get_indexer(pd.Index(batch.ids)).astype(np.int32)[batch.station] for batch in batches]
+    positions = [ids.get_indexer(pd.Index(batch.ids)).astype(np.int32) for batch in batches]
+    codes = [position[batch.station] for batch, position in zip(batches, positions, strict=True)]
     first, last = np.full(len(ids), 2**40), np.full(len(ids), -(2**40))
     source = np.zeros(len(ids), int)
     for number, (batch, code) in enumerate(zip(batches, codes, strict=True)):
@@ -93,6 +115,7 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
 
     for name in dict.fromkeys(name for batch in batches for name in batch.values):
         flat: np.ndarray = np.full(total, np.nan, storage_type(batches[0].times))
+        origins, is_assumed = _origins(name, batches, positions, ids)
         conflicts, rejected = [], []
         for batch, code in zip(batches, codes, strict=True):
             values = batch.values.pop(name, np.empty(0)).astype(flat.dtype, copy=False)
@@ -120,7 +143,37 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
             report(name, conflicts, "duplicate rows disagree")
         if rejected:
             report(name, rejected, "flagged as wrong by the producer")
-        for station, start, length in zip(ids, starts, lengths, strict=True):
+        for at, (station, start, length) in enumerate(zip(ids, starts, lengths, strict=True)):
             if not np.isnan(flat[start : start + length]).all():
-                records[station].values[name] = flat[start : start + length]
+                record = records[station]
+                record.values[name] = flat[start : start + length]
+                record.sources[name] = batches[origins[at]].source
+                record.stated |= set() if is_assumed[at] else {name}
+    for record in records.values():
+        record.source = record.source_of("precip_mm")
     return records
+
+
+def _origins(
+    name: str, batches: list[Batch], positions: list[np.ndarray], ids: pd.Index
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each station, the batch to name in a message about this variable, and whether its unit is assumed."""
+    most = {basis: np.zeros(len(ids), int) for basis in UnitBasis}
+    fullest = {basis: np.zeros(len(ids), int) for basis in UnitBasis}
+    for number, (batch, position) in enumerate(zip(batches, positions, strict=True)):
+        if name in batch.values:
+            basis = batch.units.get(name, UnitBasis.ASSUMED)
+            counts = np.bincount(batch.station[~np.isnan(batch.values[name])], minlength=len(position))
+            fuller = counts > most[basis][position]
+            most[basis][position[fuller]] = counts[fuller]
+            fullest[basis][position[fuller]] = number
+    is_assumed, is_chosen = most[UnitBasis.ASSUMED] > 0, most[UnitBasis.CHOSEN] > 0
+    for at in np.flatnonzero(is_assumed & is_chosen):
+        bare, other = (batches[fullest[basis][at]].source for basis in (UnitBasis.ASSUMED, UnitBasis.CHOSEN))
+        default = next(iter(VARIABLES[name].units))
+        raise DroughtError(
+            f"{bare} states no unit for {name} at station {ids[at]}, and {other} has it in another unit than "
+            f"{default}. Write the first file's unit in brackets after the name of its column, or in its title."
+        )
+    in_order = [UnitBasis.ASSUMED, UnitBasis.CHOSEN, UnitBasis.STATED]
+    return np.select([most[basis] > 0 for basis in in_order], [fullest[basis] for basis in in_order]), is_assumed

@@ -1,6 +1,6 @@
 """Stop when a whole series is in another unit than the one it was read in."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,25 @@ RARE_CELSIUS = {"tmean_c": 43, "tmax_c": 53, "tmin_c": 38, "ground_temp_c": 70}
 WETTEST_YEAR_MM = 14_000
 # Tenths come as whole numbers, and few real records of whole numbers are this wet.
 WET_YEAR_MM, WET_DAY_MM = 3_000, 35
-DRY_YEAR_MM = 80
+# Few networks are this dry, and nearly all are in inches, as are many in cm or mm/day.
+DRY_YEAR_MM = 100
+ENOUGH_WET = 10
+SEVERAL_FILES = " The setting applies to every file. Where files differ, write the unit in each header instead."
 
 
 class Doubt(NamedTuple):
     evidence: str
     looks_like: str
     unit: str
+
+
+class Rain(NamedTuple):
+    """A station's rain as it was read: the mean total of a year, the amounts above zero, and how often it rains."""
+
+    record: Record
+    year: float
+    wet: Floats
+    wet_share: float
 
 
 def check_units(
@@ -32,33 +44,68 @@ def check_units(
 
     With `has_grid`, rain is left to the comparison with the gridded rain, which can tell a desert from inches.
     """
-    fahrenheit = any(parse_unit(name, unit) == TEMPERATURE_UNITS["F"] for name, unit in stated.items())
-    doubts = []
+    sources = {source for record in records for source in record.sources.values()}
+    advice = SEVERAL_FILES if len(sources) > 1 else ""
+    rains = []
     for record, rows in zip(records, fitted, strict=True):
         for name, values in record.values.items():
             series = values[: rows or None]
             series = series[~np.isnan(series)].astype(float)
-            if name == "precip_mm":
-                doubt = None if name in stated or has_grid else _rain_doubt(series, record.is_daily, fahrenheit)
-            else:
-                doubt = _doubt(name, series, record.is_daily, name in stated) if len(series) >= 3 else None
-            doubts += [(record, name, doubt)] if doubt else []
-    stations = Counter(record.source for record in records)
-    in_inches = Counter(record.source for record, _, doubt in doubts if doubt.unit == "in")
-    for record, name, (evidence, looks_like, unit) in doubts:
-        if unit == "in" and 2 * in_inches[record.source] <= stations[record.source]:
-            # Among stations that are in millimetres, this is more probably a desert.
-            findings.add(record.station_id, name, "kept", f"{evidence}; check that it is not in inches", record.times)
-            continue
-        key = "temperature" if name in TEMPERATURES else name
-        also = {
-            "precip_mm": ' If it is right as it is, state "mm" in the same way.',
-            "temperature": " Check the unit of precip_mm too.",
-        }
-        raise DroughtError(
-            f"{record.source}: {name} at station {record.station_id} {evidence}, which looks like {looks_like}. If so, "
-            f'set units = {{ {key} = "{unit}" }} under [stations] (--unit "{key}={unit}").{also.get(key, "")}'
-        )
+            is_stated = name in stated or name in record.stated
+            doubt = None
+            if name != "precip_mm":
+                doubt = _doubt(name, series, record.is_daily, is_stated) if len(series) >= 3 else None
+            elif not has_grid and name not in stated and (rain := _rain(record, series)):
+                doubt = _too_wet(rain, is_stated)
+                rains.append(rain)
+            if doubt:
+                raise DroughtError(_message(record, name, doubt) + advice)
+    fahrenheit = any(parse_unit(name, unit) == TEMPERATURE_UNITS["F"] for name, unit in stated.items())
+    _refuse_dry_groups([rain for rain in rains if "precip_mm" not in rain.record.stated], fahrenheit, advice)
+    # What is left has a stated unit, or is one dry station among others and more probably a desert.
+    for rain in rains:
+        if _like_tenths(rain) or _like_inches(rain, fahrenheit):
+            other = "inches" if rain.year < DRY_YEAR_MM else "tenths"
+            reason = f"averages {rain.year:,.0f} a year; check that it is not in {other}"
+            findings.add(rain.record.station_id, "precip_mm", "kept", reason, rain.record.times)
+
+
+def _message(record: Record, name: str, doubt: Doubt) -> str:
+    key = "temperature" if name in TEMPERATURES else name
+    also = {
+        "precip_mm": ' If it is right as it is, state "mm" in the same way.',
+        "temperature": " Check the unit of precip_mm too.",
+    }
+    return (
+        f"{record.source_of(name)}: {name} at station {record.station_id} {doubt.evidence}, which looks like "
+        f'{doubt.looks_like}. If so, set units = {{ {key} = "{doubt.unit}" }} under [stations] '
+        f'(--unit "{key}={doubt.unit}").{also.get(key, "")}'
+    )
+
+
+def _refuse_dry_groups(unstated: list[Rain], fahrenheit: bool, advice: str) -> None:
+    """Ask for the unit where most of the network, or of one file, is too dry for millimetres."""
+    by_file: dict[str, list[Rain]] = defaultdict(list)
+    for rain in unstated:
+        by_file[rain.record.source_of("precip_mm")].append(rain)
+    for group in (unstated, *by_file.values()):
+        # A file of one or two dry stations needs more evidence, unless it is the whole network.
+        is_network = group is unstated or len(group) > 2
+        dry = [rain for rain in group if rain.year < DRY_YEAR_MM and (is_network or _like_inches(rain, fahrenheit))]
+        if 2 * len(dry) > len(group):
+            raise DroughtError(_too_dry(dry, len(group)) + advice)
+
+
+def _too_dry(dry: list[Rain], stations: int) -> str:
+    record, year, *_ = sorted(dry, key=lambda rain: rain.year)[len(dry) // 2]
+    factors = {"in": 25.4, "cm": 10} | ({} if record.is_daily else {"mm/day": 365.25 / 12})
+    readings = ", ".join(f'{year * factor:,.0f} mm if it is in "{unit}"' for unit, factor in factors.items())
+    others = f" {len(dry):,} of {stations:,} stations are under {DRY_YEAR_MM}." if stations > 1 else ""
+    return (
+        f"{record.source_of('precip_mm')}: precip_mm at station {record.station_id} averages {year:,.0f} a year and "
+        f"has no stated unit.{others} That is a desert in millimetres, but {readings}. State the unit with "
+        'units = { precip_mm = "UNIT" } under [stations] (--unit precip_mm=UNIT); "mm" confirms a desert.'
+    )
 
 
 def _doubt(name: str, series: Floats, daily: bool, is_stated: bool) -> Doubt | None:
@@ -81,20 +128,33 @@ def _doubt(name: str, series: Floats, daily: bool, is_stated: bool) -> Doubt | N
     return None
 
 
-def _rain_doubt(series: Floats, daily: bool, fahrenheit: bool) -> Doubt | None:
-    if len(series) < (360 if daily else 12) or (series > 0).sum() < 10:
+def _rain(record: Record, series: Floats) -> Rain | None:
+    """None where the series is too short to judge, or has no rain at all."""
+    if len(series) < (360 if record.is_daily else 12) or not (series > 0).any():
         return None
     # Capped, so that one wild value is left to the quality checks.
     rain = np.clip(series, 0, np.quantile(series[series > 0], 0.99, method="lower"))
-    year, wet = rain.mean() * (365.25 if daily else 12), rain[rain > 0]
-    amount = f"averages {year:,.0f} a year"
-    heavy = year > WET_YEAR_MM or (daily and wet.mean() > WET_DAY_MM)
-    if year > WETTEST_YEAR_MM or (heavy and _multiples(wet, 1)):
-        return Doubt(amount, "tenths of a millimetre", "0.1 mm")
-    often_wet = len(wet) / len(rain) > (0.1 if daily else 0.7)
-    if year < DRY_YEAR_MM and (fahrenheit or (often_wet and not _multiples(wet, 0.1))):
-        return Doubt(amount, "inches", "in")
+    wet = rain[rain > 0]
+    return Rain(record, rain.mean() * (365.25 if record.is_daily else 12), wet, len(wet) / len(rain))
+
+
+def _too_wet(rain: Rain, is_stated: bool) -> Doubt | None:
+    is_impossible = rain.year > WETTEST_YEAR_MM and len(rain.wet) >= ENOUGH_WET
+    if is_impossible or (_like_tenths(rain) and not is_stated):
+        return Doubt(f"averages {rain.year:,.0f} a year", "tenths of a millimetre", "0.1 mm")
     return None
+
+
+def _like_tenths(rain: Rain) -> bool:
+    is_heavy = rain.year > WET_YEAR_MM or (rain.record.is_daily and rain.wet.mean() > WET_DAY_MM)
+    return len(rain.wet) >= ENOUGH_WET and is_heavy and _multiples(rain.wet, 1)
+
+
+def _like_inches(rain: Rain, fahrenheit: bool) -> bool:
+    if rain.year >= DRY_YEAR_MM or len(rain.wet) < ENOUGH_WET:
+        return False
+    often_wet = rain.wet_share > (0.1 if rain.record.is_daily else 0.7)
+    return fahrenheit or (often_wet and not _multiples(rain.wet, 0.1))
 
 
 def _multiples(values: Floats, step: float) -> bool:

@@ -29,7 +29,7 @@ TEMPERATURE_UNITS = {"C": Unit(), "F": Unit(5 / 9, -32), "K": Unit(1, -273.15)}
 HUMIDITY_UNITS = {"%": Unit(), "fraction": Unit(100)}
 RAIN_UNITS = {"mm": Unit(), "cm": Unit(10), "in": Unit(25.4), "mm/day": Unit(days_power=1)}
 WIND_UNITS = {"m/s": Unit(), "km/h": Unit(1 / 3.6), "mph": Unit(0.44704), "knots": Unit(1852 / 3600)}
-SUN_UNITS = {"h": Unit(), "min": Unit(1 / 60), "h/month": Unit(days_power=-1)}
+SUN_UNITS = {"h": Unit(), "min": Unit(1 / 60), "h/month": Unit(days_power=-1), "min/month": Unit(1 / 60, 0, -1)}
 RADIATION_UNITS = {"MJ/m2": Unit(), "W/m2": Unit(0.0864), "J/cm2": Unit(0.01), "kWh/m2": Unit(3.6)}
 
 # Limits lie just outside the world records for one day.
@@ -37,8 +37,8 @@ VARIABLES = {
     "precip_mm": Variable(
         RAIN_UNITS,
         (0, 1900),
-        "precip precipitation prcp prec pre ppt pr p pcp rr rain rainfall precipitacao precipitacion precipitations "
-        "chuva lluvia pluie niederschlag neerslag осадки 降水 降水量 降雨 降雨量 pretime2020",
+        "precip precipitation prcp prec pre ppt pr p pcp rr rrr rain rainfall precipitacao precipitacion "
+        "precipitations chuva lluvia pluie niederschlag neerslag осадки 降水 降水量 降雨 降雨量 pretime2020",
     ),
     "tmean_c": Variable(
         TEMPERATURE_UNITS,
@@ -69,7 +69,8 @@ UNIT_SPELLINGS = {
     "C": "degc celsius degreesc degreescelsius oc",
     "F": "degf fahrenheit degreesf degreesfahrenheit",
     "K": "kelvin degk",
-    "mm": "millimetres millimeters mmmonth 毫米",
+    "mm": "millimetre millimetres millimeter millimeters mmmonth kgm2 lm2 毫米",
+    "cm": "centimetre centimetres centimeter centimeters",
     "in": "inch inches",
     "mm/day": "mmd",
     "%": "pct percent",
@@ -90,7 +91,8 @@ def fold(text: str) -> str:
 def parse_unit(variable: str, text: str) -> Unit:
     """A unit of the variable, with an optional scale in front: 'F', 'inches', '0.1 mm', 'tenths'."""
     units = VARIABLES[variable].units
-    spelled = re.sub(r"^(tenths?( of)?( an?\b)?|1/10)", "0.1", text.strip().casefold())
+    spelled = re.sub(r"^(tenths?( of)?( an?\b)?|1/10(?!\d))", "0.1", text.strip().casefold())
+    spelled = re.sub(r"^(hundredths?( of)?( an?\b)?|1/100(?!\d))", "0.01", spelled)
     number = re.match(r"\d*[.,]?\d+", spelled)
     scale = float(number[0].replace(",", ".")) if number else 1.0
     word = fold(spelled[number.end() :] if number else spelled)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.errors import DroughtError
-from gee_drought.stations.batches import Batch
+from gee_drought.stations.batches import Batch, UnitBasis
 from gee_drought.stations.reading.dates import compose
 from gee_drought.stations.reading.sheets import open_text
 from gee_drought.stations.settings import StationSettings
@@ -29,6 +29,7 @@ ELEMENTS = {
     "GST": (3, {"ground_temp_c": 0}),
 }
 MISSING, TRACE, WRONG = (32766, 32744), 32700, 2
+LATITUDES, LONGITUDES = (6, 54), (73, 135)
 
 
 def read_cma(path: Path, settings: StationSettings) -> list[Batch]:
@@ -60,15 +61,26 @@ def read_cma(path: Path, settings: StationSettings) -> list[Batch]:
         values = _decode(name, table[:, KEY_FIELDS + at])
         values *= wind_to_2m(settings.wind_height_m or 10) if name == "wind_ms" else 1
         batch.values[name] = values.astype(np.float32)
+        batch.units[name] = UnitBasis.STATED
         batch.rejected[name] = table[:, KEY_FIELDS + count + at] == WRONG
     for code, row in pd.Series(times.view(np.int64)).groupby(codes).idxmax().items():
         site: dict[str, str | float] = {}
-        if lat[row] not in MISSING and lon[row] not in MISSING:
-            site |= {"lat": lat[row] // 100 + lat[row] % 100 / 60, "lon": lon[row] // 100 + lon[row] % 100 / 60}
+        north, east = _degrees(lat[row], LATITUDES), _degrees(lon[row], LONGITUDES)
+        if north and east:
+            site |= {"lat": north, "lon": east}
         if elevation[row] != MISSING[0]:
             site["elevation_m"] = (elevation[row] - 100_000 * (elevation[row] > 90_000)) / 10  # +100000: estimated
         batch.sites[batch.ids[code]] = site
     return [batch]
+
+
+def _degrees(packed: int, limits: tuple[int, int]) -> float | None:
+    """From degrees and minutes run together. Some files write 52°02' as 522; only one reading lies in China."""
+    for base in (100, 10):
+        degrees, minutes = divmod(int(packed), base)
+        if limits[0] <= degrees <= limits[1] and minutes < 60:
+            return degrees + minutes / 60
+    return None
 
 
 def _decode(name: str, raw: Floats) -> Floats:

@@ -107,7 +107,7 @@ def is_date(text: str) -> bool:
 
 def read_dates(sheet: Sheet, column: Column, order: str | None) -> np.ndarray:
     """Days, or months where no cell has a day. Every cell must pass `is_date`."""
-    table = np.array([read_date(text) for text in column.texts], dtype=np.int64)
+    table = np.array([read_date(text) for text in _with_octobers(sheet, column)], dtype=np.int64)
     days = dict(zip(ORDERS, table.T, strict=False))
     possible = [name for name in ([order] if order else ORDERS) if (days[name] != INVALID).all()]
     if not possible:
@@ -134,6 +134,20 @@ def read_dates(sheet: Sheet, column: Column, order: str | None) -> np.ndarray:
             column, short[column.codes], "has a two-digit year whose century is unclear. Write four digits."
         )
     return chosen.astype(DAY).astype(MONTH if table[:, 3].all() else DAY)[column.codes]
+
+
+def _with_octobers(sheet: Sheet, column: Column) -> list[str]:
+    """As a number, 2001.10 loses its zero. The way that the other months are written tells it from January."""
+    months = [re.fullmatch(r"\d{4}[.,](\d\d?)", text) for text in column.texts]
+    written = {month[1] for month in months if month}
+    if "1" not in written or not written.isdisjoint({"10", *"23456789"}):
+        return column.texts
+    is_unsure = [bool(month and month[1] == "1") for month in months]
+    if not any(month.startswith("0") for month in written):
+        raise sheet.fault(
+            column, np.array(is_unsure)[column.codes], "could be January or October. Write months as in 2001-10."
+        )
+    return [text + "0" * unsure for text, unsure in zip(column.texts, is_unsure, strict=True)]
 
 
 def _first_of_months(days: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.errors import DroughtError
-from gee_drought.stations.batches import Batch
+from gee_drought.stations.batches import Batch, UnitBasis
 from gee_drought.stations.reading.dates import compose
 from gee_drought.stations.reading.sheets import open_text
 from gee_drought.stations.settings import SITE_COLUMNS, StationSettings
@@ -51,6 +51,7 @@ def read_dly(path: Path, settings: StationSettings) -> list[Batch]:
         batch = Batch(
             str(path), ids.tolist(), codes.astype(np.uint16)[row], times[real], {name: data.astype(np.float32)}
         )
+        batch.units[name] = UnitBasis.STATED
         batch.rejected[name] = rows["days"]["quality"][row, day] != b" "
         batches.append(batch)
     return batches

@@ -30,13 +30,16 @@ EXTREMES = {"max": "tmax_c", "maximum": "tmax_c", "high": "tmax_c", "maxima": "t
 EXTREMES |= {"min": "tmin_c", "minimum": "tmin_c", "low": "tmin_c", "minima": "tmin_c"}
 # These also stand for other things (P for pressure), so any other name wins.
 WEAK_NAMES = {"p", "t", "pr", "pre", "tg", "sun", "rs"}
+# Where snow has a column of its own, these leave it out.
+RAIN_WORDS = re.compile(r"rain|lluvia|pluie|chuva|降雨", re.IGNORECASE)
 BRACKETS = re.compile(r"[(\[（]([^)\]）]*)[)\]）]")
 ALIASES = {fold(alias): name for name, variable in VARIABLES.items() for alias in variable.aliases.split()}
 KEYS = {fold(alias): (role, rank) for role, names in KEY_NAMES.items() for rank, alias in enumerate(names.split())}
 
 
 def unit_in(variable: str, text: str) -> Unit | None:
-    """The unit that a piece of a header spells, if it spells one. Any number but 0.1 or 0.01 is a label."""
+    """The unit that a piece of a header spells: 'mm', 'in mm'. Any number but 0.1 or 0.01 is a label."""
+    text = re.sub(r"^\s*(in|en|em)\s+(?=\S)", "", text, flags=re.IGNORECASE)
     if re.fullmatch(r"(?!0[.,]0*1(?!\d))[\d.,]+\D*", text.strip()):
         return None
     try:
@@ -67,10 +70,29 @@ def variable_in(header: str) -> tuple[str, Unit | None] | None:
         words, tail = _words(bare[:end]), bare[end:].replace("_", " ").strip(" ,/.-")
         # In brackets, 'min' is the minimum of anything but sunshine.
         if name := "sunshine_h" if _variable(words) == "sunshine_h" else _variable(words + qualifiers):
+            if tail.lower() == "in" and header.rstrip().endswith((")", "]", "）")):
+                tail = ""  # 'Rain in (mm)'
             units = [unit for text in ([tail] if tail else notes) if (unit := unit_in(name, text))]
             if units or not (tail or (notes and "".join(words) in WEAK_NAMES)):
                 return name, units[0] if units else None
     return None
+
+
+def unit_in_header(variable: str, header: str) -> Unit | None:
+    """The unit in the header of a column that holds this variable, whatever it is called: 'RR24 (in)', 'value_mm'."""
+    found = variable_in(header)
+    if found and found[0] == variable:
+        return found[1]
+    endings = [header[gap.end() :].replace("_", " ") for gap in re.finditer(r"[\s_]+", header)]
+    # Outside brackets, a lone letter, 'min' or 'in' after an unknown name may mean anything.
+    endings = [ending for ending in endings if len(ending) > 1 and ending.lower() not in ("in", "min")]
+    units = (unit_in(variable, text) for text in (*BRACKETS.findall(header), *endings))
+    return next(filter(None, units), None)
+
+
+def bare_name(header: str) -> str:
+    """The folded name, without what stands in brackets."""
+    return fold(BRACKETS.sub("", header))
 
 
 @lru_cache(4096)
@@ -103,13 +125,19 @@ def choose_roles(source: str, headers: list[str], stated: dict[str, str]) -> dic
     roles = find_roles(headers, stated)
     for role, columns in roles.items():
         if len(columns) > 1:
-            first, second = (headers[at] for at in columns[:2])
-            remedy = f'Choose with columns = {{ {role} = "{first}" }} under [stations] (--column "{role}={first}").'
-            raise DroughtError(
-                f"{source}: the columns {first!r} and {second!r} could both be {role}. "
-                + ("Rename or remove one." if fold(first) == fold(second) else remedy)
-            )
+            raise _two_claims(source, role, headers[columns[0]], headers[columns[1]])
     chosen = {role: columns[0] for role, columns in roles.items()}
     if "name" in chosen:
         chosen.setdefault("station_id", chosen["name"])
     return chosen
+
+
+def _two_claims(source: str, role: str, first: str, second: str) -> DroughtError:
+    problem = f"{source}: the columns {first!r} and {second!r} could both be {role}."
+    if fold(first) == fold(second):
+        return DroughtError(f"{problem} Rename or remove one.")
+    totals = [header for header in (first, second) if not RAIN_WORDS.search(header)]
+    choice = totals[0] if role == "precip_mm" and len(totals) == 1 else "NAME"
+    remedy = f'Choose with columns = {{ {role} = "{choice}" }} under [stations] (--column "{role}={choice}").'
+    hint = " It must include melted snow." if role == "precip_mm" else ""
+    return DroughtError(f"{problem} {remedy}{hint}")

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from gee_drought.errors import DroughtError
+from gee_drought.stations.reading.date_columns import DATE_ROLES, settle_dates
 from gee_drought.stations.reading.dates import month_number
-from gee_drought.stations.reading.headers import choose_roles, find_roles, variable_in
+from gee_drought.stations.reading.headers import choose_roles, find_roles, unit_in_header
 from gee_drought.stations.reading.sheets import Sheet
+from gee_drought.stations.reading.titles import variable_in_name
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.variables import VARIABLES, Unit, fold
-
-DATE_ROLES = ("date", "year", "month", "day", "day_of_year")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def find_layout(
     headers = sheet.headers
     roles = choose_roles(sheet.source, headers, own_names | settings.columns)
     variables = {role: roles.pop(role) for role in list(roles) if role in VARIABLES}
-    _settle_dates(sheet, roles)
+    settle_dates(sheet, roles, settings.columns)
     others = [at for at, header in enumerate(headers) if header and at not in roles.values()]
     months = {at: month for at in others if (month := month_number(headers[at]))}
     days = {at: int(day[1]) for at in others if (day := re.fullmatch(r"(?:d|day)?(\d\d?)", fold(headers[at])))}
@@ -56,7 +56,7 @@ def find_layout(
         name, unit = _only_variable(sheet, roles, settings, series)
         return roles, [Values(at, name, unit, day=day) for at, day in days.items()]
     if variables and not series:
-        return roles, [Values(at, name, _unit(headers[at], name)) for name, at in variables.items()]
+        return roles, [Values(at, name, unit_in_header(name, headers[at])) for name, at in variables.items()]
     if "value" in roles:
         return roles, [Values(roles["value"], *_only_variable(sheet, roles, settings, series))]
     if len(others) == 1 and series:
@@ -68,38 +68,6 @@ def find_layout(
     raise DroughtError(
         f"{sheet.source}: cannot tell which of {', '.join(headers[:30])} holds the values. Name it with "
         f'columns = {{ {role} = "NAME" }} under [stations] (--column {role}=NAME).'
-    )
-
-
-def _unit(header: str, variable: str) -> Unit | None:
-    found = variable_in(header)
-    return found[1] if found and found[0] == variable else None
-
-
-def _settle_dates(sheet: Sheet, roles: dict[str, int]) -> None:
-    """Leave either `date`, or `year` with what follows it. A column called month or day often holds whole dates."""
-    if "year" in roles:
-        dates = sheet.columns[roles["date"]].texts if "date" in roles else []
-        if "month" in roles and dates and all(len(text) <= 2 for text in dates):
-            roles.setdefault("day", roles.pop("date"))
-        elif "month" in roles and "day" in roles:
-            roles.pop("date", None)
-        elif "month" in roles and any(re.search(r"\d{4}", text) for text in sheet.columns[roles["month"]].texts):
-            roles.setdefault("date", roles["month"])
-    else:
-        roles["date"] = next(roles[role] for role in ("date", "day", "month", "day_of_year") if role in roles)
-    if "date" in roles:
-        for role in DATE_ROLES[1:]:
-            roles.pop(role, None)
-
-
-def variable_in_name(name: str) -> tuple[tuple[str, Unit | None] | None, str]:
-    """The variable that a file or sheet is named after, and the rest of the name: '0042_tmax' is tmax_c at '0042'."""
-    cuts = [(gap.start(), gap.end()) for gap in re.finditer(r"[\s_-]+", name)]
-    pieces = [(name, ""), *((name[end:], name[:start]) for start, end in cuts)]
-    pieces += [(name[:start], name[end:]) for start, end in reversed(cuts)]
-    return next(
-        ((found, rest) for piece, rest in pieces if len(piece) > 2 and (found := variable_in(piece))), (None, name)
     )
 
 

@@ -1,37 +1,71 @@
 """A column of cells as values of one variable in our own unit."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
-from gee_drought.stations.batches import DAY, MONTH, storage_type
+from gee_drought.stations.batches import DAY, MONTH, UnitBasis, storage_type
 from gee_drought.stations.months import days_in
+from gee_drought.stations.reading.doubts import refuse_unknown_unit
 from gee_drought.stations.reading.numbers import TRACES, Numbers
 from gee_drought.stations.reading.services import Service
 from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.reading.titles import unit_in_titles
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.variables import VARIABLES, Unit, parse_unit, wind_to_2m
 
 MISSING_CODE = re.compile(r"-9{2,}(\.9+)?|9{2,}\.9+|9{3,}|-?8{4,}|-?3276[678]|32700|32744|99999[08]")
 
 
+class UnitChoice(NamedTuple):
+    unit: Unit
+    basis: UnitBasis
+    # For the quality table, where values are converted without anyone having said so.
+    remark: str = ""
+
+
+def choose_unit(
+    sheet: Sheet,
+    name: str,
+    label: str,
+    written: Unit | None,
+    times: np.ndarray,
+    settings: StationSettings,
+    service: Service,
+) -> UnitChoice:
+    """The setting comes first, then what is `written` at the column, then the service, then the titles."""
+    if name not in VARIABLES:
+        return UnitChoice(Unit(), UnitBasis.ASSUMED)
+    if name in settings.units:
+        return UnitChoice(parse_unit(name, settings.units[name]), UnitBasis.STATED)
+    own = (service.units | (service.monthly_units if times.dtype == MONTH else {})).get(name)
+    if own and not written:
+        if service.inferred_from and name != "sunshine_h":
+            return UnitChoice(parse_unit(name, own), UnitBasis.CHOSEN, f"from {own}, as {service.inferred_from}")
+        return UnitChoice(parse_unit(name, own), UnitBasis.STATED)
+    if unit := written or unit_in_titles(sheet, name, label):
+        is_ours = unit == Unit() or (times.dtype == DAY and (unit.factor, unit.offset) == (1, 0))
+        return UnitChoice(unit, UnitBasis.STATED if is_ours else UnitBasis.CHOSEN)
+    refuse_unknown_unit(sheet, label, name)
+    return UnitChoice(Unit(), UnitBasis.ASSUMED)
+
+
 def measurements(
     numbers: Numbers,
     column: Column,
     name: str,
-    unit: Unit | None,
+    unit: Unit,
     times: np.ndarray,
     settings: StationSettings,
     service: Service,
 ) -> np.ndarray:
-    """A column in the variable's own unit. The setting comes before the header, and that before the service."""
+    """A column in the variable's own unit."""
     if name == "value":
         raw = numbers.distinct(column)
         _refuse_missing_codes(numbers.sheet, column, raw, np.abs(raw) >= 999 - 900 * (raw < 0))
         return raw[column.codes]
-    if name in settings.units or (unit is None and name in service.units):
-        unit = parse_unit(name, (service.units | settings.units)[name])
-    unit, (low, high) = unit or Unit(), VARIABLES[name].limits
+    low, high = VARIABLES[name].limits
     zeros = [*TRACES, *settings.trace, *service.trace] if name in ("precip_mm", "sunshine_h") else []
     raw = numbers.distinct(column, next(iter(VARIABLES[name].units)) if unit == Unit() else "", zeros)
     converted = (raw + unit.offset) * unit.factor

@@ -38,6 +38,16 @@ def readings(text: str) -> tuple[float | None, float | None]:
     return worth(".", ","), worth(",", ".")
 
 
+def number_in(text: str) -> float | None:
+    """What the text is worth with either mark, for looking at a column before it is read."""
+    point, comma = readings(text)
+    return comma if point is None else point
+
+
+def is_number(text: str) -> bool:
+    return number_in(text) is not None
+
+
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks that these cells prove."""
     pairs = map(readings, texts)
@@ -76,8 +86,7 @@ class Numbers:
                 )
             values[at] = comma if point is None else point
         for code, meaning in codes.items():
-            point, comma = readings(code)
-            values[values == (comma if point is None else point)] = meaning
+            values[values == number_in(code)] = meaning
         return values
 
     def _mark(self, column: Column, at: int) -> str:

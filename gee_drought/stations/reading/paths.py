@@ -1,6 +1,7 @@
 """Finding the record files and handing each to its reader."""
 
 import glob
+from collections.abc import Iterator
 from pathlib import Path
 
 from gee_drought.errors import DroughtError, suggest
@@ -8,7 +9,9 @@ from gee_drought.stations.batches import Batch
 from gee_drought.stations.limits import MAX_BYTES, MAX_FILES, MAX_STATIONS, refuse_above
 from gee_drought.stations.reading.cma import CMA_NAME, read_cma
 from gee_drought.stations.reading.ghcn import read_dly
-from gee_drought.stations.reading.records import read_table
+from gee_drought.stations.reading.noaa import Downloads, is_ghcn_table
+from gee_drought.stations.reading.records import read_table, record_sheets
+from gee_drought.stations.reading.services import service_of
 from gee_drought.stations.reading.sheets import WORKBOOKS
 from gee_drought.stations.settings import SITE_COLUMNS, StationSettings
 from gee_drought.stations.variables import fold
@@ -42,20 +45,30 @@ def record_files(settings: StationSettings) -> list[Path]:
     return sorted(found)
 
 
+def _read_each(settings: StationSettings, series: bool) -> Iterator[tuple[str, list[Batch]]]:
+    downloads = Downloads(settings)
+    for path in record_files(settings):
+        if path.suffix.lower() == ".dly":
+            yield str(path), read_dly(path, settings)
+        elif CMA_NAME.match(path.name):
+            yield str(path), read_cma(path, settings)
+        else:
+            for sheet in record_sheets(path, settings):
+                service = downloads.add(sheet) if is_ghcn_table(sheet) and not series else service_of(sheet.headers)
+                if service:
+                    yield sheet.source, read_table(sheet, service, settings, series)
+    for sheet, service in downloads.rest():
+        yield sheet.source, read_table(sheet, service, settings, series)
+
+
 def read_records(settings: StationSettings, series: bool = False) -> list[Batch]:
     """Read every file. With `series`, a table has one column of any quantity, which is returned as 'value'."""
     batches: list[Batch] = []
     stations: set[str] = set()
-    for path in record_files(settings):
-        if path.suffix.lower() == ".dly":
-            read = read_dly(path, settings)
-        elif CMA_NAME.match(path.name):
-            read = read_cma(path, settings)
-        else:
-            read = read_table(path, settings, series)
+    for source, read in _read_each(settings, series):
         batches += [batch for batch in read if len(batch.times)]
         stations.update(*(batch.ids for batch in read))
-        refuse_above(len(stations), MAX_STATIONS, f"{path}: number of stations so far")
+        refuse_above(len(stations), MAX_STATIONS, f"{source}: number of stations so far")
     if not batches:
         raise DroughtError(f"{settings.records} holds no rows of weather records.")
     # A folder may hold one variable per file, so a stated name is wrong only when no file has it.

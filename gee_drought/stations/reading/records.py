@@ -1,61 +1,66 @@
 """Station records from a table in any of the layouts of layout.py."""
 
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gee_drought.stations.batches import Batch
-from gee_drought.stations.reading.headers import find_roles, unit_in, variable_in
-from gee_drought.stations.reading.layout import Values, find_layout, header_score, variable_in_name
-from gee_drought.stations.reading.measurements import measurements
-from gee_drought.stations.reading.numbers import Numbers
-from gee_drought.stations.reading.services import service_of
+from gee_drought.stations.reading.doubts import refuse_shifted_columns, refuse_weak_name, shifted_column
+from gee_drought.stations.reading.headers import WEAK_NAMES, bare_name, find_roles, unit_in, unit_in_header, variable_in
+from gee_drought.stations.reading.layout import Values, find_layout, header_score
+from gee_drought.stations.reading.measurements import choose_unit, measurements
+from gee_drought.stations.reading.numbers import Numbers, is_blank
+from gee_drought.stations.reading.services import Service
 from gee_drought.stations.reading.sheets import Column, Sheet, read_sheets
-from gee_drought.stations.reading.sites import site_details, station_ids, title_block
+from gee_drought.stations.reading.sites import site_details, station_ids
 from gee_drought.stations.reading.times import by_step, dated_rows, existing_dates, times_of
+from gee_drought.stations.reading.titles import title_block, variable_in_name
 from gee_drought.stations.settings import StationSettings
-from gee_drought.stations.variables import VARIABLES, Unit
+from gee_drought.stations.variables import VARIABLES, Unit, fold
 
 
-def read_table(path: Path, settings: StationSettings, series: bool) -> list[Batch]:
+def record_sheets(path: Path, settings: StationSettings) -> list[Sheet]:
     sheets = read_sheets(
         path, settings.encoding, lambda cells: header_score(cells, settings.columns), "a date (or year and month)"
     )
-    return [batch for sheet in sheets if len(sheet.lines) for batch in _batches(sheet, settings, series)]
+    return [sheet for sheet in sheets if len(sheet.lines)]
 
 
-def _batches(whole: Sheet, settings: StationSettings, series: bool) -> list[Batch]:
-    service = service_of(whole)
+def read_table(whole: Sheet, service: Service, settings: StationSettings, series: bool) -> list[Batch]:
+    whole = _close_header_gap(whole) if service.gap_in_header else whole
     roles, layout = find_layout(whole, service.columns, settings, series)
-    # An undated row right under the header gives the units.
-    top_line, top_row = whole.lines[0], [column.text(0).strip("()[]") for column in whole.columns]
     sheet = dated_rows(whole, roles, layout)
     if not len(sheet.lines):
         return []
+    refuse_shifted_columns(sheet, after=roles.get("date", roles.get("year", 0)))
+    # An undated row right under the header gives the units.
+    has_unit_row = whole.lines[0] < sheet.lines[0]
     ids, sites, named_after_file = _stations(sheet, roles, settings)
-    numbers = Numbers(
-        sheet, [sheet.columns[v.at] for v in layout], settings.decimal, [*settings.missing, *service.missing]
-    )
+    value_columns = [sheet.columns[values.at] for values in layout]
+    numbers = Numbers(sheet, value_columns, settings.decimal, [*settings.missing, *service.missing])
     headers = tuple(sheet.headers)
-    by_header = {column.header.upper(): column for column in sheet.columns}
+    named = {fold(name) for name in (service.columns | settings.columns).values()}
     spread = bool(layout[0].month or layout[0].day)
-    row_times = (
-        None if spread else by_step(sheet, times_of(sheet, roles, layout[0], settings), ids.codes, settings.step)
-    )
+    times = times_of(sheet, roles, layout[0], settings)
+    times = times if spread else by_step(sheet, times, ids.codes, settings.step)
 
     # Columns that share their stations, dates and rows share a batch, and so one copy of the dates.
     batches: dict[object, Batch] = {}
-    for values in layout:
-        column = sheet.columns[values.at]
-        times = times_of(sheet, roles, values, settings) if row_times is None else row_times
-        for name, unit, rows in _variables(sheet, roles, values):
-            if unit is None and name in VARIABLES and top_line < sheet.lines[0]:
-                unit = unit_in(name, top_row[values.at])
+    for values, column in zip(layout, value_columns, strict=True):
+        times = times_of(sheet, roles, values, settings) if spread else times
+        under_header = whole.columns[values.at].text(0).strip("()[]") if has_unit_row else ""
+        for name, label, written, rows in _variables(sheet, roles, values, settings):
             cells = column if rows is None else column.only(rows)
-            data = measurements(numbers, cells, name, unit, times, settings, service)
+            if label and fold(label) not in named:
+                refuse_weak_name(sheet, label, cells, name)
+            if name in VARIABLES:
+                written = written or unit_in(name, under_header)
+            choice = choose_unit(sheet, name, label, written, times, settings, service)
+            data = measurements(numbers, cells, name, choice.unit, times, settings, service)
             keep = existing_dates(sheet, cells, times, data, spread, rows)
             key = (values.month, values.day, values.station, None if rows is None else len(batches))
             if key not in batches:
@@ -66,12 +71,23 @@ def _batches(whole: Sheet, settings: StationSettings, series: bool) -> list[Batc
                 batches[key].named_after_file = named_after_file and not values.station
             batch = batches[key]
             batch.values[name] = data[keep]
-            if name in service.guessed and name not in settings.units:
-                batch.remarks[name] = f"from {service.units[name]}, as the file's precision shows NOAA's US units"
-            if flags := by_header.get(f"{column.header.upper()}_ATTRIBUTES"):
-                # NOAA's attributes are measurement, quality, source; any quality flag is a failed check.
-                batch.rejected[name] = flags.where(lambda text: re.match(r"[A-Z ]?,[A-Z],", text))[keep]
+            batch.units[name] = choice.basis
+            if choice.remark:
+                batch.remarks[name] = choice.remark
+            if (rejected := service.flags.rejected(sheet, column.header)) is not None:
+                batch.rejected[name] = rejected[keep]
     return list(batches.values())
+
+
+def _close_header_gap(sheet: Sheet) -> Sheet:
+    """Move the names over their values. A row of units is spaced as the header is, and is left out."""
+    rows = sheet.take(sheet.columns[0].where(bool))
+    gap = shifted_column(rows, after=0)
+    if gap is None:
+        return sheet
+    headers = rows.headers[:gap] + rows.headers[gap + 1 :]
+    columns = [replace(column, header=header) for header, column in zip(headers, rows.columns, strict=False)]
+    return replace(rows, columns=columns)
 
 
 def _stations(sheet: Sheet, roles: dict[str, int], settings: StationSettings) -> tuple[Column, dict[str, dict], bool]:
@@ -101,14 +117,54 @@ def _stations(sheet: Sheet, roles: dict[str, int], settings: StationSettings) ->
     return ids, {ids.texts[code]: row.dropna().to_dict() for code, row in details.iterrows()}, named_after_file
 
 
-def _variables(
-    sheet: Sheet, roles: dict[str, int], values: Values
-) -> Iterator[tuple[str, Unit | None, np.ndarray | None]]:
-    """Each variable in a column of values, with its unit and its rows (None for all)."""
+class Part(NamedTuple):
+    """The rows of a column (None for all) that hold one variable in one unit, and the name that says so."""
+
+    variable: str
+    label: str
+    unit: Unit | None
+    rows: np.ndarray | None
+
+
+def _variables(sheet: Sheet, roles: dict[str, int], values: Values, settings: StationSettings) -> Iterator[Part]:
+    header = sheet.headers[values.at]
+    holds_any_variable = values.at == roles.get("value") or bool(values.month or values.day)
     if values.variable:
-        yield values.variable, values.unit, None
-        return
-    element = sheet.columns[roles["element"]]
-    for code, text in enumerate(element.texts):
-        if found := variable_in(text):
-            yield *found, element.codes == code
+        parts = [Part(values.variable, "" if holds_any_variable or values.station else header, values.unit, None)]
+    else:
+        parts = _elements(sheet.columns[roles["element"]])
+    units = next((column for column in sheet.columns if fold(column.header) in ("unit", "units")), None)
+    for part in parts:
+        if not holds_any_variable or part.variable not in VARIABLES or part.variable in settings.units:
+            yield part
+        elif units:
+            yield from _by_unit(sheet, units, part)
+        else:
+            yield part._replace(unit=part.unit or unit_in_header(part.variable, header))
+
+
+def _elements(element: Column) -> list[Part]:
+    parts = [
+        Part(found[0], text, found[1], element.codes == code)
+        for code, text in enumerate(element.texts)
+        if (found := variable_in(text))
+    ]
+    well_named = {part.variable for part in parts if bare_name(part.label) not in WEAK_NAMES}
+    return [part for part in parts if bare_name(part.label) not in WEAK_NAMES or part.variable not in well_named]
+
+
+def _by_unit(sheet: Sheet, units: Column, part: Part) -> Iterator[Part]:
+    """Split by a column that gives each row's unit."""
+    for code, text in enumerate(units.texts):
+        rows = units.codes == code if part.rows is None else (units.codes == code) & part.rows
+        if not rows.any():
+            continue
+        unit = unit_in(part.variable, text)
+        if not unit and not is_blank(text):
+            raise sheet.fault(
+                units,
+                rows,
+                f"is not a known unit of {part.variable}. State the unit with units = "
+                f'{{ {part.variable} = "UNIT" }} under [stations] (--unit {part.variable}=UNIT).',
+            )
+        yield part._replace(unit=unit or part.unit, rows=rows)

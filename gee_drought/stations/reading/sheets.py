@@ -36,6 +36,10 @@ class Column:
     header: str
     texts: list[str]
     codes: np.ndarray
+    # Whether cells began with spaces inside their quotes, which tells one of NOAA's products from the others.
+    padded: bool = False
+    # For a cell above the table, which has a line of its own.
+    line: int | None = None
 
     def where(self, test: Callable[[str], object]) -> np.ndarray:
         return np.fromiter(map(bool, map(test, self.texts)), bool, len(self.texts))[self.codes]
@@ -46,11 +50,11 @@ class Column:
     def only(self, rows: np.ndarray) -> "Column":
         """With every other row empty."""
         codes = np.where(rows, self.codes.astype(np.int32), len(self.texts))
-        return Column(self.header, [*self.texts, ""], codes).take(slice(None))
+        return replace(self, texts=[*self.texts, ""], codes=codes).take(slice(None))
 
     def take(self, rows: np.ndarray | slice) -> "Column":
         codes, used = pd.factorize(self.codes[rows])
-        return Column(self.header, [self.texts[code] for code in used], codes.astype(self.codes.dtype))
+        return replace(self, texts=[self.texts[code] for code in used], codes=codes.astype(self.codes.dtype))
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Sheet:
     def fault(self, column: Column, bad: np.ndarray, problem: str) -> DroughtError:
         """An error about the first of the `bad` rows."""
         row = int(np.argmax(bad))
-        place = f"{self.source}, line {self.lines[row]}, column {column.header!r}"
+        place = f"{self.source}, line {column.line or self.lines[row]}, column {column.header!r}"
         return DroughtError(f"{place}: {column.text(row)[:60]!r} {problem}")
 
 
@@ -213,7 +217,12 @@ def _columns(chunks: Iterable[pd.DataFrame]) -> list[Column]:
             seen = texts[at]
             numbers = [seen.setdefault(text, len(seen)) for text in distinct]
             codes[at].append(np.array(numbers, np.min_scalar_type(len(seen)))[local])
-    return [Column("", [_clean(text) for text in texts[at]], np.concatenate(codes.pop(at))) for at in texts]
+    return [_column(list(texts[at]), np.concatenate(codes.pop(at))) for at in texts]
+
+
+def _column(texts: list[str], codes: np.ndarray) -> Column:
+    padded = any(text.startswith(" ") and not text.isspace() for text in texts)
+    return Column("", [_clean(text) for text in texts], codes, padded)
 
 
 def _sheet(source: str, name: str, top: list[list[str]], body: list[Column]) -> Sheet:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,18 @@ import pandas as pd
 
 from gee_drought.errors import DroughtError
 from gee_drought.stations.limits import MAX_SITES_BYTES, refuse_above
+from gee_drought.stations.reading.doubts import refuse_shifted_columns
 from gee_drought.stations.reading.ghcn import read_inventory
 from gee_drought.stations.reading.headers import choose_roles, find_roles
 from gee_drought.stations.reading.numbers import Numbers, is_blank
+from gee_drought.stations.reading.services import service_of
 from gee_drought.stations.reading.sheets import Column, Sheet, read_sheets
 from gee_drought.stations.settings import SITE_COLUMNS, StationSettings
 from gee_drought.stations.standardise import Floats
 
 ELEVATION_LIMITS_M = (-450, 8900)
+FEET = re.compile(r"(\b|[_\d])(ft|feet)\b", re.IGNORECASE)
+HEIGHT_UNIT = re.compile(r"(?<=\d)\s*(m|m\.?s\.?n\.?m\.?|m ?a\.?s\.?l\.?|met(re|er)s|ft|feet)$", re.IGNORECASE)
 SWAPPED = "Latitude and longitude look swapped: check the order of the two columns."
 PART = r"(\d+(?:[.,]\d+)?)"
 ANGLE = re.compile(rf"([NSEW+−-]?)\s*{PART}(?:[°ºD:\s]+{PART}(?:['′’:\s]+{PART})?)?[°º'′’\"″”\s]*([NSEW]?)")
@@ -35,7 +40,7 @@ def read_sites(path: Path, settings: StationSettings) -> pd.DataFrame:
 
     tables = []
     for sheet in read_sheets(path, settings.encoding, score, "the station id, lat and lon"):
-        roles = choose_roles(sheet.source, sheet.headers, settings.columns)
+        roles = choose_roles(sheet.source, sheet.headers, service_of(sheet.headers).columns | settings.columns)
         for role in sorted({"station_id", "lat", "lon"} - roles.keys()):
             raise DroughtError(
                 f"{sheet.source}: no column is {role} among {', '.join(sheet.headers)}. Add it, or name it with "
@@ -45,6 +50,7 @@ def read_sites(path: Path, settings: StationSettings) -> pd.DataFrame:
         placed = [sheet.columns[roles[role]].where(lambda text: re.search(r"\d", text)) for role in ("lat", "lon")]
         unplaced = sheet.columns[roles["lat"]].where(is_blank) & sheet.columns[roles["station_id"]].where(bool)
         sheet = sheet.take(placed[0] | placed[1] | unplaced)
+        refuse_shifted_columns(sheet, after=0)
         ids = station_ids(sheet, sheet.columns[roles["station_id"]])
         tables.append(
             pd.DataFrame({"station_id": np.array(ids.texts, object)[ids.codes], **site_details(sheet, roles, settings)})
@@ -86,8 +92,9 @@ def site_details(sheet: Sheet, roles: dict[str, int], settings: StationSettings)
         numbers = Numbers(
             sheet, list(columns.values()), settings.decimal, [*settings.missing, "-999", "-999.9", "-9999"]
         )
-        feet = re.search(r"(\b|_)(ft|feet)\b", height.header.lower())
-        metres = numbers.distinct(height, "ft" if feet else "m")[height.codes] * (0.3048 if feet else 1)
+        feet = np.array([bool(FEET.search(f"{height.header} {text}")) for text in height.texts], bool)
+        bare = replace(height, texts=[HEIGHT_UNIT.sub("", text) for text in height.texts])
+        metres = (numbers.distinct(bare) * np.where(feet, 0.3048, 1))[height.codes]
         if (beyond := (metres < ELEVATION_LIMITS_M[0]) | (metres > ELEVATION_LIMITS_M[1])).any():
             raise sheet.fault(height, beyond, "is not an elevation in metres. Correct it, or leave it empty.")
         details["elevation_m"] = metres
@@ -112,11 +119,3 @@ def _degrees(sheet: Sheet, column: Column, other_axis: str, missing: list[str]) 
             raise sheet.fault(column, column.codes == at, f"belongs to the other axis. {SWAPPED}")
         values[at] = (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1 if signs & set("SW-−") else 1)
     return values[column.codes]
-
-
-def title_block(sheet: Sheet) -> Sheet:
-    """The 'Latitude: -27.6' lines above a table, as a sheet of one row."""
-    pairs = [re.split(r"\s*[:=]\s*,?|,", ",".join(row).strip("#, "), maxsplit=1) for row in sheet.titles]
-    one = np.zeros(1, np.int8)
-    columns = [Column(pair[0], [pair[1].strip()], one) for pair in pairs if len(pair) == 2 and pair[1].strip()]
-    return Sheet(sheet.source, sheet.name, [], columns, one + 1)

@@ -7,13 +7,15 @@ import pandas as pd
 
 from gee_drought.errors import DroughtError
 from gee_drought.stations.batches import DAY, MONTH
+from gee_drought.stations.reading.date_columns import DATE_ROLES
 from gee_drought.stations.reading.dates import compose, is_date, month_number, read_dates
-from gee_drought.stations.reading.layout import DATE_ROLES, Values
-from gee_drought.stations.reading.numbers import readings
+from gee_drought.stations.reading.layout import Values
+from gee_drought.stations.reading.numbers import is_number
 from gee_drought.stations.reading.sheets import Column, Sheet
 from gee_drought.stations.settings import StationSettings
 from gee_drought.stations.variables import fold
 
+SHORTEST_MONTHLY_STEP_DAYS = 20
 SUMMARY_ROWS = re.compile(r"((sub|grand|annual)?(totals?|sum|summe|mean|average|avg|annual|normal)|合计|总计|平均)")
 
 
@@ -27,7 +29,7 @@ def dated_rows(sheet: Sheet, roles: dict[str, int], layout: list[Values]) -> She
     if dated.all():
         return sheet
     rest = sheet.take(~dated)
-    has_value = np.any([rest.columns[v.at].where(lambda text: readings(text) != (None, None)) for v in layout], axis=0)
+    has_value = np.any([rest.columns[v.at].where(is_number) for v in layout], axis=0)
     summary = np.any([column.where(lambda text: SUMMARY_ROWS.fullmatch(fold(text))) for column in rest.columns], axis=0)
     if (has_value & ~summary).any():
         bad = ~dated
@@ -58,7 +60,7 @@ def times_of(sheet: Sheet, roles: dict[str, int], values: Values, settings: Stat
 
 
 def by_step(sheet: Sheet, times: np.ndarray, station: np.ndarray, step: str | None) -> np.ndarray:
-    """Whole dates are months where no station has two in one month."""
+    """Whole dates are months where each station's lie about a month apart, or more."""
     if times.dtype == MONTH and step == "daily":
         raise DroughtError(f'{sheet.source} has months without days, but step is "daily". Remove that setting.')
     if times.dtype == MONTH or step:
@@ -69,12 +71,12 @@ def by_step(sheet: Sheet, times: np.ndarray, station: np.ndarray, step: str | No
             f'{sheet.source} holds only {days[0]}, which could be a day or stand for its month. Set step = "daily" or '
             '"monthly" under [stations] (--step).'
         )
-    if len(days) > 10 * len(np.unique(days.astype(MONTH))):
+    if np.isnat(days).any() or len(days) > 10 * len(np.unique(days.astype(MONTH))):
         return times
-    pairs = pd.DataFrame({"station": station, "day": times.view(np.int64), "month": times.astype(MONTH).view(np.int64)})
-    # A few repeats are duplicate rows, to be reported as such, and no sign of daily data.
-    repeats = pairs.drop_duplicates().duplicated(["station", "month"]).mean()
-    return times if repeats > 0.2 else times.astype(MONTH)
+    pairs = pd.DataFrame({"station": station, "day": times.view(np.int64)}).drop_duplicates().sort_values("day")
+    # A few close dates are duplicate rows, to be reported as such, and no sign of daily data.
+    close = pairs.groupby("station")["day"].diff() < SHORTEST_MONTHLY_STEP_DAYS
+    return times if close.mean() > 0.2 else times.astype(MONTH)
 
 
 def existing_dates(

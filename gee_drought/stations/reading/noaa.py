@@ -1,0 +1,205 @@
+"""The units of NOAA's GHCN tables, which come in three systems under one header and do not say which.
+
+Climate Data Online writes US or metric units, as ordered, and the files by station hold whole tenths. Most tables
+prove their system by their numbers. One that does not, such as a month without rain, follows its stations' others.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.reading.dates import read_date
+from gee_drought.stations.reading.headers import bare_name, find_roles, unit_in_header
+from gee_drought.stations.reading.noaa_spelling import (
+    METRIC,
+    TENTHS,
+    US,
+    Settled,
+    Spelling,
+    decimals,
+    has_hundredths,
+    is_multiple,
+)
+from gee_drought.stations.reading.numbers import number_in
+from gee_drought.stations.reading.services import AIR_TEMPERATURES, Service
+from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.settings import StationSettings
+
+GHCN_ID = re.compile(r"(GHCND:)?[A-Z]{2}[0-9A-Z]{9}")
+ELEMENTS = {"prcp": "precip_mm", "tavg": "tmean_c", "tmax": "tmax_c", "tmin": "tmin_c", "awnd": "wind_ms"}
+UNITS = {
+    US: {"precip_mm": "in", "wind_ms": "mph"} | dict.fromkeys(AIR_TEMPERATURES, "F"),
+    METRIC: {"precip_mm": "mm", "wind_ms": "m/s"} | dict.fromkeys(AIR_TEMPERATURES, "C"),
+    TENTHS: {"precip_mm": "0.1 mm", "wind_ms": "0.1 m/s"} | dict.fromkeys(AIR_TEMPERATURES, "0.1 C"),
+}
+NOAA = Service(
+    units={"sunshine_h": "min"}, monthly_units={"sunshine_h": "min/month"}, missing=("-9999",), wind_height_m=10
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    sheet: Sheet
+    stations: frozenset[str]
+    spelling: Spelling
+    # The variables under NOAA's names, and those of them that have values and no unit from the user.
+    variables: frozenset[str]
+    undecided: frozenset[str]
+
+    def service(self, system: str) -> Service:
+        units = {name: unit for name, unit in UNITS[system].items() if name in self.variables}
+        evidence = "" if system == METRIC else f"the precision of the station's files shows NOAA's {system}"
+        return replace(NOAA, units=NOAA.units | units, inferred_from=evidence)
+
+
+def is_ghcn_table(sheet: Sheet) -> bool:
+    columns = {column.header.upper(): column for column in sheet.columns}
+    return {"STATION", "DATE"} <= columns.keys() and any(map(GHCN_ID.fullmatch, columns["STATION"].texts))
+
+
+class Downloads:
+    """Gives each table its units: at once where it proves them, else when all files have been seen."""
+
+    def __init__(self, settings: StationSettings) -> None:
+        self._settings = settings
+        self._settled: dict[str, set[Settled]] = defaultdict(set)
+        self._waiting: list[Table] = []
+
+    def add(self, sheet: Sheet) -> Service | None:
+        """The table's format, or None where it has to wait for `rest`."""
+        table = _table(sheet, self._settings)
+        spelling = table.spelling
+        if len(spelling.possible) != 1:
+            self._waiting.append(table)
+            return None
+        (system,) = spelling.possible
+        self._settle(table.stations, spelling, system)
+        return table.service(system)
+
+    def rest(self) -> list[tuple[Sheet, Service]]:
+        """The tables that waited, with their formats."""
+        alike: dict[object, list[Table]] = defaultdict(list)
+        for table in self._waiting:
+            # Tables that are written alike are judged together, as they would be in one file.
+            alike[table.stations, table.spelling.step, table.spelling.apparent].append(table)
+        together = {key: _together([table.spelling for table in tables]) for key, tables in alike.items()}
+        for key, spelling in together.items():
+            if len(spelling.possible) == 1:
+                self._settle(alike[key][0].stations, spelling, *spelling.possible)
+        found = []
+        # Those that look like one system come first, as the others may have to follow them.
+        for key in sorted(alike, key=lambda key: together[key].apparent is None):
+            system = self._system(alike[key][0].stations, together[key])
+            for table in alike[key]:
+                if system is None and table.undecided:
+                    raise _cannot_tell(table)
+                found.append((table.sheet, table.service(system or METRIC)))
+        return found
+
+    def _settle(self, stations: frozenset[str], spelling: Spelling, system: str) -> None:
+        for station in stations:
+            self._settled[station].add(Settled(system, spelling.has_hundredths, spelling.fewest_decimals))
+
+    def _system(self, stations: frozenset[str], spelling: Spelling) -> str | None:
+        if len(spelling.possible) == 1:
+            return next(iter(spelling.possible))
+        others = {other for station in stations for other in self._settled[station]}
+        others = {other for other in others if other.system in spelling.possible}
+        offered = {other.system for other in others if spelling.may_follow(other)}
+        if len(offered) == 1:
+            return offered.pop()
+        # Only hundredths outweigh the other tables: 0.5 may be millimetres, or inches that lost a zero.
+        apparent = spelling.apparent
+        if apparent and apparent in spelling.possible and (apparent == US or apparent in offered or not others):
+            self._settle(stations, spelling, apparent)
+            return apparent
+        return None
+
+
+def _together(spellings: list[Spelling]) -> Spelling:
+    rain: Counter[str] = Counter()
+    degrees: Counter[str] = Counter()
+    for spelling in spellings:
+        rain.update(spelling.rain)
+        degrees.update(spelling.degrees)
+    return Spelling(spellings[0].step, rain, degrees)
+
+
+def _table(sheet: Sheet, settings: StationSettings) -> Table:
+    keys = {column.header.upper(): column for column in sheet.columns}
+    columns = _element_columns(sheet)
+    missing = {None, *map(number_in, (*NOAA.missing, *settings.missing))}
+    counts = {name: _counts(column, missing) for name, column in columns.items()}
+    degrees = sum((counts[name] for name in AIR_TEMPERATURES if name in counts), Counter[str]())
+    is_daily = not any(read_date(text).no_day for text in keys["DATE"].texts[:10]) and settings.step != "monthly"
+    padded = any(column.padded for column in columns.values())
+    spelling = Spelling("day" if is_daily else "month", counts.get("precip_mm", Counter()), degrees, padded)
+    undecided = {
+        name
+        for name, column in columns.items()
+        if name not in settings.units
+        and not unit_in_header(name, column.header)
+        # No rain is no rain in any unit.
+        and (len(spelling.wet) if name == "precip_mm" else counts[name])
+    }
+    if undecided and is_daily and "precip_mm" in columns:
+        _refuse_joined_downloads(sheet, columns, missing)
+    stations = frozenset(text.removeprefix("GHCND:") for text in keys["STATION"].texts if GHCN_ID.fullmatch(text))
+    return Table(sheet, stations, spelling, frozenset(columns), frozenset(undecided))
+
+
+def _element_columns(sheet: Sheet) -> dict[str, Column]:
+    """The cells of each variable, which has a column of its own or rows of the value column."""
+    roles = find_roles(sheet.headers, {})
+    if {"element", "value"} <= roles.keys():
+        element, value = sheet.columns[roles["element"][0]], sheet.columns[roles["value"][0]]
+        codes = set(map(bare_name, element.texts)) & ELEMENTS.keys()
+        return {ELEMENTS[code]: value.only(element.where(re.compile(code, re.IGNORECASE).fullmatch)) for code in codes}
+    return {ELEMENTS[name]: column for column in sheet.columns if (name := bare_name(column.header)) in ELEMENTS}
+
+
+def _counts(column: Column, missing: set[float | None]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for text, count in zip(column.texts, np.bincount(column.codes).tolist(), strict=True):
+        if number_in(text) not in missing:
+            counts[text] += count
+    return counts
+
+
+def _refuse_joined_downloads(sheet: Sheet, columns: dict[str, Column], missing: set[float | None]) -> None:
+    """Stop at a table into which downloads in different systems were pasted."""
+
+    def rows(column: Column, test: Callable[[str], object]) -> np.ndarray:
+        return column.where(lambda text: number_in(text) not in missing and test(text))
+
+    rain, nowhere = columns["precip_mm"], np.zeros(len(sheet.lines), bool)
+    degrees = [columns[name] for name in AIR_TEMPERATURES if name in columns]
+    celsius = np.any([nowhere, *(rows(column, lambda text: not is_multiple(text, 1)) for column in degrees)], axis=0)
+    hundredths = rows(rain, has_hundredths)
+    # A table that someone converted has both in the same rows.
+    clashes = [(hundredths, celsius)] if not (hundredths & celsius).any() else []
+    zeros = [rain.where(zero.__eq__) for zero in ("0.00", "0.0")]
+    clashes += [(zeros[0], zeros[1])]
+    if rain.padded:
+        clashes += [(rows(rain, decimals), rows(rain, lambda text: not decimals(text)))]
+    for first, second in clashes:
+        if first.any() and second.any():
+            one, other = sorted(sheet.lines[np.argmax(marked)] for marked in (first, second))
+            raise DroughtError(
+                f"{sheet.source}: lines {one} and {other} are written with the precision of different NOAA units (US, "
+                "metric or tenths). Keep each download in a file of its own or, if the units are the same, write "
+                "them in the header, as in 'PRCP (mm)' and 'TMAX (C)'."
+            )
+
+
+def _cannot_tell(table: Table) -> DroughtError:
+    systems = " or ".join(system for system in UNITS if system in (table.spelling.possible or UNITS))
+    return DroughtError(
+        f"{table.sheet.source}: {', '.join(sorted(table.undecided))} could be in NOAA's {systems}, and no other file "
+        "of the station settles it. Write each unit in this file's header: 'PRCP (in)', 'TMAX (F)' and 'AWND (mph)' "
+        "for US units; (mm), (C) and (m/s) for metric; (0.1 mm), (0.1 C) and (0.1 m/s) for tenths."
+    )

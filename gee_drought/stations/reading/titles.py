@@ -1,0 +1,91 @@
+"""What the name of a file or sheet, and the lines above its table, say about the table."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from gee_drought.errors import DroughtError
+from gee_drought.stations.reading.headers import BRACKETS, bare_name, unit_in, variable_in
+from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.variables import TEMPERATURES, Unit, fold
+
+UNITS_LABEL = re.compile(r"\W*(units?|unidad(es)?|unités?|einheit|单位)\s*[:：=,]?\s*", re.IGNORECASE)
+CLAUSE_END = re.compile(r";|,(?!\d)|\.\s|\sand\s")
+LONGEST_UNIT_WORDS = 4
+
+
+def title_block(sheet: Sheet) -> Sheet:
+    """The 'Latitude: -27.6' lines above a table, as a sheet of one row."""
+    one, columns = np.zeros(1, np.int8), []
+    for line, row in enumerate(sheet.titles, 1):
+        pair = re.split(r"\s*[:=]\s*,?|,", ",".join(row).strip("#, "), maxsplit=1)
+        if len(pair) == 2 and pair[1].strip():
+            columns.append(Column(pair[0], [pair[1].strip()], one, line=line))
+    return Sheet(sheet.source, sheet.name, [], columns, one + 1)
+
+
+def variable_in_name(name: str) -> tuple[tuple[str, Unit | None] | None, str]:
+    """The variable that a file or sheet is named after, and the rest of the name: '0042_tmax' is tmax_c at '0042'."""
+    cuts = [(gap.start(), gap.end()) for gap in re.finditer(r"[\s_-]+", name)]
+    pieces = [(name, ""), *((name[end:], name[:start]) for start, end in cuts)]
+    # Before more words, 'in' is no unit and no part of the station's name: 'rainfall in Dryvale'.
+    pieces += [(re.sub(r"(?i)[\s_-]+in$", "", name[:start]), name[end:]) for start, end in reversed(cuts)]
+    for piece, rest in pieces:
+        if len(piece) > 2 and (found := variable_in(piece)):
+            return found, rest
+    return None, name
+
+
+def unit_in_titles(sheet: Sheet, variable: str, header: str) -> Unit | None:
+    """The unit that lines such as 'Rainfall at Dryvale, in inches' or 'Units: mm' give to a column."""
+    lines: dict[Unit, int] = {}
+    for line, row in enumerate(sheet.titles, 1):
+        for unit in _units_in_line(", ".join(filter(None, row)), variable, bare_name(header)):
+            lines.setdefault(unit, line)
+    if len(lines) > 1:
+        places = " and ".join(map(str, sorted(set(lines.values()))))
+        raise DroughtError(
+            f"{sheet.source}, line {places}: the text above the table gives {variable} in more than one unit. State "
+            f'the right one with units = {{ {variable} = "UNIT" }} under [stations] (--unit {variable}=UNIT).'
+        )
+    return next(iter(lines), None)
+
+
+@lru_cache(4096)
+def _units_in_line(line: str, variable: str, column: str) -> tuple[Unit, ...]:
+    label = UNITS_LABEL.match(line)
+    units: list[Unit | None] = []
+    # A clause that is only a unit belongs to the clause before it, or to the label.
+    follows_subject = bool(label)
+    for clause in CLAUSE_END.split(line[label.end() :] if label else line):
+        if _names(clause, variable, column):
+            units += _units_in_clause(clause, variable)
+            follows_subject = True
+        elif clause.strip():
+            alone = clause[found.end() :] if (found := UNITS_LABEL.match(clause)) else clause.strip()
+            # 'IN' is also Indiana and India.
+            units += [unit_in(variable, alone)] if follows_subject and (label or alone != "IN") else []
+            follows_subject = False
+    return tuple(filter(None, units))
+
+
+def _names(clause: str, variable: str, column: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", BRACKETS.sub(" ", clause))
+    if len(column) > 1 and column in map(fold, words):
+        return True
+    named = {found[0] for word in words if len(word) > 3 and (found := variable_in(word))}
+    return variable in named or (variable in TEMPERATURES and "tmean_c" in named)
+
+
+def _units_in_clause(clause: str, variable: str) -> Iterator[Unit | None]:
+    """A sentence keeps its unit in brackets, or after 'in' or a colon."""
+    for note in BRACKETS.findall(clause):
+        if note != "IN" or clause.isupper():
+            yield unit_in(variable, note)
+    for rest in re.split(r"(?i)\bin\s|[:：]", BRACKETS.sub(" ", clause))[1:]:
+        words = rest.split()[:LONGEST_UNIT_WORDS]
+        # The longest reading wins, so that '0.1 inches' is not a tenth of the default unit.
+        phrases = [" ".join(words[:count]) for count in range(len(words), 0, -1)]
+        yield next((unit for phrase in phrases if (unit := unit_in(variable, phrase))), None)
