@@ -94,3 +94,39 @@ def test_inmet_gives_the_station_above_the_table(load):
     assert february(stations) == {"precip_mm": 74.2, "tmean_c": 20.5}
     assert np.isnan(stations.monthly["precip_mm"].iloc[0, 0])
     assert stations.sites.loc["A001"].tolist() == ["SAO JOSE", -15.5, -47.9, 1160.96]
+
+
+def test_ecad_series_of_one_station_are_merged(load, write):
+    for code, tenths in {"RR": 15, "TX": 152, "TN": -31, "SS": 63, "HU": 80, "FG": 40}.items():
+        rows = "".join(f"   229,  709,{day:%Y%m%d},{tenths:5},    0\n" for day in DAYS)
+        path = write(
+            f"eca/{code}_STAID000229.txt", f"STAID, SOUID, DATE, {code}, Q_{code}\n{rows}229,709,20010301,-9999,9"
+        )
+    assert february(load(path.parent)) == pytest.approx(
+        {"precip_mm": 42, "tmax_c": 15.2, "tmin_c": -3.1, "tmean_c": 6.05, "sunshine_h": 6.3, "rh_pct": 80}
+        | {"wind_ms": 4 * 0.748},
+        abs=1e-3,
+    )
+
+
+@pytest.mark.parametrize(("month", "minutes"), [(DAYS, 300), (["2001-02"], 28 * 300)])
+def test_meteostat_has_sunshine_in_minutes(load, month, minutes):
+    table = pd.DataFrame({"time": month, "prcp": 1.5, "wspd": 18, "pres": 1012, "tsun": minutes})
+    assert february(load(table))["sunshine_h"] == pytest.approx(5)
+
+
+@pytest.mark.parametrize(("flag", "days"), [("T", 28), ("E", 28), ("C", 27), ("L", 27), ("A", 27)])
+def test_environment_canada_flags(load, flag, days):
+    table = pd.DataFrame({"Climate ID": "1", "Date/Time": DAYS, "Total Precip (mm)": 1.5, "Total Precip Flag": ""})
+    table.loc[5, "Total Precip Flag"] = flag
+    assert np.isfinite(load(table, max_missing_rain_days=1).daily["1"].read("precip_mm")).sum() == days
+
+
+@pytest.mark.parametrize(
+    ("packed", "expected"),
+    [("923 11253", [9.3833, 112.8833]), ("395 877", [39.0833, 87.1167]), ("5275 12231", [np.nan, np.nan])],
+)
+def test_cma_positions_lie_in_china_or_are_left_to_the_sites_file(load, write, packed, expected):
+    path = cma_file(write, "PRE-13011", [(0, 0, 5)] * 28, [0] * 28)
+    path.write_text(path.read_text().replace("5258 12231", packed))
+    assert load(path).sites.iloc[0].tolist()[1:3] == pytest.approx(expected, abs=1e-4, nan_ok=True)
