@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gee_drought.errors import DroughtError, suggest
 
@@ -83,6 +84,7 @@ UNIT_SPELLINGS = {
 }
 
 
+@lru_cache(4096)
 def fold(text: str) -> str:
     """Letters and digits only, without case or accents, so that spellings of one name compare equal."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text.replace("%", "pct")).casefold())

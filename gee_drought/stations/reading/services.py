@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gee_drought.stations.reading.headers import BRACKETS
+from gee_drought.stations.reading.headers import bare_name
 from gee_drought.stations.reading.sheets import Sheet
+from gee_drought.stations.variables import fold
 
 AIR_TEMPERATURES = ("tmean_c", "tmax_c", "tmin_c")
 
@@ -20,8 +21,8 @@ class Flags:
     rejecting: str
 
     def rejected(self, sheet: Sheet, header: str) -> np.ndarray | None:
-        wanted = self.header.format(BRACKETS.sub("", header).strip()).upper()
-        flags = next((column for column in sheet.columns if column.header.upper() == wanted), None)
+        wanted = fold(self.header.format(bare_name(header)))
+        flags = next((column for column in sheet.columns if fold(column.header) == wanted), None)
         return flags.where(re.compile(self.rejecting).match) if flags else None
 
 
@@ -31,7 +32,7 @@ GHCN_FLAGS = Flags("{}_ATTRIBUTES", r"[A-Z ]?,[A-Z],")
 
 @dataclass(frozen=True)
 class Service:
-    # A table is this service's when it has all the headers of any one signature, in upper or lower case.
+    # A table is this service's when it has all the headers of any one signature, in any case and punctuation.
     signatures: tuple[set[str], ...] = ()
     columns: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
@@ -116,8 +117,8 @@ NO_SERVICE = Service()
 
 
 def service_of(headers: Iterable[str]) -> Service:
-    present = {header.upper() for header in headers}
+    present = set(map(fold, headers))
     for service in SERVICES:
-        if any(signature <= present for signature in service.signatures):
+        if any(present.issuperset(map(fold, signature)) for signature in service.signatures):
             return service
     return NO_SERVICE

@@ -13,7 +13,10 @@ from gee_drought.stations.variables import TEMPERATURES, Unit, fold
 
 UNITS_LABEL = re.compile(r"\W*(units?|unidad(es)?|unités?|einheit|单位)\s*[:：=,]?\s*", re.IGNORECASE)
 CLAUSE_END = re.compile(r";|,(?!\d)|\.\s|\sand\s")
-LONGEST_UNIT_WORDS = 4
+# What may follow a unit in a sentence: 'in inches at Dryvale', 'in inches 1981-2010'.
+AFTER_UNIT = re.compile(r"\s(?:at|for|from|since|by|-|\d{4})\b.*|[\s.]+$", re.IGNORECASE)
+# The units beside these words are the instrument's.
+INSTRUMENT = re.compile(r"height|diameter|capacity|resolution|precision|accuracy|threshold|trace|days", re.IGNORECASE)
 
 
 def title_block(sheet: Sheet) -> Sheet:
@@ -60,7 +63,7 @@ def _units_in_line(line: str, variable: str, column: str) -> tuple[Unit, ...]:
     # A clause that is only a unit belongs to the clause before it, or to the label.
     follows_subject = bool(label)
     for clause in CLAUSE_END.split(line[label.end() :] if label else line):
-        if _names(clause, variable, column):
+        if _names(clause, variable, column) and not INSTRUMENT.search(clause):
             units += _units_in_clause(clause, variable)
             follows_subject = True
         elif clause.strip():
@@ -85,7 +88,5 @@ def _units_in_clause(clause: str, variable: str) -> Iterator[Unit | None]:
         if note != "IN" or clause.isupper():
             yield unit_in(variable, note)
     for rest in re.split(r"(?i)\bin\s|[:：]", BRACKETS.sub(" ", clause))[1:]:
-        words = rest.split()[:LONGEST_UNIT_WORDS]
-        # The longest reading wins, so that '0.1 inches' is not a tenth of the default unit.
-        phrases = [" ".join(words[:count]) for count in range(len(words), 0, -1)]
-        yield next((unit for phrase in phrases if (unit := unit_in(variable, phrase))), None)
+        phrase = AFTER_UNIT.sub("", rest).strip()
+        yield unit_in(variable, phrase) if phrase != "IN" else None
