@@ -138,6 +138,8 @@ def read_dates(sheet: Sheet, column: Column, order: str | None) -> np.ndarray:
 
 def _with_octobers(sheet: Sheet, column: Column) -> list[str]:
     """As a number, 2001.10 loses its zero. The way that the other months are written tells it from January."""
+    if len(column.texts[0]) > len("2001.10"):
+        return column.texts
     months = [re.fullmatch(r"\d{4}[.,](\d\d?)", text) for text in column.texts]
     written = {month[1] for month in months if month}
     if "1" not in written or not written.isdisjoint({"10", *"23456789"}):

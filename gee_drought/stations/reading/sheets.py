@@ -36,7 +36,7 @@ class Column:
     header: str
     texts: list[str]
     codes: np.ndarray
-    # Whether cells began with spaces inside their quotes, which tells one of NOAA's products from the others.
+    # Whether numbers began with spaces inside their quotes, which tells one of NOAA's products from the others.
     padded: bool = False
     # For a cell above the table, which has a line of its own.
     line: int | None = None
@@ -221,7 +221,7 @@ def _columns(chunks: Iterable[pd.DataFrame]) -> list[Column]:
 
 
 def _column(texts: list[str], codes: np.ndarray) -> Column:
-    padded = any(text.startswith(" ") and not text.isspace() for text in texts)
+    padded = bool(re.search(r"\n +[-\d]", "\n".join(["", *texts])))
     return Column("", [_clean(text) for text in texts], codes, padded)
 
 
