@@ -122,3 +122,26 @@ def use_model(folder, name, settings="", more=""):
         "settings = { n_estimators = 15, forest_trees = 5 }",
         f'name = "{name}"\nsettings = {{ {settings} }}\n{more}',
     )
+
+
+def edit_grids(folder, change):
+    change(xr.load_dataset(folder / "grids.nc")).to_netcdf(folder / "grids.nc")
+
+
+def scale_rain(folder, factor, where):
+    """Multiply the stations' rain in the rows of the records that match a query."""
+
+    def change(table):
+        return table.assign(precip_mm=table["precip_mm"].mask(table.eval(where), table["precip_mm"] * factor).round(2))
+
+    edit_records(folder, change)
+
+
+def scale_source(folder, band, months, change):
+    """Apply a change to some months of one of the grids."""
+
+    def changed(grids):
+        is_chosen = grids["time"].dt.strftime("%Y-%m").isin(months)
+        return grids.assign({band: grids[band].where(~is_chosen, change(grids[band]))})
+
+    edit_grids(folder, changed)

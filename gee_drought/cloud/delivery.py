@@ -10,11 +10,10 @@ from gee_drought.cloud.survey import Survey
 from gee_drought.cloud.windows import PRECIPITATION
 from gee_drought.months import Months
 
-LOOK_BACK_MONTHS = 24
 # A hole is waited for until the source has delivered this many later months. After that it is there to stay.
 PATIENCE_MONTHS = 2
 # Clouds and snow hide any share of other variables, but rain covers the same cells every month.
-USUAL_COVER = 0.9
+USUAL_COVER, USUAL_COVER_MONTHS = 0.9, 12
 
 
 def delivered(feed: Feed, survey: Survey, *, wait_for_cover: bool) -> Feed:
@@ -35,10 +34,9 @@ def delivered(feed: Feed, survey: Survey, *, wait_for_cover: bool) -> Feed:
     is_rain = feed.variable == PRECIPITATION
     usual_cover = USUAL_COVER * cells_seen[cells_seen > 0].median() if is_rain and wait_for_cover else 0
     for month, count in cells_seen.loc[newest - PATIENCE_MONTHS + 1 :].items():
-        is_seasonal_gap = not is_rain and cells_seen.get(month - 12) == 0
         if shares[month] < usual_share:
             lack = f"{month} has only {shares[month]:.0%} of its images"
-        elif not count and not is_seasonal_gap:
+        elif not count and (is_rain or not _was_empty_a_year_before(feed, month, survey)):
             lack = f"{month} has no values in the region"
         elif count < usual_cover:
             lack = f"{month} has values in only part of the region"
@@ -48,14 +46,20 @@ def delivered(feed: Feed, survey: Survey, *, wait_for_cover: bool) -> Feed:
     return feed
 
 
+def _was_empty_a_year_before(feed: Feed, month: pd.Period, survey: Survey) -> bool:
+    """Snow or the monsoon hides some regions every year, and waiting would not help."""
+    before = Months(month - 12, month - 12)
+    return feed.span.covers(before) and bool(survey.values(feed, before).isna().all(axis=None))
+
+
 def _recent_cover(feed: Feed, survey: Survey) -> pd.Series:
     """How many of the survey's cells have a value in each month, back to the newest month that has any."""
     counts: list[pd.Series] = []
-    last = feed.span.last
+    last, length = feed.span.last, USUAL_COVER_MONTHS if feed.variable == PRECIPITATION else PATIENCE_MONTHS
     while last >= feed.span.first and not (counts and counts[0].any()):
-        months = Months(max(feed.span.first, last - LOOK_BACK_MONTHS + 1), last)
+        months = Months(max(feed.span.first, last - length + 1), last)
         values = survey.values(feed, months)
         refuse_wrong_unit(feed, values, survey)
         counts.insert(0, values.count(axis=1))
-        last = months.first - 1
+        last, length = months.first - 1, 2 * length
     return pd.concat(counts)

@@ -225,7 +225,7 @@ def _check_cadence(feed: Feed) -> None:
     needed = feed.source.min_share if feed.layer.kind == "mean" else 1
     if len(shares) > 1 and shares.max() < needed:
         raise DroughtError(
-            f"sources.{feed.variable}: {feed.label} has {counted}, too few for cadence = {cadence!r}, so no cell "
+            f"sources.{feed.variable}: {feed.label} has {counted}, too few for cadence = {cadence!r}, so 0 cells "
             'would have a value. State its real cadence, such as cadence = "month".'
         )
     crowded = shares.index[shares > 1]

@@ -44,8 +44,8 @@ class Stack:
     @property
     def feeds(self) -> list[Feed]:
         """The sources that are read month by month."""
-        origins = {origin for variable in self.windows for origin in self.inputs.origins(variable)}
-        return [self.inputs.feeds[origin] for origin in sorted(origins)]
+        origins = dict.fromkeys(origin for variable in self.windows for origin in self.inputs.origins(variable))
+        return [self.inputs.feeds[origin] for origin in origins]
 
     @property
     def newest_month(self) -> pd.Period:

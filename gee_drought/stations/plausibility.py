@@ -56,17 +56,16 @@ def check_units(
             if name != "precip_mm":
                 doubt = _doubt(name, series, record.is_daily, is_stated) if len(series) >= 3 else None
             elif not has_grid and name not in stated and (rain := _rain(record, series)):
-                doubt = _too_wet(rain, is_stated)
+                doubt = _too_wet(rain)
                 rains.append(rain)
             if doubt:
                 raise DroughtError(_message(record, name, doubt) + advice)
     fahrenheit = any(parse_unit(name, unit) == TEMPERATURE_UNITS["F"] for name, unit in stated.items())
-    _refuse_dry_groups([rain for rain in rains if "precip_mm" not in rain.record.stated], fahrenheit, advice)
-    # What is left has a stated unit, or is one dry station among others and more probably a desert.
+    _refuse_dry_groups(rains, fahrenheit, advice)
+    # What is left is one dry station among others, and more probably a desert.
     for rain in rains:
-        if _like_tenths(rain) or _like_inches(rain, fahrenheit):
-            other = "inches" if rain.year < DRY_YEAR_MM else "tenths"
-            reason = f"averages {rain.year:,.0f} a year; check that it is not in {other}"
+        if _like_inches(rain, fahrenheit):
+            reason = f"averages {rain.year:,.0f} a year; check that it is not in inches"
             findings.add(rain.record.station_id, "precip_mm", "kept", reason, rain.record.times)
 
 
@@ -83,15 +82,20 @@ def _message(record: Record, name: str, doubt: Doubt) -> str:
     )
 
 
-def _refuse_dry_groups(unstated: list[Rain], fahrenheit: bool, advice: str) -> None:
+def _refuse_dry_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> None:
     """Ask for the unit where most of the network, or of one file, is too dry for millimetres."""
     by_file: dict[str, list[Rain]] = defaultdict(list)
-    for rain in unstated:
+    for rain in rains:
         by_file[rain.record.source_of("precip_mm")].append(rain)
-    for group in (unstated, *by_file.values()):
+
+    def is_doubtful(rain: Rain, is_network: bool) -> bool:
+        # Values get pasted under a header that says mm, so the decimals of inches count even against a stated unit.
+        is_unstated = "precip_mm" not in rain.record.stated
+        return _like_inches(rain, fahrenheit) or (is_network and is_unstated and rain.year < DRY_YEAR_MM)
+
+    for group in (rains, *by_file.values()):
         # A file of one or two dry stations needs more evidence, unless it is the whole network.
-        is_network = group is unstated or len(group) > 2
-        dry = [rain for rain in group if rain.year < DRY_YEAR_MM and (is_network or _like_inches(rain, fahrenheit))]
+        dry = [rain for rain in group if is_doubtful(rain, is_network=group is rains or len(group) > 2)]
         if 2 * len(dry) > len(group):
             raise DroughtError(_too_dry(dry, len(group)) + advice)
 
@@ -102,9 +106,9 @@ def _too_dry(dry: list[Rain], stations: int) -> str:
     readings = ", ".join(f'{year * factor:,.0f} mm if it is in "{unit}"' for unit, factor in factors.items())
     others = f" {len(dry):,} of {stations:,} stations are under {DRY_YEAR_MM}." if stations > 1 else ""
     return (
-        f"{record.source_of('precip_mm')}: precip_mm at station {record.station_id} averages {year:,.0f} a year and "
-        f"has no stated unit.{others} That is a desert in millimetres, but {readings}. State the unit with "
-        'units = { precip_mm = "UNIT" } under [stations] (--unit precip_mm=UNIT); "mm" confirms a desert.'
+        f"{record.source_of('precip_mm')}: precip_mm at station {record.station_id} averages {year:,.0f} a year, "
+        f"which looks like inches.{others} That is a desert in millimetres, but {readings}. Set "
+        'units = { precip_mm = "in" } or another unit under [stations] (--unit precip_mm=in); "mm" confirms a desert.'
     )
 
 
@@ -138,9 +142,9 @@ def _rain(record: Record, series: Floats) -> Rain | None:
     return Rain(record, rain.mean() * (365.25 if record.is_daily else 12), wet, len(wet) / len(rain))
 
 
-def _too_wet(rain: Rain, is_stated: bool) -> Doubt | None:
+def _too_wet(rain: Rain) -> Doubt | None:
     is_impossible = rain.year > WETTEST_YEAR_MM and len(rain.wet) >= ENOUGH_WET
-    if is_impossible or (_like_tenths(rain) and not is_stated):
+    if is_impossible or _like_tenths(rain):
         return Doubt(f"averages {rain.year:,.0f} a year", "tenths of a millimetre", "0.1 mm")
     return None
 
@@ -154,7 +158,9 @@ def _like_inches(rain: Rain, fahrenheit: bool) -> bool:
     if rain.year >= DRY_YEAR_MM or len(rain.wet) < ENOUGH_WET:
         return False
     often_wet = rain.wet_share > (0.1 if rain.record.is_daily else 0.7)
-    return fahrenheit or (often_wet and not _multiples(rain.wet, 0.1))
+    # Millimetres come in tenths or, where they were converted from inches, in steps of a hundredth of one.
+    has_steps_of_mm = _multiples(rain.wet, 0.1) or _multiples(rain.wet, 0.254)
+    return fahrenheit or (often_wet and not has_steps_of_mm)
 
 
 def _multiples(values: Floats, step: float) -> bool:

@@ -18,6 +18,8 @@ TEMPERATURE_EXTREME = {"day": (7, 20.0), "month": (6, 10.0)}
 HOT_DAY_C = 25.0
 # Rain must be both this many times the 95th percentile of wet values and this many mm.
 RAIN_EXTREME = {"day": (12, 400.0), "month": (6, 800.0)}
+# A hurricane rains for days, and a slipped decimal point does not. The two days beside it must hold this share of it.
+STORM_SHARE = 0.25
 
 
 def check_record(record: Record, fitted: int, lat: float, drop_extremes: bool, findings: Findings) -> None:
@@ -39,8 +41,9 @@ def check_record(record: Record, fitted: int, lat: float, drop_extremes: bool, f
         crossed = tmin > tmax
         if crossed[:fitted].sum() > max(10, (tmin < tmax)[:fitted].sum()):
             raise DroughtError(
-                f"{record.source}: at station {record.station_id} tmin_c is mostly above tmax_c, so the two columns "
-                "look swapped. Correct the header, or name them in the columns setting (--column tmax_c=NAME)."
+                f"{record.source_of('tmin_c')}: at station {record.station_id} tmin_c is mostly above tmax_c, "
+                "so the two columns look swapped. Correct the header, or "
+                "name them in the columns setting (--column tmax_c=NAME)."
             )
         for name in ("tmax_c", "tmin_c"):
             drop(name, crossed, "minimum above maximum")
@@ -73,7 +76,10 @@ def _rain_extremes(rain: np.ndarray, fitted: int, step: str) -> np.ndarray:
     if len(wet) < 100:
         return np.zeros(len(rain), bool)
     ratio, floor = RAIN_EXTREME[step]
-    return rain > max(ratio * np.quantile(wet, 0.95), floor)
+    is_extreme = rain > max(ratio * np.quantile(wet, 0.95), floor)
+    if step == "day":
+        is_extreme &= np.convolve(np.nan_to_num(rain), [1, 0, 1], "same") < STORM_SHARE * rain
+    return is_extreme
 
 
 def _far_out(name: str, temperature: np.ndarray, month: np.ndarray, fitted: int, step: str) -> np.ndarray:

@@ -43,9 +43,7 @@ def prepare(space: Workspace, features: Sequence[Feature], months: Months, what:
         first.append(_terrain(space, inputs))
     tasks.require(space.service, first)
     for variable, lengths in windows.items():
-        years = baseline_years(space, variable, inputs.record(variable), max(lengths))
-        for read in (years, months.with_earlier(max(lengths) - 1)):
-            refuse_out_of_scale(inputs, variable, read, space.survey, space.config.maps.trusted_months)
+        _check_scale(space, inputs, variable, months, max(lengths))
     if rebuilt:
         inputs.stored.ground_forest = reconstruction.store_forest(space, inputs)
         Stack(inputs, features).require(months, what)
@@ -54,6 +52,16 @@ def prepare(space: Workspace, features: Sequence[Feature], months: Months, what:
         indexes = sorted({each.edges for each in features if each.edges})
         tasks.require(space.service, [_edges(space, inputs, index, months) for index in indexes])
     return inputs
+
+
+def _check_scale(space: Workspace, inputs: Inputs, variable: str, months: Months, window: int) -> None:
+    years = baseline_years(space, variable, inputs.record(variable), window)
+    read = months.with_earlier(window - 1)
+    # A catalog product's old months have been checked by everyone who used them, and are costly to read again.
+    is_catalog = isinstance(space.config.sources[variable], str)
+    spans = [Months(max(read.first, years.last + 1), read.last)] if is_catalog else [years, read]
+    for span in filter(len, spans):
+        refuse_out_of_scale(inputs, variable, span, space.survey, space.config.maps.trusted_months)
 
 
 def _asset(space: Workspace, label: str, content: ee.ComputedObject, read: Months | None = None) -> str:

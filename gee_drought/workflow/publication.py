@@ -5,11 +5,12 @@ it, which lie in <root>/model-<id>. They are set last, in one step, so a publica
 """
 
 import json
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gee_drought.cloud import assets, documents
@@ -17,6 +18,7 @@ from gee_drought.cloud.forests import ServerModel, stored_trees
 from gee_drought.errors import DroughtError
 from gee_drought.files import check_format
 from gee_drought.models import storage
+from gee_drought.stations import IndexFits
 from gee_drought.workflow.bundle import Manifest
 from gee_drought.workflow.mappers import LocalMapper, Mapper, ServerMapper
 from gee_drought.workflow.published_features import PublishedFeatures
@@ -58,11 +60,6 @@ class Publication:
     def on_server(self) -> bool:
         return all("forests" in each for each in self.models.values())
 
-    def shares_network(self, cells: Iterable[Sequence[int]]) -> bool:
-        """Whether at least half of the smaller of two networks stands in the other's cells."""
-        ours, theirs = set(map(tuple, self.manifest.stations.values())), set(map(tuple, cells))
-        return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
-
     def mappers(self, space: Workspace, observed: dict[int, pd.DataFrame]) -> list[Mapper]:
         """`observed` holds station SPEI for the scales that are to be corrected."""
         return [
@@ -79,6 +76,23 @@ class Publication:
         forests = [stored_trees(forest["tables"]) for forest in stored["forests"]]
         served = ServerModel(self.manifest.scales[scale].features, stored["weights"], stored["intercept"], forests)
         return ServerMapper(space, self.manifest, scale, observed, served)
+
+
+def share_stations(first: Manifest, second: Manifest) -> bool:
+    """Whether half of the smaller network is in the other. Stations get renamed, relocated and corrected, so two of
+    id, cell and history must agree."""
+    ours, theirs = _station_marks(first), _station_marks(second)
+    known = set().union(*theirs)
+    return 2 * sum(not known.isdisjoint(marks) for marks in ours) >= min(len(ours), len(theirs))
+
+
+def _station_marks(manifest: Manifest) -> list[set[tuple[object, object]]]:
+    fits = IndexFits.from_json(manifest.station_fits)
+    rain_fits = dict(zip(fits.station_ids, np.moveaxis(fits.spi[min(fits.scales)], -1, 0), strict=True))
+    return [
+        set(combinations((station, tuple(cell), rain_fits[station].astype("f4").tobytes()), 2))
+        for station, cell in manifest.stations.items()
+    ]
 
 
 def of_region(space: Workspace) -> list[Publication]:
@@ -110,11 +124,13 @@ def find(space: Workspace) -> Publication:
         )
     found = matching[0]
     space.follow(found.manifest.sources, found.network.normals if found.network else {})
-    if not all(found.shares_network(other.manifest.stations.values()) for other in matching):
+    if not all(share_stations(found.manifest, other.manifest) for other in matching[1:]):
         # Studies that differ in their stations alone.
         sites = space.stations.sites
-        cells = space.grid.cells(sites["lon"], sites["lat"]).tolist()
-        found = next((each for each in matching if each.shares_network(cells)), found)
+        cells = dict(zip(sites.index, space.grid.cells(sites["lon"], sites["lat"]).tolist(), strict=True))
+        found = max(
+            matching, key=lambda each: sum(cells.get(id) == cell for id, cell in each.manifest.stations.items())
+        )
         space.follow(found.manifest.sources, found.network.normals if found.network else {})
     return found
 
@@ -124,6 +140,6 @@ def predecessor(space: Workspace, manifest: Manifest) -> Publication | None:
     kin = [
         each
         for each in of_region(space)
-        if each.manifest.scales.keys() & manifest.scales.keys() and each.shares_network(manifest.stations.values())
+        if each.manifest.scales.keys() & manifest.scales.keys() and share_stations(each.manifest, manifest)
     ]
     return next((each for each in kin if each.about["study"] == manifest.study), kin[0] if kin else None)

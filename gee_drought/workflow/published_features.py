@@ -67,7 +67,7 @@ def published_stack(space: Workspace, manifest: Manifest) -> Stack:
 
 
 def _images(stack: Stack, months: Months) -> str:
-    return fingerprint([feed.version(months.with_earlier(stack.reach)) for feed in stack.feeds])
+    return fingerprint({feed.variable: feed.version(months.with_earlier(stack.reach)) for feed in stack.feeds})
 
 
 def _pull(space: Workspace, stack: Stack, months: Months, cells: list[list[int]]) -> np.ndarray:

@@ -40,7 +40,7 @@ def publish(space: Workspace, trained: Trained, *, force: bool) -> Publication:
     if not force:
         _refuse_unskilled(metrics)
     earlier = predecessor(space, manifest)
-    new_series = fingerprint(space.place, sorted(manifest.scales), sorted(manifest.stations.values()))
+    new_series = fingerprint(space.place, sorted(manifest.scales), manifest.stations)
     collection = earlier.collection if earlier else f"{service.asset_root}/{SERIES_PREFIX}{new_series}"
     first_month = earlier.first_month if earlier else published_stack(space, manifest).newest_month
     properties = {

@@ -107,7 +107,7 @@ def spi(window):
                 skew = np.log(wet.mean()) - np.log(wet).mean()
                 shape, dry = (1 + np.sqrt(1 + 4 * skew / 3)) / (4 * skew), len(sample) - len(wet)
                 chance = (dry + len(wet) * stats.gamma.cdf(total, shape, scale=wet.mean() / shape)) / len(sample)
-                result[at, row, column] = (dry + 1) / (2 * len(sample) + 2) if total == 0 else chance
+                result[at, row, column] = (dry + 1) / (2 * len(sample) + 2) if total == 0 and dry else chance
     return np.clip(stats.norm.ppf(result), -3.09, 3.09)
 
 

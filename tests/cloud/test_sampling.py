@@ -33,8 +33,8 @@ def expected(values):
 
 @pytest.fixture
 def pull(service, tmp_path):
-    return lambda key="k": sampling.Sampler(service, GRID, tmp_path / "cache").pull(
-        imager, ["a", "b"], MONTHS, CELLS, key, ""
+    return lambda imager=imager: sampling.Sampler(service, GRID, tmp_path / "cache").pull(
+        imager, ["a", "b"], MONTHS, CELLS
     )
 
 
@@ -48,8 +48,20 @@ def test_samples_are_cached_by_what_determines_them(service, expected, pull):
     service.requests = 0
     np.testing.assert_array_equal(pull(), expected)
     assert service.requests == 0
-    pull("another baseline")
+    np.testing.assert_array_equal(pull(lambda months: lambda date: imager(months)(date).multiply(2)), 2 * expected)
     assert service.requests == 3
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:200], lambda data: b"", lambda data: data[:400] + b"?" + data[401:]]
+)
+def test_a_damaged_chunk_is_read_again(service, expected, pull, tmp_path, damage):
+    pull()
+    chunk = min((tmp_path / "cache").iterdir())
+    chunk.write_bytes(damage(chunk.read_bytes()))
+    service.requests = 0
+    np.testing.assert_array_equal(pull(), expected)
+    assert service.requests == 1
 
 
 def test_an_interrupted_pull_resumes(service, expected, pull):

@@ -160,7 +160,9 @@ def test_fill_codes_are_masked(service):
     ],
 )
 def test_only_whole_months_count_as_covered(service, cadence, first, last, whole):
-    put(service, "mine", GRID, {"v": 1}, [first, last])
+    days = pd.date_range(first, last)
+    begins = {"pentad": days.day.isin(range(1, 27, 5)), "8-day": days.day_of_year % 8 == 1, "month": days.is_month_end}
+    put(service, "mine", GRID, {"v": 1}, days[begins.get(cadence, slice(None))])
     assert str(feeds.inspect(service, {"et": OwnSource(asset="mine", band="v", cadence=cadence)})["et"].span) == whole
 
 
@@ -180,10 +182,10 @@ def test_coarse_sources_are_interpolated_and_fine_ones_averaged_in_stages(servic
     values[values < 0.3] = values[:24, :22] = np.nan
     put(service, "fine", fine, {"v": values}, ["2020-01-01"])
     found = feeds.inspect(
-        service, {"lst": OwnSource(asset="coarse", band="v"), "ndvi": OwnSource(asset="fine", band="v")}
+        service, {"et": OwnSource(asset="coarse", band="v"), "ndvi": OwnSource(asset="fine", band="v")}
     )
     np.testing.assert_allclose(
-        pixels(service, month_image(found["lst"], "2020-01", study), study), 10 * study.x + study.y[:, None], rtol=1e-6
+        pixels(service, month_image(found["et"], "2020-01", study), study), 10 * study.x + study.y[:, None], rtol=1e-6
     )
     expected = np.nanmean(values.reshape(4, 24, 4, 24), axis=(1, 3))
     expected[0, 0] = np.nan

@@ -93,7 +93,7 @@ def test_geotiffs_are_served_with_their_scale_no_data_and_dates(service, tmp_pat
     ) as file:
         file.write(np.array([[[10, -1]], [[30, 40]]], np.int16))
         file.descriptions, file.scales = ("2020-01", "2020-02"), (0.5, 0.5)
-    images = ee.ImageCollection(service.asset_of_file(tmp_path / "a.tif", "rain"))
+    images = ee.ImageCollection(service.asset_of_file(tmp_path / "a.tif", "rain").asset)
     np.testing.assert_array_equal(pixels(service, images.filterDate("2020-01-01").first(), grid), [[5, np.nan]])
     np.testing.assert_array_equal(pixels(service, images.filterDate("2020-02-01").first(), grid), [[15, 20]])
 
@@ -114,7 +114,7 @@ def test_netcdf_layouts_give_the_same_pixels(service, tmp_path, respell):
     respell(xr.Dataset({"v": (("lat", "lon"), values)}, {"lat": [1.5, 0.5], "lon": [-2.5, -1.5, -0.5]})).to_netcdf(
         tmp_path / "a.nc"
     )
-    image = ee.Image(service.asset_of_file(tmp_path / "a.nc", "v"))
+    image = ee.Image(service.asset_of_file(tmp_path / "a.nc", "v").asset)
     np.testing.assert_array_equal(pixels(service, image, Grid("EPSG:4326", 1, -3, 2, 3, 2)), values)
 
 

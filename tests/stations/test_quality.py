@@ -20,11 +20,12 @@ def findings(stations):
         (TEMPERATURES, lambda c: c + 273.15, "kelvin", {"temperature": "K"}),
         (TEMPERATURES, lambda c: c * 10, "tenths of a degree", {"temperature": "0.1 C"}),
         (["precip_mm"], lambda mm: mm * 10, "tenths of a millimetre", {"precip_mm": "0.1 mm"}),
+        (["precip_mm"], lambda mm: mm / 25.4, "inches", {"precip_mm": "in"}),
     ],
 )
 def test_a_wrong_unit_stops_and_the_named_setting_resolves_it(load, weather, daily, columns, convert, cause, units):
     clean = weather(years=2, daily=daily)
-    other = clean.assign(**convert(clean[columns])).rename(columns={"precip_mm": "precip"})
+    other = clean.assign(**convert(clean[columns]))
     ((key, unit),) = units.items()
     with pytest.raises(DroughtError, match=f'looks like {cause}.*units = {{ {key} = "{unit}" }}'):
         load(other)
@@ -34,7 +35,6 @@ def test_a_wrong_unit_stops_and_the_named_setting_resolves_it(load, weather, dai
 def test_one_desert_station_is_not_taken_for_inches(load, weather):
     records = weather(["A", "B", "desert"], years=3)
     records.loc[records["station_id"] == "desert", "precip_mm"] /= 20
-    records = records.rename(columns={"precip_mm": "precip"})
     assert load(records).quality[["station_id", "action"]].to_numpy().tolist() == [["desert", "kept"]]
 
 

@@ -101,7 +101,7 @@ def test_a_network_too_dry_for_millimetres_is_asked_for_its_unit(load, weather, 
     clean = weather(["A", "B", "C"], years=3, daily=daily)
     divisor = {"in": 25.4, "cm": 10, "mm/day": pd.to_datetime(clean["date"]).dt.days_in_month}[unit]
     records = bare(clean, divisor)
-    with pytest.raises(DroughtError, match=f'records.csv.*no stated unit.*mm if it is in "{unit}".*units ='):
+    with pytest.raises(DroughtError, match=f'records.csv.*looks like inches.*mm if it is in "{unit}".*units ='):
         load(records.round(1))
     stated = load(records, units={"precip_mm": unit})
     assert_allclose(stated.monthly["precip_mm"], load(clean).monthly["precip_mm"], atol=1e-3)
@@ -118,7 +118,7 @@ def test_one_file_in_inches_among_others_is_named(load, weather, write):
     [("precip_mm", "", {}), ("Rain (mm)", "", {}), ("rain", "Units: mm\n", {}), ("rain", "", {"rain": "mm"})],
 )
 def test_a_desert_in_stated_millimetres_is_believed(load, weather, header, title, units):
-    records = bare(weather(["A", "B"], years=2), 20).rename(columns={"precip": header})
+    records = bare(weather(["A", "B"], years=2), 20).round(1).rename(columns={"precip": header})
     stations = load(title + records.to_csv(index=False), units=units)
     assert_allclose(stations.monthly["precip_mm"].unstack(), records[header])
 
@@ -132,5 +132,5 @@ def test_with_a_grid_rain_is_not_judged_here(weather, write):
     settings = StationSettings(records=write("records.csv", bare(weather(years=2), 25.4)))
     records = list(assemble(read_records(settings), False, Findings()).values())
     check_units(records, [24], {}, Findings(), has_grid=True)
-    with pytest.raises(DroughtError, match="no stated unit"):
+    with pytest.raises(DroughtError, match="looks like inches"):
         check_units(records, [24], {}, Findings())

@@ -152,7 +152,7 @@ def test_intervals_cover_80_percent_and_classes_are_as_common_as_at_the_stations
     assert estimates["observed"].between(estimates["lower"], estimates["upper"]).mean() == pytest.approx(0.8, abs=0.04)
     observed, plain = (np.mean(drought_class(estimates[name]) >= 3) for name in ("observed", "spei"))
     assert plain < 0.8 * observed and np.mean(estimates["drought_class"] >= 3) == pytest.approx(observed, rel=0.2)
-    own = summaries.method_scores(estimates, CUTS, CUTS).set_index("column").loc["spei"]
+    own = summaries.method_scores(estimates, CUTS).set_index("column").loc["spei"]
     assert own["hit_rate"] > own["hit_rate_uncalibrated"] and own["false_alarms"] > own["false_alarms_uncalibrated"]
 
 
@@ -163,7 +163,7 @@ def test_filled_values_are_never_scored():
 
 def test_rivals_score_what_theory_says():
     """The variance is 0.5625 from rain, 0.25 shared by a month's stations and 0.2025 of noise."""
-    r2 = summaries.method_scores(finished(make_rows()), CUTS, CUTS).set_index("column")["r2"]
+    r2 = summaries.method_scores(finished(make_rows()), CUTS).set_index("column")["r2"]
     assert r2[["climatology", "rainfall", "interpolation"]].tolist() == pytest.approx(
         [0, 0.5625 / 1.015, 0.25 / 1.015], abs=0.05
     )

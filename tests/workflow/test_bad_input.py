@@ -41,7 +41,11 @@ FAULTS = [
     ("offline = true", "", "set either project"),
     ('"lst_anomaly_1"', '"lai"', "Feature lai needs a source of lai"),
     ('"lst_anomaly_1"', '"vci"', "Feature vci needs a source of ndvi"),
-    ("[maps]", '[maps]\nclasses = "xinjiang"', "calibrate_classes = false"),
+    (
+        "\n[validation]\nfolds = 3\n\n[maps]",
+        'calibrate_classes = true\n[maps]\nclasses = "xinjiang"',
+        "calibrate_classes = false",
+    ),
     ("[model]", '[model]\nname = "xgbost"', "Did you mean 'xgboost'"),
     ('name = "small"', 'name = "small"\nrecipe = "shangdong"', "Did you mean 'shandong'"),
     ('name = "small"', 'name = "small"\nformat = 2', "format version 2"),

@@ -77,9 +77,7 @@ def test_reconstructed_lst_is_nearer_the_truth_at_held_out_stations(tmp_path):
     def both(date):
         return inputs.observe("lst", date).addBands(inputs.observe(GROUND, date)).rename(["raw", "rebuilt"])
 
-    found = space.sampler.pull(
-        lambda _: both, ["raw", "rebuilt"], months, held_out[["row", "column"]].to_numpy(), "test", ""
-    )
+    found = space.sampler.pull(lambda _: both, ["raw", "rebuilt"], months, held_out[["row", "column"]].to_numpy())
     places = Places(held_out["lon"].to_numpy(), held_out["lat"].to_numpy())
     errors = found - KELVIN - np.array([places.monthly("ground", MONTHS.get_loc(month)) for month in months])[..., None]
     raw, rebuilt = np.sqrt(np.nanmean(errors**2, axis=(0, 1)))
@@ -145,7 +143,7 @@ def test_a_graph_is_small_and_does_not_grow_with_the_months(tmp_path, recipe):
 def test_monitor_runs_without_modis_and_a_month_costs_the_same_with_any_baseline(tmp_path):
     command("init", tmp_path / "plain.toml", "--without-modis")
     sources = Study(tmp_path / "plain.toml").config.sources
-    assert not any("MODIS" in SOURCES[name].asset or SOURCES[name].ended for name in sources.values())
+    assert not any("MODIS" in SOURCES[name].asset or SOURCES[name].ending for name in sources.values())
     write_demo(tmp_path)
     stations = {"sites": str(tmp_path / "sites.csv"), "records": str(tmp_path / "records.csv")}
     reads = []

@@ -6,7 +6,7 @@ from small_study import use_model
 
 from gee_drought import Study
 from gee_drought.cloud.service import MAX_REQUEST_BYTES
-from gee_drought.workflow import publishing
+from gee_drought.workflow import publication
 from gee_drought.workflow.samples import sample, study_inputs
 
 
@@ -15,7 +15,7 @@ def test_a_forest_of_over_30_mib_is_published_and_predicts_as_sklearn(published)
     study = Study(use_model(published, "random-forest", settings, "station_correction = false"), published / "out")
     study.publish()
     result, space = study.monthly("2012-09"), study.workspace
-    (forest,) = publishing.find(space).models["3"]["forests"]
+    (forest,) = publication.find(space).models["3"]["forests"]
     assert forest["length"] > 30 * 2**20 and len(forest["tables"]) > 3
     assert max(entry.size for entry in space.service.transport.log) < MAX_REQUEST_BYTES
 

@@ -5,41 +5,20 @@ import shutil
 import ee
 import numpy as np
 import pandas as pd
-import pytest
 import rasterio
 import xarray as xr
-from command_line import command
 from engine_data import pixels
+from issued_maps import stored
 from small_study import edit, edit_records, use_model
 
 from gee_drought import Study, models, recipes
 from gee_drought.calibration import MAP_BANDS
 from gee_drought.cloud import assets
-from gee_drought.workflow import monthly, publication, publishing
-
-
-@pytest.fixture
-def job(published, monkeypatch):
-    """Runs a command with the study file and its assets, but not the training run's folder. It is early 2014."""
-    monkeypatch.setattr(monthly, "this_month", lambda: pd.Period("2014-02", "M"))
-    return lambda *arguments, code=0: command(
-        arguments[0], published / "study.toml", "--out", published / "job", *arguments[1:], code=code
-    )
+from gee_drought.workflow import monthly, publishing
 
 
 def exports_started(folder):
     return json.loads((folder / "job/run.json").read_text())["exports_started"]
-
-
-def stored(folder):
-    space = Study(folder / "study.toml", folder / "job").workspace
-    found = publication.find(space)
-    months = assets.children(space.service, found.collection)
-    return (
-        space,
-        found,
-        {month: assets.describe(space.service, f"{found.collection}/{month}") for month in months},
-    )
 
 
 def test_the_stored_map_equals_the_runs_and_is_made_once(published, job):
@@ -115,18 +94,20 @@ def test_tasks_are_listed_waited_for_and_cancelled(published, job):
     assert "PENDING" not in job("tasks", "--wait") and list(stored(published)[2]) == ["2013-01"]
 
 
-def test_the_name_changes_with_the_model_and_the_latest_publication_is_used(published, job):
-    first, records = stored(published)[1].collection, (published / "records.csv").read_text()
-    properties = assets.describe(stored(published)[0].service, first)["properties"]
+def test_the_latest_publication_continues_the_series(published, job):
+    first, records = stored(published)[1], (published / "records.csv").read_text()
+    properties = assets.describe(stored(published)[0].service, first.collection)["properties"]
     assert (
         json.loads(properties["settings"])["target"]["scales"] == [3]
         and json.loads(properties["scores"])[0]["r2"] > 0.4
     )
     edit_records(published, lambda table: table[table["station_id"] != "0003"])
-    assert "MiB of tree text" in job("publish") and stored(published)[1].collection != first
+    assert "MiB of tree text" in job("publish")
+    second = stored(published)[1]
+    assert second.collection == first.collection and second.manifest.id != first.manifest.id
     (published / "records.csv").write_text(records)
     job("publish")
-    assert stored(published)[1].collection == first and exports_started(published) == 0
+    assert stored(published)[1].manifest.id == first.manifest.id and exports_started(published) == 0
     edit(published, "scales = [3]", "scales = [1]")
     assert "differ from those of every model" in job("monthly", code=1)
 
@@ -146,7 +127,8 @@ def test_a_publication_outlives_a_changed_recipe_and_needs_only_recent_records(p
 def test_too_large_a_model_is_refused_with_the_settings_that_shrink_it(published, job, monkeypatch):
     use_model(published, "random-forest", "n_estimators = 5")
     monkeypatch.setattr(publishing, "MAX_CHARACTERS", 100)
-    assert "max_leaf_nodes" in job("publish", code=1) and exports_started(published) == 0
+    tasks = sorted((published / "store/tasks").iterdir())
+    assert "max_leaf_nodes" in job("publish", code=1) and sorted((published / "store/tasks").iterdir()) == tasks
 
 
 def test_a_model_that_cannot_run_on_the_server_gives_local_geotiffs(published, job):

@@ -1,6 +1,7 @@
 """The whole job under failing requests and a killed process ends as a clean one does."""
 
 import multiprocessing
+import re
 import signal
 
 import numpy as np
@@ -21,7 +22,7 @@ def end_state(folder):
         name = path.relative_to(folder / "store/assets").with_suffix("").as_posix()
         record = store.get(name)
         assets[name] = store.data(record).read_bytes() if "data" in record else None
-    samples = {path.name: np.load(path).tobytes() for path in (folder / "out/samples").glob("v*.npy")}
+    samples = {path.name: np.load(path)["values"].tobytes() for path in (folder / "out/samples").glob("v*.npz")}
     return {"assets": assets, "samples": samples, "tasks": sorted(zip(tasks["task"], tasks["state"], strict=True))}
 
 
@@ -54,7 +55,7 @@ def test_the_process_is_killed_at_twenty_points(tmp_path, clean):
         process.start()
         process.join()
         assert process.exitcode == -signal.SIGKILL
-    started = {name.partition(":")[0] for name, _ in end_state(tmp_path)["tasks"]}
-    assert {"manifest_0", "2013-01"} <= started, "the kills should reach from the first export to the monthly ones"
+    started = {re.sub(r"(-\w{12}_0)?:.*", "", name) for name, _ in end_state(tmp_path)["tasks"]}
+    assert {"manifest", "2013-01"} <= started, "the kills should reach from the first export to the monthly ones"
     job(Study(tmp_path / "study.toml", tmp_path / "out"))
     assert end_state(tmp_path) == clean

@@ -99,7 +99,7 @@ def test_later_records_reach_the_map_only_through_the_correction(published, corr
     before = study_in(published).map("2012-06")[3].load()
     model = (published / "out/model/model.json").read_text()
     edit_records(
-        published, lambda table: table.assign(precip_mm=table["precip_mm"].where(table["month"] <= "2011-12", 3.0))
+        published, lambda table: table.assign(precip_mm=table["precip_mm"].where(table["month"] <= "2011-12", 45.0))
     )
     (published / "out/maps/spei_3_2012-06.nc").unlink()
     assert study_in(published).map("2012-06")[3].equals(before) == (correction == "false")

@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from command_line import command
 from engine_data import pixels
+from small_study import edit, scale_rain
 
 from gee_drought import Study
 from gee_drought.calibration import MAP_BANDS
@@ -48,3 +50,43 @@ def test_the_area_in_drought_follows_the_us_drought_monitor(shared, texas_folder
     monkeypatch.setattr(sys, "argv", list(map(str, [script, data / "study.toml", out, data / "usdm.nc"])))
     six_months = [r for _, scale, r, *_ in runpy.run_path(str(script))["lines"] if scale == 6]
     assert len(six_months) == 2 and min(six_months) > 0.5
+
+
+def test_the_drought_of_2011_harvey_and_february_2021_pass_as_the_newest_months(shared, tmp_path):
+    folder = shutil.copytree(shared / "data/texas", tmp_path / "texas", copy_function=shutil.copyfile)
+    records = pd.read_csv(folder / "records.csv")
+    study = Study(edit(folder, 'train_end = "2016-12"', 'train_end = "2010-12"'), tmp_path / "out")
+    for newest in ("2011-03", "2011-07", "2011-09", "2017-08", "2021-02"):
+        known = records[records["month"] <= newest]
+        known.to_csv(folder / "records.csv", index=False)
+        study.indices()
+        stations, given = study.workspace.stations, known[known["month"] == newest].set_index("station_id")
+        assert "set aside" not in set(stations.quality["action"]) and stations.excluded.empty
+        kept = stations.monthly["precip_mm"].loc[newest].dropna()
+        assert kept.to_dict() == given["precip_mm"].dropna().to_dict()
+        assert stations.monthly["tmean_c"].loc[newest].count() == (given["tmax_c"] + given["tmin_c"]).count()
+
+
+@pytest.mark.parametrize(
+    "bbox", [[-95.5, 29.5, -94.0, 30.25], [-102.5, 31.5, -101.5, 32.5]], ids=["Houston", "Midland"]
+)
+def test_those_months_pass_the_sources_check_in_a_small_region(shared, tmp_path, bbox):
+    rain = {"file": str(shared / "data/texas/grids.nc"), "band": "precip"}
+    tables = {
+        "name": "small",
+        "engine": {"offline": True},
+        "region": {"bbox": bbox, "resolution": 0.25},
+        "period": {"start": "2001-01", "end": "2021-09", "train_end": "2010-12"},
+        "target": {"scales": [1]},
+        "sources": {"precipitation": rain},
+    }
+    study = Study(tables, tmp_path)
+    assert len(study.export("spi-1", tmp_path / "drought", "2011-01:2011-12")) == 12
+    assert len(study.export("spi-1", tmp_path / "flood", "2017-08")) == 1
+
+
+def test_three_months_in_inches_stop_the_texas_job(shared, texas_folder, tmp_path):
+    folder = shutil.copytree(shared / "data/texas", tmp_path / "texas", copy_function=shutil.copyfile)
+    shutil.copytree(texas_folder / "samples", tmp_path / "out/samples")
+    scale_rain(folder, 1 / 25.4, "'2021-07' <= month <= '2021-09'")
+    assert "looks like inches" in command("sample", folder / "study.toml", "--out", tmp_path / "out", code=1)

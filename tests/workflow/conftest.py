@@ -1,0 +1,31 @@
+import pandas as pd
+import pytest
+from command_line import command
+
+
+@pytest.fixture
+def today(monkeypatch):
+    """Sets the month in which the job and `check` run. It starts as early 2014."""
+
+    def set_to(month):
+        for module in ("monthly", "checking"):
+            monkeypatch.setattr(f"gee_drought.workflow.{module}.this_month", lambda: pd.Period(month, "M"))
+
+    set_to("2014-02")
+    return set_to
+
+
+@pytest.fixture
+def job(published, today):
+    """Runs a command with the study file and its assets, but not the training run's folder."""
+    return lambda *arguments, code=0: command(
+        arguments[0], published / "study.toml", "--out", published / "job", *arguments[1:], code=code
+    )
+
+
+@pytest.fixture
+def run(published):
+    """Runs a command in the training run's folder."""
+    return lambda *arguments, code=0: command(
+        arguments[0], published / "study.toml", "--out", published / "out", *arguments[1:], code=code
+    )
