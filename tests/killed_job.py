@@ -18,10 +18,13 @@ def run_until_killed(folder, kills):
     loopback.block_the_rest()
     study = Study(folder / "study.toml", folder / "out")
     engine = study.workspace.service.transport
-    answer, steps = engine._answer, []
+    answer, steps, pulls = engine._answer, [], []
 
     def dying(verb, path, query, body):
-        changes = path.endswith((":export", "/assets", ":computePixels")) or "/operations/" in path
+        pulls.extend([path] * path.endswith(":computePixels"))
+        # There are many pulls, so only every fifth counts.
+        is_fifth_pull = path.endswith(":computePixels") and not len(pulls) % 5
+        changes = is_fifth_pull or path.endswith((":export", "/assets")) or "/operations/" in path
         steps.extend([path] * changes)
         is_due = changes and len(steps) > (0 if kills % 2 else 1 + kills // 5)
         result = answer(verb, path, query, body) if kills % 2 or not is_due else None

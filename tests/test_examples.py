@@ -64,6 +64,6 @@ def test_the_manual_lists_every_record(kind):
 
 
 def test_the_manuals_links_lead_somewhere():
-    for page in [ROOT / "README.md", ROOT / "auth/README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "auth/README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page, target)

@@ -128,9 +128,7 @@ def find(space: Workspace) -> Publication:
         # Studies that differ in their stations alone.
         sites = space.stations.sites
         cells = dict(zip(sites.index, space.grid.cells(sites["lon"], sites["lat"]).tolist(), strict=True))
-        found = max(
-            matching, key=lambda each: sum(cells.get(id) == cell for id, cell in each.manifest.stations.items())
-        )
+        found = max(matching, key=lambda each: sum(item in cells.items() for item in each.manifest.stations.items()))
         space.follow(found.manifest.sources, found.network.normals if found.network else {})
     return found
 

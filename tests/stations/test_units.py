@@ -11,7 +11,7 @@ from gee_drought.stations.findings import Findings
 from gee_drought.stations.plausibility import check_units
 from gee_drought.stations.reading import read_records
 
-GRID = "year,1,2,3,4,5,6,7,8,9,10,11,12\n2001" + ",20.5" * 12 + "\n"
+GRID = "year,1,2,3,4,5,6,7,8,9,10,11,12\n2001" + ",21" * 12 + "\n"
 
 
 def first(stations, name="precip_mm"):
@@ -46,12 +46,12 @@ def bare(records, divisor=1):
     ],
 )
 def test_a_title_gives_the_unit(load, title, factor):
-    assert first(load(f"{title}\n{GRID}")) == pytest.approx(20.5 * factor)
+    assert first(load(f"{title}\n{GRID}")) == pytest.approx(21 * factor)
 
 
 def test_a_file_named_after_a_place(load, write):
     stations = load(write("rainfall in dryvale.csv", GRID))
-    assert stations.monthly["precip_mm"]["dryvale"].iloc[0] == 20.5
+    assert stations.monthly["precip_mm"]["dryvale"].iloc[0] == 21
 
 
 @pytest.mark.parametrize(

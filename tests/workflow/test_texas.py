@@ -61,7 +61,7 @@ def test_the_drought_of_2011_harvey_and_february_2021_pass_as_the_newest_months(
         known.to_csv(folder / "records.csv", index=False)
         study.indices()
         stations, given = study.workspace.stations, known[known["month"] == newest].set_index("station_id")
-        assert "set aside" not in set(stations.quality["action"]) and stations.excluded.empty
+        assert stations.quality.query("last >= '2011'").empty and stations.excluded.empty
         kept = stations.monthly["precip_mm"].loc[newest].dropna()
         assert kept.to_dict() == given["precip_mm"].dropna().to_dict()
         assert stations.monthly["tmean_c"].loc[newest].count() == (given["tmax_c"] + given["tmin_c"]).count()
