@@ -2,7 +2,7 @@
 
 python scripts/measure_station_checks.py FOLDER LAST_MONTH
 
-FOLDER holds sites.csv, records.csv and grids.nc with the variable `precip`. The five years up to LAST_MONTH are the trial.
+FOLDER holds sites.csv, records.csv and grids.nc with the variable `precip`. The trial ends with LAST_MONTH.
 """
 
 import sys
@@ -31,8 +31,8 @@ chance = np.random.default_rng(0)
 
 
 def found_in_newest_month(rain: np.ndarray) -> np.ndarray:
-    known = (table.to_numpy(float)[: len(rain)] for table in (grid, normals))
-    return rain_faults.find(rain, *known, sites[["lon", "lat"]].to_numpy(), fitted).is_faulty[-1]
+    gridded, normal = (np.asarray(table, float)[: len(rain)] for table in (grid, normals))
+    return rain_faults.find(rain, gridded, normal, sites[["lon", "lat"]].to_numpy(), fitted).is_faulty[-1]
 
 
 def share_found(factor: float, months: int, share_of_stations: float) -> float:

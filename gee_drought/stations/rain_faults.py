@@ -3,7 +3,7 @@
 Arrays are month x station. What is learnt comes from the first `fitted` months.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,8 +31,11 @@ NETWORK_SHARE, NETWORK_STATIONS = 0.5, 4
 # A month tells nothing about its unit with less rain than this, on average and summed over the stations.
 TELLING_MM, TELLING_TOTAL_MM = 15, 150
 NEGLIGIBLE_MM = 0.1
+LEAST_SHORTFALL = 0.5
 # How far below or above its own normal a value must lie for the station's history to speak against it.
 LOW, HIGH = 1 / 3, 2.0
+DRY = 0.5
+NEEDS_TWO_MONTHS, NEEDS_MANY_MONTHS = 0.75 * spells.SWITCH_COST, 0.125 * spells.SWITCH_COST
 
 
 def whole_record_ratio(rain: Floats, grid: Floats, fitted: int) -> Floats:
@@ -98,17 +101,19 @@ class RainFaults:
 def find(rain: Floats, grid: Floats, normal: Floats, places: Floats, fitted: int) -> RainFaults:
     """`places` holds each station's longitude and latitude. `grid` is missing where there is none."""
     by_grid = Witness.learn(rain, grid, fitted)
-    against_grid = {factor: by_grid.evidence(rain, factor) for factor in (*FACTORS, STUCK)}
+    network = NetworkMeans.of(rain, by_grid.expected, normal)
+    # In a drought, satellites see rain that evaporates before it lands. What the whole network lacks is no fault.
+    adjusted = replace(by_grid, expected=by_grid.expected * network.shortfall[:, None])
+    against_grid = {factor: adjusted.evidence(rain, factor) for factor in (*FACTORS, STUCK)}
     # Neighbours that changed their unit on the same day must not vouch for each other.
     is_doubtful = np.any([evidence > DOUBTFUL for evidence in against_grid.values()], axis=0)
     nearby = _nearby_rain(np.where(is_doubtful, np.nan, rain), places, fitted)
     by_neighbours = Witness.learn(rain, nearby, fitted)
 
-    network = NetworkMeans.of(rain, by_grid.expected, normal)
     is_faulty = network.gauges_are_off[:, None] & np.isfinite(rain)
     for factor, evidence in against_grid.items():
         evidence = _agreed(evidence, by_neighbours.evidence(rain, factor))
-        evidence = np.minimum(evidence, _most_evidence(rain, normal, factor))
+        evidence = np.minimum(evidence, _most_evidence(rain, normal, adjusted.expected, factor))
         is_faulty |= spells.in_spell(evidence) | _across_the_network(evidence)
     expected = np.where(np.isnan(by_grid.expected), by_neighbours.expected, by_grid.expected)
     return RainFaults(is_faulty, expected, np.where(network.grid_is_off, network.ratio, np.nan))
@@ -117,21 +122,23 @@ def find(rain: Floats, grid: Floats, normal: Floats, places: Floats, fitted: int
 def _agreed(first: Floats, second: Floats) -> Floats:
     """The stronger witness counts only where the weaker one has its doubts too."""
     weaker, stronger = np.fmin(first, second), np.fmax(first, second)
-    return np.where(weaker > DOUBTFUL, stronger, weaker)
+    return np.where(weaker > DOUBTFUL, (weaker + stronger) / 2, weaker)
 
 
-def _most_evidence(rain: Floats, normal: Floats, factor: float) -> Floats:
+def _most_evidence(rain: Floats, normal: Floats, expected: Floats, factor: float) -> Floats:
     """What one month can prove at most, given its value and the station's history."""
     most = np.full(rain.shape, np.inf)
-    needs_a_second_month = 0.75 * spells.SWITCH_COST
+    if factor > 1:
+        # A record to a tenth of a millimetre keeps its steps when it is multiplied. A cloudburst seldom falls on one.
+        steps = 10 * rain / factor
+        most[np.abs(steps - steps.round()) > 0.01] = NEEDS_TWO_MONTHS
+        return np.where(rain < HIGH * normal, 0, most)
     if factor == STUCK:
-        most[:] = needs_a_second_month
-    elif factor < 1:
-        most[rain == 0] = 0  # A zero is zero in any unit.
-    elif factor == 10:
-        most[rain % 1 != 0] = needs_a_second_month  # Tenths are whole numbers, and a cloudburst seldom is.
-    is_ordinary = rain > LOW * normal if factor < 1 else rain < HIGH * normal
-    return np.where(is_ordinary, 0, most)
+        most[:] = NEEDS_TWO_MONTHS
+    # In a month that is dry anyway, a gauge can miss all the showers.
+    most[expected < DRY * normal] = NEEDS_MANY_MONTHS
+    is_zero_in_any_unit = (rain == 0) & (factor != STUCK)
+    return np.where(is_zero_in_any_unit | (rain > LOW * normal), 0, most)
 
 
 def _across_the_network(evidence: Floats) -> NDArray[np.bool_]:
@@ -162,6 +169,11 @@ class NetworkMeans:
     @property
     def ratio(self) -> Floats:
         return (self.gridded + NEGLIGIBLE_MM) / (self.gauged + NEGLIGIBLE_MM)
+
+    @property
+    def shortfall(self) -> Floats:
+        """The gauges' share of the gridded rain, as far as weather can explain it."""
+        return np.clip(np.nan_to_num(1 / self.ratio, nan=1), LEAST_SHORTFALL, 1)
 
     @property
     def grid_is_off(self) -> NDArray[np.bool_]:
