@@ -212,6 +212,7 @@ class MapSettings(Table):
     classes: Literal["standard", "xinjiang"] = "standard"
     land_cover: Annotated[str, _one_of(LAND_COVER, "land cover class")] | None = None
     trusted_months: list[Month] = []
+    usual_stations: int | None = Field(default=None, ge=1)
 
 
 class Config(Table):

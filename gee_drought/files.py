@@ -55,6 +55,11 @@ def read_cached_json(path: Path) -> dict[str, Any] | None:
     return content if isinstance(content, dict) else None
 
 
+def relative_path(file: Path, folder: Path) -> str:
+    # Two drives of one Windows machine have no relative path.
+    return os.path.relpath(file, folder) if file.drive == folder.drive else str(file)
+
+
 def refuse_overwrite(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise DroughtError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")

@@ -228,13 +228,15 @@ class Study:
         return self.report()
 
     @_command
-    def publish(self, *, force: bool = False) -> str:
+    def publish(self, *, force: bool = False, take_over: bool = False) -> str:
         """Store all that `monthly` needs as assets. Returns the id of the collection that it will fill.
 
-        A scale whose held-out r2 is under 0.1 is refused, unless `force` is set.
+        A scale whose held-out r2 is under 0.1 is refused, unless `force` is set. `take_over` continues a series that
+        another study file of the same name, region and stations began.
         """
         self.train()
-        return publishing.publish(self.workspace, self._trained, force=force).collection
+        published = publishing.publish(self.workspace, self._trained, self._file, force=force, take_over=take_over)
+        return published.collection
 
     @_command
     def monthly(

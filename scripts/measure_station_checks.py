@@ -50,5 +50,5 @@ def share_found(factor: float, months: int, share_of_stations: float) -> float:
 alarms = sum(found_in_newest_month(gauges.to_numpy()[: end + 1]).sum() for end in range(fitted, len(gauges)))
 print(f"False alarms: {alarms} in {gauges.iloc[fitted:].count().sum():,} station-months")
 for name, factor in FAULTS.items():
-    shares = [share_found(factor, months, stations) for stations, months in ((0.1, 1), (0.1, 3), (1, 1))]
+    shares = [share_found(factor, months, stations) for stations, months in ((0.1, 1), (0.1, 3), (0.6, 1), (1, 1))]
     print(name, *(f"{share:.0%}" for share in shares), sep="  ")

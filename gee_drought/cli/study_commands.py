@@ -106,9 +106,10 @@ def compare(study: Path, out: Path, models: Sequence[str], splits: Sequence[str]
 
 @on_study
 @click.option("--force", is_flag=True, help="Publish even a scale whose held-out r2 is under 0.1.")
-def publish(study: Path, out: Path, force: bool) -> None:
+@click.option("--take-over", is_flag=True, help="Continue a series that another study file of this name began.")
+def publish(study: Path, out: Path, **switches: bool) -> None:
     """Store as assets all that `monthly` needs."""
-    click.echo(f"Published. `gee-drought monthly` will fill {_open(study, out).publish(force=force)}")
+    click.echo(f"Published. `gee-drought monthly` will fill {_open(study, out).publish(**switches)}")
 
 
 @on_study

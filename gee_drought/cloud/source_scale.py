@@ -19,6 +19,8 @@ WET_RATIO_SMALL, WET_RATIO_LARGE, LARGE_REGION_KM = 4.0, 2.0, 250
 LEAST_WET_MM = 150
 # Metres in place of millimetres. Milder shortfalls can be droughts, and are left to the comparison with the gauges.
 DRY_RATIO, LEAST_NORMAL_MM = 300, 20
+DOUBTFUL_RATIO = 12
+ZERO_SHARE, NEVER_DRY_MM = 0.2, 5
 # Other variables may leave the baseline's range by this many times its width.
 MARGIN = 2
 LEAST_WIDTH = 0.08
@@ -69,22 +71,50 @@ def refuse_out_of_scale(
             raise DroughtError(
                 f"{feed} is out of scale in {month}: a typical cell has {typical:.4g}, and the months of its baseline "
                 f"run from about {low:.4g} to {high:.4g}. Correct those images, or their unit. If they are right, "
-                f'set trusted_months = ["{month}"] under [maps] (--trust).'
+                f'set trusted_months = ["{month}"] under [maps] (for `feature`, --trust).'
             )
+
+
+def doubtfully_dry(inputs: Inputs, months: Months, survey: Survey) -> list[pd.Period]:
+    """Months of rain that are either a record drought, or zeros or mm a day by mistake. Only gauges can tell which."""
+    feed = inputs.feeds[PRECIPITATION]
+    values = survey.values(feed, Months(max(months.first, feed.span.first), months.last))
+    minima, normals, _ = _calendar_statistics(inputs, PRECIPITATION, survey)
+    found = []
+    for month, row in zip(values.index, values.to_numpy(), strict=True):
+        seen = np.isfinite(row + normals[month.month - 1])
+        rain, driest, normal = row[seen], minima[month.month - 1][seen], normals[month.month - 1][seen]
+        if not seen.any():
+            continue
+        has_new_zeros = np.mean((rain == 0) & (driest > NEVER_DRY_MM)) >= ZERO_SHARE
+        is_tiny = np.median(rain) < min(np.median(normal) / DOUBTFUL_RATIO, np.median(driest))
+        if has_new_zeros or (is_tiny and np.median(normal) > LEAST_NORMAL_MM):
+            found.append(month)
+    return found
+
+
+def rain_cover(inputs: Inputs, window: Months, survey: Survey) -> float:
+    """The share of the cells with a normal that have rain in every month of a window."""
+    has_normal = np.isfinite(_calendar_statistics(inputs, PRECIPITATION, survey)[1]).any(axis=0)
+    is_whole = survey.values(inputs.feeds[PRECIPITATION], window).notna().all().to_numpy()
+    return float(is_whole[has_normal].mean()) if has_normal.any() else 1.0
 
 
 def _baseline(inputs: Inputs, variable: str, survey: Survey) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's lowest value, its normal by calendar month, and its highest value."""
+    minima, normals, maxima = _calendar_statistics(inputs, variable, survey)
+    # The second of the twelve calendar months' records, so that a wild month inside the baseline cannot hide itself.
+    return np.sort(minima, axis=0)[1], normals, -np.sort(-maxima, axis=0)[1]
+
+
+def _calendar_statistics(inputs: Inputs, variable: str, survey: Survey) -> np.ndarray:
+    """The baseline's minima, means and maxima, each by (calendar month, cell)."""
     names = ["min", "mean", "max"]
 
     def statistics(date: ee.Date) -> ee.Image:
         return ee.Image.cat([inputs.statistic(variable, date, 1, name) for name in names]).rename(names)
 
-    minima, normals, maxima = np.moveaxis(
-        survey.sampler.pull(lambda _: statistics, names, ANY_YEAR, survey.cells), 2, 0
-    )
-    # The second of the twelve calendar months' records, so that a wild month inside the baseline cannot hide itself.
-    return np.sort(minima, axis=0)[1], normals, -np.sort(-maxima, axis=0)[1]
+    return np.moveaxis(survey.sampler.pull(lambda _: statistics, names, ANY_YEAR, survey.cells), 2, 0)
 
 
 def _is_wild_rain(rain: np.ndarray, normal: np.ndarray, record: float, inputs: Inputs) -> bool:

@@ -11,27 +11,27 @@ from scipy.spatial import KDTree
 
 from gee_drought.calibration import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.stations import spells
+from gee_drought.stations.network_rain import (
+    DESERT_MM_A_MONTH,
+    NETWORK_STATIONS,
+    Network,
+    is_a_unit_off,
+    is_desert,
+    wild_years,
+)
 from gee_drought.stations.standardise import Floats
 
 STUCK = 0.0
 FACTORS = (1 / 25.4, 1 / 10, 10.0, 25.4)
 """What a change of unit multiplies millimetres by."""
 
-MIN_SHARED_MONTHS = 12
-# Gauges in a rain shadow can have a quarter of what a grid shows. The nearest wrong unit is ten times off.
-UNIT_RATIO = 6
-# Below this, grids and gauges differ many times over with nothing wrong.
-DESERT_MM_A_MONTH = 5
+MIN_SHARED_MONTHS, MIN_GRIDDED_MONTHS = 12, 96
 NEIGHBOURS, MIN_NEIGHBOURS, NEIGHBOUR_KM = 6, 2, 250
 # Errors are taken between square roots of millimetres, where they hardly depend on the amount.
 LEAST_ERROR = 0.8
 # Evidence from which a station is no witness for its neighbours, and counts towards a fault of the network.
 DOUBTFUL = 3.0
-NETWORK_SHARE, NETWORK_STATIONS = 0.5, 4
-# A month tells nothing about its unit with less rain than this, on average and summed over the stations.
-TELLING_MM, TELLING_TOTAL_MM = 15, 150
-NEGLIGIBLE_MM = 0.1
-LEAST_SHORTFALL = 0.5
+NETWORK_SHARE = 0.5
 # How far below or above its own normal a value must lie for the station's history to speak against it.
 LOW, HIGH = 1 / 3, 2.0
 DRY = 0.5
@@ -46,11 +46,7 @@ def whole_record_ratio(rain: Floats, grid: Floats, fitted: int) -> Floats:
     level = _level(np.where(shared, rain, np.nan), grid)
     with spells.empty_is_missing():
         wetter = np.fmax(*(np.nanmean(np.where(shared, each, np.nan), axis=0) for each in (rain, grid)))
-    return np.where(_is_a_unit_off(level) & (wetter > DESERT_MM_A_MONTH), level, np.nan)
-
-
-def _is_a_unit_off(ratio: Floats) -> NDArray[np.bool_]:
-    return (ratio > UNIT_RATIO) | (ratio < 1 / UNIT_RATIO)
+    return np.where(is_a_unit_off(level) & (wetter > DESERT_MM_A_MONTH), level, np.nan)
 
 
 def _level(rain: Floats, reference: Floats) -> Floats:
@@ -93,7 +89,7 @@ class Witness:
 class RainFaults:
     is_faulty: NDArray[np.bool_]
     expected: Floats
-    """What the grid, or without it the neighbours, says that each station should have measured."""
+    """What the grid, or without it the neighbours or the normal, says that each station should have measured."""
     grid_ratio: Floats
     """For each month in which the grid, and not the gauges, is out of scale: grid over gauges. Missing elsewhere."""
 
@@ -101,7 +97,7 @@ class RainFaults:
 def find(rain: Floats, grid: Floats, normal: Floats, places: Floats, fitted: int) -> RainFaults:
     """`places` holds each station's longitude and latitude. `grid` is missing where there is none."""
     by_grid = Witness.learn(rain, grid, fitted)
-    network = NetworkMeans.of(rain, by_grid.expected, normal)
+    network = Network(rain, by_grid.expected, normal)
     # In a drought, satellites see rain that evaporates before it lands. What the whole network lacks is no fault.
     adjusted = replace(by_grid, expected=by_grid.expected * network.shortfall[:, None])
     against_grid = {factor: adjusted.evidence(rain, factor) for factor in (*FACTORS, STUCK)}
@@ -110,13 +106,27 @@ def find(rain: Floats, grid: Floats, normal: Floats, places: Floats, fitted: int
     nearby = _nearby_rain(np.where(is_doubtful, np.nan, rain), places, fitted)
     by_neighbours = Witness.learn(rain, nearby, fitted)
 
-    is_faulty = network.gauges_are_off[:, None] & np.isfinite(rain)
+    by_history = _against_history(rain, grid, normal, fitted)
+    is_faulty = network.faulty_gauges | by_history
     for factor, evidence in against_grid.items():
         evidence = _agreed(evidence, by_neighbours.evidence(rain, factor))
         evidence = np.minimum(evidence, _most_evidence(rain, normal, adjusted.expected, factor))
         is_faulty |= spells.in_spell(evidence) | _across_the_network(evidence)
     expected = np.where(np.isnan(by_grid.expected), by_neighbours.expected, by_grid.expected)
-    return RainFaults(is_faulty, expected, np.where(network.grid_is_off, network.ratio, np.nan))
+    return RainFaults(is_faulty, np.where(by_history, normal, expected), network.grid_ratio)
+
+
+def checked_history(rain: Floats, grid: Floats, fitted: int) -> NDArray[np.bool_]:
+    """The months that stand for a station's climate: the fitted ones, with a grid if enough have one."""
+    history = np.isfinite(rain)
+    history[fitted:] = False
+    gridded = history & np.isfinite(grid)
+    return np.where(gridded.sum(axis=0) >= MIN_GRIDDED_MONTHS, gridded, history)
+
+
+def _against_history(rain: Floats, grid: Floats, normal: Floats, fitted: int) -> NDArray[np.bool_]:
+    too_dry, too_wet = wild_years(rain, normal, checked_history(rain, grid, fitted))
+    return np.isnan(grid) & ((too_dry & (rain < LOW * normal)) | (too_wet & (rain > HIGH * normal)))
 
 
 def _agreed(first: Floats, second: Floats) -> Floats:
@@ -128,13 +138,15 @@ def _agreed(first: Floats, second: Floats) -> Floats:
 def _most_evidence(rain: Floats, normal: Floats, expected: Floats, factor: float) -> Floats:
     """What one month can prove at most, given its value and the station's history."""
     most = np.full(rain.shape, np.inf)
+    # In a desert, one storm is ten times the normal and the grid sees little of it.
+    most[:, is_desert(expected)] = NEEDS_MANY_MONTHS
     if factor > 1:
         # A record to a tenth of a millimetre keeps its steps when it is multiplied. A cloudburst seldom falls on one.
         steps = 10 * rain / factor
-        most[np.abs(steps - steps.round()) > 0.01] = NEEDS_TWO_MONTHS
+        most = np.where(np.abs(steps - steps.round()) > 0.01, np.minimum(most, NEEDS_TWO_MONTHS), most)
         return np.where(rain < HIGH * normal, 0, most)
     if factor == STUCK:
-        most[:] = NEEDS_TWO_MONTHS
+        most = np.minimum(most, NEEDS_TWO_MONTHS)
     # In a month that is dry anyway, a gauge can miss all the showers.
     most[expected < DRY * normal] = NEEDS_MANY_MONTHS
     is_zero_in_any_unit = (rain == 0) & (factor != STUCK)
@@ -147,50 +159,6 @@ def _across_the_network(evidence: Floats) -> NDArray[np.bool_]:
     count = is_doubtful.sum(axis=1)
     reporting = np.isfinite(evidence).sum(axis=1)
     return is_doubtful & ((count >= NETWORK_STATIONS) & (count >= NETWORK_SHARE * reporting))[:, None]
-
-
-@dataclass(frozen=True)
-class NetworkMeans:
-    """Each month's mean over the stations, in which local storms cancel. Missing where too few reported."""
-
-    gauged: Floats
-    gridded: Floats
-    usual: Floats
-    stations: NDArray[np.int64]
-
-    @classmethod
-    def of(cls, rain: Floats, expected: Floats, normal: Floats) -> "NetworkMeans":
-        shared = np.isfinite(rain) & np.isfinite(expected)
-        shared &= shared.sum(axis=1, keepdims=True) >= NETWORK_STATIONS
-        with spells.empty_is_missing():
-            means = [np.nanmean(np.where(shared, each, np.nan), axis=1) for each in (rain, expected, normal)]
-        return cls(means[0], means[1], means[2], shared.sum(axis=1))
-
-    @property
-    def ratio(self) -> Floats:
-        return (self.gridded + NEGLIGIBLE_MM) / (self.gauged + NEGLIGIBLE_MM)
-
-    @property
-    def shortfall(self) -> Floats:
-        """The gauges' share of the gridded rain, as far as weather can explain it."""
-        return np.clip(np.nan_to_num(1 / self.ratio, nan=1), LEAST_SHORTFALL, 1)
-
-    @property
-    def grid_is_off(self) -> NDArray[np.bool_]:
-        """Where the two disagree, the one that is further from the usual rain is wrong."""
-        return self._disagree & (self._oddness(self.gridded) > self._oddness(self.gauged))
-
-    @property
-    def gauges_are_off(self) -> NDArray[np.bool_]:
-        return self._disagree & ~self.grid_is_off
-
-    @property
-    def _disagree(self) -> NDArray[np.bool_]:
-        wetter = np.fmax(self.gauged, self.gridded)
-        return _is_a_unit_off(self.ratio) & (wetter > TELLING_MM) & (wetter * self.stations > TELLING_TOTAL_MM)
-
-    def _oddness(self, rain: Floats) -> Floats:
-        return np.abs(np.log((rain + NEGLIGIBLE_MM) / (self.usual + NEGLIGIBLE_MM)))
 
 
 def _nearby_rain(rain: Floats, places: Floats, fitted: int) -> Floats:

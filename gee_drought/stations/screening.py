@@ -10,6 +10,7 @@ from gee_drought.errors import DroughtError
 from gee_drought.stations import rain_faults, temperature_faults
 from gee_drought.stations.batches import MONTH
 from gee_drought.stations.findings import Findings
+from gee_drought.stations.network_rain import NEGLIGIBLE_MM
 from gee_drought.stations.standardise import Floats
 
 SET_ASIDE = "set aside"
@@ -24,7 +25,7 @@ RAIN_UNITS = {
     10.0: ("tenths of a millimetre", "0.1 mm"),
     25.4: ("millimetres that were read as inches", "mm"),
 }
-TRUST = "list the station or the month in trusted = [...] under [stations] (--trust)"
+TRUST = "list the station or the month in trusted = [...] under [stations] (for `indices`, --trust)"
 
 Tables = dict[str, pd.DataFrame]
 GriddedRain = Callable[[pd.DataFrame, pd.PeriodIndex], Floats]
@@ -81,20 +82,21 @@ class Screen:
     def _rain_spells(self, rain: Floats, grid: Floats) -> np.ndarray:
         """Where rain is to be set aside."""
         places = self.sites[["lon", "lat"]].to_numpy(float)
-        normal, early = self._normal("precip_mm", rain), slice(self.fitted)
+        history = np.where(rain_faults.checked_history(rain, grid, self.fitted), rain, np.nan)
+        normal, early = self._normal("precip_mm", history), slice(self.fitted)
         faults = rain_faults.find(rain, grid, normal, places, self.fitted)
         is_faulty = faults.is_faulty
         if 0 < self.fitted < len(rain):
             is_faulty[early] = rain_faults.find(rain[early], grid[early], normal[early], places, self.fitted).is_faulty
         self._refuse_grid(faults.grid_ratio)
         is_faulty &= self._is_checked
-        witness = "the gridded rain" if np.isfinite(grid).any() else "the neighbours' rain"
 
         def reason(chosen: np.ndarray) -> str:
+            witness = "the gridded rain" if np.isfinite(grid[chosen]).any() else "the rain to be expected"
             measured, expected = rain[chosen].sum(), np.nansum(faults.expected[chosen])
             if not measured:
                 return f"stuck at zero, while {witness} was {expected / len(rain[chosen]):.0f} mm a month"
-            return _against(measured / max(expected, rain_faults.NEGLIGIBLE_MM), witness)
+            return _against(measured / max(expected, NEGLIGIBLE_MM), witness)
 
         self._act("precip_mm", rain, is_faulty, reason)
         return is_faulty
@@ -147,7 +149,7 @@ class Screen:
         if is_off.any():
             raise DroughtError(
                 f"sources.precipitation is out of scale in {self._span(is_off)}: it has "
-                f"{_share(np.median(grid_ratio[is_off]))} the rain of the stations, which are near their normal. "
+                f"{_share(np.median(grid_ratio[is_off]))} the rain of many stations, which are nearer their normal. "
                 f"Correct those images, or their unit. If they are right, {TRUST}."
             )
 

@@ -28,7 +28,7 @@ class Variable:
 
 TEMPERATURE_UNITS = {"C": Unit(), "F": Unit(5 / 9, -32), "K": Unit(1, -273.15)}
 HUMIDITY_UNITS = {"%": Unit(), "fraction": Unit(100)}
-RAIN_UNITS = {"mm": Unit(), "cm": Unit(10), "in": Unit(25.4), "mm/day": Unit(days_power=1)}
+RAIN_UNITS = {"mm": Unit(), "cm": Unit(10), "in": Unit(25.4), "points": Unit(0.254), "mm/day": Unit(days_power=1)}
 WIND_UNITS = {"m/s": Unit(), "km/h": Unit(1 / 3.6), "mph": Unit(0.44704), "knots": Unit(1852 / 3600)}
 SUN_UNITS = {"h": Unit(), "min": Unit(1 / 60), "h/month": Unit(days_power=-1), "min/month": Unit(1 / 60, 0, -1)}
 RADIATION_UNITS = {"MJ/m2": Unit(), "W/m2": Unit(0.0864), "J/cm2": Unit(0.01), "kWh/m2": Unit(3.6)}

@@ -84,6 +84,7 @@ class Bulletin:
             made_from=" ".join(self.made_from),
             generated=space.config.engine.generated,
             provisional=issued.is_provisional,
+            provisional_because=issued.about.get("provisional_because", "too few stations had reported"),
             map=picture,
             class_notes=class_notes({scale: self._cuts(scale) for scale in issued.scales}),
             areas=tables["area_by_class"].merge(change, "left", ["scale", "zone"])[COLUMNS],

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gee_drought.errors import DroughtError
-from gee_drought.files import check_format, read_cached_json, write_json
+from gee_drought.files import check_format, read_cached_json, relative_path, write_json
 from gee_drought.naming import fingerprint
 from gee_drought.workflow import bundle
 from gee_drought.workflow.workspace import Workspace
@@ -44,7 +44,9 @@ def claim(space: Workspace, study_file: Path | None, content: str) -> None:
     """Refuse a folder in which the outputs would replace something that is not this study's."""
     out = space.out
     settings = space.config.model_dump(mode="json", include={"region"})
-    owner = Owner(space.config.name, _region_key(settings), _relative(study_file, out) if study_file else None, content)
+    owner = Owner(
+        space.config.name, _region_key(settings), relative_path(study_file, out) if study_file else None, content
+    )
     earlier, results = _owner_of(out), [name for name in OUTPUTS if (out / name).exists()]
     if earlier is None and (out / "run.json").exists() and not _is_ours(out / "run.json"):
         results.append("run.json")
@@ -58,11 +60,6 @@ def claim(space: Workspace, study_file: Path | None, content: str) -> None:
         raise DroughtError(f"{out} holds the results of another study ({which}). Give another folder.")
     if owner != earlier:
         write_json(out / OWNER_FILE, {"format": FORMAT, **asdict(owner)})
-
-
-def _relative(file: Path, out: Path) -> str:
-    # Two drives of one Windows machine have no relative path.
-    return os.path.relpath(file, out) if file.drive == out.drive else str(file)
 
 
 def _region_key(settings: dict[str, Any]) -> str:

@@ -23,6 +23,7 @@ from gee_drought.months import Months, runs
 from gee_drought.naming import fingerprint
 from gee_drought.products import netcdf
 from gee_drought.progress import say, track
+from gee_drought.workflow import dry_months
 from gee_drought.workflow.mappers import INLINE_CHARACTERS, MAX_REQUEST_BYTES, Mapper, ServerMapper
 
 MONTHS_PER_ASSET = 60
@@ -48,6 +49,8 @@ class MapJob:
             refuse_out_of_scale(stack.inputs, feed.variable, read, space.survey, space.config.maps.trusted_months)
         blank = blanks.of_model(stack, months, space.survey, self.mapper.reach - stack.reach)
         blanks.refuse(blank, f"The map of SPEI-{self.mapper.scale}")
+        for month, reason in dry_months.unconfirmed(space, stack, months).items():
+            raise DroughtError(f"{month} is not mapped: {reason}")
         return months
 
     def key(self, span: Months) -> str:

@@ -13,9 +13,11 @@ import ee
 import pandas as pd
 
 from gee_drought.cloud import blanks, tasks
+from gee_drought.cloud.delivery import USUAL_COVER
 from gee_drought.cloud.exports import image_export
-from gee_drought.cloud.source_scale import refuse_out_of_scale
+from gee_drought.cloud.source_scale import rain_cover, refuse_out_of_scale
 from gee_drought.cloud.tasks import Outcome
+from gee_drought.cloud.windows import PRECIPITATION
 from gee_drought.errors import DroughtError
 from gee_drought.files import write_csv
 from gee_drought.months import Months, runs, this_month
@@ -23,7 +25,7 @@ from gee_drought.naming import fingerprint
 from gee_drought.products import geotiff
 from gee_drought.progress import say
 from gee_drought.stations.screening import describe_set_aside
-from gee_drought.workflow import map_images, series
+from gee_drought.workflow import dry_months, map_images, series
 from gee_drought.workflow.mappers import Mapper
 from gee_drought.workflow.publication import Publication
 from gee_drought.workflow.published_features import published_stack
@@ -85,6 +87,14 @@ class MonthlyJob:
                 result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", problem)
             else:
                 result.notices.append(f"{month} has no map, because {problem}")
+        held_back = dry_months.unconfirmed(self.space, self.stack, todo)
+        for month, reason in held_back.items():
+            todo.remove(month)
+            # A job that reads the stations anyway will have their reports soon. Any other needs a person.
+            if self.reports.observed:
+                result.notices.append(f"{month} is waiting: {reason}")
+            else:
+                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", reason)
 
         if dry_run:
             outcomes = [Outcome(f"{self.where}/{month}", "planned") for month in todo]
@@ -94,13 +104,11 @@ class MonthlyJob:
             outcomes = self._make(todo, replaced, wait)
             self._write_station_tables()
         result.outcomes = dict(sorted((result.outcomes | dict(zip(map(str, todo), outcomes, strict=True))).items()))
-        result.notices += [
-            f"{month} is provisional: {why}." for month in todo if (why := self.reports.shortfall(month))
-        ]
+        result.notices += [f"{month} is provisional: {why}." for month in todo if (why := self._shortfall(month))]
 
         if any(outcome.state == "failed" for outcome in result.outcomes.values()):
             result.status = Status.FAILED
-        elif not todo and (asked is None or behind):
+        elif not todo and (asked is None or behind or held_back):
             result.status = Status.SOURCE_ENDED if any(feed.has_ended(today) for feed in behind) else Status.NOTHING_NEW
         return result
 
@@ -118,14 +126,25 @@ class MonthlyJob:
 
     def _is_outdated(self, issued: IssuedMap) -> bool:
         """A provisional map is made again when more stations have reported, or its inputs have been corrected."""
-        counts = self.reports.counts(issued.month)
-        gains = [count - issued.reported(scale) for scale, count in counts.items()]
-        has_lost = min(gains, default=0) < 0 or self._total(issued.month) < int(issued.about["stations_reported"])
-        if not issued.is_provisional or has_lost:
+        # Records that begin after the map's window say nothing about it.
+        if not issued.is_provisional or not self.reports.reach_back_to(issued.month):
             return False
+        gains = [count - issued.reported(scale) for scale, count in self.reports.counts(issued.month).items()]
         inputs = self._inputs(issued.month)
         is_corrected = issued.about["model_id"] == self.manifest.id and issued.about.get("inputs", inputs) != inputs
-        return max(gains, default=0) > 0 or is_corrected or not self.reports.shortfall(issued.month)
+        return max(gains, default=0) > 0 or is_corrected or not self._shortfall(issued.month)
+
+    def _coverage(self, month: pd.Period) -> float:
+        if PRECIPITATION not in self.stack.windows:
+            return 1.0
+        window = Months(month, month).with_earlier(max(self.stack.windows[PRECIPITATION]) - 1)
+        return rain_cover(self.stack.inputs, window, self.space.survey)
+
+    def _shortfall(self, month: pd.Period) -> str:
+        """Why a month's map is provisional. Empty for a final one."""
+        if (coverage := self._coverage(month)) < USUAL_COVER:
+            return f"the rain source covers only about {coverage:.0%} of the region"
+        return self.reports.shortfall(month)
 
     def _check_inputs(self, months: list[pd.Period]) -> None:
         if months and self.publication.features:
@@ -175,7 +194,8 @@ class MonthlyJob:
             "sources": ", ".join(f"{variable}={feed.label}" for variable, feed in self.space.feeds.items()),
             "inputs": self._inputs(month),
             "generated": int(self.space.config.engine.generated),
-            "provisional": int(bool(self.reports.shortfall(month))),
+            "provisional": int(bool(self._shortfall(month))),
+            "provisional_because": self._shortfall(month),
             "stations_reported": self._total(month),
             **{f"stations_reported_{scale}": count for scale, count in self.reports.counts(month).items()},
             **{f"class_cuts_{each.scale}": json.dumps(each.calibration.cuts) for each in self.mappers},

@@ -23,6 +23,7 @@ from gee_drought.workflow.bundle import Manifest
 from gee_drought.workflow.mappers import LocalMapper, Mapper, ServerMapper
 from gee_drought.workflow.published_features import PublishedFeatures
 from gee_drought.workflow.published_network import PublishedNetwork
+from gee_drought.workflow.series import MapSeries
 from gee_drought.workflow.workspace import Workspace
 
 FORMAT = 2
@@ -95,16 +96,21 @@ def _station_marks(manifest: Manifest) -> list[set[tuple[object, object]]]:
     ]
 
 
-def of_region(space: Workspace) -> list[Publication]:
-    """The publications under the study's name that map its cells, newest first."""
+def _all_series(space: Workspace) -> dict[str, dict[str, Any]]:
+    """The properties of each series under the study's name."""
     service, root = space.service, space.service.asset_root
     names = [f"{root}/{name}" for name in assets.children(service, root) if name.startswith(SERIES_PREFIX)]
     series = zip(names, service.each(partial(assets.properties, service), names), strict=True)
+    return {name: about for name, about in series if "manifest" in about}
+
+
+def of_region(space: Workspace) -> list[Publication]:
+    """The publications under the study's name that map its cells, newest first."""
     # Version 1 does not record its cells, so its grid stands for them.
     found = [
         Publication.open(space, name, about)
-        for name, about in series
-        if "manifest" in about and about.get("place", space.place) == space.place
+        for name, about in _all_series(space).items()
+        if about.get("place", space.place) == space.place
     ]
     on_grid = [each for each in found if each.manifest.grid == space.grid]
     return sorted(on_grid, key=lambda each: each.about["published"], reverse=True)
@@ -133,11 +139,38 @@ def find(space: Workspace) -> Publication:
     return found
 
 
-def predecessor(space: Workspace, manifest: Manifest) -> Publication | None:
-    """The publication whose series a new model continues: it has the same cells, stations, and a scale in common."""
+def predecessor(space: Workspace, manifest: Manifest, publisher: str, take_over: bool) -> Publication | None:
+    """The publication whose series a new model continues. `publisher` stands for the study's file, where it has one.
+
+    It maps the same cells, and came from the same file or has the same stations and a scale in common.
+    """
+    candidates = of_region(space)
+    for each in candidates:
+        if publisher and each.about.get("publisher") == publisher:
+            return each
     kin = [
         each
-        for each in of_region(space)
+        for each in candidates
         if each.manifest.scales.keys() & manifest.scales.keys() and share_stations(each.manifest, manifest)
     ]
-    return next((each for each in kin if each.about["study"] == manifest.study), kin[0] if kin else None)
+    for each in kin:
+        if each.about["study"] == manifest.study:
+            return each
+    if kin and publisher and kin[0].about.get("publisher") and not take_over:
+        raise DroughtError(
+            f"The series {kin[0].collection} belongs to another study file, which has the same name, region and "
+            "stations but other settings. Give this study a name of its own, or pass --take-over to replace it."
+        )
+    return kin[0] if kin else None
+
+
+def next_month_of(space: Workspace, publisher: str) -> pd.Period | None:
+    """The month that a study file's latest series would have mapped next, whatever its region."""
+    own = {
+        name: about for name, about in _all_series(space).items() if publisher and about.get("publisher") == publisher
+    }
+    if not own:
+        return None
+    latest = max(own, key=lambda name: own[name]["published"])
+    mapped = MapSeries(space.service, latest, space.out).months
+    return max([pd.Period(own[latest]["first_month"], "M"), *(month + 1 for month in mapped)])

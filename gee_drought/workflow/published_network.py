@@ -36,11 +36,15 @@ class PublishedNetwork:
     """By variable and station, the twelve monthly normals. They check records that come without their history."""
 
     @classmethod
-    def of(cls, space: Workspace, manifest: Manifest) -> "PublishedNetwork":
+    def of(cls, space: Workspace, manifest: Manifest, earlier_usual: dict[str, float]) -> "PublishedNetwork":
+        """`earlier_usual` is that of the series so far, so that publishing during an outage does not lower it."""
         observed, period = measured_spei(space.indices, manifest), space.config.study_period.months
+        usual = {str(scale): usual_count(table.loc[: period.last]) for scale, table in observed.items()}
+        for scale in usual.keys() & earlier_usual.keys():
+            usual[scale] = float(np.fmax(usual[scale], min(earlier_usual[scale], len(manifest.stations))))
         return cls(
             reading_of(space.station_settings),
-            {str(scale): usual_count(table.loc[: period.last]) for scale, table in observed.items()},
+            usual,
             {
                 name: table[list(manifest.stations)].round(2).to_dict("list")
                 for name, table in space.stations.normals.items()
@@ -67,11 +71,16 @@ class Reports:
     """For each scale that takes a correction: month by station."""
     usual: dict[int, float]
     last_trained: pd.Period
+    first_recorded: pd.Period | None
     left_out: pd.DataFrame
     """The stations in the records that take no part, with the reason and whether that `is_news`."""
 
     def counts(self, month: pd.Period) -> dict[int, int]:
         return {scale: int(table.reindex([month]).count().sum()) for scale, table in self.observed.items()}
+
+    def reach_back_to(self, month: pd.Period) -> bool:
+        """Whether the records begin in time for the longest window that ends in this month."""
+        return self.first_recorded is None or self.first_recorded <= month - max(self.observed) + 1
 
     def shortfall(self, month: pd.Period) -> str:
         """Why a month's map is provisional. Empty for a final one."""
@@ -90,7 +99,7 @@ def current_reports(space: Workspace, manifest: Manifest, published: PublishedNe
     period = space.config.study_period
     corrected = [scale for scale, each in sorted(manifest.scales.items()) if each.calibration.correction]
     if not corrected:
-        return Reports({}, {}, period.last_trained, pd.DataFrame(columns=["station_id", "reason", "is_news"]))
+        return Reports({}, {}, period.last_trained, None, pd.DataFrame(columns=["station_id", "reason", "is_news"]))
     fits = IndexFits.from_json(manifest.station_fits)
     indices, refit = apply_indices(space.stations, fits), _refit(space.stations, fits)
     if published and published.reading != reading_of(space.station_settings) and not _are_same(fits, refit):
@@ -109,9 +118,12 @@ def current_reports(space: Workspace, manifest: Manifest, published: PublishedNe
     for scale in corrected:
         count = published.usual[str(scale)] if published else usual_count(observed[scale].loc[: period.months.last])
         usual[scale] = len(manifest.stations) if np.isnan(count) else count
+        usual[scale] = space.config.maps.usual_stations or usual[scale]
         observed[scale].loc[:, list(changed)] = np.nan
     left_out = _left_out(space.stations, manifest, fits, changed)
-    return Reports({scale: observed[scale] for scale in corrected}, usual, period.last_trained, left_out)
+    first_recorded = space.stations.monthly["precip_mm"].index[0]
+    observed = {scale: observed[scale] for scale in corrected}
+    return Reports(observed, usual, period.last_trained, first_recorded, left_out)
 
 
 def _refit(stations: Stations, fits: IndexFits) -> IndexFits | None:

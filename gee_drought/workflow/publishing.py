@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ee
@@ -14,6 +15,7 @@ from gee_drought import models
 from gee_drought.cloud import assets, documents, tasks
 from gee_drought.cloud.forests import storable
 from gee_drought.errors import DroughtError
+from gee_drought.files import relative_path
 from gee_drought.models import storage
 from gee_drought.naming import fingerprint
 from gee_drought.progress import say
@@ -21,7 +23,7 @@ from gee_drought.validation.splits import HEADLINE
 from gee_drought.workflow import bundle
 from gee_drought.workflow.bundle import Manifest
 from gee_drought.workflow.mappers import LocalMapper, as_server_model
-from gee_drought.workflow.publication import FORMAT, SERIES_PREFIX, Publication, predecessor
+from gee_drought.workflow.publication import FORMAT, SERIES_PREFIX, Publication, next_month_of, predecessor
 from gee_drought.workflow.published_features import PublishedFeatures, published_stack
 from gee_drought.workflow.published_network import PublishedNetwork
 from gee_drought.workflow.training import Trained
@@ -34,20 +36,26 @@ PARITY_TOLERANCE = 1e-5
 LEAST_R2 = 0.1
 
 
-def publish(space: Workspace, trained: Trained, *, force: bool) -> Publication:
+def publish(
+    space: Workspace, trained: Trained, study_file: Path | None, *, force: bool, take_over: bool
+) -> Publication:
     service, manifest = space.service, trained.manifest
     metrics = trained.tables["metrics"].set_index("split").loc[HEADLINE]
     if not force:
         _refuse_unskilled(metrics)
-    earlier = predecessor(space, manifest)
+    publisher = _publisher(space, study_file)
+    earlier = predecessor(space, manifest, publisher, take_over)
     new_series = fingerprint(space.place, sorted(manifest.scales), manifest.stations)
     collection = earlier.collection if earlier else f"{service.asset_root}/{SERIES_PREFIX}{new_series}"
-    first_month = earlier.first_month if earlier else published_stack(space, manifest).newest_month
+    newest = published_stack(space, manifest).newest_month
+    first_month = earlier.first_month if earlier else min(newest, next_month_of(space, publisher) or newest)
+    usual = earlier.network.usual if earlier and earlier.network else {}
     properties = {
         "format": FORMAT,
         "study": manifest.study,
         "place": space.place,
-        "manifest": ",".join(_store_tables(space, manifest)),
+        "publisher": publisher,
+        "manifest": ",".join(_store_tables(space, manifest, usual)),
         "published": datetime.now(UTC).isoformat(),
         "first_month": str(first_month),
         "model": manifest.model,
@@ -66,6 +74,14 @@ def publish(space: Workspace, trained: Trained, *, force: bool) -> Publication:
     return publication
 
 
+def _publisher(space: Workspace, study_file: Path | None) -> str:
+    """Content cannot tell an edited study from a second one, but its file can. An offline store moves with it."""
+    if study_file is None:
+        return ""
+    engine = space.config.engine
+    return fingerprint(relative_path(study_file, engine.store or space.out) if engine.offline else study_file)
+
+
 def _refuse_unskilled(metrics: pd.DataFrame) -> None:
     r2 = metrics[metrics["role"] == "map"].set_index("scale")["r2"].astype(float)
     poor = r2[~(r2 >= LEAST_R2)]
@@ -77,14 +93,14 @@ def _refuse_unskilled(metrics: pd.DataFrame) -> None:
         )
 
 
-def _store_tables(space: Workspace, manifest: Manifest) -> list[str]:
+def _store_tables(space: Workspace, manifest: Manifest, earlier_usual: dict[str, float]) -> list[str]:
     """Store the model and its index, and return the index's tables."""
     folder = f"{space.service.asset_root}/model-{fingerprint(FORMAT, manifest.id, space.config.maps.local)}"
     entries, exports = _model_tables(space, manifest, folder)
     index = {
         "manifest": manifest.to_dict(),
         "models": entries,
-        "network": asdict(PublishedNetwork.of(space, manifest)),
+        "network": asdict(PublishedNetwork.of(space, manifest, earlier_usual)),
         "features": asdict(PublishedFeatures.of(space, manifest)),
     }
     text = documents.encode(json.dumps(index).encode())

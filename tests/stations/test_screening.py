@@ -81,3 +81,16 @@ def test_a_missing_day_takes_that_days_mean_and_the_observed_days_count(load, we
     stations = load(records.reset_index(), fill=method, fit_until="1990-12")
     assert stations.monthly["precip_mm"].at["1985-07", "A"] == pytest.approx((2 + 4 + 6 + 8 + 5 * 5) / 9)
     assert stations.filled["precip_mm"]["A"].loc[lambda flags: flags].index.astype(str).tolist() == ["1985-07"]
+
+
+def test_two_years_in_inches_at_every_station_stop_without_a_grid(load, weather):
+    records = weather(IDS)
+    records.loc[records.eval("'1990' < date < '1992'"), "precip_mm"] /= 25.4
+    with pytest.raises(DroughtError, match="1990-01 to 1991-12, precip_mm at 8 of the 8 stations .* inches"):
+        load(records)
+
+
+def test_a_qflag_rejects_its_rows_value_and_points_are_hundredths_of_an_inch(load):
+    rows = "".join(f"A,2001-{month:02d},200,{'X' * (month == 3)}\n" for month in range(1, 5))
+    rain = load("station,month,Rain (points),qflag\n" + rows).monthly["precip_mm"]["A"]
+    np.testing.assert_allclose(rain, [50.8, 50.8, np.nan, 50.8])

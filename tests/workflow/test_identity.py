@@ -57,6 +57,15 @@ def test_two_networks_of_one_name_and_region_keep_their_own_series(published, to
     assert ours.where != theirs and about(published, "2013-12")["stations_reported"] == 18
 
 
+def test_an_experiment_takes_over_a_series_only_when_told_to(published, job):
+    experiment = published / "experiment.toml"
+    experiment.write_text((published / "study.toml").read_text().replace(', "lst_anomaly_1"', ""))
+    publish = ["publish", experiment, "--out", published / "trial"]
+    assert "belongs to another study file" in command(*publish, code=1)
+    job("monthly")
+    assert "continues the series" in command(*publish, "--take-over")
+
+
 def test_a_folder_follows_its_study_when_that_is_edited_or_moved_but_takes_no_other(published):
     def sample(study, code=0):
         return command("sample", study, "--out", published / "out", code=code)

@@ -1,5 +1,7 @@
 """One continuous series for each study, and bulletins that show it."""
 
+import re
+
 import ee
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import pytest
 import xarray as xr
 from engine_data import pixels
 from issued_maps import about, band, bulletin, stored
-from small_study import edit, edit_records, scale_rain, use_model
+from small_study import edit, edit_records, scale_rain, scale_source, use_model
 
 from gee_drought.classes import drought_class
 from gee_drought.cloud import assets
@@ -40,11 +42,36 @@ def test_the_usual_number_does_not_sink_with_a_long_outage(published, job, first
     assert about(published, "2013-12")["provisional"] == provisional
 
 
-def test_a_refresh_never_makes_a_provisional_map_worse(published, job):
+def test_a_refresh_takes_wrong_reports_out_but_does_not_act_on_shortened_records(published, job):
     keep_records(published, "month < '2013-12' or station_id < '0010'")
     job("monthly")
-    keep_records(published, "month < '2013-12' or station_id < '0005'")
+    restore = keep_records(published, "month >= '2013-11'")
     job("monthly", "--refresh", code=3)
+    restore()
+    keep_records(published, "month < '2013-12' or station_id < '0005'")
+    job("monthly", "--refresh")
+    assert about(published, "2013-12")["stations_reported"] == 3
+
+
+def test_publishing_during_an_outage_does_not_lower_the_usual_number(published, job):
+    keep_records(published, "month < '2012-02' or station_id < '0006'")
+    edit(published, 'end = "2013-06"', 'end = "2013-11"')
+    job("publish")
+    assert "4 of its usual 18" in job("monthly")
+    edit(published, "[maps]", "[maps]\nusual_stations = 4")
+    job("monthly", "--refresh")
+    assert about(published, "2013-12")["provisional"] == 0
+
+
+def test_a_map_with_a_hole_in_its_rain_stays_provisional(published, job):
+    whole = (published / "grids.nc").read_bytes()
+    scale_source(published, "rain", ["2013-08"], lambda rain: rain.where(rain["lon"] > 22))
+    job("monthly", "--month", "2013-09", "--bulletin")
+    assert re.search(r"Provisional.*the rain source covers only about [23]\d%", bulletin(published, "2013-09")[0])
+    assert "No map to add" in job("monthly", "--month", "2013-09", "--refresh")
+    (published / "grids.nc").write_bytes(whole)
+    job("monthly", "--month", "2013-09", "--refresh")
+    assert "Provisional" not in bulletin(published, "2013-09")[0]
 
 
 def test_publishing_again_skips_no_month_and_rewrites_none(published, job):
@@ -65,6 +92,17 @@ def test_publishing_again_skips_no_month_and_rewrites_none(published, job):
     assert pd.read_csv(published / "job/monthly/months_in_drought-2013-12.csv")["months_mapped"][0] == 7
     job("monthly", "--month", "2013-09", "--bulletin")
     assert f"Model: blend {issued['2013-09']['properties']['model_id']}" in bulletin(published, "2013-09")[0]
+
+
+def test_a_changed_region_goes_on_from_the_month_that_was_next(published, job):
+    grids = xr.load_dataset(published / "grids.nc")
+    edit(published, 'store = "store"', 'store = "new"')
+    grids.sel(time=slice("2013-10")).to_netcdf(published / "grids.nc")
+    job("publish")
+    job("monthly")
+    grids.to_netcdf(published / "grids.nc")
+    edit(published, "[20, 10, 23, 12.5]", "[20, 10, 22.75, 12.5]")
+    assert "A new series begins with 2013-11" in job("publish")
 
 
 def test_a_series_goes_on_with_another_scale_and_a_model_that_maps_locally(published, job):

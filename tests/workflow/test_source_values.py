@@ -11,7 +11,7 @@ import rasterio
 import xarray as xr
 from command_line import command
 from issued_maps import band, stored
-from small_study import edit, edit_grids, scale_source
+from small_study import edit, edit_grids, edit_records, scale_source
 
 from gee_drought import DroughtError, Study
 from gee_drought.catalog import SOURCES, Ending
@@ -103,6 +103,30 @@ def test_a_source_month_out_of_scale_stops_even_a_job_without_stations(published
 def test_the_stations_show_a_milder_fault_of_the_rain_source(published, job, factor):
     scale_source(published, "rain", ["2013-12"], lambda rain: rain * factor)
     assert "sources.precipitation is out of scale in 2013-12" in job("monthly", code=1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda rain: rain * 0, lambda rain: rain / 30, lambda rain: rain.where(rain["lon"] > 21.5, 0)],
+    ids=["zeros", "mm a day", "zeros in the west"],
+)
+def test_a_rainless_source_month_waits_for_the_stations(published, job, run, change):
+    records = (published / "records.csv").read_text()
+    edit_records(published, lambda table: table[table["month"] < "2013-12"])
+    scale_source(published, "rain", ["2013-12"], change)
+    assert "2013-12 is waiting: precipitation (grids.nc) shows almost no rain" in job("monthly", code=3)
+    assert "2013-12 is not mapped" in run("map", "--month", "2013-12", code=1)
+    (published / "records.csv").write_text(records)
+    assert "sources.precipitation is out of scale in 2013-12" in job("monthly", code=1)
+
+
+def test_the_stations_are_asked_even_by_a_model_that_they_do_not_correct(published, run):
+    edit(published, "[model]", "[model]\nstation_correction = false")
+    run("publish")
+    scale_source(published, "rain", ["2013-12"], lambda rain: rain / 30)
+    assert "sources.precipitation is out of scale in 2013-12" in run("monthly", code=1)
+    edit_records(published, lambda table: table[table["month"] < "2013-12"])
+    assert "too few stations have reported" in run("monthly", code=1)
 
 
 def test_a_trusted_source_month_is_mapped(published, job):

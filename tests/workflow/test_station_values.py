@@ -47,6 +47,19 @@ def test_one_such_station_is_set_aside_and_listed(published, job, factor, reason
     np.testing.assert_array_equal(with_fault, band(published, "2013-12"))
 
 
+@pytest.mark.parametrize("factor", [1 / 25.4, 10])
+def test_a_change_at_a_part_of_the_network_names_that_part(published, job, factor):
+    scale_rain(published, factor, "month == '2013-12' and station_id < '0013'")
+    assert "at 11 of the 18 stations" in job("monthly", code=1)
+
+
+@pytest.mark.parametrize(("factor", "unit"), [(1 / 25.4, "inches"), (10, "tenths")])
+def test_a_change_of_unit_before_the_grid_begins_stops_too(published, run, factor, unit):
+    scale_rain(published, factor, "month < '2001'")
+    said = run("sample", code=1)
+    assert "1996-01 to 2000-12" in said and unit in said
+
+
 def test_the_remedy_of_trusting_a_month_lets_it_through(published, job):
     scale_rain(published, 1 / 25.4, "month == '2013-12'")
     assert "trusted = [...]" in job("monthly", code=1)

@@ -14,7 +14,7 @@ from gee_drought.stations.reading.headers import WEAK_NAMES, bare_name, find_rol
 from gee_drought.stations.reading.layout import Values, find_layout, header_score
 from gee_drought.stations.reading.measurements import choose_unit, measurements
 from gee_drought.stations.reading.numbers import Numbers, is_blank
-from gee_drought.stations.reading.services import Service
+from gee_drought.stations.reading.services import ROW_FLAGS, Service
 from gee_drought.stations.reading.sheets import Column, Sheet, read_sheets
 from gee_drought.stations.reading.sites import site_details, station_ids
 from gee_drought.stations.reading.times import by_step, dated_rows, existing_dates, times_of
@@ -74,8 +74,10 @@ def read_table(whole: Sheet, service: Service, settings: StationSettings, series
             batch.units[name] = choice.basis
             if choice.remark:
                 batch.remarks[name] = choice.remark
-            if (rejected := service.flags.rejected(sheet, column.header)) is not None:
-                batch.rejected[name] = rejected[keep]
+            # A flag column with no variable's name belongs to the one column of values.
+            for flags in (service.flags, *([ROW_FLAGS] if len(layout) == 1 else [])):
+                if (rejected := flags.rejected(sheet, column.header)) is not None:
+                    batch.rejected[name] = rejected[keep]
     return list(batches.values())
 
 

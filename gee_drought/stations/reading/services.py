@@ -28,6 +28,8 @@ class Flags:
 
 # Measurement, quality, source. Any quality flag is a failed check. These columns outlive the rest of the format.
 GHCN_FLAGS = Flags("{}_ATTRIBUTES", r"[A-Z ]?,[A-Z],")
+# The same letters in tables with one value a row, as the clients of GHCN write them.
+ROW_FLAGS = Flags("qflag", r"[DGIKLMNORSTWXZ]$")
 
 
 @dataclass(frozen=True)
