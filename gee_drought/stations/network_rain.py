@@ -66,7 +66,7 @@ class Network:
         ratio, is_telling = self._station_ratio, np.isfinite(self.rain) & (self.expected > GROUP_MM)
         gauged, gridded, _ = self._means()
         disagree = self._disagree & np.isnan(self.grid_ratio)
-        group_is_low = _is_a_group(is_telling & (self.rain > 0) & (ratio < 1 / (UNIT_RATIO + 1)), is_telling)
+        group_is_low = _is_a_group(is_telling & (ratio < 1 / (UNIT_RATIO + 1)), is_telling)
         are_low = (disagree & (gauged < gridded)) | (group_is_low & np.isnan(self.grid_ratio))
         are_high = disagree & (gauged > gridded)
         return (are_low[:, None] & (ratio < 2 / UNIT_RATIO)) | (are_high[:, None] & (ratio > UNIT_RATIO / 2))
