@@ -9,6 +9,7 @@ import pandas as pd
 from gee_drought.catalog import SOURCES, VARIABLES
 from gee_drought.cloud.feeds import Feed
 from gee_drought.cloud.inputs import Inputs
+from gee_drought.cloud.stack import Stack
 from gee_drought.cloud.survey import Survey
 from gee_drought.cloud.windows import PRECIPITATION
 from gee_drought.errors import DroughtError
@@ -48,6 +49,12 @@ def refuse_wrong_unit(feed: Feed, values: pd.DataFrame, survey: Survey) -> None:
                 f"{variable.units}. Correct those images, or state the source's unit with unit, scale or offset "
                 '(unit = "1" for standardised values).'
             )
+
+
+def refuse_wild_months(stack: Stack, months: Months, survey: Survey, trusted: Collection[str]) -> None:
+    """Check all that the features of these months read."""
+    for feed in stack.feeds:
+        refuse_out_of_scale(stack.inputs, feed.variable, months.with_earlier(stack.reach), survey, trusted)
 
 
 def refuse_out_of_scale(

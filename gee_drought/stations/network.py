@@ -104,11 +104,7 @@ def load_stations(
         usable = sites.drop(list(reasons))
         monthly = month_tables([r for r in by_month if r.station_id in with_rain], usable.index)
         as_read = month_tables([r for r in unchecked if r.station_id in with_rain], usable.index)
-        months = monthly["precip_mm"].index
-        label = ", ".join(map(str, settings.records if isinstance(settings.records, list) else [settings.records]))
-        screen = Screen(
-            label, usable, months, len(months.to_series().loc[:fit_until]), settings.trusted, findings, normals
-        )
+        screen = _screen(settings, usable, monthly["precip_mm"].index, fit_until, findings, normals)
         off_the_grid, set_aside = screen.run(monthly, as_read, gridded_rain)
         reasons |= off_the_grid
         monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
@@ -128,6 +124,19 @@ def load_stations(
     filled = _fill(monthly, daily, sites, settings, fit_until, findings)
     excluded = pd.DataFrame(sorted(reasons.items()), columns=["station_id", "reason"])
     return Stations(sites, monthly, filled, bool(daily), findings.table(), excluded, daily, normals)
+
+
+def _screen(
+    settings: StationSettings,
+    sites: pd.DataFrame,
+    months: pd.PeriodIndex,
+    fit_until: pd.Period | None,
+    findings: Findings,
+    normals: dict[str, pd.DataFrame],
+) -> Screen:
+    paths = settings.records if isinstance(settings.records, list) else [settings.records]
+    fitted = len(months) if fit_until is None else int((months <= fit_until).sum())
+    return Screen(", ".join(map(str, paths)), sites, months, fitted, settings.trusted, findings, normals)
 
 
 def _as_read(record: Record, settings: StationSettings) -> Record:

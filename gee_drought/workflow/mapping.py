@@ -17,7 +17,7 @@ from gee_drought.cloud.composites import month_date
 from gee_drought.cloud.exports import image_export
 from gee_drought.cloud.identity import Identity, identity_of
 from gee_drought.cloud.pixels import Block, month_stack, read_blocks
-from gee_drought.cloud.source_scale import refuse_out_of_scale
+from gee_drought.cloud.source_scale import refuse_wild_months
 from gee_drought.errors import DroughtError
 from gee_drought.months import Months, runs
 from gee_drought.naming import fingerprint
@@ -44,10 +44,9 @@ class MapJob:
             raise DroughtError(f"The model is trained for target.months only, and {self.span} holds none of them.")
         space, stack = self.mapper.space, self.mapper.stack
         stack.require(self.span, "The month to map")
-        for feed in stack.feeds:
-            read = self.span.with_earlier(self.mapper.reach)
-            refuse_out_of_scale(stack.inputs, feed.variable, read, space.survey, space.config.maps.trusted_months)
-        blank = blanks.of_model(stack, months, space.survey, self.mapper.reach - stack.reach)
+        lead = self.mapper.reach - stack.reach
+        refuse_wild_months(stack, self.span.with_earlier(lead), space.survey, space.config.maps.trusted_months)
+        blank = blanks.of_model(stack, months, space.survey, lead)
         blanks.refuse(blank, f"The map of SPEI-{self.mapper.scale}")
         for month, reason in dry_months.unconfirmed(space, stack, months).items():
             raise DroughtError(f"{month} is not mapped: {reason}")

@@ -13,19 +13,18 @@ import ee
 import pandas as pd
 
 from gee_drought.cloud import blanks, tasks
-from gee_drought.cloud.delivery import USUAL_COVER
 from gee_drought.cloud.exports import image_export
-from gee_drought.cloud.source_scale import rain_cover, refuse_out_of_scale
+from gee_drought.cloud.feeds import Feed
+from gee_drought.cloud.source_scale import refuse_wild_months
 from gee_drought.cloud.tasks import Outcome
-from gee_drought.cloud.windows import PRECIPITATION
 from gee_drought.errors import DroughtError
 from gee_drought.files import write_csv
 from gee_drought.months import Months, runs, this_month
-from gee_drought.naming import fingerprint
 from gee_drought.products import geotiff
 from gee_drought.progress import say
 from gee_drought.stations.screening import describe_set_aside
 from gee_drought.workflow import dry_months, map_images, series
+from gee_drought.workflow.finality import Finality
 from gee_drought.workflow.mappers import Mapper
 from gee_drought.workflow.publication import Publication
 from gee_drought.workflow.published_features import published_stack
@@ -62,53 +61,40 @@ class MonthlyJob:
         self.series = MapSeries(space.service, publication.collection, space.out)
         self.stack = published_stack(space, self.manifest)
         self.reports = current_reports(space, self.manifest, publication.network)
+        self.finality = Finality(self.manifest.id, self.stack, self.reports, space.survey)
         self.where = publication.collection if publication.on_server else str(self.series.folder)
 
     def run(self, asked: Months | None, *, refresh: bool, reissue: bool, dry_run: bool, wait: bool) -> MonthlyResult:
         today = this_month()
         wanted = asked or Months(self.publication.first_month, today - 1)
         behind = [feed for feed in self.stack.feeds if feed.span.last < wanted.last]
-        notices = [feed.shortfall(today) for feed in behind]
-        notices += [
-            feed.end_warning(today) for feed in self.stack.feeds if not (feed in behind and feed.has_ended(today))
-        ]
-        result = MonthlyResult(Status.DONE, self.where, notices=[*filter(None, notices), *self._station_notices()])
+        notices = [*self._source_notices(behind, today), *self._station_notices()]
+        result = MonthlyResult(Status.DONE, self.where, notices=notices)
 
         ready = self.space.plan.in_season(Months(wanted.first, min(wanted.last, self.stack.newest_month)))
         replaced = self._to_replace(ready if asked else self.series.months, refresh, reissue)
-        todo = sorted({*ready}.difference(self.series.months).union(replaced))
-        self._check_inputs(todo)
-        lead = max(mapper.reach - mapper.stack.reach for mapper in self.mappers) if todo else 0
-        for month, reason in blanks.of_model(self.stack, todo, self.space.survey, lead).items():
-            todo.remove(month)
-            problem = f"its map would be blank: {reason}"
-            # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
-            if asked or ready[-1:] == [month]:
-                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", problem)
-            else:
-                result.notices.append(f"{month} has no map, because {problem}")
-        held_back = dry_months.unconfirmed(self.space, self.stack, todo)
-        for month, reason in held_back.items():
-            todo.remove(month)
-            # A job that reads the stations anyway will have their reports soon. Any other needs a person.
-            if self.reports.observed:
-                result.notices.append(f"{month} is waiting: {reason}")
-            else:
-                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", reason)
+        due = sorted({*ready}.difference(self.series.months).union(replaced))
+        self._check_inputs(due)
+        # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
+        todo = self._without_blanks(due, needed=ready if asked else ready[-1:], result=result)
+        todo = self._without_unconfirmed(todo, result)
 
         if dry_run:
             outcomes = [Outcome(f"{self.where}/{month}", "planned") for month in todo]
         else:
-            final = [replaced[month] for month in todo if month in replaced and reissue]
-            result.notices += [f"The earlier map of {each.month} is kept as {self.series.keep(each)}" for each in final]
+            if reissue:
+                result.notices += [self._keep(replaced[month]) for month in todo if month in replaced]
             outcomes = self._make(todo, replaced, wait)
             self._write_station_tables()
-        result.outcomes = dict(sorted((result.outcomes | dict(zip(map(str, todo), outcomes, strict=True))).items()))
-        result.notices += [f"{month} is provisional: {why}." for month in todo if (why := self._shortfall(month))]
+        for month, outcome in zip(todo, outcomes, strict=True):
+            result.outcomes[str(month)] = outcome
+            if why := self.finality.shortfall(month):
+                result.notices.append(f"{month} is provisional: {why}.")
+        result.outcomes = dict(sorted(result.outcomes.items()))
 
         if any(outcome.state == "failed" for outcome in result.outcomes.values()):
             result.status = Status.FAILED
-        elif not todo and (asked is None or behind or held_back):
+        elif not todo and (asked is None or behind or due):
             result.status = Status.SOURCE_ENDED if any(feed.has_ended(today) for feed in behind) else Status.NOTHING_NEW
         return result
 
@@ -122,39 +108,43 @@ class MonthlyJob:
             self.series.issued(self.series.months[-1:])
             return {}
         issued = self.series.issued([month for month in months if month <= self.stack.newest_month])
-        return {month: each for month, each in issued.items() if reissue or self._is_outdated(each)}
-
-    def _is_outdated(self, issued: IssuedMap) -> bool:
-        """A provisional map is made again when more stations have reported, or its inputs have been corrected."""
-        # Records that begin after the map's window say nothing about it.
-        if not issued.is_provisional or not self.reports.reach_back_to(issued.month):
-            return False
-        gains = [count - issued.reported(scale) for scale, count in self.reports.counts(issued.month).items()]
-        inputs = self._inputs(issued.month)
-        is_corrected = issued.about["model_id"] == self.manifest.id and issued.about.get("inputs", inputs) != inputs
-        return max(gains, default=0) > 0 or is_corrected or not self._shortfall(issued.month)
-
-    def _coverage(self, month: pd.Period) -> float:
-        if PRECIPITATION not in self.stack.windows:
-            return 1.0
-        window = Months(month, month).with_earlier(max(self.stack.windows[PRECIPITATION]) - 1)
-        return rain_cover(self.stack.inputs, window, self.space.survey)
-
-    def _shortfall(self, month: pd.Period) -> str:
-        """Why a month's map is provisional. Empty for a final one."""
-        if (coverage := self._coverage(month)) < USUAL_COVER:
-            return f"the rain source covers only about {coverage:.0%} of the region"
-        return self.reports.shortfall(month)
+        return {month: each for month, each in issued.items() if reissue or self.finality.is_outdated(each)}
 
     def _check_inputs(self, months: list[pd.Period]) -> None:
         if months and self.publication.features:
             self.publication.features.require_unchanged(self.space, self.manifest)
-        trusted = self.space.config.maps.trusted_months
         for run in runs(months):
             self.stack.require(run, "The month to map")
-            for feed in self.stack.feeds:
-                read = run.with_earlier(self.stack.reach)
-                refuse_out_of_scale(self.stack.inputs, feed.variable, read, self.space.survey, trusted)
+            refuse_wild_months(self.stack, run, self.space.survey, self.space.config.maps.trusted_months)
+
+    def _without_blanks(
+        self, months: list[pd.Period], needed: list[pd.Period], result: MonthlyResult
+    ) -> list[pd.Period]:
+        """A blank month that is `needed` fails, and any other gets a notice."""
+        if not months:
+            return []
+        lead = max(mapper.reach - mapper.stack.reach for mapper in self.mappers)
+        reasons = blanks.of_model(self.stack, months, self.space.survey, lead)
+        for month, reason in reasons.items():
+            problem = f"its map would be blank: {reason}"
+            if month in needed:
+                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", problem)
+            else:
+                result.notices.append(f"{month} has no map, because {problem}")
+        return [month for month in months if month not in reasons]
+
+    def _without_unconfirmed(self, months: list[pd.Period], result: MonthlyResult) -> list[pd.Period]:
+        reasons = dry_months.unconfirmed(self.space, self.stack, months)
+        for month, reason in reasons.items():
+            # A job that is corrected by stations will have their reports soon. Any other needs a person.
+            if self.reports.observed:
+                result.notices.append(f"{month} is waiting: {reason}")
+            else:
+                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", reason)
+        return [month for month in months if month not in reasons]
+
+    def _keep(self, issued: IssuedMap) -> str:
+        return f"The earlier map of {issued.month} is kept as {self.series.keep(issued)}"
 
     def _make(self, months: list[pd.Period], replaced: dict[pd.Period, IssuedMap], wait: bool) -> list[Outcome]:
         if self.publication.on_server:
@@ -175,15 +165,8 @@ class MonthlyJob:
         geotiff.write(self.series.file(month), self.manifest.grid, layers, self._provenance(month))
         return Outcome(str(self.series.file(month)), "done")
 
-    def _total(self, month: pd.Period) -> int:
-        return max(self.reports.counts(month).values(), default=0)
-
-    def _inputs(self, month: pd.Period) -> str:
-        read = Months(month, month).with_earlier(self.stack.reach)
-        reports = [table.reindex([month]).round(6).to_numpy().tolist() for table in self.reports.observed.values()]
-        return fingerprint([feed.version(read) for feed in self.stack.feeds], reports)
-
     def _provenance(self, month: pd.Period) -> dict[str, Any]:
+        shortfall, counts = self.finality.shortfall(month), self.reports.counts(month)
         return {
             "format": series.FORMAT,
             "month": str(month),
@@ -192,14 +175,19 @@ class MonthlyJob:
             "model_id": self.manifest.id,
             "software": f"gee-drought {version('gee-drought')}",
             "sources": ", ".join(f"{variable}={feed.label}" for variable, feed in self.space.feeds.items()),
-            "inputs": self._inputs(month),
+            "inputs": self.finality.inputs(month),
             "generated": int(self.space.config.engine.generated),
-            "provisional": int(bool(self._shortfall(month))),
-            "provisional_because": self._shortfall(month),
-            "stations_reported": self._total(month),
-            **{f"stations_reported_{scale}": count for scale, count in self.reports.counts(month).items()},
+            "provisional": int(bool(shortfall)),
+            "provisional_because": shortfall,
+            "stations_reported": max(counts.values(), default=0),
+            **{f"stations_reported_{scale}": count for scale, count in counts.items()},
             **{f"class_cuts_{each.scale}": json.dumps(each.calibration.cuts) for each in self.mappers},
         }
+
+    def _source_notices(self, behind: list[Feed], today: pd.Period) -> list[str]:
+        notices = [feed.shortfall(today) for feed in behind]
+        still_coming = [feed for feed in self.stack.feeds if not (feed in behind and feed.has_ended(today))]
+        return notices + [warning for feed in still_coming if (warning := feed.end_warning(today))]
 
     def _station_notices(self) -> list[str]:
         if not self.reports.observed:
