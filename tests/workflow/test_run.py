@@ -149,3 +149,15 @@ def test_a_users_series_is_compared_with_the_map(published):
     edit(published, "folds = 3", 'folds = 3\nseries = { soil = "soil.csv" }')
     agreement = study_in(published).tables()["agreement"].query("against == 'soil'")
     assert len(agreement) == 19 and agreement["r"].tolist() == pytest.approx([-1] * 19)
+
+
+def test_the_interval_is_widened_for_the_years_of_the_baseline(published, monkeypatch):
+    def interval():
+        (published / "out/model/results.json").unlink()
+        study_in(published).train()
+        return np.array(bundle.load_manifest(published / "out/model").scales[3].calibration.interval)
+
+    # 2001-03 to 2011-12 holds ten whole years of three-month totals.
+    widened = interval()
+    monkeypatch.setattr("gee_drought.workflow.training.baseline_years", lambda *_: range(12 * 10**9))
+    np.testing.assert_allclose(widened / interval(), np.sqrt(11 / 7))
