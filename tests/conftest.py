@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -13,6 +14,8 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "agg")
+# Graphs are millions of small objects. Sweeping as often as Python would takes a good part of the suite's time.
+gc.set_threshold(200_000, 20, 100)
 
 SHARED = Path(__file__).parents[2] / "shared"
 

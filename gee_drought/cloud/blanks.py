@@ -63,7 +63,7 @@ def _source_gaps(feed: Feed, window: Months, survey: Survey) -> Iterator[str]:
         yield f"its window begins in {window.first}, and {feed} in {feed.span.first}. Choose a later month."
     months = Months(max(window.first, feed.span.first), window.last)
     empty = months.index[survey.values(feed, months).count(axis=1) == 0]
-    shares = feed.inventory.shares()
+    shares = feed.inventory.shares
     for month in empty[shares[empty] < 1]:
         yield f"{feed} has only {shares[month]:.0%} of its images for {month}. Add the rest, or choose other months."
     if len(empty):

@@ -28,7 +28,7 @@ def delivered(feed: Feed, survey: Survey, *, wait_for_cover: bool) -> Feed:
         # A source that never has values here is not late. What that means is up to the features.
         return feed
     newest = cells_seen.index[cells_seen > 0][-1]
-    shares = feed.inventory.shares()
+    shares = feed.inventory.shares
     # A source that is sampled only every few days is whole with the images that it usually has.
     usual_share = min(1, shares.quantile(0.25)) if feed.layer.kind == "mean" else 1
     is_rain = feed.variable == PRECIPITATION

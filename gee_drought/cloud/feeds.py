@@ -220,7 +220,7 @@ def _with_inventory(feed: Feed, collections: list[dict[str, list[int]]]) -> Feed
 
 def _check_cadence(feed: Feed) -> None:
     """Too few images would leave every month blank, and too many would be summed into too much rain."""
-    shares, starts, cadence = feed.inventory.shares(), feed.inventory.starts, feed.source.cadence
+    shares, starts, cadence = feed.inventory.shares, feed.inventory.starts, feed.source.cadence
     counted = f"{len(starts):,} images in {starts.to_period('M').nunique():,} months"
     needed = feed.source.min_share if feed.layer.kind == "mean" else 1
     if len(shares) > 1 and shares.max() < needed:

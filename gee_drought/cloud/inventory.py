@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,7 @@ class Inventory:
         first, end = self.starts.searchsorted([months.first.start_time - lead, (months.last + 1).start_time])
         return fingerprint(self.starts[first:end].as_unit("ms").asi8.tolist(), self.versions[first:end].tolist())
 
+    @cached_property
     def shares(self) -> pd.Series:
         """For each of the whole months, its images as a share of those that it should have."""
         months = self.whole_months.index

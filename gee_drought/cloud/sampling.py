@@ -50,7 +50,15 @@ class Sampler:
     packing_works: bool = True
 
     def pull(
-        self, imager: Imager, bands: Sequence[str], months: Months, cells: NDArray, *, reach: int = 0, label: str = ""
+        self,
+        imager: Imager,
+        bands: Sequence[str],
+        months: Months,
+        cells: NDArray,
+        *,
+        reach: int = 0,
+        label: str = "",
+        chunk_months: int = CHUNK_MONTHS,
     ) -> NDArray:
         """(month, cell, band), NaN where masked or off the grid. A month's image reads `reach` earlier months too."""
         identity = identity_of(imager, self.feeds)
@@ -58,7 +66,7 @@ class Sampler:
         distinct, position = np.unique(cells[inside], axis=0, return_inverse=True)
         chunks = [
             (span, start, distinct[start : start + CHUNK_CELLS])
-            for span in months.chunks(months_per_read(len(bands) + 1, CHUNK_CELLS, CHUNK_MONTHS))
+            for span in months.chunks(months_per_read(len(bands) + 1, CHUNK_CELLS, chunk_months))
             for start in range(0, len(distinct), CHUNK_CELLS)
         ]
 

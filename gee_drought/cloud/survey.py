@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from gee_drought.cloud import composites
 from gee_drought.cloud.edges import grid_rectangle
 from gee_drought.cloud.feeds import Feed
-from gee_drought.cloud.sampling import Sampler
+from gee_drought.cloud.regrid import is_fine
+from gee_drought.cloud.sampling import CHUNK_MONTHS, Sampler
 from gee_drought.cloud.stack import Imager
 from gee_drought.grid import MAX_CELLS
 from gee_drought.months import Months, runs
 
 CELLS = 48
+# One band of a coarse source with few images is far lighter than the features, so a request takes more months of it.
+LIGHT_CHUNK_MONTHS = 96
 
 
 def spread_cells(inside: NDArray) -> NDArray:
@@ -31,7 +34,10 @@ def observed(sampler: Sampler, feed: Feed, months: Months, cells: NDArray, label
     def value(date: ee.Date) -> ee.Image:
         return composites.monthly(feed, date, sampler.grid)
 
-    return sampler.pull(lambda _: value, ["value"], months, cells, label=label)[..., 0].astype(float)
+    is_light = feed.source.cadence in ("month", "pentad") and not is_fine(feed, sampler.grid)
+    chunk_months = LIGHT_CHUNK_MONTHS if is_light else CHUNK_MONTHS
+    pulled = sampler.pull(lambda _: value, ["value"], months, cells, label=label, chunk_months=chunk_months)
+    return pulled[..., 0].astype(float)
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,8 @@ class Library:
         def member(at: int) -> Image:
             return image(at, int(times[at]), {TIME: int(times[at]), INDEX: str(at), "system:id": f"{asset}/{at}"})
 
-        return Collection(Lazy(len(times), member), properties, times)
+        versions = np.broadcast_to(record.get("versions", stored_at), times.shape)
+        return Collection(Lazy(len(times), member), properties, times, versions)
 
 
 @lru_cache(maxsize=32)

@@ -144,10 +144,13 @@ class Collection:
     properties: dict[str, Any] = field(default_factory=dict)
     times: NDArray | None = None
     """Each item's start time, where it is known without making the item."""
+    versions: NDArray | None = None
+    """Likewise its version."""
 
     def subset(self, positions: NDArray) -> "Collection":
         items = Lazy(len(positions), lambda at: self.items[int(positions[at])])
-        return Collection(items, self.properties, None if self.times is None else self.times[positions])
+        times, versions = (None if known is None else known[positions] for known in (self.times, self.versions))
+        return Collection(items, self.properties, times, versions)
 
 
 def with_properties(element: Any, changes: dict[str, Any]) -> Any:

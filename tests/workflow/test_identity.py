@@ -10,11 +10,13 @@ import pytest
 import small_study
 import xarray as xr
 from command_line import command
+from engine_data import milliseconds, put
 from issued_maps import about, stored
 from shapely import box, to_geojson
 from small_study import edit, edit_grids, edit_records, scale_rain, scale_source
 
 from gee_drought import Study
+from gee_drought.cloud import assets
 from gee_drought.cloud.features import FEATURES
 
 ASSET = "projects/offline-engine/assets/rain"
@@ -98,17 +100,20 @@ def test_a_changed_history_is_refused_for_many_stations_and_set_aside_for_one(pu
 
 @pytest.mark.parametrize("revised", ["2012-06", "2005-06"], ids=["a mapped month", "a baseline month"])
 def test_a_revised_image_of_an_asset_is_read_again(published, revised):
-    def upload(months):
-        Study(published / "upload.toml", published / "upload").export("precipitation_1", ASSET, months, overwrite=True)
+    def upload(rain):
+        for month in rain["time"].to_index():
+            image = f"{ASSET}/{month:%Y-%m}"
+            properties = {"system:time_start": milliseconds([month])[0]}
+            put(space.service, image, space.grid, {"rain": rain.sel(time=month).to_numpy()}, properties=properties)
 
-    shutil.copy(published / "grids.nc", published / "others.nc")
-    shutil.copy(published / "study.toml", published / "upload.toml")
-    upload("2001-01:2013-06")
-    edit(published, 'file = "grids.nc", band = "rain"', f'asset = "{ASSET}", band = "precipitation_1"')
-    study = Study(edit(published, "grids.nc", "others.nc"), published / "out")
+    study = Study(
+        edit(published, 'file = "grids.nc", band = "rain"', f'asset = "{ASSET}", band = "rain"'), published / "out"
+    )
+    space, rain = study.workspace, xr.load_dataset(published / "grids.nc")["rain"]
+    assets.create(space.service, ASSET, "IMAGE_COLLECTION")
+    upload(rain)
     before = spei(study, "2012-06")
-    scale_source(published, "rain", [revised], lambda rain: rain * 2)
-    upload(revised)
+    upload(rain.sel(time=revised) * 2)
     after = spei(study, "2012-06")
     np.testing.assert_array_equal(after, fresh(published, "2012-06"))
     assert np.nanmax(np.abs(after - before)) > 0.05

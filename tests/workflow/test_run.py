@@ -157,7 +157,7 @@ def test_the_interval_is_widened_for_the_years_of_the_baseline(published, monkey
         study_in(published).train()
         return np.array(bundle.load_manifest(published / "out/model").scales[3].calibration.interval)
 
-    # 2001-03 to 2011-12 holds ten whole years of three-month totals.
+    # The baseline has the eleven years from 2001 to 2011.
     widened = interval()
     monkeypatch.setattr("gee_drought.workflow.training.baseline_years", lambda *_: range(12 * 10**9))
-    np.testing.assert_allclose(widened / interval(), np.sqrt(11 / 7))
+    np.testing.assert_allclose(widened / interval(), np.sqrt(12 / 8))

@@ -203,6 +203,7 @@ def test_a_source_that_never_has_values_does_not_hold_up_the_others(published, r
     assert "spei_3_2013-12.nc" in run("map", "--month", "2013-12")
 
 
+@pytest.mark.xdist_group("demo")
 def test_a_known_end_is_announced_a_year_ahead_and_reported_at_once(demo_folder, tmp_path, today, monkeypatch):
     out = shutil.copytree(demo_folder, tmp_path / "out")
     study = out / "generated-input/monitor.toml"

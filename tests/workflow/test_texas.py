@@ -63,7 +63,8 @@ def test_the_drought_of_2011_harvey_and_february_2021_pass_as_the_newest_months(
         stations, given = study.workspace.stations, known[known["month"] == newest].set_index("station_id")
         # Jemez Springs reported five zeros up to the monsoon month of July. It counts as stuck until it has rain again.
         doubted = ["USC00294369"] if newest == "2011-07" else []
-        assert stations.quality.query("last >= '2011'")["station_id"].tolist() == doubted and stations.excluded.empty
+        that_year = stations.quality[stations.quality["last"].str[:4] == newest[:4]]
+        assert that_year["station_id"].tolist() == doubted and stations.excluded.empty
         kept = stations.monthly["precip_mm"].loc[newest].dropna()
         assert kept.to_dict() == given["precip_mm"].dropna().drop(doubted).to_dict()
         assert stations.monthly["tmean_c"].loc[newest].count() == (given["tmax_c"] + given["tmin_c"]).count()

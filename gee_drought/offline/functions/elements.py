@@ -11,6 +11,7 @@ from gee_drought.offline.registry import function
 from gee_drought.offline.values import (
     INDEX,
     TIME,
+    VERSION,
     Collection,
     DateRange,
     Feature,
@@ -116,8 +117,9 @@ def limit(
 
 @function("AggregateFeatureCollection.array")
 def column(collection: Collection, property: str) -> list[Any]:
-    if property == TIME and collection.times is not None:
-        return collection.times.tolist()
+    known = {TIME: collection.times, VERSION: collection.versions}.get(property)
+    if known is not None:
+        return known.tolist()
     return [value for item in collection.items if (value := item.properties.get(property)) is not None]
 
 
