@@ -22,9 +22,9 @@ def run_until_killed(folder, kills):
 
     def dying(verb, path, query, body):
         pulls.extend([path] * path.endswith(":computePixels"))
-        # There are many pulls, so only every fifth counts.
-        is_fifth_pull = path.endswith(":computePixels") and not len(pulls) % 5
-        changes = is_fifth_pull or path.endswith((":export", "/assets")) or "/operations/" in path
+        # There are many pulls, so only every third counts.
+        is_third_pull = path.endswith(":computePixels") and not len(pulls) % 3
+        changes = is_third_pull or path.endswith((":export", "/assets")) or "/operations/" in path
         steps.extend([path] * changes)
         is_due = changes and len(steps) > (0 if kills % 2 else 1 + kills // 5)
         result = answer(verb, path, query, body) if kills % 2 or not is_due else None
