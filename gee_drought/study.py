@@ -85,18 +85,20 @@ class Study:
         self.config = config.from_tables(study) if isinstance(study, dict) else config.load(Path(study))
         self.out = Path(out).resolve()
         self.workspace = Workspace(self.config, self.out)
-        self._inputs: tuple[str, str] | None = None
+        self._inputs: tuple[dict[Path, str], str] | None = None
         self._busy = False
 
     def _begin(self, command: str) -> None:
         self._follow_file()
         files = freshness.of_files(self.config)
-        folder.claim(self.workspace, self._file, fingerprint(self.workspace.plan.identity, files))
+        # A study that has moved has other paths, but the same content.
+        content = fingerprint(self.workspace.plan.identity, sorted(files.values()))
+        folder.claim(self.workspace, self._file, content)
         service = self.workspace.service
         service.requests = service.exports_started = 0
         # The monthly job starts afresh anyway, and takes its sources from the publication.
         if command != "monthly":
-            self._follow_inputs()
+            self._follow_inputs(files)
 
     def _follow_file(self) -> None:
         latest = config.load(self._file) if self._file and self._file.exists() else self.config
@@ -105,11 +107,11 @@ class Study:
             self.config = latest
             self._start_afresh(keep_connection=is_same_connection)
 
-    def _follow_inputs(self) -> None:
+    def _follow_inputs(self, files: dict[Path, str]) -> None:
         """Forget what was worked out from records, outlines or sources that have changed since."""
         service = self.workspace.service
         listed = feeds.inspect(service, self.config.sources)
-        inputs = freshness.of_files(self.config), freshness.of_assets(service, self.config.region, listed)
+        inputs = files, freshness.of_assets(service, self.config.region, listed)
         if inputs != self._inputs:
             self._start_afresh(keep_connection=True)
             self.workspace.listed_feeds = listed
@@ -127,7 +129,7 @@ class Study:
         """For the steps that write nothing of their own."""
         if not self._busy:
             self._follow_file()
-            self._follow_inputs()
+            self._follow_inputs(freshness.of_files(self.config))
 
     @classmethod
     def demo(cls, recipe: str = "monitor", out: str | Path | None = None) -> "Study":

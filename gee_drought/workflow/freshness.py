@@ -14,9 +14,9 @@ from gee_drought.naming import fingerprint
 from gee_drought.stations import record_files
 
 
-def of_files(config: Config) -> str:
-    """A fingerprint of the content of every local input but the sources, whatever their paths."""
-    return fingerprint(sorted(digest(path) for path in _input_files(config) if path.is_file()))
+def of_files(config: Config) -> dict[Path, str]:
+    """The digest of every local input but the sources. Paths count too: a file's name can be a station's id."""
+    return {path: digest(path) for path in _input_files(config) if path.is_file()}
 
 
 def of_assets(service: Service, region: RegionSettings, feeds: dict[str, Feed]) -> str:
@@ -32,7 +32,8 @@ def digest(path: Path) -> str:
 
 
 @lru_cache(maxsize=2**18)
-def _digest(path: Path, *unchanged_since: int) -> str:
+def _digest(path: Path, *size_and_times: int) -> str:
+    """`size_and_times` only keys the cache, so that a file is read again once it has changed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

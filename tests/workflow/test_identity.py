@@ -172,3 +172,16 @@ def test_the_runs_maps_follow_later_station_reports(published, run):
     run("areas")
     changed = (xr.load_dataset(published / "out/maps/spei_3.nc")["spei"] - before).mean(["y", "x"])
     assert not changed[:-1].any() and changed[-1] < -0.1
+
+
+def test_a_live_study_follows_station_files_that_swap_their_names(published):
+    (published / "gauges").mkdir()
+    for station, rows in pd.read_csv(published / "records.csv", dtype=str).groupby("station_id"):
+        rows.drop(columns="station_id").to_csv(published / f"gauges/{station}.csv", index=False)
+    study = Study(edit(published, '"records.csv"', '"gauges"'), published / "out")
+    before = study.indices().set_index("station_id")["spi_3"]
+    for old, new in (("0004", "spare"), ("0005", "0004"), ("spare", "0005")):
+        (published / f"gauges/{old}.csv").rename(published / f"gauges/{new}.csv")
+    after = study.indices().set_index("station_id")["spi_3"]
+    assert not before["0004"].equals(after["0004"])
+    np.testing.assert_array_equal(after["0004"], before["0005"])
