@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+LISTED_STATIONS = 10
+
 
 class DroughtError(Exception):
     """Something is wrong with the input or the account. The message names the place and the remedy."""
@@ -17,3 +19,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if near:
         return "Did you mean " + " or ".join(repr(by_folded[choice]) for choice in near[:4]) + "?"
     return "Choose from: " + ", ".join(sorted(by_folded.values())[:60]) + "."
+
+
+def list_stations(details: Iterable[Iterable[str]]) -> str:
+    """Indented lines for a message, from pairs of a station and what to say about it. A long list is cut short."""
+    lines = [f"  {station}: {detail}" for station, detail in details]
+    if len(lines) > LISTED_STATIONS:
+        lines[LISTED_STATIONS:] = [f"  and {len(lines) - LISTED_STATIONS} more"]
+    return "\n".join(lines)

@@ -58,7 +58,7 @@ class Network:
         is_odder = np.abs(np.log(_ratio(gridded, usual))) > np.abs(np.log(_ratio(gauged, usual)))
         ratio = np.where(self._disagree & is_odder, _ratio(gridded, gauged), np.nan)
         is_wet = (self.rain > GROUP_MM) & np.isfinite(self.expected)
-        return np.where(_is_a_group(is_wet & (self.expected == 0), is_wet), 0, ratio)
+        return np.where(is_a_group(is_wet & (self.expected == 0), is_wet), 0, ratio)
 
     @property
     def faulty_gauges(self) -> Mask:
@@ -66,7 +66,7 @@ class Network:
         ratio, is_telling = self._station_ratio, np.isfinite(self.rain) & (self.expected > GROUP_MM)
         gauged, gridded, _ = self._means()
         disagree = self._disagree & np.isnan(self.grid_ratio)
-        group_is_low = _is_a_group(is_telling & (ratio < 1 / (UNIT_RATIO + 1)), is_telling)
+        group_is_low = is_a_group(is_telling & (ratio < 1 / (UNIT_RATIO + 1)), is_telling)
         are_low = (disagree & (gauged < gridded)) | (group_is_low & np.isnan(self.grid_ratio))
         are_high = disagree & (gauged > gridded)
         return (are_low[:, None] & (ratio < 2 / UNIT_RATIO)) | (are_high[:, None] & (ratio > UNIT_RATIO / 2))
@@ -99,7 +99,7 @@ def _ratio(first: Floats, second: Floats) -> Floats:
     return (first + NEGLIGIBLE_MM) / (second + NEGLIGIBLE_MM)
 
 
-def _is_a_group(chosen: Mask, among: Mask, share: float = GROUP_SHARE, least: int = NETWORK_STATIONS) -> Mask:
+def is_a_group(chosen: Mask, among: Mask, share: float = GROUP_SHARE, least: int = NETWORK_STATIONS) -> Mask:
     """By month."""
     return chosen.sum(axis=1) >= np.maximum(least, share * among.sum(axis=1))
 
@@ -114,7 +114,7 @@ def wild_years(rain: Floats, normal: Floats, trusted: Mask) -> tuple[Mask, Mask]
     usual = history.median().where(history.count() >= 12 * (MIN_YEARS - 1)).to_numpy()
     usual = np.where(usual > LEAST_USUAL_YEAR_MM, usual, np.nan)
     is_dry = one_year < usual / UNIT_RATIO
-    is_dry &= _is_a_group(is_dry, np.isfinite(one_year + usual), share=0.5, least=3)[:, None]
+    is_dry &= is_a_group(is_dry, np.isfinite(one_year + usual), share=0.5, least=3)[:, None]
     too_dry = _months_of(is_dry, 12) | _months_of(two_years < usual / UNIT_RATIO, 24)
     return too_dry, _months_of(one_year > UNIT_RATIO * usual, 12)
 

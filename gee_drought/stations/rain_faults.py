@@ -13,8 +13,8 @@ from gee_drought.calibration import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.stations import spells
 from gee_drought.stations.network_rain import (
     DESERT_MM_A_MONTH,
-    NETWORK_STATIONS,
     Network,
+    is_a_group,
     is_a_unit_off,
     is_desert,
     wild_years,
@@ -156,9 +156,7 @@ def _most_evidence(rain: Floats, normal: Floats, expected: Floats, factor: float
 def _across_the_network(evidence: Floats) -> NDArray[np.bool_]:
     """One month proves little at one station, but much at most of them."""
     is_doubtful = evidence > DOUBTFUL
-    count = is_doubtful.sum(axis=1)
-    reporting = np.isfinite(evidence).sum(axis=1)
-    return is_doubtful & ((count >= NETWORK_STATIONS) & (count >= NETWORK_SHARE * reporting))[:, None]
+    return is_doubtful & is_a_group(is_doubtful, np.isfinite(evidence), NETWORK_SHARE)[:, None]
 
 
 def _nearby_rain(rain: Floats, places: Floats, fitted: int) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gee_drought.errors import DroughtError
+from gee_drought.errors import DroughtError, list_stations
 from gee_drought.stations import rain_faults, temperature_faults
 from gee_drought.stations.batches import MONTH
 from gee_drought.stations.findings import Findings
@@ -16,7 +16,6 @@ from gee_drought.stations.standardise import Floats
 SET_ASIDE = "set aside"
 CHECKED = ("precip_mm", "tmean_c", "tmax_c", "tmin_c")
 FEW_STATIONS, FEW_SHARE = 2, 0.2
-LISTED_STATIONS = 10
 MIN_NORMAL_YEARS = 5
 # What a gauge shows for each millimetre that fell, and the unit which that suggests.
 RAIN_UNITS = {
@@ -73,7 +72,7 @@ class Screen:
         if are_many(len(ratios), compared) or 2 * len(ratios) > compared:
             raise DroughtError(
                 f"{self.source}: at {len(ratios)} of {compared} stations, the rain is "
-                f"{_against(ratios.median(), 'the gridded rain')}.{_listing(reasons)}\n"
+                f"{_against(ratios.median(), 'the gridded rain')}.\n{list_stations(reasons.items())}\n"
                 f'If so, set units = {{ precip_mm = "{_nearest_unit(ratios.median())[1]}" }} under [stations], or '
                 "convert these stations' records. If the records are right, check the unit of sources.precipitation."
             )
@@ -136,7 +135,7 @@ class Screen:
             raise DroughtError(
                 f"{self.source}: in {self._span(is_widespread)}, {name} at {len(columns)} of the "
                 f"{np.isfinite(values[is_widespread]).any(axis=0).sum()} stations is "
-                f"{reason(is_faulty & is_widespread[:, None])}.{_listing(spans)}\n"
+                f"{reason(is_faulty & is_widespread[:, None])}.\n{list_stations(spans.items())}\n"
                 f"Give these months in the unit of the rest of the record, or remove them. If they are right, {TRUST}."
             )
         for column in np.flatnonzero(is_faulty.any(axis=0)):
@@ -170,7 +169,7 @@ def describe_set_aside(quality: pd.DataFrame, since: pd.Period | None = None) ->
     for station, variable, _, reason, count, first, last in spells.itertuples(index=False):
         months = first if count == 1 else f"{count} months from {first} to {last}"
         details[f"{station}, {variable}"] = f"{months}: {reason}"
-    return [f"Set aside, and not used:{_listing(details)}"] if details else []
+    return [f"Set aside, and not used:\n{list_stations(details.items())}"] if details else []
 
 
 def are_many(faulty: np.ndarray | int, among: np.ndarray | int) -> np.ndarray:
@@ -189,9 +188,3 @@ def _against(ratio: float, witness: str) -> str:
     if not ratio:
         return f"stuck at zero, unlike {witness}"
     return f"{_share(ratio)} {witness}, so its unit looks like {_nearest_unit(ratio)[0]}"
-
-
-def _listing(details: dict[str, str]) -> str:
-    lines = [f"\n  {station}: {detail}" for station, detail in list(details.items())[:LISTED_STATIONS]]
-    more = len(details) - len(lines)
-    return "".join(lines) + (f"\n  and {more} more" if more else "")

@@ -116,8 +116,8 @@ def _check_enough(rows: Rows, scale: int) -> None:
 
 
 def study_inputs(space: Workspace) -> Inputs:
-    # Station files are read first, so that a fault in them shows before any export starts.
     space.plan.require_sources(space.plan.sampled)
+    # Station files are read first, so that a fault in them shows before any export starts.
     _ = space.stations, space.sites, space.zones
     return prepare(space, space.plan.sampled, space.config.study_period.months, "The study's period")
 

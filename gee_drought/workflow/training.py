@@ -40,8 +40,9 @@ def train(space: Workspace) -> Trained:
     choice, config, folder = space.plan.choice, space.config, space.out / "model"
     models.create(choice.name)  # Says at once if an extra is missing.
     samples = sample(space, study_inputs(space), choice)
-    if len(samples.left_out):
-        say(f"Leaving out {len(samples.left_out)} station(s):\n{list_reasons(samples.left_out)}")
+    left_out = samples.left_out
+    if len(left_out):
+        say(f"Leaving out {len(left_out)} station(s):\n{list_reasons(left_out)}")
     others = _other_series(space)
     data = [samples.values, *(samples.aligned(table).to_numpy(float) for table in _station_tables(space, others))]
     key = fingerprint(

@@ -19,7 +19,7 @@ from gee_drought.cloud.service import Service
 from gee_drought.cloud.survey import Survey, observed, spread_cells
 from gee_drought.cloud.windows import PRECIPITATION
 from gee_drought.config import Config
-from gee_drought.errors import DroughtError
+from gee_drought.errors import DroughtError, list_stations
 from gee_drought.grid import Grid
 from gee_drought.months import Months
 from gee_drought.naming import fingerprint
@@ -37,8 +37,6 @@ from gee_drought.stations import (
 from gee_drought.stations.screening import describe_set_aside
 from gee_drought.validation.splits import station_folds
 from gee_drought.workflow.plan import Plan
-
-LISTED_REASONS = 10
 
 
 @dataclass
@@ -194,8 +192,4 @@ class Workspace:
 
 
 def list_reasons(left_out: pd.DataFrame) -> str:
-    lines = [
-        f"  {station}: {reason}" for station, reason in left_out[["station_id", "reason"]].to_numpy()[:LISTED_REASONS]
-    ]
-    more = len(left_out) - len(lines)
-    return "\n".join(lines + [f"  and {more} more"] * bool(more))
+    return list_stations(left_out[["station_id", "reason"]].to_numpy())
