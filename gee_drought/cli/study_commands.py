@@ -156,15 +156,17 @@ def publish(study: Path, out: Path, **switches: bool) -> None:
 
 @on_study
 @month_range("Months to back-fill.  [default: every whole month since publishing]")
-@click.option("--refresh", is_flag=True, help="Replace provisional maps for which more stations have reported.")
+@click.option(
+    "--refresh/--no-refresh", default=True, help="Make maps again whose inputs have changed.  [default: refresh]"
+)
 @click.option("--reissue", is_flag=True, help="Make the maps of --month again, and keep the earlier ones.")
 @click.option("--dry-run", is_flag=True, help="Say what would be made, and make nothing.")
 @click.option("--bulletin", is_flag=True, help="Write the bulletin of each new map, and the viewer.")
 @no_wait
 def monthly(study: Path, out: Path, months: str | None, no_wait: bool, **switches: bool) -> None:
-    """Export the maps that are missing.
+    """Export the maps that are missing or out of date.
 
-    Exit codes: 0 done, 1 failed, 3 nothing new yet, 4 nothing new because a source has ended.
+    Exit codes: 0 done, 1 failed, 3 nothing new yet, 4 nothing new because the rain has ended.
     """
     result = _open(study, out).monthly(months, wait=not no_wait, **switches)
     for notice in result.notices:
@@ -218,7 +220,7 @@ def feature(
     from gee_drought.study.study import Study
 
     tables = feature_study(name, project, region, dict(given.partition("=")[::2] for given in sources))
-    tables["maps"] = {"trusted_months": list(trusted)}
+    tables["trusted"] = list(trusted)
     print_outcomes(Study(tables, out / "features").export(name, to, months, overwrite=overwrite))
 
 

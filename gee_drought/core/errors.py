@@ -30,6 +30,10 @@ class TooFewStations(DroughtError):
     """The stations cannot calibrate a map. One without them is still possible."""
 
 
+class NothingToMap(DroughtError):
+    """The screening leaves nothing sound for any of the months that were asked for."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choices, or all of them where none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -107,6 +107,8 @@ class Months:
 
 ANY_MONTH = Months.parse("1900-01")
 """For an image that needs a month to be built, where it does not matter which."""
+ANY_YEAR = Months.parse("2000-01:2000-12")
+"""Likewise for an image that depends on the calendar month alone."""
 
 
 def stands_for_any(months: Months) -> bool:

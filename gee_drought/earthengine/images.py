@@ -1,7 +1,7 @@
 """Small things that every graph needs: months as dates, the grid as a projection, and masks as values."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import ee
@@ -65,6 +65,16 @@ def over_months(months: Months, function: Callable[[ee.Date], Any], variable: st
 def number_list(numbers: list[Any]) -> ee.List:
     """Nested lists of numbers, sent as one text. The client would take seconds to encode thousands one by one."""
     return ee.List(ee.String(json.dumps(numbers, separators=(",", ":"))).decodeJSON())
+
+
+def by_month(numbers: Mapping[pd.Period, float], otherwise: float, date: ee.Date, months: Months) -> ee.Image:
+    """A constant image of the number of the month that begins on `date`, which is one of `months`."""
+    listed = number_list([numbers.get(month, otherwise) for month in months])
+    return ee.Image.constant(ee.Number(listed.get(position_in(months, date))))
+
+
+def position_in(months: Months, date: ee.Date) -> ee.Number:
+    return date.get("year").multiply(12).add(date.get("month")).subtract(months.first.year * 12 + months.first.month)
 
 
 def is_masked(image: ee.Image) -> ee.Image:

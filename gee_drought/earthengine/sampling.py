@@ -82,9 +82,12 @@ class Sampler:
             for start in range(0, len(distinct), CHUNK_CELLS)
         ]
 
+        # Before the threads begin, because the first to ask for a source's version has it screened.
+        spans = dict.fromkeys(chunk.months for chunk in chunks)
+        made_from = {span: identity.over(span.with_earlier(reach)) for span in spans}
+
         def cached(chunk: Chunk) -> NDArray:
-            sources = identity.over(chunk.months.with_earlier(reach))
-            name = fingerprint(sources, self.grid, list(bands), str(chunk.months), chunk.cells.tolist())
+            name = fingerprint(made_from[chunk.months], self.grid, list(bands), str(chunk.months), chunk.cells.tolist())
             path = self.cache / f"v{FORMAT}-{chunk.months.first}-{name}.npz"
             values = _stored(path)
             if values is None:

@@ -76,6 +76,11 @@ class IssuedMap:
     def is_provisional(self) -> bool:
         return bool(int(self.about["provisional"]))
 
+    @property
+    def first_issued(self) -> str:
+        """When the month's first map was made, as ISO text. Empty where that is not recorded."""
+        return str(self.about.get("first_issued", self.about.get("issued", "")))
+
     def reported(self, scale: int) -> int:
         """How many stations corrected this scale. 0 where the map does not say."""
         return int(self.about.get(f"stations_reported_{scale}", 0))

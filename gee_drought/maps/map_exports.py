@@ -110,7 +110,7 @@ def export_feature(
         check_destination(f"{to}/{names[0]}")
         check_reachable(connection, to)
     paths = [] if is_remote(to) else _paths(to, names, overwrite)
-    stack = predictors.stack_to_map(months, [feature])
+    stack, ready = predictors.stack_to_map(months, [feature])
 
     def image(month: pd.Period) -> ee.Image:
         return image_of(stack.for_maps, month).set({**about, **month_times(month)})
@@ -120,12 +120,14 @@ def export_feature(
         exports = [
             image_export(f"{to}/{name}", partial(image, month), grid, bands=2, pyramiding=rules, replace=overwrite)
             for name, month in zip(names, months, strict=True)
+            if month in ready
         ]
         return _send(connection, to, exports, wait)
-    for month, path in track(list(zip(months, paths, strict=True)), f"Downloading {feature.name}"):
+    files = [(month, path) for month, path in zip(months, paths, strict=True) if month in ready]
+    for month, path in track(files, f"Downloading {feature.name}"):
         blocks = read_blocks(connection, stack.for_maps, bands, Months.only(month), grid)
         geotiff.write(path, grid, [geotiff.Layer(bands, blocks)], {**about, "month": str(month)})
-    return [Outcome(str(path), "done") for path in paths]
+    return [Outcome(str(path), "done") for _, path in files]
 
 
 def _is_file(to: str) -> bool:

@@ -1,6 +1,6 @@
 """What fitting leaves: all that is needed to turn features into a map of one scale."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gee_drought.core.departures import StationWeather
+from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
 from gee_drought.core.quantity import Quantity
@@ -20,8 +22,9 @@ from gee_drought.models.trees import TreeModel
 from gee_drought.predictors.feature import Feature
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.inputs import Stored
+from gee_drought.predictors.map_screening import MapScreening
+from gee_drought.predictors.source_screening import Evidence
 from gee_drought.predictors.stack import Stack
-from gee_drought.stations.network_rain import NETWORK_STATIONS
 from gee_drought.training.calibration import Calibration
 
 # Tree text that travels inside a request leaves room for the graph and the stations' residuals.
@@ -46,8 +49,8 @@ class Calibrated:
     sites: pd.DataFrame
     observed: pd.DataFrame
     """What those stations measured, by month and station."""
-    is_gauged: Callable[[pd.Period], bool] | None = None
-    """Whether gauges that were held against the rain source have reported for a month."""
+    weather: StationWeather | None = None
+    """Those stations as witnesses in the screening. A study's predictors have their own."""
     places: dict[str, list[float]] = field(default_factory=dict)
     """Each station's longitude and latitude. Models of version 1 have none, and correct from the cells' centres."""
 
@@ -97,18 +100,22 @@ class Calibrated:
     def in_season(self, months: Months) -> list[pd.Period]:
         return [month for month in months if month.month in self.calendar_months]
 
-    def confirms_dry(self, month: pd.Period) -> bool:
-        """Whether the stations bear out a month in which the rain source shows almost none."""
-        if self.is_gauged:
-            return self.is_gauged(month)
-        if month not in self.observed.index:
-            return False
-        reports = self.observed.loc[month].dropna()
-        history = self.observed[self.observed.index.month == month.month]
-        # Half of all months are below their median, so that alone confirms nothing.
-        clearly_dry = history.median() - history.std()
-        has_enough = len(reports) >= min(NETWORK_STATIONS, len(self.stations))
-        return has_enough and bool((reports - clearly_dry).median() < 0)
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.weather, self.stored.baselines)
+
+    def screening(self, holdings: Holdings) -> MapScreening:
+        return MapScreening(holdings, self.stack(holdings), self.reach.months - 1)
+
+    def mappable(self, holdings: Holdings, span: Months) -> list[pd.Period]:
+        """The months that it was trained for, and for which the screening leaves something to map."""
+        months, screening = self.in_season(span), self.screening(holdings)
+        if not months:
+            raise DroughtError(
+                f"The model is trained for some calendar months only (target.months), and {span} holds none of them."
+            )
+        screening.stack.require(span, "The month to map", to_map=True)
+        return screening.mappable(months, f"The map of {self.quantity}")
 
     def description(self, holdings: Holdings) -> Description:
         return Description(

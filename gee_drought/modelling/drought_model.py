@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
+from gee_drought.core import verdicts
 from gee_drought.core.classes import parse_cuts
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.files import refuse_overwrite
@@ -15,7 +17,6 @@ from gee_drought.earthengine.connection import Connection
 from gee_drought.maps.maps import Maps
 from gee_drought.modelling import fitting, model_file
 from gee_drought.modelling.calibrated import Calibrated
-from gee_drought.modelling.map_checks import checked_months
 from gee_drought.modelling.newer_reports import with_newer_reports
 from gee_drought.modelling.predictions import ServerPrediction, prediction_of
 from gee_drought.modelling.stored_prediction import StoredPrediction
@@ -145,14 +146,16 @@ class DroughtModel:
         return self
 
     def predict(self, months: Any, target: Any = None, *, store: bool = False) -> Maps:
-        """Check the sources for some months, and return their maps. The pixels are computed when they are read.
+        """Screen the sources for some months, and return their maps. The pixels are computed when they are read.
+
+        What is not sound is left out and logged, and so is a month for which nothing sound is left.
 
         Parameters
         ----------
         months
             Such as "2018-07" or "2018-01:2018-12".
         target
-            Newer values of the same stations, for the station correction. They add to those of the fitted target.
+            Newer values of the same stations, for the correction and the screening. They add to the fitted target's.
         store
             Export the maps to assets when they are first read, and read them from there. This suits a large region or
             many months. It does nothing for a model that maps here.
@@ -161,19 +164,34 @@ class DroughtModel:
         -------
         Maps
         """
-        model = self._fitted()
-        if target is not None:
-            model = with_newer_reports(model, Observations.of(target), self.predictors.region.grid)
-        with self.predictors.held() as holdings:
+        model = self._with(target)
+        with self.predictors.held(evidence=model.evidence) as holdings:
             if self.witness:
                 self.witness.require_unchanged(holdings, model.stack(holdings), "Fit it again, or undo the change.")
-            ready = checked_months(model, holdings, Months.parse(months), self.predictors.trusted_months)
+            ready = model.mappable(holdings, Months.parse(months))
         prediction = prediction_of(model, holdings, ready, local=self.local)
         on_server = isinstance(prediction, ServerPrediction)
         if not on_server and not self.local:
             log.info(f"{model.quantity} maps locally: its model is too large for a request, or is not made of trees.")
         home = StoredPrediction(prediction) if store and isinstance(prediction, ServerPrediction) else prediction
         return Maps(home, model.description(holdings), self.predictors.region, connection=holdings.connection)
+
+    def screen(self, months: Any, target: Any = None) -> pd.DataFrame:
+        """The screening's verdict on each source month that `predict` would read, with the stations as witnesses.
+
+        Parameters
+        ----------
+        months, target
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from `Predictors.screen`. `Stations.screen` gives the stations' own lines.
+        """
+        model = self._with(target)
+        with self.predictors.held(evidence=model.evidence) as holdings:
+            return verdicts.by_month(model.screening(holdings).table(Months.parse(months)))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the fitted model to one file, with its region, sources and stations.
@@ -213,6 +231,11 @@ class DroughtModel:
         model.name, model.method = saved.calibrated.name, saved.method
         model.calibrated, model.witness = saved.calibrated, saved.witness
         return model
+
+    def _with(self, target: Any) -> Calibrated:
+        if target is None:
+            return self._fitted()
+        return with_newer_reports(self._fitted(), Observations.of(target), self.predictors.region.grid)
 
     def _fitted(self) -> Calibrated:
         if self.calibrated is None:

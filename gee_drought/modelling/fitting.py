@@ -17,6 +17,7 @@ from gee_drought.models.base import Fitted
 from gee_drought.models.foreign import Foreign
 from gee_drought.models.trees import Converted
 from gee_drought.predictors.predictors import Predictors
+from gee_drought.predictors.source_screening import Evidence
 from gee_drought.training.observations import Observations, outside
 from gee_drought.training.samples import Samples
 from gee_drought.training.training_set import Method, TrainingSet, rival_features, stations_without_rows
@@ -52,7 +53,7 @@ def training_set(
         )
     variables, scale = predictors.vocabulary.variables, observations.quantity.scale
     rivals = [name for index in ("spi", "spei") for name in rival_features(variables, index, scale).values()]
-    with predictors.held() as holdings:
+    with predictors.held(evidence=Evidence.of(observations.weather, {})) as holdings:
         span = _shared_months(predictors, observations) if months is None else Months.parse(months)
         stack = predictors.stack(span, "The training period", [*method.features, *(rivals if last_trained else [])])
     samples = Samples.pull(holdings, stack, observations.sites, span, reach_of(method.estimator))
@@ -92,6 +93,7 @@ def learn(data: TrainingSet) -> Calibrated:
         stations=stations,
         sites=data.observations.sites.loc[mapped],
         observed=data.observations.measured[mapped],
+        weather=data.observations.weather,
         places=places,
     )
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import ee
 import pandas as pd
 
-from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
@@ -18,17 +17,15 @@ from gee_drought.core.progress import log, track
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.exports import image_export
 from gee_drought.earthengine.pixels import month_stack
-from gee_drought.earthengine.retries import ServiceError
 from gee_drought.maps import netcdf
 from gee_drought.maps.history_assets import HISTORY_BANDS, HistoryAsset, band_name
 from gee_drought.maps.homes import Home, InMemory
 from gee_drought.modelling.calibrated import INLINE_CHARACTERS, Calibrated
-from gee_drought.modelling.map_checks import unconfirmed
 from gee_drought.modelling.predictions import LocalPrediction, Prediction, ServerPrediction, prediction_of
 from gee_drought.modelling.server_map import ServerMap
 from gee_drought.modelling.stored_runs import FOLDER, months_per_asset
 from gee_drought.predictors.holdings import Holdings
-from gee_drought.predictors.source_scale import refuse_wild_months
+from gee_drought.predictors.map_screening import listed
 from gee_drought.predictors.stack import Stack
 from gee_drought.predictors.vocabulary import distinct
 
@@ -49,7 +46,7 @@ class Piece:
 class History:
     pieces: list[Piece]
     left_out: dict[str, list[str]]
-    """By scale, the months whose sources are in doubt."""
+    """By scale, the months that the screening leaves no sound rain for."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -89,22 +86,33 @@ class Historian:
         self.models, self.holdings, self.estimates, self.local = models, holdings, estimates, local
         self.connection, self.grid = holdings.connection, holdings.region.grid
 
-    def plan(self, spans: Sequence[Months], trusted: Collection[str]) -> History:
+    def plan(self, spans: Sequence[Months]) -> History:
         """Pieces do not cross from one span into the next, so a later span leaves the earlier pieces as they are."""
         spans, stack = [span for span in spans if len(span)], self._stack(list(self.models))
         for span in spans:
-            stack.require(span, "The history")
-            stack.store_months(span.with_earlier(max(model.reach.months for model in self.models.values()) - 1))
+            stack.require(span, "The history", to_map=True)
+            self._store_months(span)
         pieces = [
             self._piece(run, scales, is_asset)
             for scales, is_asset in self._groups()
             for span in spans
             for run in span.chunks(self._longest(scales))
         ]
-        doubted = {str(scale): self._doubted(model, spans, trusted) for scale, model in self.models.items()}
-        for reason in dict.fromkeys(reason for reasons in doubted.values() for reason in reasons.values()):
-            log.warning(f"The history leaves out some months: {reason}")
-        return History(pieces, {scale: sorted(map(str, months)) for scale, months in doubted.items() if months})
+        return History(pieces, self._left_out(spans))
+
+    def renewed(self, history: History, spans: Collection[str]) -> History:
+        """With the pieces of these spans as today's inputs give them."""
+        renewed = [Months.parse(span) for span in spans]
+        for span in renewed:
+            self._store_months(span)
+        pieces = [
+            self._piece(Months.parse(piece.span), piece.scales, piece.is_asset) if piece.span in spans else piece
+            for piece in history.pieces
+        ]
+        left_out, judged_again = self._left_out(renewed), {str(month) for span in renewed for month in span}
+        for scale, months in history.left_out.items():
+            left_out[scale] = sorted({*left_out.get(scale, []), *(set(months) - judged_again)})
+        return History(pieces, left_out)
 
     def exports(self, history: History) -> list[tasks.Export]:
         return [
@@ -158,24 +166,18 @@ class Historian:
         keys = [prediction_of(self.models[scale], self.holdings, list(run)).key(run) for scale in scales]
         return Piece(f"history-{run.first}-{fingerprint(keys)}", f"{run.first}:{run.last}", scales, is_asset)
 
-    def _doubted(self, model: Calibrated, spans: list[Months], trusted: Collection[str]) -> dict[pd.Period, str]:
-        """An old fault in a source must not pass for a drought, nor stop today's maps."""
-        stack, survey, reasons = model.stack(self.holdings), self.holdings.survey, {}
-        # The first span is the study's own period, which training has checked.
-        for month in (month for span in spans[1:] if self._fault(stack, span, trusted) for month in span):
-            if fault := self._fault(stack, Months.only(month), trusted):
-                reasons[month] = fault
-        months = [month for span in spans for month in span]
-        return unconfirmed(stack, months, survey, trusted, model.confirms_dry) | reasons
+    def _store_months(self, span: Months) -> None:
+        earlier = max(model.reach.months for model in self.models.values()) - 1
+        self._stack(list(self.models)).store_months(span.with_earlier(earlier))
 
-    def _fault(self, stack: Stack, months: Months, trusted: Collection[str]) -> str:
-        try:
-            refuse_wild_months(stack, months, self.holdings.survey, trusted)
-        except ServiceError:
-            raise
-        except DroughtError as error:
-            return str(error)
-        return ""
+    def _left_out(self, spans: Sequence[Months]) -> dict[str, list[str]]:
+        """The history cannot mark a month as provisional, so it does without one whose rain is in doubt."""
+        months, left_out = sorted({month for span in spans for month in span}), {}
+        for scale, model in self.models.items():
+            if reasons := model.screening(self.holdings).unmappable(months, must_be_final=True):
+                log.warning(f"The history leaves out some months of {model.quantity}:\n{listed(reasons)}")
+                left_out[str(scale)] = list(map(str, reasons))
+        return left_out
 
     def _stack(self, scales: list[int]) -> Stack:
         first = self.models[scales[0]].stack(self.holdings)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from shapely.geometry import mapping
 
+from gee_drought.core.departures import StationWeather
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic, check_format, relative_path
 from gee_drought.core.grid import Grid
@@ -26,6 +27,7 @@ from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.own_graphs import plain_asset
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.source import Source
+from gee_drought.predictors.source_screening import Evidence
 from gee_drought.training.calibration import Calibration
 from gee_drought.training.training_set import Method
 
@@ -46,7 +48,6 @@ def write(path: Path, saved: Saved) -> None:
     model = saved.calibrated
     assert not isinstance(model.estimator, ServerModel)
     arrays = storage.to_bytes(model.estimator)
-    observed = model.observed.set_axis(model.observed.index.astype(str))
     description = {
         "format": FORMAT,
         "name": model.name,
@@ -62,7 +63,8 @@ def write(path: Path, saved: Saved) -> None:
         "stations": model.stations,
         "places": model.places,
         "sites": model.sites.to_dict("split"),
-        "observed": observed.to_dict("split"),
+        "observed": _written(model.observed),
+        "weather": model.weather and _written_weather(model.weather),
         "witness": saved.witness and asdict(saved.witness),
     }
     with atomic(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -97,7 +99,6 @@ def _restored(description: dict[str, Any], arrays: bytes, path: Path, given: Con
         _require_same_ground(description, predictors, path)
     estimator = storage.from_bytes(arrays, path)
     method = Method(**{**description["method"], "estimator": estimator})
-    observed = pd.DataFrame(**description["observed"], dtype=float)
     calibrated = Calibrated(
         name=description["name"],
         id=description["id"],
@@ -110,10 +111,29 @@ def _restored(description: dict[str, Any], arrays: bytes, path: Path, given: Con
         stations=description["stations"],
         places=description.get("places", {}),
         sites=pd.DataFrame(**description["sites"]),
-        observed=observed.set_axis(pd.PeriodIndex(observed.index, freq="M")),
+        observed=_by_month(description["observed"]),
+        weather=_read_weather(description["weather"]) if description.get("weather") else None,
     )
     witness = description["witness"] and Witness(**description["witness"])
     return Saved(predictors, method, description["local"], calibrated, witness)
+
+
+def _written(by_month: pd.DataFrame) -> dict[Any, Any]:
+    return by_month.set_axis(by_month.index.astype(str)).to_dict("split")
+
+
+def _by_month(written: dict[str, Any]) -> pd.DataFrame:
+    table = pd.DataFrame(**written, dtype=float)
+    return table.set_axis(pd.PeriodIndex(table.index, freq="M"))
+
+
+def _written_weather(weather: StationWeather) -> list[dict[Any, Any]]:
+    return [weather.places.to_dict("split"), _written(weather.rain), _written(weather.temperature)]
+
+
+def _read_weather(written: list[dict[str, Any]]) -> StationWeather:
+    places, rain, temperature = written
+    return StationWeather(pd.DataFrame(**places), _by_month(rain), _by_month(temperature))
 
 
 def _require_same_ground(description: dict[str, Any], predictors: Predictors, path: Path) -> None:
@@ -135,7 +155,8 @@ def _with_baselines(saved: Saved) -> Saved:
     connection, stored = saved.predictors.connection, saved.calibrated.stored
     if saved.witness is None or all(assets.describe(connection, asset) for asset in stored.assets):
         return saved
-    stack = saved.predictors.stack(Months.parse(saved.witness.months), "The training period", saved.method.features)
+    with saved.predictors.held(evidence=Evidence.of(saved.calibrated.weather, {})):
+        stack = saved.predictors.stack(Months.parse(saved.witness.months), "The training period", saved.method.features)
     return saved._replace(calibrated=replace(saved.calibrated, stored=stack.inputs.stored))
 
 
@@ -157,7 +178,7 @@ def _described(predictors: Predictors, method: Method, folder: Path) -> dict[str
         "features": list(method.features),
         "baseline": _baseline(predictors),
         "land_cover_year": predictors.land_cover_year,
-        "trusted_months": predictors.trusted_months,
+        "trusted_months": predictors.trusted.entries,
     }
 
 
@@ -189,5 +210,5 @@ def _predictors(described: dict[str, Any], connection: Connection, path: Path) -
         described["features"],
         described["baseline"],
         land_cover_year=described["land_cover_year"],
-        trusted_months=described["trusted_months"],
+        trusted=described["trusted_months"],
     )

@@ -30,7 +30,10 @@ def with_newer_reports(model: Calibrated, newer: Observations, grid: Grid) -> Ca
             f"These values of {model.quantity} do not go with those that the model was fitted on. "
             "Give them in the same unit and with the same reference period, or fit the model again."
         )
-    return replace(model, observed=reports.combine_first(model.observed))
+    weather = (
+        model.weather.updated(newer.weather) if model.weather and newer.weather else newer.weather or model.weather
+    )
+    return replace(model, observed=reports.combine_first(model.observed), weather=weather)
 
 
 def _is_on_another_scale(reports: pd.DataFrame, fitted: pd.DataFrame) -> bool:

@@ -17,7 +17,9 @@ from gee_drought.core.scale_tables import Tables, stacked
 from gee_drought.maps import outlook_files
 from gee_drought.maps.exposure import Exposure
 from gee_drought.maps.timeline import Timeline
+from gee_drought.operations import series_history
 from gee_drought.operations.monthly import MonthlyResult
+from gee_drought.operations.revisions import revisions
 from gee_drought.operations.series_timeline import SeriesTimeline
 from gee_drought.report.bulletin_page import BulletinPage, Trust
 from gee_drought.report.house_style import HouseStyle
@@ -99,7 +101,7 @@ class Bulletin:
         situation = Situation(self.month, scale, timeline.land_cover, tables)
         for name, table in tables.items():
             write_csv(self.path.with_name(f"{name}-{self.month}.csv"), table)
-        for name in {"exposure", "outlook"} - set(tables):
+        for name in {"exposure", "outlook", "revisions"} - set(tables):
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
         standing.write(self.path.with_name(f"standing_{scale}-{self.month}.nc"), maps.home.grid, maps.about)
         page = BulletinPage(self.style, situation, maps, standing, self._chances.get(scale, {}), self._trust(scale))
@@ -122,10 +124,10 @@ class Bulletin:
 
     @property
     def _maps_key(self) -> str:
-        """Of the month's own map, and the earlier ones that its changes and ranks rest on."""
+        """Of the month's own map, and the earlier ones and the history that its changes and ranks rest on."""
         issued = self.series.issued([month for month in self.series.months if month <= self.month])
-        comment = self.style.comments.get(str(self.month))
-        return fingerprint([each.about for each in issued.values()], *([comment] if comment else []))
+        more = self.style.comments.get(str(self.month)), self.job.publication.about.get(series_history.REVISION)
+        return fingerprint([each.about for each in issued.values()], *filter(None, more))
 
     @cached_property
     def _chances(self) -> dict[int, dict[int, NDArray]]:
@@ -144,7 +146,8 @@ class Bulletin:
             if exposure:
                 parts[scale]["exposure"] = exposure.table(maps, [self.month])
         outlooks = {scale: {"outlook": timeline.outlook(self.month, each)} for scale, each in self._chances.items()}
-        return stacked(parts) | stacked(outlooks) | timeline.tables
+        moved = revisions(self.series, timeline, self.month)
+        return stacked(parts) | stacked(outlooks) | timeline.tables | ({"revisions": moved} if len(moved) else {})
 
     @property
     def _credits(self) -> list[str]:

@@ -83,7 +83,9 @@ def holes(feed: Feed, survey: Survey) -> Finding:
     blank, thin = shares[shares < needed], shares[(shares >= needed) & (shares < feed.usual_share)]
     light = [survey.values(feed, run) for run, is_light in survey.stored_months.split(feed, feed.span) if is_light]
     empty = [str(month) for run in light for month in run.index[run.isna().all(axis=1)] if month not in blank.index]
-    effect = "Windows that hold them get no map" if feed.is_rain else "They are filled from the baseline"
+    effect = (
+        "Windows that hold them need another source of rain" if feed.is_rain else "They are filled from the baseline"
+    )
     details = []
     if len(blank):
         details.append(f"too few images for a value in {_with_shares(blank)}. {effect}")
@@ -101,7 +103,7 @@ def _with_shares(shares: pd.Series) -> str:
 def coverage(predictors: Predictors, periods: Mapping[str, Months]) -> Finding:
     """Whether the sources cover some periods, which are named for the message, and give a long enough baseline."""
     with predictors.held() as holdings:
-        stack = Stack(holdings.inputs(Stored()), predictors.features)
+        stack = Stack(holdings.inputs(Stored(), screened=False), predictors.features)
     for what, months in periods.items():
         stack.require(months, what)
     years = {

@@ -98,7 +98,7 @@ class Estimate:
         # In the order in which a run asks for them.
         steps = [
             rain,
-            self.preparation.reads(self.plan, features, work.period, unmade),
+            self.preparation.reads(self.plan, features, work.period),
             self.stack.reads(work.period.with_earlier(work.lead)),
             self.stack.reads(Months(work.mapped[0], work.mapped[-1]).with_earlier(work.lead)),
         ]

@@ -1,18 +1,55 @@
-"""Whether a month's map is final, and whether a provisional one is worth making again."""
+"""Whether a month's map is final, what it rests on, and whether that has changed since it was made."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.maps.issued import IssuedMap
-from gee_drought.operations.published_network import Reports
-from gee_drought.predictors.catalog import TEMPERATURE
-from gee_drought.predictors.delivery import USUAL_COVER
-from gee_drought.predictors.source_scale import rain_cover
-from gee_drought.predictors.stack import Stack
-from gee_drought.predictors.survey import Survey
+from gee_drought.operations.published_network import FINAL_SHARE, Reports
+from gee_drought.predictors.map_screening import MapScreening
+
+LISTED_CAVEATS = 3
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the maps of some months were made from. Station reports are counted by scale."""
+
+    inputs: str
+    """A fingerprint of the sources and the reports, as one model reads them. Empty for another model's."""
+    reported: dict[str, int]
+    withheld: dict[str, int]
+    """The reports that the screening kept out."""
+    source_gaps: int
+    first_read: str
+    sources: dict[str, str]
+    """Each one's version from `first_read` on. Unlike `inputs`, these can be compared whichever model made the maps."""
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    def has_lost(self, earlier: "Basis", tolerated: float = 0) -> bool:
+        """Whether inputs have vanished, as after a failed export. Those that were set aside have not."""
+        for scale in self.reported.keys() & earlier.reported.keys():
+            newly_withheld = max(0, self.withheld[scale] - earlier.withheld.get(scale, 0))
+            if self.reported[scale] + newly_withheld < (1 - tolerated) * earlier.reported[scale]:
+                return True
+        return self.source_gaps > earlier.source_gaps
+
+    def has_gained(self, earlier: "Basis") -> bool:
+        return any(count > earlier.reported.get(scale, 0) for scale, count in self.reported.items())
+
+    def supersedes(self, earlier: "Basis") -> bool:
+        """Whether inputs were revised, set aside or cleared. A loss alone is no reason, and a large one forbids it."""
+        if self.has_lost(earlier, tolerated=1 - FINAL_SHARE):
+            return False
+        if _differ(self.sources, earlier.sources) or _differ(self.withheld, earlier.withheld):
+            return True
+        return bool(earlier.inputs) and earlier.inputs != self.inputs and not self.has_lost(earlier)
 
 
 @dataclass(frozen=True)
@@ -20,37 +57,53 @@ class Finality:
     """Today's inputs of a published model."""
 
     model_id: str
-    stack: Stack
+    screening: MapScreening
+    """Of the features of all its scales."""
     reports: Reports
-    survey: Survey
 
     def shortfall(self, month: pd.Period) -> str:
         """Why a month's map is provisional. Empty for a final one."""
-        for variable, length in self.stack.rain_windows.items():
-            coverage = rain_cover(self.stack.inputs, variable, Months.only(month).with_earlier(length - 1), self.survey)
-            if coverage < USUAL_COVER:
-                return f"the rain source covers only about {coverage:.0%} of the region"
-        if TEMPERATURE in self.stack.windows:
-            feed, window = self.stack.inputs.feeds[TEMPERATURE], max(self.stack.windows[TEMPERATURE])
-            values = self.survey.values(feed, Months.only(month).with_earlier(window - 1).within(feed.span))
-            if len(blank := values.index[values.isna().all(axis=1)]):
-                return f"{feed} has no values in {', '.join(blank.astype(str))}, so its normal stands in"
-        return self.reports.shortfall(month)
+        reasons = [*self.screening.caveats(month)[:LISTED_CAVEATS], self.reports.shortfall(month)]
+        return "; ".join(filter(None, reasons))
 
-    def inputs(self, month: pd.Period) -> str:
-        """A fingerprint of the source images and station reports behind a month's map."""
-        read = Months(month, month).with_earlier(self.stack.reach)
-        reports = [table.reindex([month]).round(6).to_numpy().tolist() for table in self.reports.observed.values()]
-        return fingerprint([feed.version(read) for feed in self.stack.feeds], reports)
+    def basis(self, months: Months, first_read: str = "") -> Basis:
+        stack, versioned = self.screening.stack, self.screening.holdings.versioned
+        read = months.with_earlier(stack.reach + self.screening.earlier)
+        values = [table.reindex(months.index).round(6).to_numpy().tolist() for table in self.reports.observed.values()]
+        compared = Months.parse((first_read or read.first, months.last))
+        return Basis(
+            inputs=fingerprint([versioned[feed.variable].version(read) for feed in stack.feeds], values),
+            reported={str(scale): count for scale, count in self.reports.counts(months).items()},
+            withheld={str(scale): count for scale, count in self.reports.withheld(months).items()},
+            source_gaps=self.screening.gaps(months),
+            first_read=str(compared.first),
+            sources={str(feed): versioned[feed.variable].version(compared) for feed in stack.feeds},
+        )
 
     def is_outdated(self, issued: IssuedMap) -> bool:
-        """A provisional map is made again when more stations have reported, or its inputs have been corrected."""
-        if not issued.is_provisional:
+        """Whether today's inputs would give a better map, be this one final or not."""
+        then = self._basis_of(issued)
+        now = self.basis(Months.only(issued.month), then.first_read)
+        if now.supersedes(then):
+            return True
+        if not issued.is_provisional or now.has_lost(then, tolerated=1 - FINAL_SHARE):
             return False
-        gains = [count - issued.reported(scale) for scale, count in self.reports.counts(issued.month).items()]
-        if min(gains, default=0) < 0 and not self.reports.reach_back_to(issued.month):
-            # The stations are missing only because today's records begin too late for this month.
-            return False
-        inputs = self.inputs(issued.month)
-        is_corrected = issued.about["model_id"] == self.model_id and issued.about.get("inputs", inputs) != inputs
-        return max(gains, default=0) > 0 or is_corrected or not self.shortfall(issued.month)
+        return now.has_gained(then) or not (now.has_lost(then) or self.shortfall(issued.month))
+
+    def has_lost_inputs(self, issued: IssuedMap) -> bool:
+        then = self._basis_of(issued)
+        return self.basis(Months.only(issued.month), then.first_read).has_lost(then)
+
+    def _basis_of(self, issued: IssuedMap) -> Basis:
+        about = issued.about
+        basis = Basis(**json.loads(about["basis"])) if "basis" in about else self._basis_of_old(issued)
+        return basis if about["model_id"] == self.model_id else replace(basis, inputs="")
+
+    def _basis_of_old(self, issued: IssuedMap) -> Basis:
+        """Maps from before version 0.8 record their fingerprint at most, and their number of reports."""
+        reported = {str(scale): issued.reported(scale) for scale in self.reports.observed}
+        return Basis(issued.about.get("inputs", ""), reported, {}, 0, "", {})
+
+
+def _differ(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    return any(first[key] != second[key] for key in first.keys() & second.keys())

@@ -20,7 +20,6 @@ from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.stack import Stack
 from gee_drought.predictors.vocabulary import Vocabulary
 from gee_drought.stations.indices import StationIndices
-from gee_drought.stations.network_rain import NETWORK_STATIONS
 from gee_drought.stations.station_set import Stations
 from gee_drought.training.calibration import Calibration
 from gee_drought.training.outlook import Outlook
@@ -144,7 +143,6 @@ class Manifest:
             stations=self.stations,
             sites=sites.reindex(list(self.stations))[["name", "lon", "lat"]].astype({"lon": float, "lat": float}),
             observed=pd.DataFrame() if observed is None else observed,
-            is_gauged=use.is_gauged,
             places=self.places,
         )
 
@@ -160,11 +158,3 @@ class Use:
     read_stations: Callable[[], Stations] | None
     """None for a study without stations."""
     wants_outlook: bool
-
-    def is_gauged(self, month: pd.Period) -> bool:
-        """Reading the stations stops the job where they have reported and contradict a source of rain."""
-        if self.read_stations is None:
-            return False
-        stations = self.read_stations()
-        rain = stations.monthly["precip_mm"].mask(stations.filled["precip_mm"])
-        return bool(rain.reindex([month]).count().sum() >= min(NETWORK_STATIONS, rain.shape[1]))

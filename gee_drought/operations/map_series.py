@@ -46,19 +46,36 @@ class MapSeries:
 
     def keep(self, issued: IssuedMap) -> str:
         """Copy a map to where earlier issues are kept, and return that place. A second call adds nothing."""
-        name = f"{issued.month}-{fingerprint(issued.about)}"
+        name = kept_name(issued)
         if isinstance(issued.place, Path):
-            copy = self.folder / "earlier" / f"{name}.tif"
+            copy = self._earlier_file(name)
             with atomic(copy) as scratch:
                 shutil.copyfile(issued.place, scratch)
             return str(copy)
-        root, _, series = self.collection.rpartition("/")
-        earlier = f"{root}/earlier-{series}"
+        earlier = self._earlier_collection
         assets.create(self.connection, earlier, "IMAGE_COLLECTION")
         assets.ensure(
             self.connection, f"{earlier}/{name}", partial(ee.data.copyAsset, issued.place, f"{earlier}/{name}")
         )
         return f"{earlier}/{name}"
+
+    def replaced_by(self, issued: IssuedMap) -> IssuedMap | None:
+        """The map whose place this one took, if there was one and it is still kept."""
+        if not (name := issued.about.get("replaces")):
+            return None
+        if self._earlier_file(name).is_file():
+            return IssuedMap.of_file(issued.month, self._earlier_file(name))
+        asset = f"{self._earlier_collection}/{name}"
+        is_kept = assets.describe(self.connection, asset) is not None
+        return IssuedMap.of_asset(issued.month, self.connection, asset) if is_kept else None
+
+    @property
+    def _earlier_collection(self) -> str:
+        root, _, series = self.collection.rpartition("/")
+        return f"{root}/earlier-{series}"
+
+    def _earlier_file(self, name: str) -> Path:
+        return self.folder / "earlier" / f"{name}.tif"
 
     def _describe(self, month: pd.Period) -> IssuedMap:
         found = []
@@ -68,3 +85,7 @@ class MapSeries:
             found.append(IssuedMap.of_file(month, self.file(month)))
         # A month has both homes where it was made again by a model of the other kind.
         return max(found, key=lambda each: each.about.get("issued", ""))
+
+
+def kept_name(issued: IssuedMap) -> str:
+    return f"{issued.month}-{fingerprint(issued.about)}"

@@ -1,7 +1,6 @@
-"""The scheduled job: make the maps that are missing, and nothing else."""
+"""The scheduled job: make the maps that are missing, and those whose inputs have changed."""
 
 import json
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -13,6 +12,7 @@ from typing import Any
 import ee
 import pandas as pd
 
+from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, list_reasons
 from gee_drought.core.files import write_csv
 from gee_drought.core.months import Months, runs, this_month
@@ -26,19 +26,24 @@ from gee_drought.maps import geotiff, issued, map_exports
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.map_exports import OneMap
 from gee_drought.modelling.calibrated import Calibrated
-from gee_drought.modelling.map_checks import unconfirmed
+from gee_drought.modelling.history import Historian
 from gee_drought.modelling.outlook_maps import OutlookMaps
 from gee_drought.modelling.predictions import prediction_of
 from gee_drought.operations.finality import Finality
 from gee_drought.operations.manifest import Use
-from gee_drought.operations.map_series import MapSeries
+from gee_drought.operations.map_series import MapSeries, kept_name
+from gee_drought.operations.new_doubts import Doubts
 from gee_drought.operations.publication import Publication
 from gee_drought.operations.published_network import PUBLISH_AGAIN, Records, current_reports
-from gee_drought.predictors import blanks
+from gee_drought.operations.series_history import HistoryUpdate
 from gee_drought.predictors.feeds import Feed
 from gee_drought.predictors.holdings import Holdings
-from gee_drought.predictors.source_scale import refuse_wild_months
-from gee_drought.stations.screening import describe_set_aside
+from gee_drought.predictors.map_screening import MapScreening
+from gee_drought.stations import station_verdicts
+
+NOTICED_MONTHS = 12
+ToMap = dict[pd.Period, list[int]]
+"""For each month, the scales that can be mapped."""
 
 
 class Status(IntEnum):
@@ -62,64 +67,68 @@ class MonthlyResult:
     notices: list[str] = field(default_factory=list)
     bulletin: Path | None = None
     viewer: Path | None = None
+    doubts: list[str] = field(default_factory=list)
+    """The notices that a person could settle, and that no earlier run in this folder has given."""
 
 
 class MonthlyJob:
     """One run of the job. Making one reads the stations, and refuses them if the publication does not fit them."""
 
-    def __init__(
-        self,
-        publication: Publication,
-        holdings: Holdings,
-        use: Use,
-        records: Records,
-        trusted: Collection[str],
-        out: Path,
-    ) -> None:
-        """`trusted` are source months that are right, although out of scale."""
+    def __init__(self, publication: Publication, holdings: Holdings, use: Use, records: Records, out: Path) -> None:
         self.publication, self.manifest = publication, publication.manifest
-        self.holdings, self.connection, self.survey = holdings, holdings.connection, holdings.survey
-        self.use, self.records, self.trusted, self.out = use, records, trusted, out
+        self.holdings, self.connection = holdings, holdings.connection
+        self.use, self.records, self.out = use, records, out
         self.series = MapSeries(self.connection, publication.collection, out)
         self.stack = self.manifest.stack(holdings, use.vocabulary)
         self.reports = current_reports(records, self.manifest, publication.network)
-        self.finality = Finality(self.manifest.id, self.stack, self.reports, self.survey)
         self.where = publication.collection if publication.on_server else str(self.series.folder)
+        self.started = datetime.now(UTC).isoformat()
 
     def run(self, asked: Months | None, *, refresh: bool, reissue: bool, dry_run: bool, wait: bool) -> MonthlyResult:
         today = this_month()
         wanted = asked or Months(self.publication.first_month, today - 1)
-        behind = [feed for feed in self.stack.feeds if feed.span.last < wanted.last]
-        notices = [*self._source_notices(behind, today), *self._station_notices()]
-        result = MonthlyResult(Status.DONE, self.where, notices=notices)
+        behind = [feed for feed in self._feeds if feed.span.last < wanted.last]
+        result = MonthlyResult(Status.DONE, self.where, notices=self._source_notices(behind, today))
 
         delivered = Months(wanted.first, min(wanted.last, self.stack.newest_month))
         ready = [month for month in delivered if month.month in self.use.calendar_months]
-        replaced = self._to_replace(ready if asked else self.series.months, refresh, reissue)
-        due = sorted({*ready}.difference(self.series.months).union(replaced))
-        self._check_inputs(due)
+        new = [month for month in ready if month not in self.series.months]
+        self._prepare(new)
+        replaced = self._to_replace(ready if asked else self.series.months, refresh, reissue, result)
+        self._prepare(list(replaced))
         # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
-        todo = self._without_blanks(due, needed=ready if asked else ready[-1:], result=result)
-        todo = self._without_unconfirmed(todo, result)
+        needed = {*new, *(replaced if reissue else ())}.intersection(ready if asked else ready[-1:])
+        todo = self._scales_to_map(sorted({*new, *replaced}), needed, result)
 
         if dry_run:
             outcomes = [Outcome(f"{self.where}/{month}", "planned") for month in todo]
         else:
-            if reissue:
-                result.notices += [self._keep(replaced[month]) for month in todo if month in replaced]
+            result.notices += [self._keep(replaced[month]) for month in todo if month in replaced]
             outcomes = self._make(todo, replaced, wait)
-            self._write_station_tables()
         for month, outcome in zip(todo, outcomes, strict=True):
             result.outcomes[str(month)] = outcome
             if why := self.finality.shortfall(month):
                 result.notices.append(f"{month} is provisional: {why}.")
         result.outcomes = dict(sorted(result.outcomes.items()))
+        of_history = self._update_history(dry_run, wait, result) if refresh and asked is None else []
+        self._report_screening([*ready, *replaced], behind, today, dry_run, result)
 
-        if any(outcome.state == "failed" for outcome in result.outcomes.values()):
+        if any(outcome.state == "failed" for outcome in (*result.outcomes.values(), *of_history)):
             result.status = Status.FAILED
-        elif not todo and (asked is None or behind or due):
-            result.status = Status.SOURCE_ENDED if any(feed.has_ended(today) for feed in behind) else Status.NOTHING_NEW
+        elif not todo and not of_history and (asked is None or new or delivered.last < wanted.last):
+            has_ended = all(feed in behind and feed.has_ended(today) for feed in self.stack.leading_feeds)
+            result.status = Status.SOURCE_ENDED if has_ended and behind else Status.NOTHING_NEW
         return result
+
+    @cached_property
+    def finality(self) -> Finality:
+        # Trees on the server read one month, and asking them would cost requests on a day with nothing to do.
+        earlier = 0 if self.publication.on_server else max(each.reach.months for each in self.models.values()) - 1
+        return Finality(self.manifest.id, MapScreening(self.holdings, self.stack, earlier), self.reports)
+
+    @cached_property
+    def historian(self) -> Historian:
+        return Historian(self.models, self.holdings, {}, local=not self.publication.on_server)
 
     @cached_property
     def models(self) -> dict[int, Calibrated]:
@@ -142,114 +151,139 @@ class MonthlyJob:
         return str(made.month) <= str(until)
 
     @property
-    def _lead(self) -> int:
-        """How many earlier months of features a month's map reads."""
-        return max(model.reach.months for model in self.models.values()) - 1
+    def _feeds(self) -> list[Feed]:
+        return list(dict.fromkeys([*self.stack.feeds, *self.stack.leading_feeds]))
 
-    def _to_replace(self, months: list[pd.Period], refresh: bool, reissue: bool) -> dict[pd.Period, IssuedMap]:
+    def _to_replace(
+        self, months: list[pd.Period], refresh: bool, reissue: bool, result: MonthlyResult
+    ) -> dict[pd.Period, IssuedMap]:
         if not (refresh or reissue):
             # Reading the newest map refuses a series that a later release has continued.
             self.series.issued(self.series.months[-1:])
             return {}
-        stored = self.series.issued([month for month in months if month <= self.stack.newest_month])
-        return {month: each for month, each in stored.items() if reissue or self.finality.is_outdated(each)}
+        begins = max((feed.span.first for feed in self.stack.feeds), default=pd.Period("1700-01", "M"))
+        stored = self.series.issued([month for month in months if begins <= month <= self.stack.newest_month])
+        for run in runs(stored):
+            # Screened in one go, as month by month would take a request for each.
+            self.finality.screening.table(run)
+        outdated = {month: each for month, each in stored.items() if reissue or self.finality.is_outdated(each)}
+        waiting = [month for month, each in stored.items() if each.is_provisional and month not in outdated]
+        if thinned := [month for month in waiting if self.finality.has_lost_inputs(stored[month])]:
+            spans = ", ".join(map(str, runs(thinned)))
+            result.notices.append(f"Some of the inputs of {spans} have vanished since it was mapped. Its map stays.")
+        return outdated
 
-    def _check_inputs(self, months: list[pd.Period]) -> None:
-        if months and self.publication.features:
-            self.publication.features.require_unchanged(self.holdings, self.stack, f"{PUBLISH_AGAIN}.")
+    def _prepare(self, months: list[pd.Period]) -> None:
+        if months:
+            self._require_the_same_features()
         for run in runs(months):
-            self.stack.require(run, "The month to map")
-            self.stack.store_months(run.with_earlier(self._lead))
-            refuse_wild_months(self.stack, run, self.survey, self.trusted)
+            self.stack.require(run, "The month to map", to_map=True)
+            self.stack.store_months(run.with_earlier(self.finality.screening.earlier))
 
-    def _without_blanks(
-        self, months: list[pd.Period], needed: list[pd.Period], result: MonthlyResult
-    ) -> list[pd.Period]:
-        """A blank month that is `needed` fails, and any other gets a notice."""
+    def _require_the_same_features(self) -> None:
+        if self.publication.features:
+            self.publication.features.require_unchanged(self.holdings, self.stack, f"{PUBLISH_AGAIN}.")
+
+    def _scales_to_map(self, months: list[pd.Period], needed: set[pd.Period], result: MonthlyResult) -> ToMap:
+        """A month with no scale left fails if it is `needed`. All else that is left out gets a notice."""
         if not months:
-            return []
-        reasons = blanks.of_model(self.stack, months, self.survey, self._lead)
-        for month, reason in reasons.items():
-            problem = f"its map would be blank: {reason}"
-            if month in needed:
-                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", problem)
+            return {}
+        lacking = {scale: model.screening(self.holdings).not_mapped(months) for scale, model in self.models.items()}
+        todo = {}
+        for month in months:
+            reasons = {scale: each[month] for scale, each in lacking.items() if month in each}
+            reason = next(iter(reasons.values()), "")
+            if scales := [scale for scale in lacking if scale not in reasons]:
+                todo[month] = scales
+                if reasons:
+                    names = ", ".join(str(self.models[scale].quantity) for scale in reasons)
+                    result.notices.append(f"{month} has no map of {names}: {reason}")
+            elif month in needed:
+                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", f"nothing to map: {reason}")
             else:
-                result.notices.append(f"{month} has no map, because {problem}")
-        return [month for month in months if month not in reasons]
+                kept = "keeps its map" if month in self.series.months else "has no map"
+                result.notices.append(f"{month} {kept}, as there is nothing to map: {reason}")
+        return todo
 
-    def _without_unconfirmed(self, months: list[pd.Period], result: MonthlyResult) -> list[pd.Period]:
-        reasons = unconfirmed(self.stack, months, self.survey, self.trusted, self.use.is_gauged)
-        for month, reason in reasons.items():
-            # A job that is corrected by stations will have their reports soon. Any other needs a person.
-            if self.reports.observed:
-                result.notices.append(f"{month} is waiting: {reason}")
-            else:
-                result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", reason)
-        return [month for month in months if month not in reasons]
+    def _update_history(self, dry_run: bool, wait: bool, result: MonthlyResult) -> list[Outcome]:
+        update = HistoryUpdate(self.publication, self.finality)
+        if not update.changed:
+            return []
+        spans = ", ".join(str(Months.parse(span)) for span in update.changed)
+        result.notices.append(f"The inputs of the history have changed, so it is made again for {spans}.")
+        if dry_run:
+            return [Outcome("history", "planned")]
+        self._require_the_same_features()
+        self.publication, outcomes = update.apply(self.historian, wait)
+        result.notices += [f"{each.target} failed: {each.reason}" for each in outcomes if each.state == "failed"]
+        # A history in files has no task.
+        return outcomes or [Outcome("history", "done")]
 
     def _keep(self, earlier: IssuedMap) -> str:
         return f"The earlier map of {earlier.month} is kept as {self.series.keep(earlier)}"
 
-    def _make(self, months: list[pd.Period], replaced: dict[pd.Period, IssuedMap], wait: bool) -> list[Outcome]:
+    def _make(self, todo: ToMap, replaced: dict[pd.Period, IssuedMap], wait: bool) -> list[Outcome]:
         if self.publication.on_server:
-            exports = [self._export(month, replace=month in replaced) for month in months]
+            exports = [self._export(month, scales, replaced.get(month)) for month, scales in todo.items()]
             return tasks.run(self.connection, exports, until_done=wait)
         log.info(
             f"{self.manifest.model} does not run on the server here, so its maps are local GeoTIFFs in {self.where}."
         )
-        return [self._write_locally(month) for month in months]
+        return [self._write_locally(month, scales, replaced.get(month)) for month, scales in todo.items()]
 
-    def _maps(self, month: pd.Period) -> list[OneMap]:
-        """One for each scale."""
+    def _maps(self, month: pd.Period, scales: list[int]) -> list[OneMap]:
         local = not self.publication.on_server
         return [
             OneMap(prediction_of(model, self.holdings, [month], local=local), model.description(self.holdings), month)
-            for model in self.models.values()
+            for model in map(self.models.__getitem__, scales)
         ]
 
-    def _outlooks(self, month: pd.Period) -> list[OutlookMaps]:
-        models = self.models if self.use.wants_outlook else {}
+    def _outlooks(self, month: pd.Period, scales: list[int]) -> list[OutlookMaps]:
+        models = {scale: self.models[scale] for scale in scales if self.use.wants_outlook}
         by_scale = self.manifest.outlooks(models, self.holdings, self.stack, self.reports.known_months, [month])
         return list(by_scale.values())
 
-    def _export(self, month: pd.Period, replace: bool) -> tasks.Export:
-        outlooks = self._outlooks(month)
+    def _export(self, month: pd.Period, scales: list[int], earlier: IssuedMap | None) -> tasks.Export:
+        outlooks = self._outlooks(month, scales)
 
         def image() -> ee.Image:
             ahead = [image_of(each.imager, month) for each in outlooks]
-            bands = ee.Image.cat([*(each.image() for each in self._maps(month)), *ahead])
-            return bands.set({**month_times(month), **assets.storable(self._provenance(month))})
+            bands = ee.Image.cat([*(each.image() for each in self._maps(month, scales)), *ahead])
+            return bands.set({**month_times(month), **assets.storable(self._provenance(month, earlier))})
 
-        rules = map_exports.pyramiding(model.quantity for model in self.models.values())
-        asset, bands = self.series.asset(month), len(MAP_BANDS) * len(self.models)
+        rules = map_exports.pyramiding(self.models[scale].quantity for scale in scales)
+        asset, bands = self.series.asset(month), len(MAP_BANDS) * len(scales)
         bands += sum(len(each.bands) for each in outlooks)
-        return image_export(asset, image, self.manifest.grid, bands=bands, pyramiding=rules, replace=replace)
+        return image_export(asset, image, self.manifest.grid, bands=bands, pyramiding=rules, replace=bool(earlier))
 
-    def _write_locally(self, month: pd.Period) -> Outcome:
-        layers = [each.layer(each.about.quantity.scaled_bands) for each in self._maps(month)]
-        for each in self._outlooks(month):
+    def _write_locally(self, month: pd.Period, scales: list[int], earlier: IssuedMap | None) -> Outcome:
+        layers = [each.layer(each.about.quantity.scaled_bands) for each in self._maps(month, scales)]
+        for each in self._outlooks(month, scales):
             layers.append(geotiff.Layer(each.bands, each.blocks(Months.only(month), self.manifest.grid)))
-        geotiff.write(self.series.file(month), self.manifest.grid, layers, self._provenance(month))
+        geotiff.write(self.series.file(month), self.manifest.grid, layers, self._provenance(month, earlier))
         return Outcome(str(self.series.file(month)), "done")
 
-    def _provenance(self, month: pd.Period) -> dict[str, Any]:
-        shortfall, counts = self.finality.shortfall(month), self.reports.counts(month)
+    def _provenance(self, month: pd.Period, earlier: IssuedMap | None) -> dict[str, Any]:
+        shortfall, counts = self.finality.shortfall(month), self.reports.counts(Months.only(month))
+        basis = self.finality.basis(Months.only(month))
         return {
             "format": issued.FORMAT,
             "month": str(month),
-            "issued": datetime.now(UTC).isoformat(),
+            "issued": self.started,
+            **({"replaces": kept_name(earlier), "first_issued": earlier.first_issued or "0"} if earlier else {}),
             "model": self.manifest.model,
             "model_id": self.manifest.id,
             "software": f"gee-drought {version('gee-drought')}",
             "sources": ", ".join(f"{variable}={feed.label}" for variable, feed in self.holdings.feeds.items()),
-            "inputs": self.finality.inputs(month),
+            "inputs": basis.inputs,
+            "basis": basis.to_json(),
             "generated": int(self.connection.is_generated),
             "validated": int(bool(self.manifest.stations)),
             "provisional": int(bool(shortfall)),
             "provisional_because": shortfall,
             "stations_reported": max(counts.values(), default=0),
             **{f"stations_reported_{scale}": count for scale, count in counts.items()},
-            **{f"stations_usual_{scale}": float(usual) for scale, usual in self.reports.usual.items()},
+            **{f"stations_usual_{scale}": float(usual) for scale, usual in self.reports.usual_in(month).items()},
             **{f"held_out_r2_{scale}": r2 for scale, r2 in self.publication.held_out_r2.items()},
             **{f"uncorrected_r2_{scale}": r2 for scale in counts if (r2 := self.publication.uncorrected_r2(scale))},
             **({"trained_until": str(self.last_trained)} if self.last_trained else {}),
@@ -259,21 +293,33 @@ class MonthlyJob:
 
     def _source_notices(self, behind: list[Feed], today: pd.Period) -> list[str]:
         notices = [feed.shortfall(today) for feed in behind]
-        still_coming = [feed for feed in self.stack.feeds if not (feed in behind and feed.has_ended(today))]
+        still_coming = [feed for feed in self._feeds if not (feed in behind and feed.has_ended(today))]
         return notices + [warning for feed in still_coming if (warning := feed.end_warning(today))]
 
-    def _station_notices(self) -> list[str]:
-        if not self.reports.observed:
-            return []
-        news = self.reports.left_out.query("is_news")
-        notices = [f"{len(news)} station(s) are not used:\n{list_reasons(news)}"] if len(news) else []
-        return [*notices, *describe_set_aside(self.records.read().quality, since=self.publication.first_month - 12)]
-
-    def _write_station_tables(self) -> None:
+    def _report_screening(
+        self, months: list[pd.Period], behind: list[Feed], today: pd.Period, dry_run: bool, result: MonthlyResult
+    ) -> None:
+        """Of all that the maps of these months read: as notices, as doubts for a person, and as tables."""
+        newest = self.stack.newest_month
+        span = Months(min(months, default=newest), max(months, default=newest))
+        read = span.with_earlier(self.stack.reach + self.finality.screening.earlier)
+        tables = {"screening": self.finality.screening.table(span)}
+        found = verdicts.findings(tables["screening"])
+        others = {f"{feed} ended": feed.shortfall(today) for feed in behind if feed.has_ended(today)}
         if self.reports.observed:
-            folder = self.out / "monthly"
-            write_csv(folder / "stations_left_out.csv", self.reports.left_out.drop(columns="is_news"))
-            write_csv(folder / "quality.csv", self.records.read().quality)
+            stations, left_out = self.records.read(), self.reports.left_out
+            found = verdicts.joined([found, station_verdicts.doubts(stations, read)])
+            tables["screening"] = verdicts.joined([tables["screening"], station_verdicts.table(stations, read)])
+            tables |= {"stations_left_out": left_out.drop(columns="is_news"), "quality": stations.quality}
+            if len(news := left_out.query("is_news")):
+                result.notices.append(f"{len(news)} station(s) are not used:\n{list_reasons(news)}")
+            others |= {f"{each} unused": f"{each} is not used: {why}" for each, why, _ in news.to_numpy()}
+        recent = Months.only(span.last).with_earlier(NOTICED_MONTHS + self.stack.reach)
+        result.notices += verdicts.describe(verdicts.reaching(found, recent))
+        self.doubts = Doubts(self.out / "monthly", found, others)
+        result.doubts = self.doubts.new
+        for name, table in () if dry_run else tables.items():
+            write_csv(self.out / "monthly" / f"{name}.csv", table)
 
 
 def asked_months(months: Any, reissue: bool) -> Months | None:

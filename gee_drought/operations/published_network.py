@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, list_reasons
 from gee_drought.core.months import Months
 from gee_drought.operations.manifest import Manifest
@@ -18,6 +19,8 @@ from gee_drought.stations.settings import PUBLIC_KEYS
 # A map is provisional until this share of the stations that usually report have done so, at every scale.
 FINAL_SHARE = 0.75
 USUAL_MONTHS = 36
+# A network that has been smaller for this many months with reports has shrunk for good.
+SHRUNK_MONTHS = 24
 NOT_ABOUT_READING = {"records", "sites", "trusted", "mci", *PUBLIC_KEYS}
 # A station is refitted for comparison only if it still has about as many years as it had.
 COMPARABLE_YEARS = 0.15
@@ -32,7 +35,7 @@ class PublishedNetwork:
 
     reading: dict[str, Any]
     usual: dict[str, float]
-    """By scale, how many stations usually report. It is fixed here so that no outage can lower it."""
+    """By scale, how many stations usually report. It is fixed here so that no short outage can lower it."""
     normals: dict[str, dict[str, list[float]]]
     """By variable and station, the twelve monthly normals. They check records that come without their history."""
 
@@ -80,29 +83,52 @@ class Reports:
     """For each scale that takes a correction: month by station."""
     usual: dict[int, float]
     last_trained: pd.Period
-    first_recorded: pd.Period | None
+    suspects: pd.DataFrame
+    """The screening's spells at those stations that are doubted or set aside."""
     left_out: pd.DataFrame
     """The stations in the records that take no part, with the reason and whether that `is_news`."""
     known_months: dict[int, pd.DataFrame] = field(default_factory=dict)
     """For the outlook: as `observed`, by the number of known months."""
     index: str = "spei"
+    is_usual_stated: bool = False
 
-    def counts(self, month: pd.Period) -> dict[int, int]:
-        return {scale: int(table.reindex([month]).count().sum()) for scale, table in self.observed.items()}
+    def counts(self, months: Months) -> dict[int, int]:
+        """By scale, the reports in these months."""
+        return {scale: int(table.reindex(months.index).count().sum()) for scale, table in self.observed.items()}
 
-    def reach_back_to(self, month: pd.Period) -> bool:
-        """Whether the records begin in time for the longest window that ends in this month."""
-        return self.first_recorded is None or self.first_recorded <= month - max(self.observed) + 1
+    def withheld(self, months: Months) -> dict[int, int]:
+        """By scale, the reports in these months whose window holds a month that is doubted or set aside."""
+        counts = {}
+        for scale in self.observed:
+            lacking = {
+                (spell.input, ordinal)
+                for spell in verdicts.reaching(self.suspects, months.with_earlier(scale - 1)).itertuples()
+                for ordinal in range(pd.Period(spell.first).ordinal, pd.Period(spell.last).ordinal + scale)
+            }
+            counts[scale] = sum(months.first.ordinal <= ordinal <= months.last.ordinal for _, ordinal in lacking)
+        return counts
+
+    def usual_in(self, month: pd.Period) -> dict[int, float]:
+        """By scale, how many stations usually report at that time."""
+        usual = dict(self.usual)
+        for scale, table in self.observed.items():
+            counts = table.loc[:month].count(axis=1)
+            recent = counts[counts > 0].tail(SHRUNK_MONTHS)
+            if month <= self.last_trained:
+                # The network of long ago is judged by its own size.
+                usual[scale] = float(np.fmin(usual[scale], usual_count(table.loc[:month])))
+            elif len(recent) == SHRUNK_MONTHS and not self.is_usual_stated:
+                usual[scale] = float(min(usual[scale], recent.max()))
+        return usual
 
     def shortfall(self, month: pd.Period) -> str:
         """Why a month's map is provisional. Empty for a final one."""
-        for scale, count in self.counts(month).items():
-            usual = self.usual[scale]
-            if month <= self.last_trained:
-                # The network of long ago is judged by its own size.
-                usual = np.fmin(usual, usual_count(self.observed[scale].loc[:month]))
-            if count < FINAL_SHARE * usual:
-                return f"{self.index.upper()}-{scale} has {count} of its usual {usual:.0f} stations"
+        usual = self.usual_in(month)
+        for scale, count in self.counts(Months.only(month)).items():
+            if count < FINAL_SHARE * usual[scale]:
+                withheld = self.withheld(Months.only(month))[scale]
+                doubted = f", and {withheld} more doubted or set aside" if withheld else ""
+                return f"{self.index.upper()}-{scale} has {count} of its usual {usual[scale]:.0f} stations{doubted}"
         return ""
 
 
@@ -110,7 +136,8 @@ def current_reports(records: Records, manifest: Manifest, published: PublishedNe
     """Refuses records that the published fits no longer belong to."""
     corrected = manifest.corrected_scales
     if not corrected:
-        return Reports({}, {}, records.last_trained, None, pd.DataFrame(columns=["station_id", "reason", "is_news"]))
+        nobody = pd.DataFrame(columns=["station_id", "reason", "is_news"])
+        return Reports({}, {}, records.last_trained, verdicts.joined([]), nobody)
     stations, fits = records.read(), IndexFits.from_json(manifest.station_fits)
     indices, refit = apply_indices(stations, fits), _refit(stations, fits)
     now = reading_of(records.settings())
@@ -132,7 +159,9 @@ def current_reports(records: Records, manifest: Manifest, published: PublishedNe
         usual[scale] = records.usual_stations or usual[scale]
         observed[scale].loc[:, list(changed)] = np.nan
     left_out = _left_out(stations, manifest, fits, changed)
-    first_recorded = stations.monthly["precip_mm"].index[0]
+    suspects = stations.suspects[stations.suspects["input"].isin(list(manifest.stations))]
+    if manifest.index == "spi":
+        suspects = suspects[suspects["variable"] == "precip_mm"]
     observed = {scale: observed[scale] for scale in corrected}
     known = (
         manifest.measured(apply_indices(stations, IndexFits.from_json(manifest.known_fits)))
@@ -140,7 +169,8 @@ def current_reports(records: Records, manifest: Manifest, published: PublishedNe
         else {}
     )
     known = {window: table.drop(columns=list(changed)) for window, table in known.items()}
-    return Reports(observed, usual, records.last_trained, first_recorded, left_out, known, manifest.index)
+    is_stated = records.usual_stations is not None
+    return Reports(observed, usual, records.last_trained, suspects, left_out, known, manifest.index, is_stated)
 
 
 def _refit(stations: Stations, fits: IndexFits) -> IndexFits | None:

@@ -1,7 +1,6 @@
 """Storing trained models as assets, so that they continue the study's series."""
 
 import json
-from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,12 +21,13 @@ from gee_drought.modelling.history import NO_HISTORY, Historian, History
 from gee_drought.modelling.predictions import LocalPrediction, ServerPrediction
 from gee_drought.modelling.witness import Witness
 from gee_drought.models import known_models, storage
-from gee_drought.operations import handover
+from gee_drought.operations import handover, series_history
+from gee_drought.operations.finality import Finality
 from gee_drought.operations.manifest import Manifest
 from gee_drought.operations.publication import FORMAT, SERIES_PREFIX, Publication, next_month_of, predecessor
-from gee_drought.operations.published_network import PublishedNetwork, Records, current_reports
-from gee_drought.predictors.delivery import USUAL_COVER_MONTHS
+from gee_drought.operations.published_network import PublishedNetwork, Records, Reports, current_reports
 from gee_drought.predictors.holdings import Holdings
+from gee_drought.predictors.map_screening import MapScreening
 from gee_drought.predictors.stack import Stack
 from gee_drought.training.splits import HEADLINE
 
@@ -60,7 +60,11 @@ class Release:
     """The months that a run gives a history. None for a study without one."""
     estimates: dict[int, pd.DataFrame]
     """As `Historian` takes them."""
-    trusted: Collection[str]
+
+    @property
+    def earlier_months(self) -> int:
+        """How many earlier months of features a month's map reads."""
+        return max(model.reach.months for model in self.models.values()) - 1
 
 
 def publish(release: Release, *, force: bool, take_over: bool, dry_run: bool) -> Publication:
@@ -77,8 +81,9 @@ def publish(release: Release, *, force: bool, take_over: bool, dry_run: bool) ->
         collection, newest = f"{connection.asset_root}/{SERIES_PREFIX}{name}", release.stack.newest_month
         first_month = min(newest, next_month_of(connection, release.publisher, release.out) or newest)
     usual = earlier.network.usual if earlier and earlier.network else {}
-    if release.history_span and manifest.corrected_scales:
-        first_month = _covering_late_stations(release, first_month, is_new_series=earlier is None)
+    reports = current_reports(release.records, manifest, None)
+    if earlier is None and release.history_span:
+        first_month = _covering_late_stations(reports, first_month)
     properties = {
         "format": FORMAT,
         "study": manifest.study,
@@ -101,6 +106,8 @@ def publish(release: Release, *, force: bool, take_over: bool, dry_run: bool) ->
     historian = _historian(release, publication)
     history = _stored_history(release, historian)
     properties |= {"history": history.to_json(), "history_of": manifest.id}
+    finality = Finality(manifest.id, MapScreening(release.holdings, release.stack, release.earlier_months), reports)
+    properties |= series_history.as_property(series_history.bases_of(history, finality, first_month))
     if earlier and earlier.manifest.id != manifest.id:
         _show_changes(release, earlier, publication, historian, history)
     if earlier and earlier.manifest.refitted_until and not manifest.refitted_until:
@@ -124,16 +131,16 @@ def publish(release: Release, *, force: bool, take_over: bool, dry_run: bool) ->
     return publication
 
 
-def _covering_late_stations(release: Release, first_month: pd.Period, *, is_new_series: bool) -> pd.Period:
-    """The history is never refreshed, so a new series begins with the first month that still waits for stations."""
-    reports, waiting = current_reports(release.records, release.manifest, None), first_month
-    while waiting - 1 > release.records.last_trained and reports.shortfall(waiting - 1):
+def _covering_late_stations(reports: Reports, first_month: pd.Period) -> pd.Period:
+    """A new series begins with the first month that still waits for stations, so that its map says so."""
+    waiting = first_month
+    while waiting - 1 > reports.last_trained and reports.shortfall(waiting - 1):
         waiting -= 1
-    if waiting == first_month or (is_new_series and first_month <= waiting + MOST_LATE_MONTHS):
+    if first_month <= waiting + MOST_LATE_MONTHS:
         return waiting
     log.warning(
         f"Too few stations have reported for {Months(waiting, first_month - 1)}, so the history of those months is "
-        "mostly the model's alone. Publish again when you have their records."
+        "mostly the model's alone. `monthly` corrects it when their records arrive."
     )
     return first_month
 
@@ -159,7 +166,7 @@ def _stored_history(release: Release, historian: Historian) -> History:
         return NO_HISTORY
     newest = release.stack.newest_month
     own = Months(release.history_span.first, min(release.history_span.last, newest))
-    history = historian.plan([own, Months(own.last + 1, newest)], release.trusted)
+    history = historian.plan([own, Months(own.last + 1, newest)])
     tasks.require(release.holdings.connection, historian.exports(history))
     return history
 
@@ -180,13 +187,7 @@ def _show_changes(
 
 def _store_newest_months(release: Release) -> None:
     """The monthly job then has only each new month to composite."""
-    lead = max(model.reach.months for model in release.models.values()) - 1
-    stack, newest = release.stack, Months.only(release.stack.newest_month)
-    wanted = stack.reads(newest.with_earlier(lead))
-    for feed in stack.feeds:
-        if feed.is_rain:
-            wanted[feed].append(newest.with_earlier(USUAL_COVER_MONTHS - 1))
-    release.holdings.stored_months.require(wanted)
+    release.stack.store_months(Months.only(release.stack.newest_month).with_earlier(release.earlier_months))
 
 
 def _as_json(metrics: pd.DataFrame) -> str:
@@ -196,12 +197,14 @@ def _as_json(metrics: pd.DataFrame) -> str:
 def _refuse_unskilled(metrics: pd.DataFrame, index: str) -> None:
     r2 = metrics[metrics["role"] == "map"].set_index("scale")["r2"].astype(float)
     poor = r2[~(r2 >= LEAST_R2)]
-    if len(poor):
-        scores = ", ".join(f"{score:.2f} for {index.upper()}-{scale}" for scale, score in poor.items())
+    scores = ", ".join(f"{score:.2f} for {index.upper()}-{scale}" for scale, score in poor.items())
+    if len(poor) and (len(poor) == len(r2) or not (poor > 0).all()):
         raise DroughtError(
             f"The held-out r2 is {scores}, and a map needs {LEAST_R2} to be better than a guess. Check the stations "
             "and the sources in the report, or remove the scale from target.scales. --force publishes it as it is."
         )
+    if len(poor):
+        log.warning(f"The held-out r2 is only {scores}. Those maps are hardly better than a guess: rely on the others.")
 
 
 def _store_tables(release: Release, earlier_usual: dict[str, float]) -> list[str]:

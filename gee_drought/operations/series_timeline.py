@@ -12,7 +12,7 @@ from gee_drought.maps.homes import Home
 from gee_drought.maps.issued import IssuedMap, home_of
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.timeline import Timeline, with_past
-from gee_drought.modelling.history import NO_HISTORY, Historian
+from gee_drought.modelling.history import NO_HISTORY
 from gee_drought.operations.map_series import MapSeries
 from gee_drought.operations.monthly import MonthlyJob
 
@@ -60,5 +60,4 @@ class SeriesTimeline:
                 "The series has no history, so its bulletins cannot rank it. `gee-drought publish` adds it."
             )
             history = NO_HISTORY
-        historian = Historian(job.models, job.holdings, {}, local=not job.publication.on_server)
-        return historian.homes(history, self.series.folder / "history", job.out / "maps" / "history")
+        return job.historian.homes(history, self.series.folder / "history", job.out / "maps" / "history")

@@ -4,9 +4,12 @@ Bands are named m<month>_w<window>_<statistic>, such as m08_w3_mean.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import ee
+import pandas as pd
 
+from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months
 from gee_drought.earthengine.images import over_months
 from gee_drought.formulas import fit_gamma
@@ -16,6 +19,28 @@ FORMAT = 1
 MIN_YEARS = 10
 STATISTICS = ("mean", "sd", "min", "max")
 GAMMA = ("shape", "scale", "dry", "years")
+
+
+@dataclass(frozen=True)
+class BaselinePeriod:
+    first: pd.Period | None
+    """None for the start of each source."""
+    last: pd.Period
+
+    def within(self, record: Months) -> Months:
+        return Months(self.first or record.first, self.last).within(record)
+
+    def months_of(self, variable: str, record: Months, longest: int) -> Months:
+        """The months of a variable's baseline, if there are enough."""
+        years = self.within(record)
+        count = len(window_months(years, record, longest)) // 12
+        if count < MIN_YEARS:
+            raise DroughtError(
+                f"The record of {variable} is too short: its source runs from {record}, which gives {count} whole "
+                f"years of {longest}-month values in a baseline that ends in {self.last}, and {MIN_YEARS} are "
+                "needed. Widen the baseline (in a study, also by a later period.train_end), or choose a longer source."
+            )
+        return years
 
 
 def statistic(baseline: ee.Image, date: ee.Date, window: int, name: str) -> ee.Image:

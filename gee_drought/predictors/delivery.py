@@ -4,43 +4,60 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gee_drought.core.months import Months
+from gee_drought.core.errors import DroughtError
+from gee_drought.core.months import Months, runs
+from gee_drought.predictors.catalog import UNKNOWN_RANGE
 from gee_drought.predictors.feeds import Feed
-from gee_drought.predictors.source_scale import refuse_wrong_unit
 from gee_drought.predictors.survey import Survey
 
-# A hole is waited for until the source has delivered this many later months. After that it is there to stay.
-PATIENCE_MONTHS = 2
-# Clouds and snow hide any share of other variables, but rain covers the same cells every month.
-USUAL_COVER, USUAL_COVER_MONTHS = 0.9, 12
+FIRST_LOOK_MONTHS = 2
+FILL_SPREAD = 1e-3
 
 
-def delivered(feed: Feed, survey: Survey, *, wait_for_cover: bool) -> Feed:
-    """The feed, ending before the first recent month that lacks images or values.
-
-    With `wait_for_cover`, rain that has values in only part of its usual cells is waited for too.
-    """
+def delivered(feed: Feed, survey: Survey) -> Feed:
+    """The feed, ending with the newest month that has its images and some values."""
     if not feed.is_monthly or not len(feed.span):
         return feed
-    cells_seen = _recent_cover(feed, survey, wait_for_cover)
-    if not cells_seen.any():
+    has_values = _recent_months(feed, survey)
+    if not has_values.any():
         # A source that never has values here is not late. What that means is up to the features.
         return feed
-    newest = cells_seen.index[cells_seen > 0][-1]
-    shares = feed.inventory.shares
-    is_rain = feed.is_rain
-    usual_cover = USUAL_COVER * cells_seen[cells_seen > 0].median() if is_rain and wait_for_cover else 0
-    for month, count in cells_seen.loc[newest - PATIENCE_MONTHS + 1 :].items():
-        if shares[month] < feed.usual_share:
-            lack = f"{month} has only {shares[month]:.0%} of its images"
-        elif not count and (is_rain or not _was_empty_a_year_before(feed, month, survey)):
-            lack = f"{month} has no values in the region"
-        elif count < usual_cover:
-            lack = f"{month} has values in only part of the region"
-        else:
-            continue
-        return replace(feed, months=Months(feed.span.first, month - 1), waiting_for=lack)
-    return feed
+    last, lack = feed.span.last, feed.waiting_for
+    while last > has_values.index[0] and (lacking := _lack(feed, last, has_values[last], survey)):
+        last, lack = last - 1, lacking
+    return replace(feed, months=Months(feed.span.first, last), waiting_for=lack) if last < feed.span.last else feed
+
+
+def out_of_range(feed: Feed, values: pd.DataFrame, survey: Survey) -> dict[pd.Period, str]:
+    """The months that are in another unit. Values outside the physical range are mere gaps if they are all the same."""
+    if feed.is_catalog or feed.layer.valid == UNKNOWN_RANGE:
+        return {}
+    counts, reasons = values.count(axis=1), {}
+    for run in runs(values.index[2 * counts < values.shape[1]]):
+        rejected = survey.unscreened(feed, run).where(values.loc[run.index].isna())
+        # Beside valid cells, interpolation blends a fill value into many others, so only the middle half counts.
+        low, high = (rejected.quantile(share, axis=1) for share in (0.25, 0.75))
+        varies = (high - low) > FILL_SPREAD * high.abs()
+        for month in run.index[varies & (rejected.count(axis=1) > counts[run.index])]:
+            reasons[month] = f"it has values of {low[month]:.4g} to {high[month]:.4g}, outside {_range(feed)}"
+    return reasons
+
+
+def _range(feed: Feed) -> str:
+    variable, valid = feed.measured, feed.layer.valid
+    if valid and not variable.is_ours:
+        return f"valid = [{valid[0]:g}, {valid[1]:g}]"
+    unit = "" if variable.units == "1" else f" {variable.units}"
+    return f"the physical range of {variable.limits[0]:g} to {variable.limits[1]:g}{unit}"
+
+
+def _lack(feed: Feed, month: pd.Period, has_values: bool, survey: Survey) -> str:
+    share = feed.inventory.shares[month]
+    if share < feed.usual_share:
+        return f"{month} has only {share:.0%} of its images"
+    if not has_values and (feed.is_rain or not _was_empty_a_year_before(feed, month, survey)):
+        return f"{month} has no values in the region"
+    return ""
 
 
 def _was_empty_a_year_before(feed: Feed, month: pd.Period, survey: Survey) -> bool:
@@ -49,16 +66,26 @@ def _was_empty_a_year_before(feed: Feed, month: pd.Period, survey: Survey) -> bo
     return feed.span.covers(before) and bool(survey.values(feed, before).isna().all(axis=None))
 
 
-def _recent_cover(feed: Feed, survey: Survey, wait_for_cover: bool) -> pd.Series:
-    """How many of the survey's cells have a value in each month, back to the newest month that has any."""
-    counts: list[pd.Series] = []
-    # A year of rain shows its usual cover, and the unit of a source of the user's own.
-    needs_a_year = feed.is_rain and (wait_for_cover or not feed.is_catalog)
-    last, length = feed.span.last, USUAL_COVER_MONTHS if needs_a_year else PATIENCE_MONTHS
-    while last >= feed.span.first and not (counts and counts[0].any()):
+def _recent_months(feed: Feed, survey: Survey) -> pd.Series:
+    """Whether each month has values, back to the newest that has. One in another unit has arrived too."""
+    parts: list[pd.Series] = []
+    wrong_unit: dict[pd.Period, str] = {}
+    last, length, has_valid_values = feed.span.last, FIRST_LOOK_MONTHS, False
+    while last >= feed.span.first and not has_valid_values:
         months = Months(max(feed.span.first, last - length + 1), last)
         values = survey.values(feed, months)
-        refuse_wrong_unit(feed, values, survey)
-        counts.insert(0, values.count(axis=1))
-        last, length = months.first - 1, 2 * length
-    return pd.concat(counts)
+        wrong_unit |= out_of_range(feed, values, survey)
+        parts.insert(0, values.notna().any(axis=1) | values.index.isin(list(wrong_unit)))
+        has_valid_values = bool((values.notna().any(axis=1) & ~values.index.isin(list(wrong_unit))).any())
+        last, length = months.first - 1, 4 * length
+    if wrong_unit and not has_valid_values:
+        raise DroughtError(_unknown_unit(feed, max(wrong_unit), wrong_unit[max(wrong_unit)]))
+    return pd.concat(parts)
+
+
+def _unknown_unit(feed: Feed, month: pd.Period, reason: str) -> str:
+    remedy = 'State its unit with unit, scale or offset (unit = "1" for standardised values).'
+    return (
+        f"sources.{feed.variable}: no month of {feed.label} can be used. In {month}, {reason}. "
+        f"{remedy if feed.measured.is_ours else 'Widen that range.'}"
+    )

@@ -76,6 +76,11 @@ class Feed:
         return min(1, self.inventory.shares.quantile(0.25)) if self.layer.kind == "mean" else 1
 
     @property
+    def is_in_kelvin(self) -> bool:
+        """False for a temperature that is standardised."""
+        return not self.layer.valid or self.layer.valid[0] * self.layer.scale + self.layer.offset >= 0
+
+    @property
     def is_catalog(self) -> bool:
         return self.label in SOURCES
 

@@ -1,17 +1,23 @@
 """Everything that features read: the sources, and the assets that were computed from them once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import ee
+import pandas as pd
 
+from gee_drought.core.departures import CUSHION_MM
 from gee_drought.core.grid import Grid
-from gee_drought.core.months import Months
+from gee_drought.core.months import Months, stands_for_any
+from gee_drought.earthengine.images import by_month
 from gee_drought.earthengine.server_trees import predict, stored_trees
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.predictors import baseline, edges, water_balance
 from gee_drought.predictors.catalog import GROUND_INPUTS, TEMPERATURE, VARIABLES
 from gee_drought.predictors.feeds import Feed
+from gee_drought.predictors.source_faults import Withheld
+from gee_drought.predictors.source_screening import SourceScreening
 from gee_drought.predictors.stored_months import StoredMonths
 from gee_drought.predictors.windows import Series
 
@@ -42,6 +48,7 @@ class Inputs:
     feeds: dict[str, Feed]
     stored_months: StoredMonths
     stored: Stored
+    screening: SourceScreening | None
 
     def resolve(self, variable: str) -> str:
         return GROUND if variable == "lst" and self.stored.ground_forest else variable
@@ -59,12 +66,56 @@ class Inputs:
         spans = [self.feeds[origin].span for origin in self.origins(variable)]
         return Months(max(span.first for span in spans), min(span.last for span in spans))
 
+    def stand_ins(self, variable: str) -> list[str]:
+        """The other sources of rain that can take the place of this one. Each needs its normals."""
+        others = self.screening.other_rains(variable) if self.screening else []
+        return [name for name in others if name in self.stored.baselines]
+
+    def stood_in_for(self, variable: str, months: Months) -> dict[str, list[pd.Period]]:
+        """By stand-in, the months in which it fills what this source lacks."""
+        if not self.screening or not self.stand_ins(variable):
+            return {}
+        # The graph that stands for any month must name all that a month can be made from.
+        if stands_for_any(months):
+            return {name: [] for name in self.stand_ins(variable)}
+        lacking = self.screening.unsound(variable, months)
+        filled = {
+            name: [month for month in lacking if self.screening.is_sound(name, month)]
+            for name in self.stand_ins(variable)
+        }
+        return {name: chosen for name, chosen in filled.items() if chosen}
+
     def observe(self, variable: str, date: ee.Date, months: Months) -> ee.Image:
-        """One of `months`, which are all that the request reads."""
+        """One of `months`, which are all that the request reads. What the screening withholds is masked."""
         if variable == GROUND:
             estimate = predict(self.ground_inputs(date, months), stored_trees(self.stored.ground_forest))
             return estimate.toFloat().rename("value")
-        return self.stored_months.image(self.feeds[variable], date, months)
+        return self._without(
+            self.screening.withheld(variable, months) if self.screening else {}, variable, date, months
+        )
+
+    def sound(self, variable: str, date: ee.Date, months: Months) -> ee.Image:
+        """As `observe`, for a baseline. Every final map rests on that, so it never holds a doubted month."""
+        if variable == GROUND or not self.screening:
+            return self.observe(variable, date, months)
+        withheld = {month: each.withheld for month, each in self.screening.unsound(variable, months).items()}
+        return self._without(withheld, variable, date, months)
+
+    def completed(self, variable: str, date: ee.Date, months: Months) -> ee.Image:
+        """As `observe`. Where rain is lacking, another source's share of its own normal stands in."""
+        image = self.observe(variable, date, months)
+        for other, chosen in self.stood_in_for(variable, months).items():
+            own, theirs = (self.statistic(name, date, 1, "mean").add(CUSHION_MM) for name in (variable, other))
+            scaled = self.observe(other, date, months).multiply(own).divide(theirs).toFloat()
+            image = image.unmask(scaled.updateMask(by_month(dict.fromkeys(chosen, 1), 0, date, months)), False)
+        return image
+
+    def _without(
+        self, withheld: Mapping[pd.Period, Withheld], variable: str, date: ee.Date, months: Months
+    ) -> ee.Image:
+        image = self.stored_months.image(self.feeds[variable], date, months)
+        floors = {month: each.value for month, each in withheld.items() if each != Withheld.NOTHING}
+        return image.updateMask(image.gt(by_month(floors, Withheld.NOTHING.value, date, months))) if floors else image
 
     def statistic(self, variable: str, date: ee.Date, window: int, name: str) -> ee.Image:
         return baseline.statistic(ee.Image(self.stored.baselines[variable]), date, window, name)
@@ -73,7 +124,7 @@ class Inputs:
         return Series(
             self.is_rain(variable),
             months,
-            lambda date: self.observe(variable, date, months),
+            lambda date: self.completed(variable, date, months),
             lambda date: self.statistic(variable, date, 1, "mean"),
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, get_args
 
 import ee
@@ -10,28 +11,31 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.months import Months, both_ends, parse_month
+from gee_drought.core.months import Months, both_ends, parse_month, runs
 from gee_drought.core.progress import log
+from gee_drought.core.verdicts import Trusted
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import dated_images, image_of, month_times, on_grid
 from gee_drought.earthengine.region import Region
-from gee_drought.predictors import blanks
+from gee_drought.predictors.baseline import BaselinePeriod
 from gee_drought.predictors.catalog import PRECIPITATION, TEMPERATURE
 from gee_drought.predictors.feature import Feature
 from gee_drought.predictors.feeds import Feed
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.inspection import inspect
+from gee_drought.predictors.map_screening import MapScreening
 from gee_drought.predictors.own_graphs import FormulaAssets
-from gee_drought.predictors.preparation import BaselinePeriod, LstForest, Preparation
+from gee_drought.predictors.preparation import LstForest, Preparation
 from gee_drought.predictors.rain_lists import expand_rain_list
 from gee_drought.predictors.source import Source
+from gee_drought.predictors.source_screening import Evidence
 from gee_drought.predictors.source_units import KELVIN_AT_FREEZING
 from gee_drought.predictors.stack import Stack
 from gee_drought.predictors.station_cells import nearest_cells
-from gee_drought.predictors.stored_months import Storing
-from gee_drought.predictors.survey import Survey
+from gee_drought.predictors.stored_months import StoredMonths, Storing
 from gee_drought.predictors.vocabulary import Vocabulary, distinct, require_sources
 
 # The end of the current climate normal.
@@ -63,15 +67,16 @@ class Predictors:
         is used from its start. The default is all years up to 2020.
     land_cover_year
         The year of the land cover. By default, the baseline's last.
-    trusted_months
-        Source months that are right, although they are far out of scale.
-    wait_for_cover
-        Whether a recent month of rain that covers only part of the region counts as not yet delivered.
+    trusted
+        What is right although the screening doubts it: a month ("2017-08"), a source ("precipitation"), or a source
+        with its months ("precipitation 2017-08:2017-09").
     store_months
         What is stored when a month of a costly source is needed: its whole year ("years"), that month alone ("months"),
         or nothing ("none"). Without stored months, every request composites the source's images again.
     lst_forest
         Reconstructs LST. A study with `reconstruct_lst` sets it.
+    evidence
+        A study's stations, as witnesses in the screening. Without it, a model brings those of its target.
 
     Attributes
     ----------
@@ -98,10 +103,10 @@ class Predictors:
         baseline: Any = None,
         *,
         land_cover_year: int | None = None,
-        trusted_months: Sequence[Any] = (),
-        wait_for_cover: bool = False,
+        trusted: Sequence[Any] = (),
         store_months: Storing = "years",
         lst_forest: LstForest | None = None,
+        evidence: Evidence | None = None,
     ) -> None:
         if not isinstance(connection, Connection) or not isinstance(region, Region):
             raise DroughtError("Predictors takes a Connection first and then a Region, as in Region(shape, 0.05).")
@@ -116,9 +121,8 @@ class Predictors:
         self.features = self.vocabulary.for_each_rain(self._resolve(features))
         self.baseline = _baseline_period(baseline)
         self.land_cover_year = int(land_cover_year or self.baseline.last.year)
-        trusted = [trusted_months] if isinstance(trusted_months, str) else trusted_months
-        self.trusted_months = [str(parse_month(month)) for month in trusted]
-        self._wait_for_cover, self._storing = wait_for_cover, store_months
+        self.trusted = Trusted(trusted if isinstance(trusted, list | tuple | set | pd.Index) else [trusted])
+        self._storing, self._evidence = store_months, evidence
         self._holdings: Holdings | None = None
         self._is_held = False
 
@@ -141,7 +145,7 @@ class Predictors:
             Dated, with a band for each feature. The band `filled` is 1 where a gap in a source was filled.
         """
         first = parse_month(month)
-        image = image_of(self.stack_to_map(Months.only(first), features).for_maps, first)
+        image = image_of(self.stack_to_map(Months.only(first), features)[0].for_maps, first)
         return self.connection.for_user(on_grid(image, self.region.grid).set(month_times(first)))
 
     def images(self, months: Any, features: Sequence[str | Feature] | None = None) -> ee.ImageCollection:
@@ -157,15 +161,33 @@ class Predictors:
         Returns
         -------
         ee.ImageCollection
-            Of images as `image` gives them.
+            Of images as `image` gives them. A month for which nothing sound is left has none, and is logged.
         """
-        span = Months.parse(months)
-        stack = self.stack_to_map(span, features)
+        stack, ready = self.stack_to_map(Months.parse(months), features)
 
         def gridded(date: ee.Date, months: Months) -> ee.Image:
             return on_grid(stack.for_maps(date, months), self.region.grid)
 
-        return self.connection.for_user(ee.ImageCollection.fromImages(dated_images(gridded, span)))
+        images = ee.List([dated_images(gridded, run) for run in runs(ready)]).flatten()
+        return self.connection.for_user(ee.ImageCollection.fromImages(images))
+
+    def screen(self, months: Any) -> pd.DataFrame:
+        """Screen the sources. It reads them at up to 200 cells, over these months and the baseline's years.
+
+        Parameters
+        ----------
+        months
+            Such as "2018-01:2018-12".
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each source and each month that the features of these months read, with its `state` (sound,
+            doubted, set aside or missing) and the `reason`.
+        """
+        with self.held() as holdings:
+            stack = Stack(holdings.inputs(Stored()), self.features)
+        return verdicts.by_month(MapScreening(holdings, stack).table(Months.parse(months)))
 
     def samples(self, sites: Any, months: Any) -> xr.Dataset:
         """The features at some places, as a model is given them. They are cached on disk.
@@ -224,17 +246,25 @@ class Predictors:
         Returns
         -------
         numpy.ndarray
-            In degrees Celsius by month and station, and missing where the source has none.
+            In degrees Celsius by month and station, and missing where the source has none that is sound.
         """
         if TEMPERATURE not in self.sources:
             raise DroughtError('These predictors have no source of temperature. Add one, such as "era5-land".')
-        return self._at_stations(TEMPERATURE, sites, months).astype(float) - KELVIN_AT_FREEZING
+        with self.held() as holdings:
+            celsius = self._at_stations(TEMPERATURE, sites, months).astype(float) - KELVIN_AT_FREEZING
+        recorded = Months(months[0], months[-1]).within(holdings.feeds[TEMPERATURE].span)
+        celsius[months.isin(list(holdings.screening.unsound(TEMPERATURE, recorded)))] = np.nan
+        return celsius
 
     @property
     def rain(self) -> str | None:
         """The variable that stands for rain in checks and rivals: `precipitation`, or the first that measures it."""
-        names = [name for name, variable in self.vocabulary.variables.items() if variable.is_rain]
-        return PRECIPITATION if PRECIPITATION in names else next(iter(names), None)
+        return PRECIPITATION if PRECIPITATION in self.rain_sources else next(iter(self.rain_sources), None)
+
+    @property
+    def rain_sources(self) -> list[str]:
+        """The variables that measure precipitation."""
+        return [name for name, variable in self.vocabulary.variables.items() if variable.is_rain]
 
     @property
     def months(self) -> Months | None:
@@ -245,13 +275,15 @@ class Predictors:
         return Months(max(span.first for span in spans), min(span.last for span in spans)) if spans else None
 
     @contextmanager
-    def held(self, listed: Mapping[str, Feed] | None = None) -> Iterator[Holdings]:
+    def held(self, listed: Mapping[str, Feed] | None = None, evidence: Evidence | None = None) -> Iterator[Holdings]:
         """Look at the sources once for a whole `with` block, in place of once a call.
 
         Parameters
         ----------
         listed
             The sources, if they have just been looked at.
+        evidence
+            For the screening within the block, if these predictors have none of their own.
 
         Returns
         -------
@@ -260,12 +292,14 @@ class Predictors:
         was_held = self._is_held
         if not was_held:
             self._look_again(listed or inspect(self.connection, self.sources))
-        assert self._holdings is not None
+        outer = self._holdings
+        assert outer is not None
+        self._holdings = replace(outer, evidence=evidence) if evidence and not self._evidence else outer
         self._is_held = True
         try:
             yield self._holdings
         finally:
-            self._is_held = was_held
+            self._holdings, self._is_held = outer, was_held
 
     def stack(self, months: Months, what: str, features: Sequence[str | Feature] | None = None) -> Stack:
         """Export whatever some features need and do not have yet.
@@ -290,8 +324,10 @@ class Predictors:
         with self.held() as holdings:
             return Preparation(holdings, self).stack(chosen, months, what)
 
-    def stack_to_map(self, months: Months, features: Sequence[str | Feature] | None = None) -> Stack:
-        """As `stack`, but a month in which the first feature would have no value anywhere is refused.
+    def stack_to_map(
+        self, months: Months, features: Sequence[str | Feature] | None = None
+    ) -> tuple[Stack, list[pd.Period]]:
+        """As `stack`, for maps of the features themselves. It stops if none of the months can be mapped.
 
         Parameters
         ----------
@@ -300,12 +336,12 @@ class Predictors:
 
         Returns
         -------
-        Stack
+        The stack, and the months in which the screening leaves the first feature a value.
         """
         with self.held() as holdings:
             stack = self.stack(months, "The month to map", features)
-        blanks.refuse(blanks.of_feature(stack, list(months), holdings.survey), f"The map of {stack.names[0]}")
-        return stack
+        what = f"The map of {stack.names[0]}"
+        return stack, MapScreening(holdings, stack).mappable(list(months), what, of_a_feature=True)
 
     def _at_stations(self, variable: str, sites: pd.DataFrame, months: pd.PeriodIndex) -> NDArray:
         with self.held() as holdings:
@@ -314,7 +350,7 @@ class Predictors:
         holdings.stored_months.require({feed: [shared]})
 
         def values(cells: NDArray, span: Months, label: str = "") -> pd.DataFrame:
-            return Survey(holdings.sampler, holdings.stored_months, cells).values(feed, span, label)
+            return replace(holdings.survey, cells=cells).values(feed, span, label)
 
         own, label = self.region.grid.cells(sites["lon"], sites["lat"]), f"Reading {feed} at the stations"
         found = values(own, shared, label)
@@ -328,8 +364,11 @@ class Predictors:
 
     def _look_again(self, listed: Mapping[str, Feed]) -> None:
         loaded = {each.name: FormulaAssets.of(self.connection, each) for each in self.vocabulary.own_features}
-        formulas = {name: assets for name, assets in loaded.items() if assets}
-        latest = Holdings(self.connection, self.region, listed, formulas, self._wait_for_cover, self._storing)
+        # A feature may have the name of a variable, so the two are kept apart.
+        formulas = {f"formula {name}": assets for name, assets in loaded.items() if assets}
+        months = StoredMonths(self.connection, self.region.grid, self._storing)
+        evidence = self._evidence or Evidence()
+        latest = Holdings(self.connection, self.region, listed, formulas, months, self.baseline, self.trusted, evidence)
         if self._holdings is None:
             _warn_of_composites(listed)
         if self._holdings is None or latest.version != self._holdings.version:

@@ -1,7 +1,6 @@
 """Exporting, once, what is costly and fixed: land, terrain, baselines, the LST forest and the TVDI edges."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -18,13 +17,13 @@ from gee_drought.earthengine.images import over_months
 from gee_drought.earthengine.tasks import Export
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.predictors import baseline, edges, static, water_balance
+from gee_drought.predictors.baseline import BaselinePeriod
 from gee_drought.predictors.catalog import GROUND_INPUTS, TEMPERATURE
 from gee_drought.predictors.feature import Feature
 from gee_drought.predictors.feeds import Feed
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.inputs import GROUND, Inputs, Stored
 from gee_drought.predictors.regrid import pixels_per_cell
-from gee_drought.predictors.source_scale import refuse_out_of_scale
 from gee_drought.predictors.stack import Stack, balances_read, windows_read
 from gee_drought.predictors.stored_months import Wanted
 
@@ -45,32 +44,12 @@ class LstForest(Protocol):
         """Fit it, and return the tables that hold its trees."""
 
 
-@dataclass(frozen=True)
-class BaselinePeriod:
-    first: pd.Period | None
-    """None for the start of each source."""
-    last: pd.Period
-
-    def months_of(self, variable: str, record: Months, longest: int) -> Months:
-        """The months of a variable's baseline, if there are enough."""
-        years = Months(self.first or record.first, self.last).within(record)
-        count = len(baseline.window_months(years, record, longest)) // 12
-        if count < baseline.MIN_YEARS:
-            raise DroughtError(
-                f"The record of {variable} is too short: its source runs from {record}, which gives {count} whole "
-                f"years of {longest}-month values in a baseline that ends in {self.last}, and {baseline.MIN_YEARS} are "
-                "needed. Widen the baseline (in a study, also by a later period.train_end), or choose a longer source."
-            )
-        return years
-
-
 class Settings(Protocol):
     """What `Predictors` were given."""
 
     features: list[Feature]
     baseline: BaselinePeriod
     land_cover_year: int
-    trusted_months: list[str]
     lst_forest: LstForest | None
 
 
@@ -91,18 +70,22 @@ class Preparation:
     def __init__(self, holdings: Holdings, settings: Settings) -> None:
         self.holdings, self.settings = holdings, settings
         self.connection, self.grid = holdings.connection, holdings.region.grid
-        self.inputs = holdings.inputs(Stored())
+        self.inputs = holdings.inputs(Stored(), screened=False)
 
     def stack(self, features: Sequence[Feature], months: Months, what: str) -> Stack:
         """These features, with their assets in place. The sources must cover `months`, which messages call `what`."""
         inputs, lst_forest = self.inputs, self.settings.lst_forest
         Stack(inputs, features).require(months, what)
         plan = self.plan(features)
-        unmade = tasks.missing(self.connection, plan.exports)
-        inputs.stored_months.require(self.reads(plan, features, months, unmade))
-        tasks.require(self.connection, unmade)
-        for variable, lengths in plan.windows.items():
-            self._check_scale(variable, months, max(lengths))
+        inputs.stored_months.require(self.reads(plan, features, months))
+        # The screening reads the months that are now stored. A baseline that loses one of them gets another name.
+        inputs.screening = self.holdings.screening
+        baseline_months = {name: self._baseline_reads(name, max(lengths)) for name, lengths in plan.windows.items()}
+        if any(inputs.screening.unsound(name, read) for name, read in baseline_months.items()):
+            plan = self.plan(features)
+        tasks.require(self.connection, plan.exports)
+        inputs.screening.announce(baseline_months)
+        inputs.screening.announce(Stack(inputs, features).screened_months(months))
         if plan.rebuilt and lst_forest:
             inputs.stored.ground_forest = lst_forest.store(self.holdings, inputs)
             Stack(inputs, features).require(months, what)
@@ -128,19 +111,12 @@ class Preparation:
             exports.append(self._terrain())
         return Plan(windows, balances, rebuilt, exports)
 
-    def reads(self, plan: Plan, features: Sequence[Feature], months: Months, unmade: Sequence[Export]) -> Wanted:
-        """What the features of these months, and the baselines that are still to be made, read of each source."""
-        inputs, to_make = self.inputs, {export.target for export in unmade}
+    def reads(self, plan: Plan, features: Sequence[Feature], months: Months) -> Wanted:
+        """What the features of these months, their baselines and the screening read of each source."""
+        inputs = self.inputs
         read = Stack(inputs, features).reads(months)
         for variable, lengths in plan.windows.items():
-            feed = inputs.feeds[variable]
-            if inputs.stored.baselines[variable] in to_make or not feed.is_catalog:
-                read.setdefault(feed, []).append(self._baseline_reads(variable, max(lengths)))
-        for rain, lengths in plan.balances.items():
-            balance = water_balance.name_of(rain)
-            if inputs.stored.baselines[balance] in to_make:
-                for variable in (rain, TEMPERATURE):
-                    read[inputs.feeds[variable]].append(self._baseline_reads(balance, max(lengths)))
+            read.setdefault(inputs.feeds[variable], []).append(self._baseline_reads(variable, max(lengths)))
         if plan.rebuilt and self.settings.lst_forest:
             longest = max(plan.rebuilt)
             spans = [
@@ -159,17 +135,10 @@ class Preparation:
     def _baseline_reads(self, variable: str, longest: int) -> Months:
         return self.years(variable, longest).with_earlier(longest - 1)
 
-    def _check_scale(self, variable: str, months: Months, window: int) -> None:
-        years, read = self.years(variable, window), months.with_earlier(window - 1)
-        # A catalog product's old months have been checked by everyone who used them.
-        is_catalog = self.inputs.feeds[variable].is_catalog
-        spans = [Months(max(read.first, years.last + 1), read.last)] if is_catalog else [years, read]
-        for span in filter(len, spans):
-            refuse_out_of_scale(self.inputs, variable, span, self.holdings.survey, self.settings.trusted_months)
-
     def _asset(self, label: str, content: ee.ComputedObject, read: Months | None = None) -> str:
         """`content` is built on the sources themselves, and `read` holds the months that it reads of the dated ones."""
-        made_from = Identity(content, self.inputs.feeds).over(read)
+        sources = self.holdings.versioned if self.inputs.screening else self.inputs.feeds
+        made_from = Identity(content, sources).over(read)
         return f"{self.connection.asset_root}/{label}-{fingerprint(baseline.FORMAT, self.grid, made_from)}"
 
     def _land(self) -> Export:
@@ -204,7 +173,7 @@ class Preparation:
         years, read = self.years(variable, windows[-1]), self._baseline_reads(variable, windows[-1])
 
         def image(months: Months) -> ee.Image:
-            observe = partial(self.inputs.observe, variable, months=months)
+            observe = partial(self.inputs.sound, variable, months=months)
             return baseline.baseline_image(variable, observe, record, years, windows, is_rain=is_rain)
 
         asset = self._asset(f"baseline-{variable}", image(ANY_MONTH), read)
@@ -217,7 +186,7 @@ class Preparation:
         years, read = self.years(name, windows[-1]), self._baseline_reads(name, windows[-1])
 
         def image(months: Months) -> ee.Image:
-            totals, kelvin = (partial(self.inputs.observe, each, months=months) for each in (rain, TEMPERATURE))
+            totals, kelvin = (partial(self.inputs.sound, each, months=months) for each in (rain, TEMPERATURE))
             return water_balance.baseline_image(name, totals, kelvin, self.inputs.record(name), years, windows)
 
         asset = self._asset(f"baseline-{name}", image(ANY_MONTH), read)
@@ -241,8 +210,7 @@ class Preparation:
 
 
 def _require_real_temperature(feed: Feed) -> None:
-    lowest = feed.layer.valid[0] * feed.layer.scale + feed.layer.offset if feed.layer.valid else 0
-    if lowest < 0:
+    if not feed.is_in_kelvin:
         raise DroughtError(
             f"{feed} has no unit, and gridded SPEI needs degrees. State its unit, or give it under a name of your own."
         )

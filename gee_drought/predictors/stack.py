@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import ee
 import pandas as pd
@@ -67,19 +68,26 @@ class Stack:
         return [self.inputs.feeds[origin] for origin in origins]
 
     @property
+    def leading_feeds(self) -> list[Feed]:
+        """Those of which a map needs one: the sources of rain and their stand-ins, or without rain any source."""
+        rains = dict.fromkeys(name for rain in self.rain_windows for name in (rain, *self.inputs.stand_ins(rain)))
+        return [self.inputs.feeds[name] for name in rains] or self.feeds
+
+    @property
     def newest_month(self) -> pd.Period:
-        """The newest that every source has whole."""
-        return min((feed.span.last for feed in self.feeds), default=this_month() - 1)
+        """The newest that can be mapped."""
+        return max((feed.span.last for feed in self.leading_feeds), default=this_month() - 1)
 
     @property
     def reach(self) -> int:
         """How many earlier months a month's features read."""
         return max((max(lengths) for lengths in self.windows.values()), default=1) - 1
 
-    def require(self, months: Months, what: str) -> None:
-        """Refuse months that a source lacks: a late month must never be mistaken for a gap and filled."""
+    def require(self, months: Months, what: str, *, to_map: bool = False) -> None:
+        """Refuse months that a source lacks. Rain may end early if other rain goes on, and `to_map` so may the rest."""
         for feed in self.feeds:
-            if not feed.span.covers(months):
+            may_end_early = (to_map or feed.is_rain) and months.last <= self.newest_month
+            if months.first < feed.span.first or (months.last > feed.span.last and not may_end_early):
                 waiting = f" ({feed.waiting_for})" if feed.waiting_for else ""
                 raise DroughtError(
                     f"{what} ({months}) is not covered by {feed}, which has whole months from {feed.span}{waiting}. "
@@ -94,6 +102,11 @@ class Stack:
             for origin in inputs.origins(variable):
                 read.setdefault(inputs.feeds[origin], []).append(months.with_earlier(max(lengths) - 1))
         return read
+
+    def screened_months(self, months: Months) -> dict[str, Months]:
+        """For each source that changes by month, all that the features of these months read of it."""
+        reads = {feed: spans for feed, spans in self.reads(months).items() if feed.is_monthly}
+        return {feed.variable: Months(min(span.first for span in spans), months.last) for feed, spans in reads.items()}
 
     def store_months(self, months: Months) -> None:
         """Composite, once, what these months read of the costly sources."""
@@ -156,6 +169,11 @@ class Stack:
 
     def _joined(self, scene: Scene, bands: list[ee.Image], undefined: list[ee.Image]) -> ee.Image:
         gaps = [ee.Image.constant(0), *undefined]
+        for name, length in self.rain_windows.items():
+            read = scene.series[name].months
+            if self.inputs.stood_in_for(name, read):
+                observe = partial(self.inputs.observe, name, months=read)
+                gaps.append(Series(True, read, observe, observe, label="_own").gaps(scene.date, length))
         for name, lengths in self.windows.items():
             if not self.inputs.is_rain(name):
                 gaps.append(scene.series[name].gaps(scene.date, max(lengths)))

@@ -81,13 +81,14 @@ class StoredMonths:
             return self._composite(feed, date, months)
         if not feed.is_monthly:
             date, months = month_date(FIXED_MONTH.first), FIXED_MONTH
-        recorded = Months(max(months.first, _record(feed).first), months.last)
+        recorded = months.within(_record(feed))
         blocks = [block for block in self.current(feed) if len(block.months.within(recorded))]
         if not blocks or _months_of([recorded]) - _months_of(block.months for block in blocks):
             return self._composite(feed, date, months)
         images = [ee.Image(block.asset) for block in blocks]
-        if before_record := self._band_names(feed, Months(months.first, recorded.first - 1)):
-            images.append(ee.Image.constant([0] * len(before_record)).toFloat().updateMask(0).rename(before_record))
+        beyond = Months(months.first, recorded.first - 1), Months(recorded.last + 1, months.last)
+        if unrecorded := [name for span in beyond for name in self._band_names(feed, span)]:
+            images.append(ee.Image.constant([0] * len(unrecorded)).toFloat().updateMask(0).rename(unrecorded))
         return ee.Image.cat(images).select([date.format(f"'m'yyyyMM'_{self._formula(feed)}'")], ["value"])
 
     def split(self, feed: Feed, months: Months) -> list[tuple[Months, bool]]:

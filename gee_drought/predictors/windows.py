@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import ee
 
 from gee_drought.core.months import Months
-from gee_drought.earthengine.images import is_masked, over_months
+from gee_drought.earthengine.images import is_masked, over_months, position_in
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Series:
     """Keeps its lists' variables apart from those of the series that it is computed from."""
 
     def observed(self, date: ee.Date) -> ee.Image:
-        return ee.Image(self._observed.get(self._position(date)))
+        return ee.Image(self._observed.get(position_in(self.months, date)))
 
     def filled(self, date: ee.Date) -> ee.Image:
         """With gaps taken from the calendar month's baseline mean, except in precipitation."""
@@ -51,11 +51,8 @@ class Series:
         return self._sums(date, length).select("gap") if length > 1 else is_masked(self.observed(date))
 
     def _sums(self, date: ee.Date, length: int) -> ee.Image:
-        end = self._position(date).add(1)
+        end = position_in(self.months, date).add(1)
         return ee.ImageCollection.fromImages(self._terms.slice(end.subtract(length), end)).sum()
-
-    def _position(self, date: ee.Date) -> ee.Number:
-        return date.get("year").multiply(12).add(date.get("month")).subtract(_count(self.months))
 
     @cached_property
     def _observed(self) -> ee.List:
@@ -70,7 +67,3 @@ class Series:
             return value.unmask(0, False).addBands(is_masked(value)).toDouble().rename(["value", "gap"])
 
         return over_months(self.months, term, f"summed_month{self.label}")
-
-
-def _count(months: Months) -> int:
-    return months.first.year * 12 + months.first.month

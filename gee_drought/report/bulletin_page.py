@@ -98,6 +98,7 @@ class BulletinPage:
             outside=_listed(list(self.maps.region.zones_left_out)),
             unmapped=_listed([name for name in self.maps.region.zones if name not in self.situation.zones.index]),
             other_scales=self._other_scales(),
+            revised=self._revised(),
             steps=drawn,
             **self._zone_table(),
             **pictures,
@@ -108,6 +109,26 @@ class BulletinPage:
         whole = areas.loc[areas["zone"] == WHOLE_REGION, ["scale", "moderate_or_worse"]].to_numpy()
         shares = [say("scale_share", scale=int(scale), share=say.percent(share)) for scale, share in whole[:8]]
         return say("other_scales", shares=", ".join(shares)) if len(shares) > 1 else ""
+
+    def _revised(self) -> str:
+        """The largest move, at the bulletin's own scale if that has one."""
+        say, table = self.style.say, self.situation.tables.get("revisions")
+        if table is None:
+            return ""
+        ranked = table.assign(
+            is_own=table["scale"] == self.situation.scale, size=(table["now"] - table["earlier"]).abs()
+        )
+        line = ranked.sort_values(["is_own", "size"]).iloc[-1]
+        sentence = say(
+            "revised",
+            date=say.date(pd.Period(line["month"], "M")),
+            zone=say("whole_region") if line["zone"] == WHOLE_REGION else shortened(line["zone"]),
+            scale=line["scale"],
+            earlier=say.percent(line["earlier"]),
+            now=say.percent(line["now"]),
+        )
+        others = table["month"].nunique() - 1
+        return f"{sentence} {say('revised_more', count=others)}" if others else sentence
 
     def _zone_table(self) -> dict[str, Any]:
         say, situation = self.style.say, self.situation

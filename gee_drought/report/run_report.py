@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from gee_drought.core import verdicts
 from gee_drought.core.classes import CLASS_CUTS
 from gee_drought.core.months import Months
 from gee_drought.core.progress import track
@@ -146,6 +147,7 @@ class RunReport:
             cover=self.land_cover or "all",
             class_notes=class_notes({scale: maps.about.cuts for scale, maps in self.maps.items()}, self.index),
             **coverage(self.featured, latest),
+            screening=verdicts.findings(self.tables["screening"]),
             methods=self.methods,
             references=self.references,
             paper=self.paper.write(out),

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from gee_drought.core import verdicts
 from gee_drought.core.errors import TooFewStations
+from gee_drought.core.verdicts import Trusted
 from gee_drought.stations.batches import MONTH, Record
 from gee_drought.stations.findings import Findings
 from gee_drought.stations.gaps import fill_days, fill_gaps, long_gaps
@@ -32,6 +34,8 @@ class CheckedRecords:
     daily: dict[str, Record] = field(default_factory=dict, repr=False)
     normals: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     """The median rain and temperatures of each calendar month in the fitting period."""
+    suspects: pd.DataFrame = field(default_factory=lambda: verdicts.joined([]), repr=False)
+    """The spells of the screening's table that are doubted or set aside."""
 
 
 def _fitted_rows(record: Record, fit_until: pd.Period | None) -> int:
@@ -47,14 +51,14 @@ class Checks:
     settings: StationOptions
     period: tuple[pd.Period, pd.Period] | None = None
     need_coordinates: bool = True
-    gridded_rain: GriddedRain | None = None
+    gridded_rain: dict[str, GriddedRain] = field(default_factory=dict)
+    """By source."""
     normals: dict[str, pd.DataFrame] | None = None
-    further_rain: dict[str, GriddedRain] = field(default_factory=dict)
 
 
 def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) -> CheckedRecords:
     """Thresholds, fill values and exclusions use months up to `fit_until` only. `raw` is left as it is."""
-    settings, gridded_rain = checks.settings, checks.gridded_rain
+    settings, trusted = checks.settings, Trusted(checks.settings.trusted)
     sites, findings = raw.sites, raw.findings.copy()
     records = [replace(record, values=dict(record.values)) for record in raw.records]
 
@@ -66,10 +70,10 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
     records = [record for record in records if record.station_id not in reasons]
 
     fitted = [_fitted_rows(record, fit_until) for record in records]
-    check_units(records, fitted, settings.units, findings, has_grid=gridded_rain is not None)
+    check_units(records, fitted, settings.units, findings, has_grid=bool(checks.gridded_rain))
     unchecked = [_as_read(record, settings) for record in records]
     for record, rows in zip(records, fitted, strict=True):
-        check_record(record, rows, sites.at[record.station_id, "lat"], settings.extremes == "drop", findings)
+        check_record(record, rows, sites.at[record.station_id, "lat"], settings.extremes == "drop", trusted, findings)
     by_month = [_monthly(record, settings, fit_until, findings) for record in records]
     with_rain = {r.station_id for r in by_month if np.isfinite(r.values.get("precip_mm", np.nan)).any()}
     for station in sites.index.difference(list(with_rain)):
@@ -77,16 +81,17 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
 
     monthly: dict[str, pd.DataFrame] = {}
     set_aside: dict[str, pd.DataFrame] = {}
-    normals = dict(checks.normals or {})
+    normals, suspects = dict(checks.normals or {}), verdicts.joined([])
     if with_rain:
         usable = sites.drop(list(reasons))
         monthly = month_tables([r for r in by_month if r.station_id in with_rain], usable.index)
         as_read = month_tables([r for r in unchecked if r.station_id in with_rain], usable.index)
         months = monthly["precip_mm"].index
         fitted_months = len(months) if fit_until is None else int((months <= fit_until).sum())
-        screen = Screen(raw.source, usable, months, fitted_months, settings.trusted, findings, normals)
-        off_the_grid, set_aside = screen.run(monthly, as_read, gridded_rain, checks.further_rain)
-        reasons |= off_the_grid
+        is_unit_stated = settings.units.get("precip_mm") == "mm"
+        screen = Screen(raw.source, usable, months, fitted_months, trusted, is_unit_stated, findings, normals)
+        set_aside, suspects = screen.run(monthly, as_read, checks.gridded_rain), screen.suspects
+        reasons |= screen.left_out
         monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
     if settings.max_gap_months is not None:
         reasons |= long_gaps(monthly, settings.max_gap_months, fit_until, checks.period)
@@ -105,7 +110,7 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
         add_mean_temperature(record, _fitted_rows(record, fit_until))
     filled = _fill(monthly, daily, sites, settings, fit_until, findings)
     excluded = pd.DataFrame(sorted(reasons.items()), columns=["station_id", "reason"])
-    return CheckedRecords(sites, monthly, filled, bool(daily), findings.table(), excluded, daily, normals)
+    return CheckedRecords(sites, monthly, filled, bool(daily), findings.table(), excluded, daily, normals, suspects)
 
 
 def _as_read(record: Record, settings: StationOptions) -> Record:

@@ -1,6 +1,7 @@
 """Faults in rain that show over a network or a year, where local storms cancel. Arrays are month x station."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ Mask = NDArray[np.bool_]
 
 # Gauges in a rain shadow can have a quarter of what a grid shows. The nearest wrong unit is ten times off.
 UNIT_RATIO = 6
+# In the drought of January 2016, Colombia's typical gauge had a quarter of the gridded rain.
+NO_DROUGHT_RATIO = 16
 # Below this, grids and gauges differ many times over with nothing wrong.
 DESERT_MM_A_MONTH = 5
 NETWORK_STATIONS = 4
@@ -38,7 +41,7 @@ def is_desert(expected: Floats) -> Mask:
 
 @dataclass(frozen=True)
 class Network:
-    """The gauges beside what the grid says that they should have measured."""
+    """The gauges beside what a grid says that they should have measured."""
 
     rain: Floats
     expected: Floats
@@ -51,35 +54,50 @@ class Network:
         return np.clip(np.nan_to_num(_ratio(gauged, gridded), nan=1), LEAST_SHORTFALL, 1)
 
     @property
-    def grid_ratio(self) -> Floats:
-        """Grid over gauges in the months in which the grid is out of scale. Missing in the others."""
-        gauged, gridded, usual = self._means()
-        # Where the two disagree, the one that is further from the usual rain is wrong.
+    def grid_is_off(self) -> Mask:
+        """By month. Where the two disagree, the one that is further from the usual rain is no witness."""
+        gauged, gridded, usual = self._all_means
         is_odder = np.abs(np.log(_ratio(gridded, usual))) > np.abs(np.log(_ratio(gauged, usual)))
-        ratio = np.where(self._disagree & is_odder, _ratio(gridded, gauged), np.nan)
         is_wet = (self.rain > GROUP_MM) & np.isfinite(self.expected)
-        return np.where(is_a_group(is_wet & (self.expected == 0), is_wet), 0, ratio)
+        return (self._disagree & is_odder) | is_a_group(is_wet & (self.expected == 0), is_wet)
 
     @property
-    def faulty_gauges(self) -> Mask:
-        """In the months in which all or a good part of the gauges are a unit off, the ones that are."""
-        ratio, is_telling = self._station_ratio, np.isfinite(self.rain) & (self.expected > GROUP_MM)
-        gauged, gridded, _ = self._means()
-        disagree = self._disagree & np.isnan(self.grid_ratio)
-        group_is_low = is_a_group(is_telling & (ratio < 1 / (UNIT_RATIO + 1)), is_telling)
-        are_low = (disagree & (gauged < gridded)) | (group_is_low & np.isnan(self.grid_ratio))
-        are_high = disagree & (gauged > gridded)
-        return (are_low[:, None] & (ratio < 2 / UNIT_RATIO)) | (are_high[:, None] & (ratio > UNIT_RATIO / 2))
+    def low_together(self) -> Mask:
+        """In the months in which all or a good part of the gauges are a unit too low, the ones that are."""
+        gauged, gridded, _ = self._all_means
+        are_low = is_a_group(self._is_telling & (self._station_ratio < 1 / (UNIT_RATIO + 1)), self._is_telling)
+        are_low |= self._disagree & (gauged < gridded)
+        return are_low[:, None] & (self._station_ratio < 2 / UNIT_RATIO)
 
     @property
+    def high_together(self) -> Mask:
+        gauged, gridded, _ = self._all_means
+        return (self._disagree & (gauged > gridded))[:, None] & (self._station_ratio > UNIT_RATIO / 2)
+
+    @property
+    def beyond_drought(self) -> Mask:
+        """Those of `low_together` in a month in which many gauges have next to nothing of an ordinary month's rain."""
+        is_ordinary = self._is_telling & (self.expected > self.normal / 2)
+        is_empty = is_ordinary & (self._station_ratio < 1 / NO_DROUGHT_RATIO)
+        return self.low_together & is_a_group(is_empty, self._is_telling, share=0.4)[:, None]
+
+    @cached_property
     def _station_ratio(self) -> Floats:
         return _ratio(self.rain, self.expected)
 
-    @property
+    @cached_property
+    def _is_telling(self) -> Mask:
+        return np.isfinite(self.rain) & (self.expected > GROUP_MM)
+
+    @cached_property
     def _shared(self) -> Mask:
         return np.isfinite(self.rain) & np.isfinite(self.expected) & ~is_desert(self.expected)
 
-    def _means(self, chosen: Mask | bool = True) -> tuple[Floats, Floats, Floats]:
+    @cached_property
+    def _all_means(self) -> tuple[Floats, Floats, Floats]:
+        return self._means(True)
+
+    def _means(self, chosen: Mask | bool) -> tuple[Floats, Floats, Floats]:
         """Of the gauges, the grid and the normals in each month. Missing where too few stations have the first two."""
         shared = self._shared & chosen
         shared &= shared.sum(axis=1, keepdims=True) >= NETWORK_STATIONS
@@ -87,9 +105,9 @@ class Network:
             means = [np.nanmean(np.where(shared, each, np.nan), 1) for each in (self.rain, self.expected, self.normal)]
         return means[0], means[1], means[2]
 
-    @property
+    @cached_property
     def _disagree(self) -> Mask:
-        gauged, gridded, _ = self._means()
+        gauged, gridded, _ = self._all_means
         wetter = np.fmax(gauged, gridded)
         is_telling = (wetter > TELLING_MM) & (wetter * self._shared.sum(axis=1) > TELLING_TOTAL_MM)
         return is_a_unit_off(_ratio(gauged, gridded)) & is_telling

@@ -15,8 +15,9 @@ from gee_drought.stations.variables import TEMPERATURE_UNITS, TEMPERATURES, VARI
 RARE_CELSIUS = {"tmean_c": 43, "tmax_c": 53, "tmin_c": 38, "ground_temp_c": 70}
 ABOVE_THE_MEAN_C = {"tmax_c": 5, "tmin_c": -5}
 WETTEST_YEAR_MM = 14_000
-# Tenths come as whole numbers, and few real records of whole numbers are this wet.
-WET_YEAR_MM, WET_DAY_MM = 3_000, 35
+# Tenths come as whole numbers. One station may be this wet, but hardly a whole file of them.
+WET_YEAR_MM, WET_DAY_MM = 6_000, 40
+NOTABLE_YEAR_MM = 3_000
 # Few networks are this dry, and nearly all are in inches, as are many in cm or mm/day.
 DRY_YEAR_MM = 100
 ENOUGH_WET = 10
@@ -57,16 +58,18 @@ def check_units(
             if name != "precip_mm":
                 doubt = _doubt(name, series, record.is_daily, is_stated) if len(series) >= 3 else None
             elif not has_grid and name not in stated and (rain := _rain(record, series)):
-                doubt = _too_wet(rain)
+                doubt = _tenths(rain) if rain.year > WETTEST_YEAR_MM and len(rain.wet) >= ENOUGH_WET else None
                 rains.append(rain)
             if doubt:
                 raise DroughtError(_message(record, name, doubt, stated.get(name)) + advice)
     fahrenheit = any(parse_unit(name, unit) == TEMPERATURE_UNITS["F"] for name, unit in stated.items())
-    _refuse_dry_groups(rains, fahrenheit, advice)
-    # What is left is one dry station among others, and more probably a desert.
+    _refuse_groups(rains, fahrenheit, advice)
+    # What is left is more probably a desert, or a monsoon coast.
     for rain in rains:
-        if _like_inches(rain, fahrenheit):
-            reason = f"averages {rain.year:,.0f} a year; check that it is not in inches"
+        may_be_tenths = rain.year > NOTABLE_YEAR_MM and _multiples(rain.wet, 1)
+        if may_be_tenths or _like_inches(rain, fahrenheit):
+            unit = "tenths of a millimetre" if may_be_tenths else "inches"
+            reason = f"averages {rain.year:,.0f} a year; check that it is not in {unit}"
             findings.add(rain.record.station_id, "precip_mm", "kept", reason, rain.record.times)
 
 
@@ -80,7 +83,7 @@ def _message(record: Record, name: str, doubt: Doubt, stated_unit: str | None) -
             f"or state another of {', '.join(VARIABLES[name].units)}."
         )
     also = {
-        "precip_mm": ' If it is right as it is, state "mm" in the same way.',
+        "precip_mm": ' If it is right as it is, state "mm" in the same way (--unit precip_mm=mm).',
         "temperature": " Check the unit of precip_mm too.",
     }
     return (
@@ -102,8 +105,8 @@ def _is_alone(record: Record, name: str, unit_name: str) -> bool:
     return any(abs(level(each, False) - own) < abs(level(each, True) - own) for each in others)
 
 
-def _refuse_dry_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> None:
-    """Ask for the unit where most of the network, or of one file, is too dry for millimetres."""
+def _refuse_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> None:
+    """Ask for the unit where most of the network, or of one file, is too dry or too wet for millimetres."""
     by_file: dict[str, list[Rain]] = defaultdict(list)
     for rain in rains:
         by_file[rain.record.source_of("precip_mm")].append(rain)
@@ -118,6 +121,9 @@ def _refuse_dry_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> None
         dry = [rain for rain in group if is_doubtful(rain, is_network=group is rains or len(group) > 2)]
         if 2 * len(dry) > len(group):
             raise DroughtError(_too_dry(dry, len(group)) + advice)
+        wet = list(filter(_like_tenths, group))
+        if 2 * len(wet) > len(group):
+            raise DroughtError(_message(wet[0].record, "precip_mm", _tenths(wet[0]), None) + advice)
 
 
 def _too_dry(dry: list[Rain], stations: int) -> str:
@@ -166,11 +172,8 @@ def _rain(record: Record, series: Floats) -> Rain | None:
     return Rain(record, rain.mean() * (365.25 if record.is_daily else 12), wet, len(wet) / len(rain))
 
 
-def _too_wet(rain: Rain) -> Doubt | None:
-    is_impossible = rain.year > WETTEST_YEAR_MM and len(rain.wet) >= ENOUGH_WET
-    if is_impossible or _like_tenths(rain):
-        return Doubt(f"averages {rain.year:,.0f} a year", "tenths of a millimetre", "0.1 mm")
-    return None
+def _tenths(rain: Rain) -> Doubt:
+    return Doubt(f"averages {rain.year:,.0f} a year", "tenths of a millimetre", "0.1 mm")
 
 
 def _like_tenths(rain: Rain) -> bool:

@@ -1,8 +1,10 @@
 """Checks on one station's values. No check looks at another station, or fits a threshold after the fitting period."""
 
 import numpy as np
+import pandas as pd
 
 from gee_drought.core.errors import DroughtError
+from gee_drought.core.verdicts import Trusted
 from gee_drought.stations.batches import DAY, MONTH, Record
 from gee_drought.stations.findings import Findings
 from gee_drought.stations.pet import daylight_hours
@@ -22,7 +24,9 @@ RAIN_EXTREME = {"day": (12, 400.0), "month": (6, 800.0)}
 STORM_SHARE = 0.25
 
 
-def check_record(record: Record, fitted: int, lat: float, drop_extremes: bool, findings: Findings) -> None:
+def check_record(
+    record: Record, fitted: int, lat: float, drop_extremes: bool, trusted: Trusted, findings: Findings
+) -> None:
     """Blank the values that fail. Thresholds come from the first `fitted` values.
 
     A series that loses a value is replaced in `record`, so that the one that was read can be checked again.
@@ -71,6 +75,8 @@ def check_record(record: Record, fitted: int, lat: float, drop_extremes: bool, f
         bad = (
             _rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(name, series, month, fitted, step)
         )
+        if bad.any():
+            bad[bad] = ~trusted.covers(record.station_id, pd.DatetimeIndex(times[bad]).to_period("M"))
         if drop_extremes:
             drop(name, bad, "far beyond the station's extremes")
         else:

@@ -1,8 +1,9 @@
-"""Monthly rain held against three witnesses: the gridded rain, the neighbours and the station's own history.
+"""Monthly rain held against its witnesses: each grid of rain, the neighbours, and the station's other months.
 
 Arrays are month x station. What is learnt comes from the first `fitted` months.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,14 +12,7 @@ from scipy.spatial import KDTree
 
 from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.stations import spells
-from gee_drought.stations.network_rain import (
-    DESERT_MM_A_MONTH,
-    Network,
-    is_a_group,
-    is_a_unit_off,
-    is_desert,
-    wild_years,
-)
+from gee_drought.stations.network_rain import Network, is_a_group, is_desert, wild_years
 from gee_drought.stations.standardise import Floats
 
 STUCK = 0.0
@@ -35,21 +29,14 @@ NETWORK_SHARE = 0.5
 # How far below or above its own normal a value must lie for the station's history to speak against it.
 LOW, HIGH = 1 / 3, 2.0
 DRY = 0.5
+# What one month may prove: a doubt that the next month settles, half of such a doubt, and little.
+NEEDS_ANOTHER_MONTH = 1.5 * spells.SWITCH_COST
 NEEDS_TWO_MONTHS, NEEDS_MANY_MONTHS = 0.75 * spells.SWITCH_COST, 0.125 * spells.SWITCH_COST
+# Grids are several times off in months with less rain than this, so a change of unit must show in wetter ones.
+WET_MM = 40
 
 
-def whole_record_ratio(rain: Floats, grid: Floats, fitted: int) -> Floats:
-    """Gauge over grid for each station that is off by a unit's worth; missing for the others."""
-    shared = np.isfinite(rain) & np.isfinite(grid)
-    is_established = shared[:fitted].sum(axis=0) >= MIN_SHARED_MONTHS
-    shared[fitted:] &= ~is_established
-    level = _level(np.where(shared, rain, np.nan), grid)
-    with spells.empty_is_missing():
-        wetter = np.fmax(*(np.nanmean(np.where(shared, each, np.nan), axis=0) for each in (rain, grid)))
-    return np.where(is_a_unit_off(level) & (wetter > DESERT_MM_A_MONTH), level, np.nan)
-
-
-def _level(rain: Floats, reference: Floats) -> Floats:
+def level(rain: Floats, reference: Floats) -> Floats:
     """Each station's usual ratio to a reference: the median over its wetter months, which a bad spell cannot move."""
     with spells.empty_is_missing():
         reference = np.where(np.isfinite(rain), reference, np.nan)
@@ -68,12 +55,21 @@ class Witness:
     @classmethod
     def learn(cls, rain: Floats, reference: Floats, fitted: int) -> "Witness":
         """`reference` is in millimetres. A station with no history is expected to measure just that."""
-        expected = reference * np.nan_to_num(_level(rain[:fitted], reference[:fitted]), nan=1)
+        expected = reference * np.nan_to_num(level(rain[:fitted], reference[:fitted]), nan=1)
         errors = (np.sqrt(rain) - np.sqrt(expected))[:fitted]
         with spells.empty_is_missing():
             # A dry season's errors are all near zero, and would make every wet month look wild.
             is_wet = expected[:fitted] >= np.nanmedian(expected[:fitted], axis=0)
         return cls(expected, spells.typical_error(np.where(is_wet, errors, np.nan), LEAST_ERROR))
+
+    @classmethod
+    def nearest(cls, rain: Floats, witnesses: Sequence["Witness"]) -> "Witness":
+        """In each month, the one that agrees best with the gauge, since any one is enough to confirm it."""
+        expected = np.stack([each.expected for each in witnesses])
+        spread = np.stack([np.broadcast_to(each.spread, rain.shape) for each in witnesses])
+        errors = np.abs(np.sqrt(np.nan_to_num(rain)) - np.sqrt(expected)) / spread
+        best = np.nan_to_num(errors, nan=np.inf).argmin(axis=0)[None]
+        return cls(np.take_along_axis(expected, best, 0)[0], np.take_along_axis(spread, best, 0)[0])
 
     def evidence(self, rain: Floats, factor: float) -> Floats:
         """For the rain being `factor` times what fell."""
@@ -87,33 +83,73 @@ class Witness:
 
 @dataclass(frozen=True)
 class RainFaults:
-    is_faulty: NDArray[np.bool_]
+    is_set_aside: NDArray[np.bool_]
+    is_doubted: NDArray[np.bool_]
+    """Where later months, or a person, must tell a fault from weather."""
     expected: Floats
-    """What the grid, or without it the neighbours or the normal, says that each station should have measured."""
-    grid_ratio: Floats
-    """For each month in which the grid, and not the gauges, is out of scale: grid over gauges. Missing elsewhere."""
+    """What the grids, or without them the neighbours or the normal, say that each station should have measured."""
 
 
-def find(rain: Floats, grid: Floats, normal: Floats, places: Floats, fitted: int) -> RainFaults:
-    """`places` holds each station's longitude and latitude. `grid` is missing where there is none."""
-    by_grid = Witness.learn(rain, grid, fitted)
+def find(rain: Floats, grids: Sequence[Floats], normal: Floats, places: Floats, fitted: int) -> RainFaults:
+    """`places` holds each station's longitude and latitude. A grid is missing where it has no value."""
+    faults = _find(rain, grids, normal, places, fitted)
+    if 0 < fitted < len(rain):
+        # Later months may clear a doubt about the fitted ones, but must find nothing new in them.
+        early = slice(fitted)
+        alone = _find(rain[early], [grid[early] for grid in grids], normal[early], places, fitted)
+        faults.is_doubted[early] = alone.is_doubted & (faults.is_doubted | faults.is_set_aside)[early]
+        faults.is_set_aside[early] = alone.is_set_aside
+    return faults
+
+
+def _find(rain: Floats, grids: Sequence[Floats], normal: Floats, places: Floats, fitted: int) -> RainFaults:
+    witnesses = [_credible(rain, grid, normal, fitted) for grid in grids or [np.full(rain.shape, np.nan)]]
+    by_grid = Witness.nearest(rain, witnesses)
+    has_two_grids = np.isfinite([each.expected for each in witnesses]).sum(axis=0) > 1
     network = Network(rain, by_grid.expected, normal)
     # In a drought, satellites see rain that evaporates before it lands. What the whole network lacks is no fault.
     adjusted = replace(by_grid, expected=by_grid.expected * network.shortfall[:, None])
     against_grid = {factor: adjusted.evidence(rain, factor) for factor in (*FACTORS, STUCK)}
     # Neighbours that changed their unit on the same day must not vouch for each other.
     is_doubtful = np.any([evidence > DOUBTFUL for evidence in against_grid.values()], axis=0)
-    nearby = _nearby_rain(np.where(is_doubtful, np.nan, rain), places, fitted)
-    by_neighbours = Witness.learn(rain, nearby, fitted)
-
-    by_history = _against_history(rain, grid, normal, fitted)
-    is_faulty = network.faulty_gauges | by_history
-    for factor, evidence in against_grid.items():
-        evidence = _agreed(evidence, by_neighbours.evidence(rain, factor))
-        evidence = np.minimum(evidence, _most_evidence(rain, normal, adjusted.expected, factor))
-        is_faulty |= spells.in_spell(evidence) | _across_the_network(evidence)
+    by_neighbours = Witness.learn(rain, nearby_rain(np.where(is_doubtful, np.nan, rain), places, fitted), fitted)
     expected = np.where(np.isnan(by_grid.expected), by_neighbours.expected, by_grid.expected)
-    return RainFaults(is_faulty, np.where(by_history, normal, expected), network.grid_ratio)
+
+    by_history = _against_history(rain, any_grid(grids, rain.shape), normal, fitted)
+    is_set_aside, is_doubted = by_history.copy(), network.beyond_drought | network.high_together
+    low_together = network.low_together
+    for factor, by_grids in against_grid.items():
+        evidence = _agreed(by_grids, by_neighbours.evidence(rain, factor))
+        evidence = np.minimum(evidence, _most_evidence(rain, normal, adjusted.expected, factor))
+        together = _across_the_network(evidence)
+        if factor > 1:
+            proof = evidence
+            is_doubted |= together
+        else:
+            together |= low_together & ((rain == 0) == (factor == STUCK))
+            evidence = np.where(together, np.fmax(evidence, NEEDS_ANOTHER_MONTH), evidence)
+            proof = np.minimum(evidence, _most_proof_of_dryness(expected, has_two_grids))
+            is_doubted |= together & has_two_grids & (expected > WET_MM)
+        is_set_aside |= spells.in_spell(proof, must_end=True)
+        is_doubted |= spells.in_open_spell(evidence)
+    return RainFaults(is_set_aside, is_doubted & ~is_set_aside, np.where(by_history, normal, expected))
+
+
+def _credible(rain: Floats, grid: Floats, normal: Floats, fitted: int) -> Witness:
+    """A grid as a witness, without the months in which it is the one that is out of scale."""
+    witness = Witness.learn(rain, grid, fitted)
+    is_off = Network(rain, witness.expected, normal).grid_is_off
+    return replace(witness, expected=np.where(is_off[:, None], np.nan, witness.expected))
+
+
+def _most_proof_of_dryness(expected: Floats, has_two_grids: NDArray[np.bool_]) -> Floats:
+    """One dry month between ordinary ones is weather, unless two grids both had a wet one."""
+    return np.where(expected > WET_MM, np.where(has_two_grids, np.inf, NEEDS_ANOTHER_MONTH), NEEDS_TWO_MONTHS)
+
+
+def any_grid(grids: Sequence[Floats], shape: tuple[int, ...]) -> Floats:
+    """Missing only where all are."""
+    return np.fmax.reduce([np.full(shape, np.nan), *grids])
 
 
 def checked_history(rain: Floats, grid: Floats, fitted: int) -> NDArray[np.bool_]:
@@ -159,12 +195,12 @@ def _across_the_network(evidence: Floats) -> NDArray[np.bool_]:
     return is_doubtful & is_a_group(is_doubtful, np.isfinite(evidence), NETWORK_SHARE)[:, None]
 
 
-def _nearby_rain(rain: Floats, places: Floats, fitted: int) -> Floats:
-    """The median over each station's nearest neighbours of their rain, each scaled to the station's own mean."""
+def nearby_rain(rain: Floats, places: Floats, fitted: int, is_scaled: bool = True) -> Floats:
+    """The median over each station's nearest neighbours of their rain, by default scaled to the station's own mean."""
     nearby = np.full(rain.shape, np.nan)
     placed = np.flatnonzero(np.isfinite(places).all(axis=1) & np.isfinite(rain[:fitted]).any(axis=0))
     with spells.empty_is_missing():
-        mean = np.nanmean(rain[:fitted], axis=0)
+        mean = np.nanmean(rain[:fitted], axis=0) if is_scaled else np.ones(rain.shape[1])
         relative = rain / np.where(mean > 0, mean, np.nan)
     points = unit_vectors(places[placed]) * EARTH_RADIUS_KM
     _, nearest = KDTree(points).query(points, NEIGHBOURS + 1, distance_upper_bound=NEIGHBOUR_KM)

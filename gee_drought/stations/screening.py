@@ -1,21 +1,28 @@
-"""Acting on faults that show only beside other evidence: a few stations are set aside, and many stop the job."""
+"""The stations' half of the screening: which of their months are doubted or set aside, and why."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, list_stations
-from gee_drought.stations import rain_faults, temperature_faults
+from gee_drought.core.months import runs
+from gee_drought.core.verdicts import DOUBTED, SET_ASIDE, STATION, Trusted
+from gee_drought.stations import rain_faults, temperature_faults, whole_records
 from gee_drought.stations.batches import MONTH
 from gee_drought.stations.findings import Findings
-from gee_drought.stations.network_rain import NEGLIGIBLE_MM, Network
+from gee_drought.stations.network_rain import NEGLIGIBLE_MM, NO_DROUGHT_RATIO, is_a_unit_off
 from gee_drought.stations.standardise import Floats
 
-SET_ASIDE = "set aside"
 CHECKED = ("precip_mm", "tmean_c", "tmax_c", "tmin_c")
+NETWORK = "(all stations)"
 FEW_STATIONS, FEW_SHARE = 2, 0.2
+# A whole file or source is in another unit if this share of the stations shows it.
+WHOLE_SHARE = 0.75
 MIN_NORMAL_YEARS = 5
 # What a gauge shows for each millimetre that fell, and the unit which that suggests.
 RAIN_UNITS = {
@@ -24,7 +31,6 @@ RAIN_UNITS = {
     10.0: ("tenths of a millimetre", "0.1 mm"),
     25.4: ("millimetres that were read as inches", "mm"),
 }
-TRUST = "list the station or the month in trusted = [...] under [stations] (for `indices`, --trust)"
 
 Tables = dict[str, pd.DataFrame]
 GriddedRain = Callable[[pd.DataFrame, pd.PeriodIndex], Floats]
@@ -33,44 +39,47 @@ GriddedRain = Callable[[pd.DataFrame, pd.PeriodIndex], Floats]
 
 @dataclass
 class Screen:
-    """The checks on one network. Its tables are month x station, in the order of `sites`."""
+    """The screening of one network. Its tables are month x station, in the order of `sites`."""
 
     source: str
     sites: pd.DataFrame
     months: pd.PeriodIndex
     fitted: int
-    """How many months the checks learn from. Later months never change what is found in these."""
-    trusted: list[str]
+    """How many months it learns from. Later months never add to what is found in these."""
+    trusted: Trusted
+    is_unit_stated: bool
+    """Whether the user has said that the rain is in millimetres."""
     findings: Findings
     normals: Tables
     """By variable, calendar month x station. Those that are given serve where the records are too short for their own.
     `run` adds the rest."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """From `run`: the stations that are of no use, with the reasons."""
+    _lines: list[tuple[str, ...]] = field(default_factory=list)
 
-    def run(
-        self,
-        monthly: Tables,
-        as_read: Tables,
-        gridded_rain: GriddedRain | None,
-        further_rain: Mapping[str, GriddedRain],
-    ) -> tuple[dict[str, str], Tables]:
-        """The stations to leave out, with the reasons, and for each variable the months to set aside.
-
-        The gauges are judged by `gridded_rain`. The sound ones then judge each source of `further_rain`.
-        """
+    def run(self, monthly: Tables, as_read: Tables, gridded_rain: Mapping[str, GriddedRain]) -> Tables:
+        """For each variable, the months that must not be used. `gridded_rain` is by source."""
         values = {name: monthly[name].fillna(as_read[name]).to_numpy() for name in CHECKED if name in as_read}
         rain = values.pop("precip_mm")
         rain = np.where(rain >= 0, rain, np.nan)
-        grid = self._grid(gridded_rain) if gridded_rain else np.full(rain.shape, np.nan)
-        left_out = self._rain_records(rain, grid)
-        rain[:, self.sites.index.isin(list(left_out))] = np.nan
-        faulty = {"precip_mm": self._rain_spells(rain, grid)}
-        for variable, source in further_rain.items():
-            self._check_further_source(variable, np.where(faulty["precip_mm"], np.nan, rain), self._grid(source))
+        grids = {name: self._grid(source) for name, source in gridded_rain.items()}
+        self._judge_records(rain, grids)
+        rain[:, self.sites.index.isin(list(self.left_out))] = np.nan
+        faulty = {"precip_mm": self._rain_spells(rain, list(grids.values()))}
         faulty |= {name: self._temperature_spells(name, temperature) for name, temperature in values.items()}
+        for name, is_faulty in faulty.items():
+            is_dropped = (as_read[name].notna() & monthly[name].isna()).to_numpy() & ~is_faulty
+            for row, column in np.argwhere(is_dropped):
+                self._note(name, [row], column, SET_ASIDE, "a value failed the checks within its own file")
         if "tmean_c" in monthly:
             # The mean may have been made from the two extremes.
             faulty["tmean_c"] = np.any([faulty[name] for name in values], axis=0)
-        return left_out, {name: pd.DataFrame(mask, self.months, self.sites.index) for name, mask in faulty.items()}
+        return {name: pd.DataFrame(mask, self.months, self.sites.index) for name, mask in faulty.items()}
+
+    @property
+    def suspects(self) -> pd.DataFrame:
+        """The spells of the screening's table that are doubted or set aside."""
+        return pd.DataFrame(sorted(self._lines), columns=verdicts.SPELL_COLUMNS)
 
     def _grid(self, gridded_rain: GriddedRain) -> Floats:
         grid = np.asarray(gridded_rain(self.sites, self.months), float)
@@ -79,58 +88,86 @@ class Screen:
             raise DroughtError(f"The gridded rain must be months x stations, {wanted}, but has the shape {grid.shape}.")
         return grid
 
-    def _rain_records(self, rain: Floats, grid: Floats) -> dict[str, str]:
-        """The stations whose whole record is a unit off the grid, with the reason."""
-        ratios = pd.Series(rain_faults.whole_record_ratio(rain, grid, self.fitted), self.sites.index)
-        ratios = ratios.drop(self.trusted, errors="ignore").dropna()
-        reasons = {
-            station: f"its whole record is {_against(ratio, 'the gridded rain')}" for station, ratio in ratios.items()
-        }
-        compared = int(np.isfinite(rain + grid).any(axis=0).sum())
-        if are_many(len(ratios), compared) or 2 * len(ratios) > compared:
-            raise DroughtError(
-                f"{self.source}: at {len(ratios)} of {compared} stations, the rain is "
-                f"{_against(ratios.median(), 'the gridded rain')}.\n{list_stations(reasons.items())}\n"
-                f'If so, set units = {{ precip_mm = "{_nearest_unit(ratios.median())[1]}" }} under [stations], or '
-                "convert these stations' records. If the records are right, check the unit of sources.precipitation."
+    def _judge_records(self, rain: Floats, grids: dict[str, Floats]) -> None:
+        ids, early = self.sites.index, slice(self.fitted)
+        is_checked = ~ids.isin(self.trusted.entries)
+        if grids:
+            ratios = {name: whole_records.ratio_to_grid(rain, grid, self.fitted) for name, grid in grids.items()}
+            ratio = whole_records.nearest_to_one(list(ratios.values()))
+            self._refuse_unknown_unit(pd.Series(ratio, ids)[is_checked], pd.DataFrame(ratios, ids)[is_checked])
+            is_faulty = whole_records.is_in_another_unit(rain, list(ratios.values()), self._places, self.fitted)
+            for column in np.flatnonzero(is_checked & is_a_unit_off(ratio)).tolist():
+                self._judge_level(rain, column, ratio[column], is_faulty[column])
+        fitted_grids = [grid[early] for grid in grids.values()]
+        best = whole_records.unrelated(rain[early], fitted_grids, self._places, self.months.month[early].to_numpy())
+        for column in np.flatnonzero(is_checked & np.isfinite(best)).tolist():
+            self.left_out[ids[column]] = (
+                f"its rain has nothing in common with the gridded rain or its neighbours' (r = {best[column]:.2f}). "
+                "Check its coordinates and dates, or name it in trusted"
             )
-        return reasons
 
-    def _rain_spells(self, rain: Floats, grid: Floats) -> np.ndarray:
-        """Where rain is to be set aside."""
-        places = self.sites[["lon", "lat"]].to_numpy(float)
+    def _judge_level(self, rain: Floats, column: int, ratio: float, is_faulty: bool) -> None:
+        station = self.sites.index[column]
+        if is_faulty:
+            self.left_out[station] = f"its whole record is {_against(ratio, 'the gridded rain')}"
+            return
+        reason = f"it has {_share(ratio)} the gridded rain; check that it is not in {_nearest_unit(ratio)[0]}"
+        self.findings.add(station, "precip_mm", "kept", reason, self._times(np.isfinite(rain[:, column])))
+
+    def _refuse_unknown_unit(self, ratio: pd.Series, by_source: pd.DataFrame) -> None:
+        """The one stop: nothing can be computed from a whole file or source until its unit is known."""
+        problems, off = [], ratio[is_a_unit_off(ratio.to_numpy())]
+        if len(off) > WHOLE_SHARE * ratio.count() and not self.is_unit_stated:
+            reasons = {station: f"it is {_against(each, 'the gridded rain')}" for station, each in off.items()}
+            problems.append(
+                f"{self.source}: at {len(off)} of {ratio.count()} stations, the rain is "
+                f"{_against(off.median(), 'the gridded rain')}.\n{list_stations(reasons.items())}\n"
+                f'If so, set units = {{ precip_mm = "{_nearest_unit(off.median())[1]}" }} under [stations]. If the '
+                'records are right, state "mm" there, and check the unit of sources.precipitation.'
+            )
+        for name, ratios in by_source.items():
+            is_far = (ratios > NO_DROUGHT_RATIO) | (ratios < 1 / NO_DROUGHT_RATIO)
+            if not problems and is_far.sum() > WHOLE_SHARE * ratios.count() and name not in self.trusted.entries:
+                problems.append(
+                    f"sources.{name}: the stations' whole records have {_share(ratios.median())} its rain. State the "
+                    f"source's unit, as in unit = \"mm/day\", or the stations'. "
+                    f'If both are right, name "{name}" in trusted.'
+                )
+        if problems:
+            raise DroughtError("\n".join(problems))
+
+    def _rain_spells(self, rain: Floats, grids: list[Floats]) -> NDArray[np.bool_]:
+        grid = rain_faults.any_grid(grids, rain.shape)
         history = np.where(rain_faults.checked_history(rain, grid, self.fitted), rain, np.nan)
-        normal, early = self._normal("precip_mm", history), slice(self.fitted)
-        faults = rain_faults.find(rain, grid, normal, places, self.fitted)
-        is_faulty = faults.is_faulty
-        if 0 < self.fitted < len(rain):
-            is_faulty[early] = rain_faults.find(rain[early], grid[early], normal[early], places, self.fitted).is_faulty
-        self._refuse_grid("precipitation", faults.grid_ratio)
-        is_faulty &= self._is_checked
+        normal = self._normal("precip_mm", history)
+        faults = rain_faults.find(rain, grids, normal, self._places, self.fitted)
 
-        def reason(chosen: np.ndarray) -> str:
-            witness = "the gridded rain" if np.isfinite(grid[chosen]).any() else "the rain to be expected"
-            measured, expected = rain[chosen].sum(), np.nansum(faults.expected[chosen])
+        def reason(rows: NDArray, column: int) -> str:
+            witness = "the gridded rain" if np.isfinite(grid[rows, column]).any() else "the rain to be expected"
+            measured, expected = rain[rows, column].sum(), np.nansum(faults.expected[rows, column])
             if not measured:
-                return f"stuck at zero, while {witness} was {expected / len(rain[chosen]):.0f} mm a month"
+                return f"stuck at zero, while {witness} was {expected / len(rows):.0f} mm a month"
             return _against(measured / max(expected, NEGLIGIBLE_MM), witness)
 
-        self._act("precip_mm", rain, is_faulty, reason)
-        return is_faulty
+        if ratio := whole_records.blank_zeros(rain, normal):
+            blanks = (
+                f"no month is ever rainless, and gaps are {ratio:.1f} times as common in the dry season. "
+                "If zeros were saved as blanks, the driest months are missing: ask for the records with their zeros"
+            )
+            self.findings.add(NETWORK, "precip_mm", "kept", blanks, self._times(np.arange(len(rain))))
+        is_set_aside = self._record("precip_mm", rain, faults.is_set_aside, SET_ASIDE, reason)
+        return is_set_aside | self._record("precip_mm", rain, faults.is_doubted, DOUBTED, reason)
 
-    def _temperature_spells(self, name: str, temperature: Floats) -> np.ndarray:
-        """Where a temperature is to be set aside."""
+    def _temperature_spells(self, name: str, temperature: Floats) -> NDArray[np.bool_]:
         normal, early = self._normal(name, temperature), slice(self.fitted)
         faults = temperature_faults.find(temperature, normal, self.fitted)
         if 0 < self.fitted < len(temperature):
             faults[early] = temperature_faults.find(temperature[early], normal[early], self.fitted)
-        is_faulty = (faults != "") & self._is_checked
 
-        def reason(chosen: np.ndarray) -> str:
-            return f"far from the station's normal, and looks like {pd.Series(faults[chosen]).mode()[0]}"
+        def reason(rows: NDArray, column: int) -> str:
+            return f"far from the station's normal, and looks like {pd.Series(faults[rows, column]).mode()[0]}"
 
-        self._act(name, temperature, is_faulty, reason)
-        return is_faulty
+        return self._record(name, temperature, faults != "", SET_ASIDE, reason)
 
     def _normal(self, name: str, values: Floats) -> Floats:
         """Each month's, by station."""
@@ -139,60 +176,34 @@ class Screen:
         self.normals[name] = normals.fillna(self.normals[name]) if name in self.normals else normals
         return self.normals[name].loc[self.months.month].to_numpy(float)
 
-    @property
-    def _is_checked(self) -> np.ndarray:
-        return ~self.months.astype(str).isin(self.trusted)[:, None] & ~self.sites.index.isin(self.trusted)
-
-    def _act(self, name: str, values: Floats, is_faulty: np.ndarray, reason: Callable[..., str]) -> None:
-        """List the faulty stations, or stop where too many share a month. `reason` takes an index into `values`."""
-        reporting = np.isfinite(values).sum(axis=1)
-        is_widespread = are_many(is_faulty.sum(axis=1), reporting)
-        columns = np.flatnonzero(is_faulty[is_widespread].any(axis=0))
-        if is_widespread.any():
-            spans = {self.sites.index[column]: self._span(is_faulty[:, column]) for column in columns}
-            raise DroughtError(
-                f"{self.source}: in {self._span(is_widespread)}, {name} at {len(columns)} of the "
-                f"{np.isfinite(values[is_widespread]).any(axis=0).sum()} stations is "
-                f"{reason(is_faulty & is_widespread[:, None])}.\n{list_stations(spans.items())}\n"
-                f"Give these months in the unit of the rest of the record, or remove them. If they are right, {TRUST}."
-            )
-        for column in np.flatnonzero(is_faulty.any(axis=0)):
+    def _record(
+        self, name: str, values: Floats, is_found: NDArray, state: str, reason: Callable[[NDArray, int], str]
+    ) -> NDArray[np.bool_]:
+        """List each spell that the user does not vouch for, and return where those are."""
+        is_faulty = is_found.copy()
+        for column in np.flatnonzero(is_found.any(axis=0)).tolist():
+            station = self.sites.index[column]
+            is_faulty[:, column] &= ~self.trusted.covers(station, self.months)
             rows = np.flatnonzero(is_faulty[:, column])
-            times = self.months.asi8[rows].astype(MONTH)
-            self.findings.add(self.sites.index[column], name, SET_ASIDE, reason((rows, column)), times)
+            # A gap in the record does not end a spell, and a sound month does.
+            sound_before = np.cumsum(np.isfinite(values[:, column]) & ~is_faulty[:, column])[rows]
+            for spell in filter(len, np.split(rows, np.flatnonzero(np.diff(sound_before)) + 1)):
+                why = reason(spell, column)
+                self._note(name, spell, column, state, why)
+                self.findings.add(station, name, state, why, self._times(spell))
+        return is_faulty
 
-    def _check_further_source(self, variable: str, rain: Floats, grid: Floats) -> None:
-        normal = self.normals["precip_mm"].loc[self.months.month].to_numpy(float)
-        expected = rain_faults.Witness.learn(rain, grid, self.fitted).expected
-        self._refuse_grid(variable, Network(rain, expected, normal).grid_ratio)
+    def _note(self, name: str, rows: NDArray | list[int], column: int, state: str, reason: str) -> None:
+        station = self.sites.index[column]
+        spells = runs(self.months[rows])
+        self._lines += [(STATION, station, name, str(each.first), str(each.last), state, reason) for each in spells]
 
-    def _refuse_grid(self, variable: str, grid_ratio: Floats) -> None:
-        is_off = np.isfinite(grid_ratio) & ~self.months.astype(str).isin(self.trusted)
-        if is_off.any():
-            raise DroughtError(
-                f"sources.{variable} is out of scale in {self._span(is_off)}: it has "
-                f"{_share(np.median(grid_ratio[is_off]))} the rain of many stations, which are nearer their normal. "
-                f"Correct those images, or their unit. If they are right, {TRUST}."
-            )
+    def _times(self, chosen: NDArray) -> NDArray:
+        return self.months.asi8[chosen].astype(MONTH)
 
-    def _span(self, chosen: np.ndarray) -> str:
-        months = self.months[chosen]
-        if len(months) == 1:
-            return str(months[0])
-        is_unbroken = len(months) == (months[-1] - months[0]).n + 1
-        return (
-            f"{months[0]} to {months[-1]}" if is_unbroken else f"{len(months)} months from {months[0]} to {months[-1]}"
-        )
-
-
-def describe_set_aside(quality: pd.DataFrame, since: pd.Period | None = None) -> list[str]:
-    """One notice about the spells in a quality table, or none if it has none."""
-    spells = quality[(quality["action"] == SET_ASIDE) & (quality["last"] >= str(since or ""))]
-    details = {}
-    for station, variable, _, reason, count, first, last in spells.itertuples(index=False):
-        months = first if count == 1 else f"{count} months from {first} to {last}"
-        details[f"{station}, {variable}"] = f"{months}: {reason}"
-    return [f"Set aside, and not used:\n{list_stations(details.items())}"] if details else []
+    @cached_property
+    def _places(self) -> Floats:
+        return self.sites[["lon", "lat"]].to_numpy(float)
 
 
 def are_many(faulty: np.ndarray | int, among: np.ndarray | int) -> np.ndarray:

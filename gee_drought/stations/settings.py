@@ -24,14 +24,14 @@ MciWeights = Literal["north", "south"] | tuple[float, float, float, float]
 MciKa = Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=12, max_length=12)]
 
 
-def _as_texts(given: Any) -> list[str]:
+def as_texts(given: Any) -> list[str]:
     return [str(item) for item in (given if isinstance(given, list | tuple) else [given])]
 
 
 class MciGroup(Table):
     """Stations with their own weights or Ka. What a group leaves out comes from [stations.mci]."""
 
-    stations: Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=1)]
+    stations: Annotated[list[str], BeforeValidator(as_texts), Field(min_length=1)]
     """Station ids, or patterns such as "55*"."""
     weights: MciWeights | None = None
     ka: MciKa | None = None
@@ -122,7 +122,7 @@ class StationOptions(Table):
     @field_validator("missing", "trace", "trusted", mode="before")
     @classmethod
     def _codes_as_text(cls, given: Any) -> list[str]:
-        return _as_texts(given)
+        return as_texts(given)
 
     @field_validator("encoding")
     @classmethod
@@ -202,7 +202,7 @@ class NetworkSettings(StationSettings):
     url: str = NOAA_URL
     cache: StudyPath = Field(default=Path("ghcn-cache"), validate_default=True)
     max_stations: int = Field(default=300, ge=1, le=5000)
-    leave_out: Annotated[list[str], BeforeValidator(_as_texts)] = []
+    leave_out: Annotated[list[str], BeforeValidator(as_texts)] = []
 
     @field_validator("source", mode="before")
     @classmethod

@@ -41,12 +41,22 @@ def log_likelihood(errors: Floats, spread: Floats) -> Floats:
     return -(TAIL_DEGREES + 1) / 2 * np.log1p((errors / spread) ** 2 / TAIL_DEGREES)
 
 
-def in_spell(evidence: Floats) -> NDArray[np.bool_]:
-    """The months on the likeliest path between sound and faulty (Viterbi's). A gap neither begins nor ends a spell."""
+def in_spell(evidence: Floats, must_end: bool = False) -> NDArray[np.bool_]:
+    """The months on the likeliest path between sound and faulty (Viterbi's). A gap neither begins nor ends a spell.
+
+    With `must_end`, only those that would stay in a spell even if the next month proved ordinary.
+    """
     known = np.nan_to_num(evidence)
     from_before = _carried(known, -SWITCH_COST)
-    from_after = _carried(known[::-1], 0)[::-1]
+    from_after = _carried(known[::-1], -SWITCH_COST if must_end else 0)[::-1]
     return (from_before + known + from_after > 0) & ~np.isnan(evidence)
+
+
+def in_open_spell(evidence: Floats) -> NDArray[np.bool_]:
+    """The months of a spell that no later month has ended."""
+    is_faulty = in_spell(evidence)
+    is_sound = ~is_faulty & ~np.isnan(evidence)
+    return is_faulty & ~np.logical_or.accumulate(is_sound[::-1])[::-1]
 
 
 def _carried(evidence: Floats, start: float) -> Floats:

@@ -3,9 +3,10 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -13,19 +14,20 @@ import pandas as pd
 import xarray as xr
 from pydantic import ValidationError
 
+from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, list_stations
 from gee_drought.core.months import Months, this_month
 from gee_drought.core.setting_tables import describe
-from gee_drought.stations import gauges
+from gee_drought.stations import gauges, station_verdicts
 from gee_drought.stations.indices import apply_indices, fit_indices
 from gee_drought.stations.network import CheckedRecords, Checks, check_records
 from gee_drought.stations.raw_records import RawRecords, read_files, read_frames
 from gee_drought.stations.reference_periods import parse_bound, parse_reference, reference_rows
-from gee_drought.stations.screening import GriddedRain, describe_set_aside
+from gee_drought.stations.screening import GriddedRain
 from gee_drought.stations.settings import NetworkSettings, StationOptions, StationSettings, refuse_frames
 from gee_drought.stations.standardise import MIN_REFERENCE_VALUES, MIN_WET_VALUES, Floats, check_scale
 from gee_drought.stations.station_pet import check_method
-from gee_drought.stations.targets import as_target, target_of
+from gee_drought.stations.targets import as_target, target_of, with_weather
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,8 @@ class Stations(CheckedRecords):
         The checked days of each station that has them.
     normals : dict of pandas.DataFrame
         The median rain and temperatures of each calendar month.
+    suspects : pandas.DataFrame
+        The spells of months that the screening doubted or set aside. `screen` gives the whole table.
     fit_until : pandas.Period or None
         The last month that the checks learnt from. None is the whole record.
 
@@ -201,6 +205,24 @@ class Stations(CheckedRecords):
         """
         return "\n".join(f"{kind.title}: {kind.account}" for kind in self._raw.kinds)
 
+    def screen(self, months: Any = None) -> pd.DataFrame:
+        """The screening's verdict on each month of each station. It was reached when the records were read.
+
+        Parameters
+        ----------
+        months : str or pair, optional
+            Such as "2018-01:2018-12". The default is the whole record.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each station, variable and month, with its `state` (sound, doubted, set aside or missing) and
+            the `reason`.
+        """
+        recorded = self.monthly["precip_mm"].index
+        span = Months(recorded[0], recorded[-1]) if months is None else Months.parse(months)
+        return verdicts.by_month(station_verdicts.table(self, span))
+
     def checked_until(self, month: Any) -> "Stations":
         """Run the checks again, learning their thresholds, fill values and exclusions from earlier months only.
 
@@ -322,6 +344,7 @@ class Stations(CheckedRecords):
         # Before the checks, which would learn from no months at all.
         reference_rows(self.monthly["precip_mm"].index, (start, end))
         stations = self if end is None else self.checked_until(end)
+        weather = station_verdicts.weather(stations)
         borrowing = gauges.without_thermometers(stations, (start, end)) if grid else []
         stations = gauges.with_grid_temperature(stations, borrowing, grid) if grid else stations
         fits = fit_indices(stations, [scale], pet, (start, end))
@@ -340,9 +363,9 @@ class Stations(CheckedRecords):
             raise DroughtError(f"No station has {label} in any month:\n{list_stations(left_out.items())}")
         if left_out:
             log.warning("Left out of %s:\n%s", label, list_stations(left_out.items()))
-        for notice in describe_set_aside(stations.quality):
+        for notice in station_verdicts.notices(stations):
             log.warning("%s", notice)
-        return target.isel(station=has_values)
+        return with_weather(target.isel(station=has_values), weather)
 
 
 def load_stations(
@@ -371,7 +394,7 @@ def load_stations(
     normals : dict of pandas.DataFrame, optional
         From an earlier `Stations`. They stand in for the history of records that come without theirs.
     further_rain : dict of callable, optional
-        More sources like `gridded_rain`, by name. A month in which the stations contradict one is an error.
+        More sources like `gridded_rain`, by name. A gauge that agrees with any of them is sound.
 
     Returns
     -------
@@ -379,7 +402,8 @@ def load_stations(
         The usable stations and their checked records.
     """
     refuse_frames(settings, "records")
-    checks = Checks(settings, period, need_coordinates, gridded_rain, normals, further_rain or {})
+    grids = ({"precipitation": gridded_rain} if gridded_rain else {}) | (further_rain or {})
+    checks = Checks(settings, period, need_coordinates, grids, normals)
     return check_stations(read_files(settings), checks, fit_until)
 
 
@@ -395,14 +419,18 @@ def _validated(kind: type[Settings], options: dict[str, Any]) -> Settings:
         raise describe(error, "Stations") from None
 
 
-def _rain_of(grid: RainGrid | None) -> GriddedRain | None:
+def _rain_of(grid: RainGrid | None) -> dict[str, GriddedRain]:
     if grid is None:
-        return None
+        return {}
     if not callable(getattr(grid, "rain_at", None)):
         raise DroughtError(
             f"rain_grid needs a method rain_at(sites, months), as Predictors has. A {type(grid).__name__} has none."
         )
-    return grid.rain_at
+    # Predictors can hold several sources of rain.
+    rain_at: Callable[..., Floats] = grid.rain_at
+    if sources := getattr(grid, "rain_sources", None):
+        return {name: partial(rain_at, variable=name) for name in sources}
+    return {"precipitation": rain_at}
 
 
 @contextmanager

@@ -30,6 +30,7 @@ from gee_drought.stations.settings import KEY_COLUMNS, StationOptions
 from gee_drought.stations.standardise import Floats
 
 SOURCE = "target"
+WEATHER = ("rain_departure", "temperature_departure")
 PLACE_COLUMNS = ["name", "lat", "lon"]
 
 
@@ -206,7 +207,7 @@ def _row_months(frame: pd.DataFrame, roles: dict[str, str]) -> Ordinals:
 
 
 def _value_column(frame: pd.DataFrame, roles: dict[str, str]) -> str:
-    others = [name for name in frame if name not in roles.values() and name != "filled"]
+    others = [name for name in frame if name not in roles.values() and name not in ("filled", *WEATHER)]
     numeric = [name for name in others if pd.api.types.is_numeric_dtype(frame[name])]
     candidates = numeric or others
     if len(candidates) != 1:

@@ -3,6 +3,8 @@
 `time` holds month starts without gaps, and `station` the ids as text. The coordinates are `lon`, `lat`,
 `station_name` and `filled` (the window rests on a filled value). The attributes are `standardised` (1 or 0) and,
 where they are known, `scale` and `fitted_until` (the last month that anything in it was fitted on).
+
+A target from `Stations` also has the coordinates of WEATHER, by which its stations witness for or against a source.
 """
 
 import logging
@@ -14,6 +16,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gee_drought.core.departures import StationWeather
 from gee_drought.core.errors import DroughtError, list_stations, suggest
 from gee_drought.stations.indices import StationIndices
 from gee_drought.stations.reading.frames import read_site_frame
@@ -30,7 +33,7 @@ from gee_drought.stations.target_meaning import (
     refuse_impossible,
     settle_scale,
 )
-from gee_drought.stations.target_tables import PLACE_COLUMNS, TargetTable, target_table
+from gee_drought.stations.target_tables import PLACE_COLUMNS, WEATHER, TargetTable, target_table
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +83,25 @@ def as_target(
         _, end = parse_reference(reference)
         table.attrs["fitted_until"] = str(end or table.months[-1])
     refuse_impossible(table, table.attrs["standardised"])
-    return _data_array(table)
+    weather = weather_of(values) if was_target else None
+    return with_weather(_data_array(table), weather) if weather else _data_array(table)
+
+
+def with_weather(target: xr.DataArray, weather: StationWeather) -> xr.DataArray:
+    months, stations = target.indexes["time"].to_period("M"), target.indexes["station"]
+    tables = (each.reindex(index=months, columns=stations) for each in (weather.rain, weather.temperature))
+    layers = ((("time", "station"), table.to_numpy(np.float32)) for table in tables)
+    return target.assign_coords(dict(zip(WEATHER, layers, strict=True)))
+
+
+def weather_of(target: Any) -> StationWeather | None:
+    """None for values that did not come from `Stations`."""
+    coordinates = getattr(target, "coords", {})
+    if not all(name in coordinates and set(target[name].dims) == {"time", "station"} for name in WEATHER):
+        return None
+    places = pd.DataFrame({name: target[name].to_pandas() for name in ("lon", "lat")})
+    rain, temperature = (target[name].transpose("time", "station").to_pandas().to_period("M") for name in WEATHER)
+    return StationWeather(places, rain, temperature)
 
 
 def _described(table: TargetTable, name: str | None, scale: int | None, standardised: bool | None) -> TargetTable:

@@ -26,7 +26,7 @@ from gee_drought.predictors.baseline import MIN_YEARS
 from gee_drought.predictors.catalog import LAND_COVER, PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES, Kind
 from gee_drought.predictors.rain_lists import expand_rain_list, is_further_rain
 from gee_drought.predictors.source import FILE_SUFFIXES, Source
-from gee_drought.stations.settings import PET_METHODS, NetworkSettings, StationOptions
+from gee_drought.stations.settings import PET_METHODS, NetworkSettings, StationOptions, as_texts
 from gee_drought.study import recipes
 from gee_drought.study.outreach_settings import BulletinSettings, ExposureSettings
 from gee_drought.study.paper_settings import PaperItem, check_labels, laid_over
@@ -269,6 +269,7 @@ class Config(Table):
     format: int = FORMAT
     name: str = Field(min_length=1, max_length=200)
     recipe: str = recipes.DEFAULT
+    trusted: Annotated[list[str], BeforeValidator(as_texts)] = []
     engine: EngineSettings
     region: RegionSettings
     period: PeriodSettings | None = None
@@ -375,6 +376,11 @@ class Config(Table):
         if self.stations is None:
             raise DroughtError('This step needs a [stations] table, with your records = "...", or source = "ghcn".')
         return self.stations
+
+    @property
+    def all_trusted(self) -> list[str]:
+        """`trusted`, with the entries that format 1 also takes under [stations] and [maps]."""
+        return [*self.trusted, *(self.stations.trusted if self.stations else []), *self.maps.trusted_months]
 
     @property
     def map_months(self) -> Months:

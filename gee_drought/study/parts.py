@@ -9,8 +9,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from gee_drought.core.errors import DroughtError, TooFewStations, list_reasons
+from gee_drought.core.departures import StationWeather
+from gee_drought.core.errors import DroughtError, TooFewStations, list_reasons, suggest
 from gee_drought.core.progress import log
+from gee_drought.core.verdicts import Trusted
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.region import Region
 from gee_drought.modelling.drought_model import DroughtModel
@@ -18,19 +20,19 @@ from gee_drought.modelling.fitting import warn_of
 from gee_drought.operations.manifest import Use
 from gee_drought.operations.publication import Publication
 from gee_drought.operations.published_network import Records
-from gee_drought.predictors.catalog import PRECIPITATION, TEMPERATURE
+from gee_drought.predictors.catalog import TEMPERATURE
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.source import Source
+from gee_drought.predictors.source_screening import Evidence
 from gee_drought.predictors.station_cells import reach_km
 from gee_drought.predictors.stored_months import Storing
 from gee_drought.predictors.vocabulary import lacking_sources
-from gee_drought.stations import gauges, monthly_mci, read_series
+from gee_drought.stations import gauges, monthly_mci, read_series, station_verdicts
 from gee_drought.stations.fits import IndexFits
 from gee_drought.stations.indices import StationIndices, apply_indices, fit_indices
 from gee_drought.stations.network import Checks
 from gee_drought.stations.public import ghcn_network
 from gee_drought.stations.raw_records import RawRecords, read_files
-from gee_drought.stations.screening import describe_set_aside
 from gee_drought.stations.station_set import NO_SPI, Stations, check_stations
 from gee_drought.stations.targets import target_of
 from gee_drought.study import choices, source_choice
@@ -95,10 +97,10 @@ class Parts:
             features,
             baseline=config.baseline if period else None,
             land_cover_year=period.last_trained.year if period else None,
-            trusted_months=config.maps.trusted_months,
-            wait_for_cover=self.publication is not None,
+            trusted=config.all_trusted,
             store_months=self.storing,
             lst_forest=self.ground_forest,
+            evidence=self._evidence,
         )
 
     def predictors_for(self, names: Sequence[str]) -> Predictors:
@@ -114,8 +116,19 @@ class Parts:
             names,
             baseline=(usual.baseline.first, usual.baseline.last),
             land_cover_year=usual.land_cover_year,
-            trusted_months=usual.trusted_months,
+            trusted=self.config.all_trusted,
+            evidence=self._evidence,
         )
+
+    @property
+    def _evidence(self) -> Evidence:
+        has_stations = self.config.stations is not None and self.config.period is not None
+        baselines = self.publication.manifest.stored.baselines if self.publication else {}
+        return Evidence((lambda: self.weather) if has_stations else None, baselines)
+
+    @cached_property
+    def weather(self) -> StationWeather:
+        return station_verdicts.weather(self.stations)
 
     @cached_property
     def raw_records(self) -> RawRecords:
@@ -137,16 +150,15 @@ class Parts:
     def stations(self) -> Stations:
         period, network = self.config.study_period, self.publication.network if self.publication else None
         normals = network.normals if network else {}
-        predictors = self.predictors
-        rain_sources = [name for name in predictors.sources if predictors.vocabulary.variables[name].is_rain]
-        rain = {name: partial(self.rain_at, name) for name in rain_sources}
         checks = Checks(
-            self.config.station_settings,
+            self.config.station_settings.model_copy(update={"trusted": self.config.all_trusted}),
             (period.months.first, period.months.last),
-            gridded_rain=rain.get(PRECIPITATION),
-            further_rain={name: source for name, source in rain.items() if name != PRECIPITATION},
+            gridded_rain={name: partial(self.rain_at, name) for name in self.predictors.rain_sources},
             normals={name: pd.DataFrame(table, range(1, 13)) for name, table in normals.items()},
         )
+        known = {*self.raw_records.sites.index, *self.predictors.sources}
+        for name in sorted(Trusted(self.config.all_trusted).names - known):
+            log.warning(f"trusted: {name!r} is no month, station or source of this study. {suggest(name, known)}")
         return check_stations(self.raw_records, checks, period.last_trained)
 
     def rain_at(self, variable: str, sites: pd.DataFrame, months: pd.PeriodIndex) -> NDArray:
@@ -221,7 +233,7 @@ class Parts:
         sites = self.stations.sites.drop(self.left_out["station_id"], errors="ignore")
         self._require_enough(len(sites.index.difference(self.helpers)))
         warn_of(self.left_out)
-        for notice in describe_set_aside(self.stations.quality):
+        for notice in station_verdicts.notices(self.stations):
             log.warning(notice)
         return sites
 

@@ -26,7 +26,7 @@ def _job(parts: Parts) -> Iterator[MonthlyJob]:
     found = find(parts)
     own = parts.for_publication(found)
     with own.predictors.held() as holdings:
-        yield MonthlyJob(found, holdings, own.use, own.records, own.predictors.trusted_months, own.out)
+        yield MonthlyJob(found, holdings, own.use, own.records, own.out)
 
 
 def monthly(
@@ -38,6 +38,9 @@ def monthly(
         if not dry_run and (bulletin or any(parts.out.glob("monthly/bulletin-*.html"))):
             timelines, exposure = SeriesTimeline(job, config.maps.land_cover), cache(partial(outreach.exposure, parts))
             Bulletins(timelines, outreach.house_style(config), exposure).update(result, asked, write_new=bulletin)
+        if not dry_run:
+            # Last of all, so that a run which is cut short loses no message.
+            job.doubts.mark_as_told()
     return result
 
 

@@ -1,12 +1,14 @@
 """The folder `maps`: NetCDF files of each scale and its outlook, and the area tables that were summed from them."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from gee_drought.core.errors import NothingToMap
 from gee_drought.core.files import read_cached_json, write_json
 from gee_drought.core.months import Months, runs
 from gee_drought.core.naming import fingerprint
@@ -44,19 +46,20 @@ def write(parts: Parts, trained: Trained, months: Months | None) -> dict[int, Wr
     ending = ".nc" if months is None else f"_{span}.nc".replace(" to ", "_")
     remove_dropped(folder, trained.manifest)
     # A few months are quicker to ask for directly than through an export.
-    predicted = {scale: model.predict(span, store=months is None) for scale, model in trained.models.items()}
-    paths = {scale: folder / (maps.about.quantity.stem + ending) for scale, maps in predicted.items()}
-    keys = {scale: _key(maps, span) for scale, maps in predicted.items()}
-    stale = [scale for scale in predicted if netcdf.stored_key(paths[scale]) != keys[scale]]
+    by_scale = predicted(trained, span, store=months is None)
+    paths = {scale: folder / (maps.about.quantity.stem + ending) for scale, maps in by_scale.items()}
+    keys = {scale: _key(maps, span) for scale, maps in by_scale.items()}
+    _remove_unmapped(folder, trained.manifest, by_scale, ending)
+    stale = [scale for scale in by_scale if netcdf.stored_key(paths[scale]) != keys[scale]]
 
-    outlooks = _outlooks(parts, trained, next(iter(predicted.values())).months)
+    outlooks = _outlooks(parts, trained, {scale: maps.months for scale, maps in by_scale.items()})
     outlook_paths = {scale: folder / f"outlook_{scale}{ending}" for scale in outlooks}
     stale_outlooks = [
         scale for scale, each in outlooks.items() if netcdf.stored_key(outlook_paths[scale]) != each.key(span)
     ]
     stored_outlooks = {scale: each.stored() for scale, each in outlooks.items()}
     if months is None:
-        stored = {scale: maps.home.runs for scale, maps in predicted.items() if isinstance(maps.home, StoredPrediction)}
+        stored = {scale: maps.home.runs for scale, maps in by_scale.items() if isinstance(maps.home, StoredPrediction)}
         due = [
             *(stored[scale] for scale in stale if scale in stored),
             *map(stored_outlooks.__getitem__, stale_outlooks),
@@ -67,7 +70,7 @@ def write(parts: Parts, trained: Trained, months: Months | None) -> dict[int, Wr
         write_json(folder / ASSET_LIST, {"assets": in_use})
 
     written = {}
-    for scale, maps in predicted.items():
+    for scale, maps in by_scale.items():
         about, grid = replace(maps.about, title=f"{maps.about.quantity} for {parts.config.name}"), maps.home.grid
         if scale in stale:
             blocks = track(maps.home.all_blocks(maps.months), f"Mapping {about.quantity}")
@@ -84,14 +87,41 @@ def write(parts: Parts, trained: Trained, months: Months | None) -> dict[int, Wr
     return written
 
 
-def _outlooks(parts: Parts, trained: Trained, months: list[pd.Period]) -> dict[int, OutlookMaps]:
+def _remove_unmapped(folder: Path, manifest: Manifest, mapped: Collection[int], ending: str) -> None:
+    """An earlier file of a scale that cannot be mapped now would pass for this run's."""
+    for scale in manifest.scales.keys() - mapped:
+        for path in (folder / f"{stem}_{scale}{ending}" for stem in (manifest.index, "outlook")):
+            if netcdf.stored_key(path):
+                path.unlink()
+
+
+def predicted(trained: Trained, months: Months, store: bool = False) -> dict[int, Maps]:
+    """Of each scale for which the screening leaves something to map. It stops only if there is none."""
+    found, refusals = {}, []
+    for scale, model in trained.models.items():
+        try:
+            found[scale] = model.predict(months, store=store)
+        except NothingToMap as refusal:
+            refusals.append(refusal)
+    if not found:
+        raise refusals[0]
+    for each in refusals:
+        log.warning(str(each))
+    return found
+
+
+def _outlooks(parts: Parts, trained: Trained, mapped: dict[int, list[pd.Period]]) -> dict[int, OutlookMaps]:
+    """From the months that each scale has a map of."""
     with parts.predictors.held() as holdings:
         stack = trained.manifest.stack(holdings, parts.predictors.vocabulary)
-    outlooks = trained.manifest.outlooks(trained.calibrated, holdings, stack, parts.known_months, months)
+    outlooks: dict[int, OutlookMaps] = {}
+    for scale, months in mapped.items():
+        model = {scale: trained.calibrated[scale]}
+        outlooks |= trained.manifest.outlooks(model, holdings, stack, parts.known_months, months)
     if outlooks:
         # They may read a source that the maps do not.
-        span = Months(months[0], months[-1])
-        stack.require(span, "The month to map")
+        span = Months(min(each[0] for each in mapped.values()), max(each[-1] for each in mapped.values()))
+        stack.require(span, "The month to map", to_map=True)
         stack.store_months(span)
     return outlooks
 
@@ -114,7 +144,7 @@ def timeline(parts: Parts, trained: Trained, written: dict[int, Written], land_c
     with parts.predictors.held() as holdings:
         historian = Historian(trained.calibrated, holdings, trained.estimates, local=config.maps.local)
     span = config.history_months
-    history = historian.plan([span], parts.predictors.trusted_months) if span else NO_HISTORY
+    history = historian.plan([span]) if span else NO_HISTORY
     tasks.require(parts.connection, historian.exports(history))
     write_json(folder / HISTORY_LIST, {"assets": history.assets(parts.connection.asset_root)})
     past = historian.homes(history, folder / "history")

@@ -1,6 +1,7 @@
 """The work behind the methods of `Study`, while its inputs stay as they are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gee_drought.core import verdicts
 from gee_drought.core.classes import parse_cuts
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import relative_path, write_csv
@@ -24,13 +26,17 @@ from gee_drought.maps.exposure import Exposure
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.timeline import Timeline
 from gee_drought.modelling.drought_model import DroughtModel
-from gee_drought.modelling.map_checks import checked_months
 from gee_drought.modelling.predictions import prediction_of
 from gee_drought.modelling.witness import Witness
 from gee_drought.models import known_models
+from gee_drought.models.adapting import reach_of
 from gee_drought.operations import publishing
+from gee_drought.predictors.inputs import Stored
+from gee_drought.predictors.map_screening import MapScreening
+from gee_drought.predictors.stack import Stack
 from gee_drought.report.run_report import RunReport, credits, featured_scale
 from gee_drought.report.viewer import VIEWER_OF_RUN, place_of_runs_viewer, write_viewer
+from gee_drought.stations import station_verdicts
 from gee_drought.study import choices, comparisons, methods_text, outreach, run_maps, sample_tables, trained
 from gee_drought.study.paper import makers
 from gee_drought.study.paper.evidence import Evidence
@@ -64,24 +70,40 @@ class Steps:
         with self.parts.predictors.held() as holdings:
             cells = list(calibrated.stations.values()) or holdings.survey.cells.tolist()
             model.witness = Witness.of(holdings, calibrated.stack(holdings), self.config.study_period.trained, cells)
-        model.calibrated = calibrated
+        model.calibrated = replace(calibrated, weather=self.parts.weather if self.config.stations else None)
         return model
 
     def predict(self, months: Any, scale: int | None) -> Maps:
         scale = self.config.scale(scale)
         return self.trained.models[scale].predict(self._span(months))
 
+    def screening(self, months: Any) -> pd.DataFrame:
+        """As spells."""
+        config, predictors = self.config, self.parts.predictors
+        with predictors.held() as holdings:
+            stack = Stack(holdings.inputs(Stored()), predictors.features)
+        if months is None:
+            spans = config.study_period.months, config.map_months
+            months = Months(min(span.first for span in spans), max(span.last for span in spans))
+        span = Months.parse(months)
+        earlier = reach_of(choices.model_choice(config).estimator()).months - 1 if config.stations else 0
+        of_stations = [station_verdicts.table(self.parts.stations, span)] if config.stations else []
+        return verdicts.joined([MapScreening(holdings, stack, earlier).table(span), *of_stations])
+
     def tables(self) -> Tables:
         parts = self.parts
-        zones = {"zones_left_out": pd.DataFrame(parts.region.zones_left_out.items(), columns=["zone", "reason"])}
+        of_any_study = {
+            "zones_left_out": pd.DataFrame(parts.region.zones_left_out.items(), columns=["zone", "reason"]),
+            "screening": self.screening(None),
+        }
         if self.config.stations is None:
-            return self.trained.tables | zones
+            return self.trained.tables | of_any_study
         about_inputs = {
             "stations_left_out": pd.concat([parts.left_out, self.trained.left_out], ignore_index=True),
             "quality": parts.stations.quality,
             "station_roles": self._station_roles(),
         }
-        return {**self.trained.tables, **comparisons.all_scores(parts, self.trained), **about_inputs, **zones}
+        return {**self.trained.tables, **comparisons.all_scores(parts, self.trained), **about_inputs, **of_any_study}
 
     def train(self) -> Tables:
         run_maps.remove_dropped(self.out / "maps", self.trained.manifest)
@@ -134,7 +156,10 @@ class Steps:
         if paper.entries:
             # The paper's other models join the scores.
             tables = self.train()
-        latest = next(iter(written.values())).maps.months[-1]
+        latest = max(each.maps.months[-1] for each in written.values())
+        # The report shows the newest month, so it does without a scale that has no map of that.
+        areas = self._areas(written, timeline)
+        written = {scale: each for scale, each in written.items() if latest in each.maps.months}
         standings = {scale: timeline.standing(scale, latest) for scale in written}
         for scale, standing in standings.items():
             standing.write(self.out / f"maps/standing_{scale}.nc", self.parts.region.grid, written[scale].maps.about)
@@ -146,7 +171,7 @@ class Steps:
                 maps={scale: each.maps for scale, each in written.items()},
                 outlooks=chances,
                 standing=standings[featured_scale(written)],
-                tables=tables | self._areas(written, timeline),
+                tables=tables | areas,
                 trained=period.trained,
                 scored=period.scored,
                 station_cuts=parse_cuts(config.maps.classes),
@@ -181,7 +206,6 @@ class Steps:
                 out=self.out,
                 history_span=self.config.history_months,
                 estimates=chosen.estimates,
-                trusted=predictors.trusted_months,
             )
         if refit:
             self._explain_refit(release.stack.newest_month)
@@ -192,7 +216,7 @@ class Steps:
         if what == "samples":
             outcomes = sample_tables.export(self.parts, to, overwrite, wait)
         elif what == "map":
-            by_scale = [self.predict(months, scale) for scale in self.config.target.scales]
+            by_scale = run_maps.predicted(self.trained, self._span(months)).values()
             each_map = [map_exports.OneMap(maps.home, maps.about, month) for maps in by_scale for month in maps.months]
             outcomes = map_exports.export_maps(each_map, to, overwrite, wait)
         else:
@@ -205,10 +229,10 @@ class Steps:
     def explore(self, months: Any, scale: int | None, features: Sequence[str], *, versus: Any) -> Any:
         map_layers.notebook_module()  # Without geemap, say so before training.
         predictors, scale = self.parts.predictors, self.config.scale(scale)
-        model, trusted = self.trained.calibrated[scale], predictors.trusted_months
+        model = self.trained.calibrated[scale]
         with predictors.held() as holdings:
-            shown = checked_months(model, holdings, self._span(months), trusted, skip_blank=True)
-            other = checked_months(model, holdings, Months.only(parse_month(versus)), trusted) if versus else []
+            shown = model.mappable(holdings, self._span(months))
+            other = model.mappable(holdings, Months.only(parse_month(versus))) if versus else []
         home = prediction_of(model, holdings, sorted({*shown, *other}), local=self.config.maps.local)
         layers = map_layers.feature_layers(self.parts.predictors_for(features), features, shown[-1])
         return map_layers.explore(home, model.description(holdings), shown, versus, layers)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from filelock import FileLock
 
+from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import explained, refuse_overwrite
 from gee_drought.core.months import parse_month
@@ -155,7 +156,9 @@ class Study:
         """
         with self._command("maps") as steps:
             chosen = self.config.scale(scale)
-            return steps.write_maps(None)[chosen].maps
+            written = steps.write_maps(None)
+            # Predicting a scale that has no map says why.
+            return written[chosen].maps if chosen in written else steps.predict(None, chosen)
 
     def outlook(self, scale: int | None = None) -> "xr.Dataset":
         """The outlook from each month of [maps], which is written if it is not current. It assumes usual weather.
@@ -200,6 +203,23 @@ class Study:
         """
         with self._current() as steps:
             return steps.parts.indices.table()
+
+    def screen(self, months: Any = None) -> pd.DataFrame:
+        """The screening's verdict on each month of each source and station. It needs no training.
+
+        Parameters
+        ----------
+        months
+            By default, those of [period] and [maps]. A source's earlier months that their features read are included.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `kind`, `input`, `variable` and `month`, with the `state` (sound, doubted, set aside or missing) and the
+            `reason`.
+        """
+        with self._current() as steps:
+            return verdicts.by_month(steps.screening(months))
 
     def feature(self, name: str, month: Any) -> "ee.Image":
         """One feature. It needs no stations.
@@ -391,22 +411,22 @@ class Study:
         self,
         months: Any = None,
         *,
-        refresh: bool = False,
+        refresh: bool = True,
         reissue: bool = False,
         dry_run: bool = False,
         wait: bool = True,
         bulletin: bool = False,
     ) -> "MonthlyResult":
-        """Make the maps that the series lacks.
+        """Make the maps that the series lacks, and correct those that it has.
 
         Parameters
         ----------
         months
             By default, every whole month since the series began.
         refresh
-            Make provisional maps again where more stations have reported.
+            Make a map or the history again if its inputs were revised, set aside or cleared. Earlier maps are kept.
         reissue
-            Make the maps of `months` again even if they are final, and keep the earlier ones.
+            Make the maps of `months` again even if their inputs are the same.
         dry_run
             Only say what would be made.
         wait
@@ -417,7 +437,8 @@ class Study:
         Returns
         -------
         MonthlyResult
-            With its `status`, the `outcomes` by month, `notices`, and the paths `bulletin` and `viewer`.
+            With its `status`, the `outcomes` by month, `notices`, the new `doubts` that a person could settle, and
+            the paths `bulletin` and `viewer`.
         """
         from gee_drought.study import published
 

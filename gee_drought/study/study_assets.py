@@ -5,6 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from gee_drought.core.progress import log
+from gee_drought.earthengine.identity import Versioned
 from gee_drought.operations import housekeeping, publication
 from gee_drought.operations.housekeeping import ELSEWHERE, UNUSED, Holding
 from gee_drought.operations.publication import Publication
@@ -46,7 +47,8 @@ def _uses(parts: Parts, publications: Collection[Publication]) -> dict[str, str]
         uses |= {export.target: "the study" for export in planned}
         for feed in holdings.listed.values():
             uses |= {block.asset: "the study" for block in holdings.stored_months.current(feed)}
-        uses |= {asset: "a source" for source in holdings.versioned.values() for asset in source.assets}
+        sources: list[Versioned] = [*holdings.listed.values(), *holdings.formulas.values()]
+        uses |= {asset: "a source" for source in sources for asset in source.assets}
     exposure = outreach.exposure(parts) if parts.config.period else None
     uses |= {export.target: "the exposure" for export in (exposure.exports if exposure else [])}
     return uses | dict.fromkeys(run_maps.stored_assets(parts.out), "the maps of `run`")

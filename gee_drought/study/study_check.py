@@ -20,7 +20,6 @@ from gee_drought.operations.costs import Demands, Estimate
 from gee_drought.operations.rehearsal import Rehearsal, trial_export
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.inspection import inspect
-from gee_drought.stations.screening import SET_ASIDE
 from gee_drought.study import bug_report, choices, outreach, source_choice
 from gee_drought.study.config import Config
 from gee_drought.study.connecting import connect
@@ -176,9 +175,8 @@ class _Checks:
     def _stations(self) -> Finding:
         for number, kind in enumerate(self.parts.raw_records.kinds, 1):
             self.findings[f"reading {number}, {kind.title}"] = Finding(OK, kind.account)
-        quality, left_out = self.parts.stations.quality, len(self.parts.left_out)
-        set_aside = quality.loc[quality["action"] == SET_ASIDE, "station_id"].nunique()
-        detail = f"{len(self.parts.sites)} usable, {left_out} left out, {set_aside} with months set aside"
+        set_aside, left_out = self.parts.stations.suspects["input"].nunique(), len(self.parts.left_out)
+        detail = f"{len(self.parts.sites)} usable, {left_out} left out, {set_aside} with months doubted or set aside"
         return Finding(WARNING if left_out or set_aside else OK, detail)
 
     def _sources(self, has_region: bool) -> Finding:
@@ -186,7 +184,7 @@ class _Checks:
         return Finding(OK, f"all {len(self.listed)} have their bands")
 
     def _values(self, count: int) -> Finding:
-        return Finding(OK, f"the newest months of all {count} are in their physical ranges, where they have values")
+        return Finding(OK, f"all {count} have months in their physical ranges, where they have values")
 
     def _period(self) -> Finding:
         choices.require_trainable(self.config)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import shapely
 
+from gee_drought.core.departures import StationWeather
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.globe import km_from
 from gee_drought.core.months import Months, parse_month
@@ -14,7 +15,7 @@ from gee_drought.core.quantity import MAP_BANDS, Quantity
 from gee_drought.earthengine.region import Region
 from gee_drought.predictors.station_cells import reach_km
 from gee_drought.stations import gauges
-from gee_drought.stations.targets import as_target
+from gee_drought.stations.targets import as_target, weather_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Observations:
     fitted_until: pd.Period | None
     helpers: frozenset[str] = frozenset()
     """The stations that train and correct the map, and are never scored."""
+    weather: StationWeather | None = None
 
     @classmethod
     def of(cls, given: Any) -> "Observations":
@@ -49,6 +51,7 @@ class Observations:
             sites,
             parse_month(fitted_until) if fitted_until else None,
             frozenset(json.loads(getattr(given, "attrs", {}).get(gauges.ATTRIBUTE, "[]"))),
+            weather_of(target),
         )
 
     @property

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.core.classes import CLASS_CUTS, INDEX_LIMIT
+from gee_drought.core.months import ANY_YEAR
 from gee_drought.core.quantity import leads_of
 from gee_drought.predictors.known_share import known_share
-from gee_drought.predictors.source_scale import ANY_YEAR
 from gee_drought.training import interpolation, summaries
 from gee_drought.training.outlook import KnownMonths, Lead, Outlook
 from gee_drought.training.rows import HELPER

@@ -12,8 +12,8 @@ from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.core.progress import log
 from gee_drought.models.base import Reach
 from gee_drought.models.patches import assemble, patch_cells
-from gee_drought.predictors.delivery import USUAL_COVER
 from gee_drought.predictors.holdings import Holdings
+from gee_drought.predictors.source_screening import USUAL_COVER
 from gee_drought.predictors.stack import Stack
 from gee_drought.predictors.station_cells import nearest_cells
 

@@ -1,0 +1,277 @@
+"""The sources' half of the screening: a verdict on each month, reached when something first reads that month."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+
+import ee
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from gee_drought.core import verdicts
+from gee_drought.core.departures import StationWeather
+from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
+from gee_drought.core.months import ANY_YEAR, Months, runs, stands_for_any
+from gee_drought.core.naming import fingerprint
+from gee_drought.core.progress import log
+from gee_drought.core.verdicts import DOUBTED, MISSING, SET_ASIDE, SOUND, SOURCE, SUSPECT, Trusted
+from gee_drought.predictors import baseline, source_faults
+from gee_drought.predictors.catalog import TEMPERATURE
+from gee_drought.predictors.delivery import out_of_range
+from gee_drought.predictors.feeds import Feed
+from gee_drought.predictors.source_faults import Climate, Suspicion, Verdict, Withheld, Witness
+from gee_drought.predictors.survey import Survey
+
+CELLS = 200
+# Clouds and snow hide any share of other variables, but rain covers the same cells every month.
+USUAL_COVER = 0.9
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What speaks for or against a source's month, beside the sources themselves."""
+
+    stations: Callable[[], StationWeather] | None = None
+    """Called only if a month is suspect."""
+    baselines: Mapping[str, str] = field(default_factory=dict)
+    """A model's, by variable. They give the climate of a source that no longer holds those years."""
+
+    @classmethod
+    def of(cls, weather: StationWeather | None, baselines: Mapping[str, str]) -> "Evidence":
+        return cls((lambda: weather) if weather else None, baselines)
+
+
+class SourceScreening:
+    def __init__(
+        self,
+        feeds: Mapping[str, Feed],
+        survey: Survey,
+        normal_years: baseline.BaselinePeriod,
+        trusted: Trusted,
+        evidence: Evidence,
+    ) -> None:
+        self.feeds, self.survey, self.normal_years = feeds, survey, normal_years
+        self.trusted, self.evidence = trusted, evidence
+        self._values: dict[str, dict[pd.Period, NDArray]] = {name: {} for name in feeds}
+        self._verdicts: dict[str, dict[pd.Period, Verdict]] = {name: {} for name in feeds}
+        self._climates: dict[str, Climate] = {}
+        self._announced: set[tuple[object, ...]] = set()
+        # Graphs are built in several threads.
+        self._judging = threading.RLock()
+
+    def table(self, read: Mapping[str, Months]) -> pd.DataFrame:
+        """The screening's spells for some months of each variable."""
+        lines = []
+        for variable, months in read.items():
+            found = self.of(variable, months)
+            for (state, reason, _), group in groupby(found, found.__getitem__):
+                spell = list(group)
+                lines.append((SOURCE, variable, variable, str(spell[0]), str(spell[-1]), state, reason))
+        return pd.DataFrame(lines, columns=verdicts.SPELL_COLUMNS)
+
+    def announce(self, read: Mapping[str, Months]) -> None:
+        """Log what is not sound in these months, unless that has been done."""
+        found = verdicts.findings(self.table(read))
+        names = [(spell.input, spell.state, spell.reason, spell.last) for spell in found.itertuples()]
+        for notice in verdicts.describe(found.loc[[name not in self._announced for name in names]]):
+            log.warning(notice)
+        self._announced.update(names)
+
+    def of(self, variable: str, months: Months) -> dict[pd.Period, Verdict]:
+        """Without the months before the source begins."""
+        feed = self.feeds[variable]
+        if not feed.is_monthly or stands_for_any(months):
+            return {}
+        wanted, known = list(Months(max(months.first, feed.span.first), months.last)), self._verdicts[variable]
+        with self._judging:
+            for run in runs(month for month in wanted if month not in known):
+                known.update(self._judge(feed, run))
+        return {month: known[month] for month in wanted}
+
+    def unsound(self, variable: str, months: Months) -> dict[pd.Period, Verdict]:
+        return {month: each for month, each in self.of(variable, months).items() if each.state != SOUND}
+
+    def withheld(self, variable: str, months: Months) -> dict[pd.Period, Withheld]:
+        """What maps must not read. Doubted rain is read after all where no other source has that month."""
+        return {
+            month: verdict.withheld
+            for month, verdict in self.unsound(variable, months).items()
+            if verdict.state != DOUBTED
+            or not self.feeds[variable].is_rain
+            or any(self.is_sound(other, month) for other in self.other_rains(variable))
+        }
+
+    def is_sound(self, variable: str, month: pd.Period) -> bool:
+        verdict = self.of(variable, Months.only(month)).get(month)
+        return verdict is not None and verdict.state == SOUND
+
+    def other_rains(self, variable: str) -> list[str]:
+        rains = [name for name, feed in self.feeds.items() if feed.is_rain and feed.is_monthly]
+        return [name for name in rains if name != variable] if variable in rains else []
+
+    def version(self, variable: str, months: Months | None) -> str:
+        """The images' own version, unless the screening changes what is read of them."""
+        feed = self.feeds[variable]
+        changes = []
+        for month, verdict in self.unsound(variable, months).items() if months else ():
+            if feed.is_rain or verdict.withheld != Withheld.NOTHING:
+                others = [name for name in self.other_rains(variable) if self.is_sound(name, month)]
+                stand_ins = [self.feeds[name].version(Months.only(month)) for name in others]
+                changes.append((str(month), verdict.state, verdict.withheld.name, stand_ins))
+        return fingerprint(feed.version(months), changes) if changes else feed.version(months)
+
+    def climate_months(self, variable: str) -> Months:
+        return self.normal_years.within(self.feeds[variable].span)
+
+    def _judge(self, feed: Feed, months: Months) -> dict[pd.Period, Verdict]:
+        arrived = months.within(feed.span)
+        found = dict.fromkeys(months, Verdict(MISSING, "it has not arrived", Withheld.ALL))
+        if not len(arrived):
+            return found
+        values = self._read(feed, arrived)
+        wrong_unit = out_of_range(feed, values, self.survey)
+        is_trusted = self.trusted.covers(feed.variable, arrived.index)
+        for month, row, is_vouched_for in zip(arrived, values.to_numpy(), is_trusted, strict=True):
+            # A catalog product's old months have been checked by everyone who used them.
+            is_exempt = is_vouched_for or (feed.is_catalog and month <= self.normal_years.last)
+            verdict = Verdict() if is_exempt else self._weather(feed, month)
+            if month in wrong_unit and not is_vouched_for:
+                verdict = Verdict(SET_ASIDE, wrong_unit[month], Withheld.ALL)
+            found[month] = self._cover(feed, month, row) if verdict.state == SOUND else verdict
+        return found
+
+    def _cover(self, feed: Feed, month: pd.Period, values: NDArray) -> Verdict:
+        is_usual = np.isfinite(self._climate(feed).normal[month.month - 1])
+        if not is_usual.any():
+            # Snow or the monsoon hides some regions every year.
+            return Verdict()
+        cover = np.isfinite(values[is_usual]).mean()
+        if not cover:
+            share = feed.inventory.shares[month]
+            lack = f"only {share:.0%} of its images" if share < feed.usual_share else "no values in the region"
+            return Verdict(MISSING, f"it has {lack}", Withheld.ALL if feed.is_rain else Withheld.NOTHING)
+        if feed.is_rain and cover < USUAL_COVER:
+            return Verdict(MISSING, f"it covers only about {cover:.0%} of the region")
+        return Verdict()
+
+    def _weather(self, feed: Feed, month: pd.Period) -> Verdict:
+        suspicion = self._suspicion(feed, month)
+        if suspicion is None:
+            return Verdict()
+        around = Months(month - 1, month + 1)
+        is_between_ordinary = (
+            suspicion.may_pass
+            and suspicion.state in SUSPECT
+            and feed.span.covers(around)
+            and all(self._is_ordinary(feed, each) for each in (around.first, around.last))
+        )
+        witnesses = list(self._witnesses(feed, month))
+        departures = self._departures(feed, month)
+        return source_faults.decide(suspicion, departures, witnesses, feed.is_rain, is_between_ordinary)
+
+    def _is_ordinary(self, feed: Feed, month: pd.Period) -> bool:
+        suspicion = self._suspicion(feed, month)
+        return suspicion is None or suspicion.state == SOUND
+
+    def _suspicion(self, feed: Feed, month: pd.Period) -> Suspicion | None:
+        values, climate = self._row(feed, month), self._climate(feed)
+        if feed.is_rain:
+            return source_faults.suspect_rain(values, climate, month.month, self._km)
+        suspicion = source_faults.suspect_other(values, climate, month.month, feed.measured)
+        if suspicion is None and _is_air_temperature(feed):
+            return source_faults.suspect_air_temperature(values, climate, month.month)
+        return suspicion
+
+    def _witnesses(self, feed: Feed, month: pd.Period) -> Iterable[Witness]:
+        for other in map(self.feeds.__getitem__, self.other_rains(feed.variable)):
+            if other.span.covers(Months.only(month)):
+                cells = np.arange(len(self.survey.cells))
+                yield Witness(other.variable, cells, self._departures(other, month), is_stations=False)
+        if self.evidence.stations and (feed.is_rain or _is_air_temperature(feed)):
+            weather, cells = self._stations
+            table = weather.rain if feed.is_rain else weather.temperature
+            departures = table.reindex(index=[month], columns=cells.index).to_numpy(float)[0]
+            yield Witness("the stations there", cells.to_numpy(), departures, is_stations=True)
+
+    @cached_property
+    def _stations(self) -> tuple[StationWeather, pd.Series]:
+        """Each station on the grid speaks for the nearest of the survey's cells."""
+        assert self.evidence.stations
+        weather, grid = self.evidence.stations(), self.survey.sampler.grid
+        places = weather.places[grid.holds(grid.cells(weather.places["lon"], weather.places["lat"]))]
+        distances = cdist(unit_vectors(places[["lon", "lat"]].to_numpy(float)), self._points)
+        return weather, pd.Series(distances.argmin(axis=1), places.index)
+
+    @cached_property
+    def _points(self) -> NDArray:
+        return unit_vectors(self.survey.sampler.grid.centres(self.survey.cells))
+
+    @cached_property
+    def _km(self) -> NDArray:
+        return EARTH_RADIUS_KM * cdist(self._points, self._points)
+
+    def _departures(self, feed: Feed, month: pd.Period) -> NDArray:
+        return self._climate(feed).departure(self._row(feed, month), month.month, feed.is_rain)
+
+    def _climate(self, feed: Feed) -> Climate:
+        if feed.variable not in self._climates:
+            years, stored = self.climate_months(feed.variable), self.evidence.baselines.get(feed.variable)
+            if stored and len(years) < 12 * source_faults.MIN_YEARS:
+                climate = Climate.of_records(*self._stored_records(stored))
+            else:
+                climate = Climate.of(self._read(feed, years).to_numpy(), years.index.month.to_numpy())
+            self._climates[feed.variable] = climate
+        return self._climates[feed.variable]
+
+    def _stored_records(self, asset: str) -> NDArray:
+        """A baseline's minima, means and maxima, each by (calendar month, cell)."""
+        names = ["min", "mean", "max"]
+
+        def statistics(date: ee.Date, months: Months) -> ee.Image:
+            return ee.Image.cat([baseline.statistic(ee.Image(asset), date, 1, name) for name in names]).rename(names)
+
+        return np.moveaxis(self.survey.sampler.pull(statistics, names, ANY_YEAR, self.survey.cells), 2, 0)
+
+    def _row(self, feed: Feed, month: pd.Period) -> NDArray:
+        if month not in self._values[feed.variable]:
+            self._read(feed, Months.only(month))
+        return self._values[feed.variable][month]
+
+    def _read(self, feed: Feed, months: Months) -> pd.DataFrame:
+        """By month and cell."""
+        known = self._values[feed.variable]
+        # The climate's months come first and as one run, so that every command finds them in the same cached chunks.
+        for span in (self.climate_months(feed.variable), months):
+            unread = runs(month for month in span if month not in known)
+            self.survey.stored_months.require({feed: unread})
+            for run in unread:
+                known.update(zip(run, self.survey.values(feed, run).to_numpy(float), strict=True))
+        rows = np.reshape([known[month] for month in months], (len(months), len(self.survey.cells)))
+        return pd.DataFrame(rows, months.index)
+
+
+@dataclass(frozen=True)
+class Screened:
+    """A source as features read it, for the fingerprints of what is made from them."""
+
+    screening: SourceScreening
+    feed: Feed
+
+    @property
+    def assets(self) -> list[str]:
+        return self.feed.assets
+
+    @property
+    def is_file(self) -> bool:
+        return self.feed.is_file
+
+    def version(self, months: Months | None) -> str:
+        return self.screening.version(self.feed.variable, months)
+
+
+def _is_air_temperature(feed: Feed) -> bool:
+    return feed.variable == TEMPERATURE and feed.is_in_kelvin
