@@ -17,7 +17,8 @@ features = ["spei_{scale}"]
 
 
 def write(folder):
-    study = small_study.write(folder, stations=24)
+    small_study.write(folder, stations=24)
+    study = small_study.use_scales(folder, 3)
 
     def more_grids(grids):
         noise = np.random.default_rng(1).normal(0, 0.6, grids["rain"].shape)

@@ -31,7 +31,7 @@ sites = "sites.csv"
 records = "records.csv"
 
 [target]
-scales = [3]
+scales = [1, 3]
 
 [sources]
 precipitation = { file = "grids.nc", band = "rain" }
@@ -110,6 +110,10 @@ def edit(folder, old, new):
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
     return path
+
+
+def use_scales(folder, *scales):
+    return edit(folder, "scales = [1, 3]", f"scales = {list(scales)}")
 
 
 def edit_records(folder, change):

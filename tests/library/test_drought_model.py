@@ -53,14 +53,15 @@ def test_a_map_is_what_the_users_estimator_predicts(world, name):
 def test_the_library_and_a_study_file_give_the_same_scores_and_maps(published):
     study = gd.Study(published / "study.toml", published / "out")
     estimator = gd.models.Blend(n_estimators=15, forest_trees=5, random_state=0)
-    model = gd.DroughtModel(study.predictors, estimator, station_correction=True, folds=3)
-    scores = gd.evaluate(model, study.target(), "2012-01", months="2008-01:2013-06").scores
+    features = ["spi_1", "spi_3", "lst_anomaly_1"]
+    model = gd.DroughtModel(study.predictors, estimator, features=features, station_correction=True, folds=3)
+    scores = gd.evaluate(model, study.target(3), "2012-01", months="2008-01:2013-06").scores
     assert model.calibrated is None, "evaluating does not fit"
-    stored = pd.read_csv(published / "out/metrics.csv").fillna({"settings": ""})
-    pd.testing.assert_frame_equal(scores, stored, check_dtype=False, rtol=1e-6)
-    own = model.fit(study.target(), TRAINED).predict(MONTH).to_xarray()
+    stored = pd.read_csv(published / "out/metrics.csv").fillna({"settings": ""}).query("scale == 3")
+    pd.testing.assert_frame_equal(scores, stored.reset_index(drop=True), check_dtype=False, rtol=1e-6)
+    own = model.fit(study.target(3), TRAINED).predict(MONTH).to_xarray()
     for band in own:
-        np.testing.assert_allclose(own[band], study.maps().select(MONTH).to_xarray()[band], atol=1e-6)
+        np.testing.assert_allclose(own[band], study.maps(3).select(MONTH).to_xarray()[band], atol=1e-6)
 
 
 def test_the_score_is_that_of_a_line_fitted_without_the_scored_stations_and_months(world):

@@ -103,11 +103,11 @@ def test_a_file_that_xarray_has_cut_still_opens(expected, tmp_path):
 def test_a_studys_run_and_its_series(published, local):
     study = gd.Study(edit(published, "[maps]", f"[maps]\nlocal = {local}"), published / "out")
     study.publish()
-    where, own = study.monthly("2013-01:2013-02").where, study.maps().select("2013-01:2013-02")
-    for series in (study.series(), gd.Maps.open(where, region=study.region)):
+    where, own = study.monthly("2013-01:2013-02").where, study.maps(3).select("2013-01:2013-02")
+    for series in (study.series(3), gd.Maps.open(where, scale=3, region=study.region)):
         np.testing.assert_allclose(series.series("=1+1"), own.series("=1+1"), atol=1e-6)
         pd.testing.assert_frame_equal(series.areas(), own.areas(), atol=1e-4)
-    pd.testing.assert_frame_equal(study.series().areas("cropland"), own.areas("cropland"), atol=1e-4)
+    pd.testing.assert_frame_equal(study.series(3).areas("cropland"), own.areas("cropland"), atol=1e-4)
     if local == "false":
         images = study.image("2013-01"), study.feature("spi-3", "2013-01"), study.series().image("2013-01")
         assert [image.date().format("yyyy-MM-dd").getInfo() for image in images] == ["2013-01-01"] * 3

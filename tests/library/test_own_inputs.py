@@ -8,7 +8,7 @@ import xarray as xr
 from engine_data import pixels, put
 from scipy import stats
 from sklearn.linear_model import LinearRegression
-from small_study import edit, edit_grids
+from small_study import edit, edit_grids, use_scales
 
 import gee_drought as gd
 
@@ -143,6 +143,7 @@ def test_a_mistake_is_named(world, make, message):
 
 
 def test_a_study_file_names_a_new_variable_and_its_own_cuts(published):
+    use_scales(published, 3)
     edit_grids(published, lambda grids: grids.assign(snow=-grids["rain"]))
     edit(published, "[model]", 'snow = { file = "grids.nc", band = "snow" }\n[model]')
     with pytest.raises(gd.DroughtError, match="unknown key 'snow'.*snow_anomaly_3"):

@@ -29,7 +29,7 @@ def test_tables_match_an_independent_calculation(published, land_cover):
             * counted
         )
         own = {
-            name: table[(table["zone"] == zone["properties"]["name"]) & (table["month"] == "2013-02")]
+            name: table[table["zone"] == zone["properties"]["name"]].query("month == '2013-02' and scale == 3")
             for name, table in tables.items()
             if "month" in table
         }

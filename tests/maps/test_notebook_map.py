@@ -29,7 +29,7 @@ def study(published):
 
 
 def test_tiles_and_stations_follow_the_slider(study):
-    view, classes = study.explore("2012-01:2012-12", features=["lst"]), study.map()[3]["drought_class"]
+    view, classes = study.explore("2012-01:2012-12", scale=3, features=["lst"]), study.map()[3]["drought_class"]
     for month in view.month_slider.options[::5]:
         view.month_slider.value = month[1]
         own = classes.sel(time=month[0]).squeeze()
@@ -62,7 +62,7 @@ def test_a_local_model_is_drawn_as_a_picture(published):
 def test_a_hole_in_the_rain_costs_only_its_own_months(study, published):
     scale_source(published, "rain", ["2013-08"], lambda rain: rain * np.nan)
     assert study.explore("2013-12", versus="2012-12")
-    offered = [label for label, _ in study.explore("2013-06:2013-12").month_slider.options]
+    offered = [label for label, _ in study.explore("2013-06:2013-12", 3).month_slider.options]
     assert offered == ["2013-06", "2013-07", "2013-11", "2013-12"]
     with pytest.raises(DroughtError, match="2013-09 would be blank"):
-        study.explore("2013-09")
+        study.explore("2013-09", 3)

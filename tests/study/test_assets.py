@@ -42,8 +42,8 @@ def test_cleaning_removes_what_an_earlier_model_left_and_nothing_that_is_needed(
     before = uses(study)
     unused = set(before.index[before == "nothing"])
     kinds = sorted(name.split("-")[0] for name in unused)
-    # The first model's three tables, maps and two pieces of history, and the block that held the revised month.
-    assert kinds == ["model", "model", "model", "months", "run", "run", "run"] and len(unused & first_model) == 6
+    # The first model's five tables, two maps and two pieces of history, and the block that held the revised month.
+    assert kinds == [*["model"] * 5, "months", *["run"] * 4] and len(unused & first_model) == 9
     (old_baseline,) = before.index[before == "perhaps a saved model or another study"]
     assert old_baseline.startswith("baseline-precipitation") and old_baseline in first_model
     assert before["baseline-of-my-own"] == "unknown, so it is kept"
@@ -52,7 +52,7 @@ def test_cleaning_removes_what_an_earlier_model_left_and_nothing_that_is_needed(
         main, ["assets", str(published / "study.toml"), "--out", str(study.out), "--clean"], "n"
     )
     assert all(name in declined.output for name in unused) and uses(study).equals(before)
-    assert "Removed 7" in run("assets", "--clean", "--yes")
+    assert "Removed 10" in run("assets", "--clean", "--yes")
     assert uses(study).equals(before.drop(list(unused)))
     assert "Removed 1" in run("assets", "--clean", "--yes", "--sole-user") and old_baseline not in uses(study)
 
@@ -70,7 +70,7 @@ def test_the_maps_in_use_are_those_of_the_last_run(published):
     small_study.edit(published, 'end = "2012-03"', 'end = "2013-02"')
     study.map()
     now = uses(study)
-    assert now[first.index].equals(first) and now.drop(first.index).tolist() == ["nothing"]
+    assert now[first.index].equals(first) and now.drop(first.index).tolist() == ["nothing"] * 2
 
 
 def test_a_publication_of_version_1_keeps_all_that_it_needs(tmp_path, today):
@@ -85,4 +85,5 @@ def test_nothing_is_removed_while_a_task_runs(published, today):
     study.monthly("2013-12", wait=False)
     with pytest.raises(DroughtError, match="unfinished tasks"):
         study.remove_unused_assets()
-    assert study.assets()["unused"].sum() == 1
+    # The run's maps, one for each scale.
+    assert study.assets()["unused"].sum() == 2

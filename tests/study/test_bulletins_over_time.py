@@ -12,7 +12,7 @@ from gee_drought.report.house_style import HouseStyle
 
 def whole_region(folder, month):
     table = pd.read_csv(folder / f"out/monthly/history-{month}.csv")
-    return table[table["zone"] == "(whole region)"].set_index("month")
+    return table.query("zone == '(whole region)' and scale == 3").set_index("month")
 
 
 def test_months_whose_stations_are_late_at_publishing_are_corrected_when_they_report(published, today):
@@ -22,7 +22,7 @@ def test_months_whose_stations_are_late_at_publishing_are_corrected_when_they_re
     study.publish()
     result = study.monthly(bulletin=True)
     assert list(result.outcomes) == ["2013-10", "2013-11", "2013-12"]
-    alone = study.scores().query("role == 'model'")["r2"].item()
+    alone = study.scores().query("role == 'model' and scale == 3")["r2"].item()
     assert f"With none, r2 is {alone:.2f}." in result.bulletin.read_text()
 
     (published / "records.csv").write_text(records)
@@ -47,7 +47,7 @@ def test_old_maps_and_new_models_leave_the_bulletin_and_the_viewer_true(publishe
     trained = whole_region(published, "2013-06")["trained"]
     assert trained.index[~trained].tolist() == ["2012-02", "2013-06"]
 
-    edit(published, "scales = [3]", 'scales = [1]\n[bulletin.comments]\n2013-06 = "Dry."')
+    edit(published, "scales = [1, 3]", 'scales = [1]\n[bulletin.comments]\n2013-06 = "Dry."')
     assert "publish with --refit" in run("publish")
     assert "It is kept in" in run("monthly", "--month", "2013-07", "--bulletin")
     (kept,) = (published / "out/monthly/earlier-bulletins").glob("*/history-2013-06.csv")

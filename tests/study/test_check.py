@@ -30,6 +30,7 @@ def without_probes(monkeypatch):
 @pytest.fixture
 def study(tmp_path, today):
     small_study.write(tmp_path)
+    small_study.use_scales(tmp_path, 3)
     return Study(small_study.use_pentads(tmp_path), tmp_path / "out")
 
 

@@ -92,9 +92,8 @@ def test_adding_people_to_a_published_study_needs_no_new_model(published, job):
     edit(published, "[maps]", '[exposure]\npopulation = { file = "people.tif", credit = "The census" }\n[maps]')
     job("monthly", "--month", "2012-07", "--bulletin")
     assert stored(published)[2]["2012-07"]["properties"]["model_id"] == before
-    table = (
-        pd.read_csv(published / "job/monthly/exposure-2012-07.csv").query("zone == '(whole region)'").set_index("class")
-    )
+    table = pd.read_csv(published / "job/monthly/exposure-2012-07.csv")
+    table = table.query("zone == '(whole region)' and scale == 3").set_index("class")
 
     study = stored(published)[0]
     classes = xr.load_dataset(published / "out/maps/spei_3.nc")["drought_class"].sel(time="2012-07-01").fillna(5)

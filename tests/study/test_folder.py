@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from safetensors.numpy import load_file
-from small_study import edit, use_model
+from small_study import edit, use_model, use_scales
 
 from gee_drought import DroughtError, Study
 from gee_drought.core.classes import drought_class
@@ -24,11 +24,12 @@ def test_a_failed_run_leaves_the_record_of_the_last_good_one(published, run):
 def test_a_dropped_scale_takes_its_maps_along_but_not_the_users_files(published, run):
     run("map", "--month", "2012-06")
     xr.Dataset().to_netcdf(published / "out/maps/spei_6.nc")
-    edit(published, "scales = [3]", "scales = [1]")
+    use_scales(published, 1)
     run("map")
     assert sorted(path.name for path in published.glob("out/m*/spei_*")) == [
         "spei_1.nc",
         "spei_1.safetensors",
+        "spei_1_2012-06.nc",
         "spei_6.nc",
     ]
 
@@ -90,6 +91,7 @@ def test_a_map_of_a_later_release_is_not_replaced(published, run):
 
 
 def test_the_record_holds_the_settings_that_won_a_search(published, run):
+    use_scales(published, 3)
     use_model(published, "random-forest", "n_estimators = 10", 'search = "oob"')
     for step in ("train", "sample"):
         run(step)

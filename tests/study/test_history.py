@@ -15,7 +15,7 @@ from gee_drought.earthengine import assets
 
 
 def whole_region(path):
-    return pd.read_csv(path).query("zone == '(whole region)'")
+    return pd.read_csv(path).query("zone == '(whole region)' and scale == 3")
 
 
 def assert_history_is_of(maps, path):
@@ -109,7 +109,7 @@ def test_a_refit_learns_from_the_scored_years_carries_their_scores_and_shows_wha
     said = run("publish", "--refit", "--dry-run")
     # 18 stations from 2008-01 to 2013-06.
     assert "on 1,188 station-months" in said and publication_of(study).manifest.id == evaluated.manifest.id
-    r2 = pd.read_csv(published / "out/metrics.csv").query("role == 'map'")["r2"].item()
+    r2 = pd.read_csv(published / "out/metrics.csv").query("role == 'map' and scale == 3")["r2"].item()
     assert f"{r2:.3f} -> {r2:.3f}" in said and "Nothing has been published" in said
 
     assert "Training" not in run("publish", "--refit")
@@ -127,7 +127,8 @@ def test_a_refit_learns_from_the_scored_years_carries_their_scores_and_shows_wha
     assert about(published, "2013-12")["refitted_until"] == "2013-06" and "refitted_until" not in about(
         published, "2013-11"
     )
-    changes = pd.read_csv(published / "out/tables/new_model.csv").dropna(subset="month").set_index("month")
+    changes = pd.read_csv(published / "out/tables/new_model.csv").query("scale == 3")
+    changes = changes.dropna(subset="month").set_index("month")
     current = by_hand.zone_history(study.map("2013-01:2013-12")[3]["spei"])["moderate"]
     np.testing.assert_allclose(changes["current"], current, atol=0.01)
     history = whole_region(published / "job/monthly/history-2013-12.csv").set_index("month")

@@ -74,7 +74,7 @@ def test_a_folder_follows_its_study_when_that_is_edited_or_moved_but_takes_no_ot
         return command("sample", study, "--out", published / "out", code=code)
 
     twin = published / "twin.toml"
-    twin.write_text((published / "study.toml").read_text().replace("scales = [3]", "scales = [1]"))
+    twin.write_text((published / "study.toml").read_text().replace("scales = [1, 3]", "scales = [1]"))
     assert "another study (small, from " in sample(twin, code=1)
     sample(edit(published, "[20, 10, 23, 12.5]", "[20, 10, 22.75, 12.5]"))
     sample((published / "study.toml").rename(published / "renamed.toml"))
@@ -178,7 +178,7 @@ def test_a_live_study_follows_its_records_and_its_file(published):
     np.testing.assert_array_equal(after, fresh(published, "2012-06"))
     edit_records(published, lambda table: table[table["station_id"] != "0004"])
     assert "0004" not in set(study.indices()["station_id"])
-    edit(published, "scales = [3]", "scales = [1]")
+    small_study.use_scales(published, 1)
     assert list(study.map("2012-06")) == [1]
 
 

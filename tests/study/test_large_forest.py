@@ -4,7 +4,7 @@ import pytest
 from engine_data import pixels
 from issued_maps import publication_of
 from sklearn.ensemble import RandomForestRegressor
-from small_study import use_model
+from small_study import use_model, use_scales
 from study_rows import training_set
 
 from gee_drought import Study
@@ -14,6 +14,7 @@ from gee_drought.earthengine.connection import MAX_REQUEST_BYTES
 @pytest.mark.long
 def test_a_forest_of_over_30_mib_is_published_and_predicts_as_sklearn(published):
     settings = "n_estimators = 480, max_depth = 40, min_samples_leaf = 1, max_features = 1, max_samples = 1.0"
+    use_scales(published, 3)
     study = Study(use_model(published, "random-forest", settings, "station_correction = false"), published / "out")
     study.publish()
     result = study.monthly("2012-09")

@@ -10,7 +10,7 @@ import small_study
 import xarray as xr
 from engine_data import pixels
 from issued_maps import stored
-from small_study import edit, edit_records, use_model
+from small_study import edit, edit_records, use_model, use_scales
 
 from gee_drought import Study
 from gee_drought.core.quantity import MAP_BANDS
@@ -25,21 +25,17 @@ def exports_started(folder):
 
 
 def test_the_stored_map_equals_the_runs_and_is_made_once(published, job):
-    own = xr.load_dataset(published / "out/maps/spei_3.nc").sel(time="2012-07-01")
+    own = [xr.load_dataset(published / f"out/maps/spei_{scale}.nc").sel(time="2012-07-01") for scale in (1, 3)]
     shutil.rmtree(published / "out")
     job("monthly", "--month", "2012-07")
     assert exports_started(published) == 1
     study, publication, maps = stored(published)
     image = ee.ImageCollection(publication.collection).filterDate("2012-07-01").first()
     np.testing.assert_array_equal(
-        pixels(study.connection, image, study.region.grid, 8), own[list(MAP_BANDS)].to_array()
+        pixels(study.connection, image, study.region.grid, 16), [each[name] for each in own for name in MAP_BANDS]
     )
-    assert [band["pyramidingPolicy"] for band in maps["2012-07"]["bands"]] == [
-        *["MEAN"] * 3,
-        "MODE",
-        "SAMPLE",
-        *["MEAN"] * 3,
-    ]
+    policies = [*["MEAN"] * 3, "MODE", "SAMPLE", *["MEAN"] * 3]
+    assert [band["pyramidingPolicy"] for band in maps["2012-07"]["bands"]] == policies * 2
     assert (
         maps["2012-07"]["properties"].items()
         >= {"model_id": publication.manifest.id, "provisional": 0, "stations_reported": 18}.items()
@@ -108,7 +104,7 @@ def test_the_latest_publication_continues_the_series(published, job):
     first, records = stored(published)[1], (published / "records.csv").read_text()
     properties = assets.describe(stored(published)[0].connection, first.collection)["properties"]
     assert (
-        json.loads(properties["settings"])["target"]["scales"] == [3]
+        json.loads(properties["settings"])["target"]["scales"] == [1, 3]
         and json.loads(properties["scores"])[0]["r2"] > 0.4
     )
     edit_records(published, lambda table: table[table["station_id"] != "0003"])
@@ -118,7 +114,7 @@ def test_the_latest_publication_continues_the_series(published, job):
     (published / "records.csv").write_text(records)
     job("publish")
     assert stored(published)[1].manifest.id == first.manifest.id and exports_started(published) == 0
-    edit(published, "scales = [3]", "scales = [1]")
+    use_scales(published, 1)
     assert "differ from those of every model" in job("monthly", code=1)
 
 
@@ -146,7 +142,9 @@ def test_a_model_that_cannot_run_on_the_server_gives_local_geotiffs(published, j
     own.publish()
     assert "local GeoTIFFs" in job("monthly", "--month", "2013-01", "--bulletin")
     with rasterio.open(next((published / "job/monthly").glob("*/2013-01.tif"))) as file:
-        np.testing.assert_array_equal(file.read(1, masked=True).filled(np.nan), own.map("2013-01")[3]["spei"][0])
+        for scale, maps in own.map("2013-01").items():
+            issued = file.read(1 + file.descriptions.index(f"spei_{scale}"), masked=True)
+            np.testing.assert_array_equal(issued.filled(np.nan), maps["spei"][0])
     assert "January 2013" in (published / "job/monthly/bulletin-2013-01.html").read_text()
     job("monthly", "--month", "2013-01", "--refresh")
 
@@ -163,6 +161,7 @@ def test_the_bulletins_areas_are_the_runs(published, job):
 
 def test_the_job_composites_the_new_month_alone_and_a_revision_leaves_the_baseline(tmp_path, today):
     small_study.write(tmp_path)
+    use_scales(tmp_path, 3)
     study = Study(small_study.use_pentads(tmp_path, last="2013-10"), tmp_path / "out")
     study.publish()
     study.monthly()
@@ -189,6 +188,7 @@ def test_the_job_composites_the_new_month_alone_and_a_revision_leaves_the_baseli
 
 def test_a_revised_training_month_is_composited_by_a_task(tmp_path, today):
     small_study.write(tmp_path)
+    use_scales(tmp_path, 3)
     Study(small_study.edit(tmp_path, "resolution = 0.25", "resolution = 0.5"), tmp_path / "out").publish()
     small_study.scale_source(tmp_path, "heat", ["2011-05"], lambda heat: heat + 0.5)
     job = Study(tmp_path / "study.toml", tmp_path / "job")

@@ -116,6 +116,7 @@ def test_too_few_stations_are_offered_the_other_ways(tmp_path):
 
 def test_spi_needs_no_temperature(tmp_path, today):
     small_study.write(tmp_path)
+    small_study.use_scales(tmp_path, 3)
     small_study.edit_records(tmp_path, lambda rows: rows.drop(columns="tmean_c"))
     small_study.edit(tmp_path, 'end = "2013-02"\noutlook = false', 'end = "2012-01"')
     study = Study(small_study.edit(tmp_path, "[target]", '[target]\nindex = "SPI"'), tmp_path / "out")

@@ -50,6 +50,7 @@ def study(trained_folder, tmp_path_factory):
     folder = shutil.copytree(trained_folder, tmp_path_factory.mktemp("items") / "study")
     records = pd.read_csv(folder / "records.csv", dtype={"station_id": str}).query("month < '2011'")
     records[["station_id", "month"]].assign(soil=np.sqrt(records["precip_mm"])).to_csv(folder / "soil.csv", index=False)
+    small_study.use_scales(folder, 3)
     small_study.use_model(folder, "random-forest", FOREST, "station_correction = false")
     small_study.edit(folder, "folds = 3", 'folds = 3\nrepeats = 2\nsplits = ["years"]\nseries = { soil = "soil.csv" }')
     study = Study(small_study.edit(folder, "outlook = false", f"outlook = false\n{ITEMS}"), folder / "out")
@@ -191,6 +192,7 @@ def test_an_edited_series_is_read_as_its_message_advises_and_trains_nothing(stud
 
 def test_only_stations_with_rows_take_part_and_both_columns_are_of_the_bare_model(published):
     small_study.edit_records(published, lambda table: table.query("station_id != '0003' or month < '2007'"))
+    small_study.use_scales(published, 3)
     small_study.edit(published, "[model]", "[model]\ncalibrate_classes = true")
     items = '\n[paper]\nsites = { show = "stations" }\nclasses = { show = "class-consistency" }'
     study = Study(
@@ -203,6 +205,7 @@ def test_only_stations_with_rows_take_part_and_both_columns_are_of_the_bare_mode
 
 def test_a_search_reports_what_it_tried_and_what_won(published, rows):
     more = 'search = "oob"\ncandidates = { min_samples_leaf = [200, 5], n_estimators = [12, 20] }'
+    small_study.use_scales(published, 3)
     small_study.use_model(published, "random-forest", FOREST, more)
     study = Study(published / "study.toml", published / "out")
     tried = study.tables()["search"]

@@ -34,12 +34,12 @@ def test_run_publish_and_a_monthly_job_that_refreshes_its_stations(mirror, tmp_p
     assert "Nothing has changed" not in command("run", study, "--out", out)
     report = (out / "report.html").read_text()
     assert "NOAA NCEI" in report and "Gridded rain may already contain these gauges" in report
-    assert "NOAA" not in (trained_folder / "out/report.html").read_text()
+    assert "NOAA NCEI" not in (trained_folder / "out/report.html").read_text()
     scores, from_files = (
-        pd.read_csv(each / "metrics.csv").set_index("model") for each in (out, trained_folder / "out")
+        pd.read_csv(each / "metrics.csv").set_index(["model", "scale"]) for each in (out, trained_folder / "out")
     )
     # The ids differ, and with them the folds. A rival that does not learn from stations is all but the same.
-    assert scores["n"].equals(from_files["n"]) and abs(scores["r2"] - from_files["r2"])["rainfall"] < 0.01
+    assert scores["n"].equals(from_files["n"]) and abs(scores["r2"] - from_files["r2"])["rainfall"].max() < 0.01
     asked = len(mirror.requests)
     assert "Nothing has changed" in command("run", study, "--out", out)
     command("publish", study, "--out", out)

@@ -18,6 +18,7 @@ KILLS = 20
 
 def costly_study(folder):
     small_study.write(folder)
+    small_study.use_scales(folder, 3)
     return small_study.use_pentads(folder)
 
 

@@ -9,7 +9,7 @@ import pytest
 import small_study
 import xarray as xr
 from command_line import command
-from small_study import edit, edit_records, use_model
+from small_study import edit, edit_records, use_model, use_scales
 from study_rows import training_set
 
 from gee_drought import Study
@@ -42,9 +42,10 @@ def test_a_run_writes_the_fixed_outputs(trained_folder):
     assert "WGS 84" in maps[maps["spei"].attrs["grid_mapping"]].attrs["crs_wkt"]
     assert np.argwhere(maps["spei"].isnull().any("time").values).tolist() == [list(small_study.LAKE)]
     assert ((maps["lower"] < maps["upper"]) | maps["spei"].isnull()).all()
-    r2 = pd.read_csv(trained_folder / "out/metrics.csv").set_index("model")["r2"]
-    assert list(r2.index) == ["blend + stations", "blend", "climatology", "rainfall", "interpolation"]
-    assert r2["blend + stations"] > r2["blend"] > 0.4
+    scores = pd.read_csv(trained_folder / "out/metrics.csv").set_index(["scale", "model"])
+    for r2 in (scores.loc[1, "r2"], scores.loc[3, "r2"]):
+        assert list(r2.index) == ["blend + stations", "blend", "climatology", "rainfall", "interpolation"]
+        assert r2["blend + stations"] > r2["blend"] > 0.4
 
 
 def test_finished_steps_are_not_redone(published):
@@ -52,13 +53,15 @@ def test_finished_steps_are_not_redone(published):
     before = [path.stat().st_mtime_ns for path in kept]
     command("run", published / "study.toml", "--out", published / "out")
     record = json.loads((published / "out/run.json").read_text())
-    assert (record["command"], record["exports_started"]) == ("run", 0) and 0 < record["requests"] < 30
-    assert record["settings"]["model"]["features"] == {"3": ["spi_1", "spi_3", "lst_anomaly_1"]}
+    assert (record["command"], record["exports_started"]) == ("run", 0) and 0 < record["requests"] < 45
+    features = {"1": ["spi_1", "lst_anomaly_1"], "3": ["spi_1", "spi_3", "lst_anomaly_1"]}
+    assert record["settings"]["model"]["features"] == features
     assert before == [path.stat().st_mtime_ns for path in kept]
 
 
 @pytest.mark.parametrize("name", known_models.MODELS)
 def test_the_map_at_a_station_is_its_rows_prediction_and_tiles_leave_no_seam(published, monkeypatch, name):
+    use_scales(published, 3)
     use_model(published, name, BRIEF[name], "station_correction = false")
     study = study_in(published)
     whole = study.map("2012-05")[3].load()
@@ -78,7 +81,7 @@ def test_the_map_at_a_station_is_its_rows_prediction_and_tiles_leave_no_seam(pub
 def test_local_and_server_maps_and_areas_agree(published):
     on_server, areas = maps_in(published), study_in(published).areas("cropland")
     edit(published, "[maps]", "[maps]\nlocal = true")
-    for name in ("spei_3.nc", "areas-cropland.json"):
+    for name in ("spei_1.nc", "spei_3.nc", "areas-cropland.json"):
         (published / "out/maps" / name).unlink()
     study = study_in(published)
     assert study.maps().server is None
@@ -119,6 +122,7 @@ def test_a_month_without_reports_is_not_corrected(published):
 
 
 def test_an_equal_area_grid_runs_end_to_end(published):
+    use_scales(published, 3)
     edit(published, "resolution = 0.25", 'crs = "+proj=laea +lon_0=21 +lat_0=11 +datum=WGS84"\nresolution = 30000')
     areas = study_in(published).areas()["area_by_class"]
     maps = maps_in(published)
@@ -128,6 +132,7 @@ def test_an_equal_area_grid_runs_end_to_end(published):
 
 
 def test_compare_adds_models_and_splits_and_resumes(published):
+    use_scales(published, 3)
     edit(published, "folds = 3", "folds = 3\nrepeats = 3")
     arguments = [
         "compare",
@@ -147,12 +152,12 @@ def test_compare_adds_models_and_splits_and_resumes(published):
 
 
 def test_a_users_series_is_compared_with_the_map(published):
-    predictions = study_in(published).tables()["predictions"]
+    predictions = study_in(published).tables()["predictions"].query("scale == 3")
     predictions.assign(soil=20 - 3 * predictions["spei"])[["station_id", "month", "soil"]].to_csv(
         published / "soil.csv", index=False
     )
     edit(published, "folds = 3", 'folds = 3\nseries = { soil = "soil.csv" }')
-    agreement = study_in(published).tables()["agreement"].query("against == 'soil'")
+    agreement = study_in(published).tables()["agreement"].query("against == 'soil' and scale == 3")
     assert len(agreement) == 19 and agreement["r"].tolist() == pytest.approx([-1] * 19)
 
 

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 from engine_data import pixels
 from issued_maps import about, band, bulletin, stored
-from small_study import edit, edit_records, scale_rain, scale_source, use_model
+from small_study import edit, edit_records, scale_rain, scale_source, use_model, use_scales
 
 from gee_drought.core.classes import drought_class
 from gee_drought.earthengine import assets
@@ -24,7 +24,7 @@ def keep_records(folder, query):
 
 @pytest.mark.long
 def test_each_scale_needs_its_usual_stations(published, job):
-    edit(published, "scales = [3]", "scales = [1, 12]")
+    use_scales(published, 1, 12)
     job("publish")
     restore = keep_records(published, "month >= '2013-01'")
     assert "2013-09 is provisional: SPEI-12 has 0 of its usual 18 stations" in job("monthly", "--month", "2013-09")
@@ -112,11 +112,11 @@ def test_a_series_goes_on_with_another_scale_and_a_model_that_maps_locally(publi
     job("monthly", "--month", "2013-11")
     november = band(published, "2013-11", "drought_class_3")
     use_model(published, "svm")
-    edit(published, "scales = [3]", "scales = [1, 3]")
+    use_scales(published, 3, 6)
     job("publish")
     assert "2013-11" not in job("monthly", "--month", "2013-11:2013-12", "--bulletin")
     mapped = pd.read_csv(published / "job/monthly/months_in_drought-2013-12.csv").groupby("scale")["months_mapped"]
-    assert mapped.first().to_dict() == {1: 12, 3: 12}
+    assert mapped.first().to_dict() == {3: 12, 6: 12}
     job("monthly", "--month", "2013-11:2013-12", "--reissue")
     assert len(list(published.glob("job/monthly/*/earlier/2013-12-*.tif"))) == 1
     np.testing.assert_array_equal(band(published, "2013-11", "drought_class_3"), november)
@@ -133,7 +133,8 @@ def test_a_reissue_keeps_the_earlier_map_and_brings_later_bulletins_in_line(publ
     study, found, _ = stored(published)
     earlier = found.collection.replace("/maps-", "/earlier-maps-")
     (kept,) = assets.children(study.connection, earlier)
-    np.testing.assert_array_equal(pixels(study.connection, ee.Image(f"{earlier}/{kept}"), study.region.grid), first)
+    kept_spei = ee.Image(f"{earlier}/{kept}").select("spei_3")
+    np.testing.assert_array_equal(pixels(study.connection, kept_spei, study.region.grid), first)
     assert (published / "job/monthly/class_change-2013-12.csv").read_text() != change
 
 
@@ -146,7 +147,7 @@ def test_a_bulletin_follows_a_refreshed_map_even_when_nobody_waited(published, j
     job("tasks", "--wait")
     job("monthly", "--month", "2013-06")
     page, areas = bulletin(published, "2013-06")
-    spei = band(published, "2013-06")
+    spei = band(published, "2013-06", "spei_1")
     assert "Provisional" not in page
     assert areas["mild_or_worse"] == pytest.approx(100 * np.mean(spei[np.isfinite(spei)] <= -0.5), abs=0.5)
 
@@ -162,6 +163,7 @@ def test_the_class_is_that_of_the_spei_and_pages_state_the_cuts(published, job):
 
 
 def test_pages_state_calibrated_cuts(published, job):
+    use_scales(published, 3)
     edit(published, "[model]", "[model]\ncalibrate_classes = true\nstation_correction = false")
     job("run")
     job("publish")
@@ -181,6 +183,7 @@ def test_a_model_without_skill_is_published_only_by_force(published, job):
         return table
 
     edit_records(published, shuffled)
+    use_scales(published, 3)
     edit(published, "[model]", "[model]\nstation_correction = false")
     assert "for SPEI-3, and a map needs 0.1" in job("publish", code=1)
     assert "differ from those of every model" in job("monthly", code=1)

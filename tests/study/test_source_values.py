@@ -180,7 +180,7 @@ def test_an_old_hole_in_the_rain_leaves_its_months_out_and_one_in_lst_is_filled(
     for arguments in (["map"], ["export", "--to", published / "tifs"], ["export", "--to", "drive://maps"]):
         assert "SPEI-3 for 2013-07 would be blank" in run(*arguments, "--month", "2013-07", code=1)
     with pytest.raises(DroughtError, match="would be blank"):
-        Study(published / "study.toml", published / "out").image("2013-07")
+        Study(published / "study.toml", published / "out").image("2013-07", 3)
 
 
 @pytest.mark.parametrize(

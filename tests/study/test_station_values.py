@@ -104,7 +104,8 @@ def test_every_station_is_either_counted_or_listed(published, run):
     assert 0 < len(left_out) == 18 - len(covered) and left_out["reason"].str.contains("coverage of precip").all()
     page = (published / "out/report.html").read_text()
     assert f"trained on {len(covered)} stations and scored on {len(covered) - 1}, and {len(left_out)} were" in page
-    used = pd.read_csv(published / "out/tables/stations_used.csv", dtype={"station_id": str}).set_index("station_id")
+    used = pd.read_csv(published / "out/tables/stations_used.csv", dtype={"station_id": str})
+    used = used.query("scale == 3").set_index("station_id")
     assert used.loc[closed].tolist() == [3, 48, 0] and used.loc[covered.iloc[-2]].tolist() == [3, 48, 18]
 
 

@@ -10,9 +10,14 @@ CLASSES = ["none", "mild", "moderate", "severe", "extreme"]
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 
 
+@pytest.fixture(params=[1, 3])
+def scale(request):
+    return request.param
+
+
 @pytest.fixture
-def table(trained_folder):
-    return lambda name: pd.read_csv(trained_folder / "out" / name, dtype={"station_id": str})
+def table(trained_folder, scale):
+    return lambda name: pd.read_csv(trained_folder / "out" / name, dtype={"station_id": str}).query(f"scale == {scale}")
 
 
 @pytest.fixture
@@ -82,8 +87,8 @@ def test_calendar_month_1_is_january(table, predictions):
         assert_line_has(lines.loc[number], class_scores(predictions[predictions["month_name"] == name]))
 
 
-def test_climatology_is_the_same_calendar_months_mean_at_the_other_stations(published, predictions):
-    spei = Study(published / "study.toml", published / "out").sample()["station_spei_3"].to_pandas()
+def test_climatology_is_the_same_calendar_months_mean_at_the_other_stations(published, predictions, scale):
+    spei = Study(published / "study.toml", published / "out").sample()[f"station_spei_{scale}"].to_pandas()
     trained = spei[:"2011-12"]
     # Stations that were held out together share their climatology.
     folds = predictions.query("month == '2012-01'").groupby("climatology")["station_id"].agg(list)
