@@ -4,11 +4,14 @@ The client keeps one state for the whole process, which belongs to the user. Eac
 and the client is handed that one for the length of a request, in the requesting thread alone.
 """
 
+import inspect
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -34,6 +37,8 @@ def state_in_use() -> Any:
 
 
 ee._state.get_state = state_in_use
+# For every image that it makes, the client inspects the signature of its own constructor anew.
+ee.deprecation.inspect = SimpleNamespace(**vars(inspect) | {"getfullargspec": cache(inspect.getfullargspec)})
 
 
 class _StandIn(State):  # type: ignore[misc, valid-type]
@@ -130,8 +135,12 @@ def granted(asset: str, permissions: list[str]) -> list[str]:
 
 
 def _started(state: Any, project: str, transport: Any) -> Any:
-    # The list of deprecated assets is the one download that bypasses the transport.
-    with using(state), mock.patch.object(ee.deprecation, "_FetchDataCatalogStac", dict):
+    with using(state), ExitStack() as patches:
+        # The list of deprecated assets is the one download that bypasses the transport.
+        patches.enter_context(mock.patch.object(ee.deprecation, "_FetchDataCatalogStac", dict))
+        if ee.Algorithms:
+            # These last for the process. Laying out their help texts again is nearly all that a start costs.
+            patches.enter_context(mock.patch.object(ee, "_InitializeUnboundMethods"))
         ee.Initialize(credentials=None, url=OFFLINE_URL, project=project, http_transport=transport)
     return state
 
