@@ -53,13 +53,20 @@ def month_date(month: pd.Period) -> ee.Date:
 def over_months(months: Months, function: Callable[[ee.Date], Any], variable: str = "month") -> ee.List:
     """Mapped on the server, so that the graph is the same size for any number of months.
 
-    A list that is used inside another needs a `variable` of its own. The client would choose the name itself, but only
-    by building the function three times and serialising it, at every level.
+    A list that is used inside another needs a `variable` of its own.
     """
-    step = ee.CustomFunction.variable("Object", variable)
-    body = function(month_date(months.first).advance(step, "month"))
+    return over_range(len(months), lambda step: function(month_date(months.first).advance(step, "month")), variable)
+
+
+def over_range(count: int, function: Callable[[Any], Any], variable: str) -> ee.List:
+    """A function's results for the numbers from 0 to `count` - 1, mapped on the server.
+
+    The client would choose the name of the `variable` itself, but only by building the function three times and
+    serialising all that it reads, at every level.
+    """
+    body = function(ee.CustomFunction.variable("Object", variable))
     signature = {"name": "", "returns": "Object", "args": [{"name": variable, "type": "Object"}]}
-    return ee.List.sequence(0, len(months) - 1).map(ee.CustomFunction(signature, lambda _: body))
+    return ee.List.sequence(0, count - 1).map(ee.CustomFunction(signature, lambda _: body))
 
 
 def number_list(numbers: list[Any]) -> ee.List:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import ee
 import numpy as np
-import xarray as xr
 import xee
 from numpy.typing import NDArray
 
@@ -15,7 +14,7 @@ from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.earthengine import client
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.exports import NO_DATA
-from gee_drought.earthengine.images import Imager, over_months
+from gee_drought.earthengine.images import Imager, over_months, over_range
 from gee_drought.earthengine.retries import TooHeavy
 from gee_drought.earthengine.tiling import SMALLEST_SIDE, TILE_SIDE
 
@@ -64,11 +63,12 @@ class _Store(xee.EarthEngineStore):
 
 def read_bands(connection: Connection, image: ee.Image, count: int, grid: Grid, *, can_split: bool = False) -> NDArray:
     """(band, row, column), NaN where masked. xee asks for each band apart, so ours are passed as steps of one band."""
-    steps = ee.List.sequence(0, count - 1).map(lambda at: image.select([ee.Number(at).toInt()], ["value"]).toFloat())
+    steps = over_range(count, lambda at: image.select([ee.Number(at).toInt()], ["value"]).toFloat(), "band")
 
     def read() -> NDArray:
         store = _Store(ee.ImageCollection.fromImages(steps), count, grid)
-        return xr.open_dataset(store, engine="store", mask_and_scale=False)["value"].values
+        # A whole dataset would add coordinates, which take longer to make than a small read does.
+        return store.open_store_variable("value").values
 
     return connection.call(read, can_split=can_split)
 

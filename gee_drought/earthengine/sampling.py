@@ -25,7 +25,7 @@ from gee_drought.core.progress import log, track
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.exports import NO_DATA
 from gee_drought.earthengine.identity import Versioned, identity_of
-from gee_drought.earthengine.images import Imager, number_list, placement
+from gee_drought.earthengine.images import Imager, number_list, over_range, placement
 from gee_drought.earthengine.pixels import month_stack, months_per_read, read_bands, read_block
 from gee_drought.earthengine.retries import ServiceError, TooHeavy
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE, LAST_TILE_SCALE
@@ -218,6 +218,6 @@ def _pack(stack: ee.Image, grid: Grid, cells: NDArray, tile_scale: int) -> ee.Im
         y = slot.divide(PACKED_WIDTH).floor().add(0.5).multiply(-PACKED_DEGREES)
         return row.setGeometry(ee.Geometry.Point(ee.List([x, y])))
 
-    points = ee.FeatureCollection(ee.List.sequence(0, len(cells) - 1).map(point))
+    points = ee.FeatureCollection(over_range(len(cells), point, "slot"))
     names = stack.bandNames()
     return extract(stack, grid, points, tile_scale).map(moved).reduceToImage(names, ee.Reducer.first().forEach(names))
