@@ -1,6 +1,7 @@
 """Copying a variable of a NetCDF or GeoTIFF file into the store."""
 
 import hashlib
+import math
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import rasterio
 import xarray as xr
+from numpy.typing import NDArray
 from pyproj import CRS
 from rasterio.transform import Affine, array_bounds
 from rasterio.warp import transform_bounds
@@ -21,6 +23,7 @@ from gee_drought.offline.store import Block, Store
 X_NAMES, Y_NAMES = {"x", "lon", "longitude"}, {"y", "lat", "latitude"}
 # Hexadecimal digits that a double, and so a JSON reply, holds exactly.
 VERSION_DIGITS = 13
+VALUES_PER_READ = 2**20
 
 
 def copy(store: Store, asset: str, path: Path, band: str) -> None:
@@ -95,11 +98,18 @@ def _copy_netcdf(store: Store, asset: str, path: Path, band: str) -> None:
             layer = layer.assign_coords({x[0]: (layer[x[0]] + 180) % 360 - 180})
         layer = layer.sortby(x + times).sortby(y, ascending=False).transpose(*times, *y, *x)
         (left, x_size), (top, y_size) = _axis(layer[x[0]]), _axis(layer[y[0]])
-        images = list(layer) if times else [layer]
+        images = _steps(layer.variable) if times else [layer]
         stamps = _milliseconds(layer[times[0]]) if times else None
         grid = Projection(crs, (float(x_size), 0, float(left), 0, float(y_size), float(top)))
         size = (layer.shape[-2], layer.shape[-1])
         _copy(store, asset, band, grid, size, images, times=stamps, unit=data[band].attrs.get("units"))
+
+
+def _steps(cube: xr.Variable) -> Iterator[NDArray]:
+    """Small images are read many at a time, because each read has a fixed cost."""
+    count = max(1, VALUES_PER_READ // math.prod(cube.shape[1:]))
+    for first in range(0, len(cube), count):
+        yield from cube[first : first + count].to_numpy()
 
 
 def _netcdf_crs(data: xr.Dataset, layer: xr.DataArray, x: Any) -> str:

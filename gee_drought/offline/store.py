@@ -18,6 +18,7 @@ from gee_drought.offline.limits import Refusal
 
 FORMAT = 1
 HEADER_BYTES = 65_536
+VALUES_PER_MAPPING = 2**18
 
 Block = tuple[tuple[Any, ...], NDArray]
 """An index into (image, band, row, column), and the values that go there. NaN is masked."""
@@ -46,6 +47,16 @@ def read_record(path: Path) -> dict[str, Any]:
     if record.pop("format", None) != FORMAT:
         raise Refusal(f"{path} was written by another release of gee-drought. Upgrade to open it.")
     return record
+
+
+def _write_array(path: Path, dtype: np.dtype, shape: tuple[int, ...], blocks: Iterable[Block]) -> None:
+    array, written = np.lib.format.open_memmap(path, "w+", dtype, shape), 0
+    for index, values in blocks:
+        if written > VALUES_PER_MAPPING:
+            # Mapped anew, so that written pages do not pile up in this process's memory.
+            array, written = np.lib.format.open_memmap(path, "r+"), 0
+        array[index] = values
+        written += np.size(values)
 
 
 class Store:
@@ -107,10 +118,7 @@ class Store:
             # Writing to a mapped file on a full disk kills the process, with no error to catch.
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.folder))
         try:
-            np.lib.format.open_memmap(path, "w+", dtype, shape)
-            for index, values in blocks:
-                # Mapped anew each time, so that written pages do not pile up in this process's memory.
-                np.lib.format.open_memmap(path, "r+")[index] = values
+            _write_array(path, dtype, shape, blocks)
         except BaseException:
             path.unlink(missing_ok=True)
             raise
