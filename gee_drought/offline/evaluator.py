@@ -39,6 +39,7 @@ class _Compiler:
     def __init__(self, values: dict[str, Any], library: Library) -> None:
         self.values, self.library = values, library
         self.compiled: dict[str, Node] = {}
+        library.memos.append(self.compiled)
 
     def frame(self, variables: dict[str, Any], parent: Frame | None) -> Frame:
         frame = Frame(variables, parent)

@@ -131,6 +131,8 @@ def _image(image: Image, request: dict[str, Any], library: Library, asset: str |
 def _tiles(image: Image, grid: Projection, height: int, width: int) -> Iterator[Block]:
     for top in range(0, height, TILE):
         for left in range(0, width, TILE):
+            if top or left:
+                gc.collect(0)  # The collector is off during a request, and the last tile's results hold cycles.
             rows, columns = range(top, min(top + TILE, height)), range(left, min(left + TILE, width))
             cells = Cells.block(grid, columns, rows)
             for at, band in enumerate(image.bands):
@@ -138,4 +140,3 @@ def _tiles(image: Image, grid: Projection, height: int, width: int) -> Iterator[
                 index = (0, at, slice(rows.start, rows.stop), slice(columns.start, columns.stop))
                 yield index, np.where(mask > 0, values, np.nan).reshape(len(rows), len(columns))
             del cells
-            gc.collect(0)  # The collector is off during a request, and a tile's results hold cycles.

@@ -49,6 +49,7 @@ class Library:
         """Frees those objects far faster than the collector would find them."""
         while self.memos:
             self.memos.pop().clear()
+        self._loaded.clear()
 
     def record(self, asset: str) -> dict[str, Any] | None:
         return self.store.get(asset) or (world.record(asset) if self.generated else None)
