@@ -60,8 +60,7 @@ class Grid:
 
     @property
     def cell_metres(self) -> float:
-        crs = CRS(self.crs)
-        return self.resolution * (METRES_PER_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor)
+        return self.resolution * _unit_metres(self.crs)
 
     @property
     def x(self) -> NDArray:
@@ -72,7 +71,7 @@ class Grid:
         return self.north - (np.arange(self.height) + 0.5) * self.resolution
 
     def project(self, lon: ArrayLike, lat: ArrayLike) -> tuple[NDArray, NDArray]:
-        return Transformer.from_crs("EPSG:4326", self.crs, always_xy=True).transform(np.asarray(lon), np.asarray(lat))
+        return _convert(np.asarray(lon), np.asarray(lat), "EPSG:4326", self.crs)
 
     def cells(self, lon: ArrayLike, lat: ArrayLike) -> NDArray:
         """Row and column of each point; they may lie off the grid."""
@@ -91,7 +90,7 @@ class Grid:
         """Longitude and latitude of each cell's centre."""
         x = self.west + (cells[..., 1] + 0.5) * self.resolution
         y = self.north - (cells[..., 0] + 0.5) * self.resolution
-        return np.stack(Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True).transform(x, y), axis=-1)
+        return np.stack(_convert(x, y, self.crs, "EPSG:4326"), axis=-1)
 
     def all_cells(self) -> NDArray:
         return np.indices((self.height, self.width)).reshape(2, -1).T
@@ -133,6 +132,19 @@ class Block(NamedTuple):
     rows: slice
     columns: slice
     values: NDArray
+
+
+@cache
+def _unit_metres(name: str) -> float:
+    crs = CRS(name)
+    return METRES_PER_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
+
+
+def _convert(x: NDArray, y: NDArray, source: str, target: str) -> tuple[NDArray, NDArray]:
+    if source == target:
+        # Even this would make pyproj open its database, once in every thread.
+        return np.asarray(x, float), np.asarray(y, float)
+    return Transformer.from_crs(source, target, always_xy=True).transform(x, y)
 
 
 def crs_name(given: Any) -> str:

@@ -42,6 +42,13 @@ def accepted_crs(name: str) -> str:
 
 
 @cache
+def _unit_metres(name: str) -> float:
+    """Kept as a number, because pyproj builds a CRS again in each thread that asks it anything."""
+    crs = parse_crs(name)
+    return METRES_PER_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
+
+
+@cache
 def _transformer(source: str, target: str) -> Transformer:
     return Transformer.from_crs(parse_crs(source), parse_crs(target), always_xy=True)
 
@@ -65,9 +72,7 @@ class Projection:
 
     @property
     def metres(self) -> float:
-        crs = parse_crs(self.crs)
-        unit = METRES_PER_DEGREE if crs.is_geographic else crs.axis_info[0].unit_conversion_factor
-        return abs(self.transform[0]) * unit
+        return abs(self.transform[0]) * _unit_metres(self.crs)
 
     def to_world(self, column: Any, row: Any) -> tuple[NDArray, NDArray]:
         x_size, _, left, _, y_size, top = self.transform
@@ -102,7 +107,7 @@ class Cells:
     def __init__(self, projection: Projection, columns: NDArray, rows: NDArray) -> None:
         self.projection, self.columns, self.rows = projection, columns, rows
         self.size = len(columns)
-        self.capacity = int(np.clip(6_000_000 // max(self.size, 1), 8, 20_000))
+        self.capacity = min(max(6_000_000 // max(self.size, 1), 8), 20_000)
         # Two stores, so that a stream of cheap results cannot push out the few costly ones.
         self.results: tuple[OrderedDict[Any, Any], ...] = (OrderedDict(), OrderedDict())
         self._derived: dict[Hashable, Any] = {}

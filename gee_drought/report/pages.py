@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,15 @@ def _cell(value: Any, digits: int = 2) -> str:
     return f"{round(value, digits) + 0:,.{digits}f}" if isinstance(value, float) else str(value)
 
 
-def write_page(path: Path, template: str, **content: Any) -> Path:
+@cache
+def _environment() -> Environment:
+    """One for the process, so that each template is compiled once."""
     environment = Environment(loader=PackageLoader("gee_drought.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters["cell"] = _cell
     environment.globals["usual_weather"] = ASSUMPTION
-    write_text(path, environment.get_template(template).render(**content))
+    return environment
+
+
+def write_page(path: Path, template: str, **content: Any) -> Path:
+    write_text(path, _environment().get_template(template).render(**content))
     return path
