@@ -124,12 +124,11 @@ class Area:
         suspicion = self.suspicion(at, rain)
         if suspicion is None:
             return SOUND
-        beside = [self.suspicion(each, self.cells[0][each]) for each in ([] if is_newest else [at - 1, at + 1])]
-        is_between_ordinary = not is_newest and all(each is None or each.state == SOUND for each in beside)
+        beside = [self.suspicion(each, self.cells[0][each]) for each in ([at - 1] if is_newest else [at - 1, at + 1])]
         cells = cdist(unit_vectors(self.places), self.cells[1]).argmin(axis=1)
         witness = source_faults.Witness("", cells, rain_departure(gauges, self.normals[at]), is_stations=True)
         departures = self.climate.departure(rain, self.gauges.index[at].month, is_rain=True)
-        return source_faults.decide(suspicion, departures, [witness], True, is_between_ordinary).state
+        return source_faults.decide(suspicion, departures, [witness], True, beside).state
 
 
 def on_real_weather(area: Area) -> Counter[str]:

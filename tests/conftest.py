@@ -11,6 +11,7 @@ import mixed_network
 import noaa_mirror
 import pytest
 import small_study
+import weather_feed
 from command_line import command
 from filelock import FileLock
 from hypothesis import settings
@@ -102,6 +103,11 @@ def mixed_folder(tmp_path_factory):
 @pytest.fixture
 def mixed(mixed_folder, tmp_path):
     return Path(shutil.copytree(mixed_folder, tmp_path / "study"))
+
+
+@pytest.fixture(scope="session")
+def feed_folder(tmp_path_factory):
+    return built_once(tmp_path_factory, "feed", weather_feed.publish)
 
 
 @pytest.fixture(scope="session")

@@ -95,6 +95,8 @@ class Suspicion(NamedTuple):
     withheld: Withheld = Withheld.ALL
     may_pass: bool = False
     """Whether it is weather if the months beside it are ordinary."""
+    is_too_dry: bool = False
+    """Whether nearly all the region is, as after a change of unit."""
 
 
 class Witness(NamedTuple):
@@ -124,7 +126,7 @@ def suspect_rain(rain: NDArray, climate: Climate, calendar_month: int, km: NDArr
         is_flood = _are_many(wet & (rain > FLOOD_RATIO * wettest), seen, SUSPECT_SHARE)
         is_no_flood = _are_many(wet & (rain > np.fmax(NO_FLOOD_RATIO * wettest, NO_FLOOD_MM)), seen, 0.5)
         state = SET_ASIDE if is_no_flood else DOUBTED if is_flood else SOUND
-        return Suspicion(wet, state, f"it has {_mm(rain[wet])} where {_mm(normal[wet])} is normal")
+        return Suspicion(wet, state, f"it has {_mm(rain[wet])} of rain where {_mm(normal[wet])} is normal")
 
     telling = seen & (normal > TELLING_MM)
     dry = telling & (rain < np.fmin(normal / DRY_RATIO, low))
@@ -132,8 +134,9 @@ def suspect_rain(rain: NDArray, climate: Climate, calendar_month: int, km: NDArr
         # A change of unit shrinks every cell.
         is_like_a_unit = _are_many(dry & (rain < normal / UNIT_RATIO), telling, UNIT_SHARE)
         may_pass = np.median(rain[dry] / normal[dry]) > 1 / LASTING_DOUBT_RATIO or _is_erratic(dry, climate, km)
-        reason = f"it has {_mm(rain[dry])} where {_mm(normal[dry])} is normal"
-        return Suspicion(dry, DOUBTED if is_like_a_unit else SOUND, reason, may_pass=bool(may_pass))
+        reason = f"it has {_mm(rain[dry])} of rain where {_mm(normal[dry])} is normal"
+        state, is_too_dry = DOUBTED if is_like_a_unit else SOUND, _are_many(dry, telling, UNIT_SHARE)
+        return Suspicion(dry, state, reason, may_pass=bool(may_pass), is_too_dry=is_too_dry)
     return None
 
 
@@ -178,9 +181,13 @@ def suspect_air_temperature(kelvin: NDArray, climate: Climate, calendar_month: i
 
 
 def decide(
-    suspicion: Suspicion, departures: NDArray, witnesses: Sequence[Witness], is_rain: bool, is_between_ordinary: bool
+    suspicion: Suspicion,
+    departures: NDArray,
+    witnesses: Sequence[Witness],
+    is_rain: bool,
+    beside: Sequence[Suspicion | None],
 ) -> Verdict:
-    """`departures` are the source's own, by cell."""
+    """`departures` are the source's own, by cell. `beside` is of the months before and after, as far as they exist."""
     confirming, contradicting, weight = [], [], 0
     for witness in witnesses:
         there = suspicion.cells[witness.cells] & np.isfinite(witness.departures)
@@ -197,6 +204,10 @@ def decide(
             weight += (count >= FEW_STATIONS) + (count >= MANY_STATIONS) if witness.is_stations else 1
 
     state, reason = suspicion.state, suspicion.reason
+    odd_beside = [each for each in beside if each and each.state != SOUND]
+    if suspicion.is_too_dry and any(each.is_too_dry and not each.may_pass for each in odd_beside):
+        # A change of unit lasts, and a wet month in that unit is only very dry.
+        state = DOUBTED
     if any(witness.is_stations for witness in confirming):
         return Verdict()
     if confirming and not any(witness.is_stations for witness in contradicting if weight):
@@ -206,7 +217,7 @@ def decide(
         levels = [SOUND, DOUBTED, SET_ASIDE]
         state = levels[min(levels.index(state) + weight, 1 if confirming and state != SET_ASIDE else 2)]
         reason += f", unlike {' and '.join(witness.name for witness in contradicting)}"
-    elif suspicion.may_pass and is_between_ordinary:
+    elif suspicion.may_pass and len(beside) == 2 and not odd_beside:
         state = SOUND
     return Verdict() if state == SOUND else Verdict(state, reason, suspicion.withheld)
 

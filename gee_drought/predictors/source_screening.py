@@ -18,7 +18,7 @@ from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.core.months import ANY_YEAR, Months, runs, stands_for_any
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
-from gee_drought.core.verdicts import DOUBTED, MISSING, SET_ASIDE, SOUND, SOURCE, SUSPECT, Trusted
+from gee_drought.core.verdicts import DOUBTED, MISSING, SET_ASIDE, SOUND, SOURCE, Trusted
 from gee_drought.predictors import baseline, source_faults
 from gee_drought.predictors.catalog import TEMPERATURE
 from gee_drought.predictors.delivery import out_of_range
@@ -162,20 +162,10 @@ class SourceScreening:
         suspicion = self._suspicion(feed, month)
         if suspicion is None:
             return Verdict()
-        around = Months(month - 1, month + 1)
-        is_between_ordinary = (
-            suspicion.may_pass
-            and suspicion.state in SUSPECT
-            and feed.span.covers(around)
-            and all(self._is_ordinary(feed, each) for each in (around.first, around.last))
-        )
+        around = Months(month - 1, month + 1).within(feed.span) if feed.is_rain else []
+        beside = [self._suspicion(feed, each) for each in around if each != month]
         witnesses = list(self._witnesses(feed, month))
-        departures = self._departures(feed, month)
-        return source_faults.decide(suspicion, departures, witnesses, feed.is_rain, is_between_ordinary)
-
-    def _is_ordinary(self, feed: Feed, month: pd.Period) -> bool:
-        suspicion = self._suspicion(feed, month)
-        return suspicion is None or suspicion.state == SOUND
+        return source_faults.decide(suspicion, self._departures(feed, month), witnesses, feed.is_rain, beside)
 
     def _suspicion(self, feed: Feed, month: pd.Period) -> Suspicion | None:
         values, climate = self._row(feed, month), self._climate(feed)

@@ -90,7 +90,8 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
         fitted_months = len(months) if fit_until is None else int((months <= fit_until).sum())
         is_unit_stated = settings.units.get("precip_mm") == "mm"
         screen = Screen(raw.source, usable, months, fitted_months, trusted, is_unit_stated, findings, normals)
-        set_aside, suspects = screen.run(monthly, as_read, checks.gridded_rain), screen.suspects
+        by_months = [r.station_id for r in records if not r.is_daily and settings.extremes == "drop"]
+        set_aside, suspects = screen.run(monthly, as_read, checks.gridded_rain, by_months), screen.suspects
         reasons |= screen.left_out
         monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
     if settings.max_gap_months is not None:

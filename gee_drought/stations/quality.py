@@ -10,6 +10,7 @@ from gee_drought.stations.findings import Findings
 from gee_drought.stations.pet import daylight_hours
 from gee_drought.stations.variables import MAX_MONTHLY_RAIN_MM, TEMPERATURES, VARIABLES
 
+EXTREME = "far beyond the station's extremes"
 # Means and extremes are often taken over different 24 hours.
 MEAN_TOLERANCE_C = 3.0
 SUNSHINE_TOLERANCE_H = 1.0
@@ -70,20 +71,21 @@ def check_record(
             drop("sunshine_h", values["sunshine_h"] == 0, "never any sunshine, so not measured")
 
     month = times.astype(MONTH).astype(int) % 12
-    for name in values.keys() & {"precip_mm", *TEMPERATURES}:
+    # A month's extreme rain may be a flood, which only the screening's witnesses can tell.
+    for name in values.keys() & {*TEMPERATURES, *(["precip_mm"] if record.is_daily or not drop_extremes else [])}:
         series = values[name]
         bad = (
-            _rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(name, series, month, fitted, step)
+            rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(name, series, month, fitted, step)
         )
         if bad.any():
             bad[bad] = ~trusted.covers(record.station_id, pd.DatetimeIndex(times[bad]).to_period("M"))
         if drop_extremes:
-            drop(name, bad, "far beyond the station's extremes")
+            drop(name, bad, EXTREME)
         else:
-            findings.add(record.station_id, name, "kept", "far beyond the station's extremes", times[bad])
+            findings.add(record.station_id, name, "kept", EXTREME, times[bad])
 
 
-def _rain_extremes(rain: np.ndarray, fitted: int, step: str) -> np.ndarray:
+def rain_extremes(rain: np.ndarray, fitted: int, step: str) -> np.ndarray:
     wet = rain[:fitted][rain[:fitted] > 0]
     if len(wet) < 100:
         return np.zeros(len(rain), bool)

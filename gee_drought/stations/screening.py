@@ -1,6 +1,6 @@
 """The stations' half of the screening: which of their months are doubted or set aside, and why."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from gee_drought.stations import rain_faults, temperature_faults, whole_records
 from gee_drought.stations.batches import MONTH
 from gee_drought.stations.findings import Findings
 from gee_drought.stations.network_rain import NEGLIGIBLE_MM, NO_DROUGHT_RATIO, is_a_unit_off
+from gee_drought.stations.quality import EXTREME, rain_extremes
 from gee_drought.stations.standardise import Floats
 
 CHECKED = ("precip_mm", "tmean_c", "tmax_c", "tmin_c")
@@ -24,6 +25,8 @@ FEW_STATIONS, FEW_SHARE = 2, 0.2
 # A whole file or source is in another unit if this share of the stations shows it.
 WHOLE_SHARE = 0.75
 MIN_NORMAL_YEARS = 5
+# A grid or the neighbours confirm a gauge's record month if they have a third as much.
+CONFIRMING_RATIO = 3
 # What a gauge shows for each millimetre that fell, and the unit which that suggests.
 RAIN_UNITS = {
     1 / 25.4: ("inches, or mm a day", "in"),
@@ -57,15 +60,20 @@ class Screen:
     """From `run`: the stations that are of no use, with the reasons."""
     _lines: list[tuple[str, ...]] = field(default_factory=list)
 
-    def run(self, monthly: Tables, as_read: Tables, gridded_rain: Mapping[str, GriddedRain]) -> Tables:
-        """For each variable, the months that must not be used. `gridded_rain` is by source."""
+    def run(
+        self, monthly: Tables, as_read: Tables, gridded_rain: Mapping[str, GriddedRain], by_months: Collection[str] = ()
+    ) -> Tables:
+        """For each variable, the months that must not be used.
+
+        `gridded_rain` is by source. `by_months` are the stations whose extreme rain has not been checked day by day.
+        """
         values = {name: monthly[name].fillna(as_read[name]).to_numpy() for name in CHECKED if name in as_read}
         rain = values.pop("precip_mm")
         rain = np.where(rain >= 0, rain, np.nan)
         grids = {name: self._grid(source) for name, source in gridded_rain.items()}
         self._judge_records(rain, grids)
         rain[:, self.sites.index.isin(list(self.left_out))] = np.nan
-        faulty = {"precip_mm": self._rain_spells(rain, list(grids.values()))}
+        faulty = {"precip_mm": self._rain_spells(rain, list(grids.values()), by_months)}
         faulty |= {name: self._temperature_spells(name, temperature) for name, temperature in values.items()}
         for name, is_faulty in faulty.items():
             is_dropped = (as_read[name].notna() & monthly[name].isna()).to_numpy() & ~is_faulty
@@ -136,7 +144,7 @@ class Screen:
         if problems:
             raise DroughtError("\n".join(problems))
 
-    def _rain_spells(self, rain: Floats, grids: list[Floats]) -> NDArray[np.bool_]:
+    def _rain_spells(self, rain: Floats, grids: list[Floats], by_months: Collection[str]) -> NDArray[np.bool_]:
         grid = rain_faults.any_grid(grids, rain.shape)
         history = np.where(rain_faults.checked_history(rain, grid, self.fitted), rain, np.nan)
         normal = self._normal("precip_mm", history)
@@ -155,8 +163,13 @@ class Screen:
                 "If zeros were saved as blanks, the driest months are missing: ask for the records with their zeros"
             )
             self.findings.add(NETWORK, "precip_mm", "kept", blanks, self._times(np.arange(len(rain))))
-        is_set_aside = self._record("precip_mm", rain, faults.is_set_aside, SET_ASIDE, reason)
-        return is_set_aside | self._record("precip_mm", rain, faults.is_doubted, DOUBTED, reason)
+        is_extreme = np.zeros(rain.shape, bool)
+        for column in np.flatnonzero(self.sites.index.isin(list(by_months))):
+            is_extreme[:, column] = rain_extremes(rain[:, column], self.fitted, "month")
+        is_extreme &= ~(faults.expected > rain / CONFIRMING_RATIO) & ~faults.is_set_aside
+        is_faulty = self._record("precip_mm", rain, faults.is_set_aside, SET_ASIDE, reason)
+        is_faulty |= self._record("precip_mm", rain, is_extreme, SET_ASIDE, lambda rows, column: EXTREME)
+        return is_faulty | self._record("precip_mm", rain, faults.is_doubted & ~is_extreme, DOUBTED, reason)
 
     def _temperature_spells(self, name: str, temperature: Floats) -> NDArray[np.bool_]:
         normal, early = self._normal(name, temperature), slice(self.fitted)

@@ -211,3 +211,8 @@ def test_a_year_column_that_holds_dates(tmp_path):
     table = pd.read_csv(tmp_path / "out.csv", index_col="month")
     assert len(table) == 240 and table.at["2001-06", "spi_3"] == approx(1.401, abs=5e-4)
     assert first(read("year-column-holds-dates"), "precip_mm", 1) == [39.7]
+
+
+def test_a_monsoon_coast_in_whole_millimetres_reads_unaided(tmp_path):
+    command("indices", CASES / "wet-station-doubted/records.csv", "--out", tmp_path / "out.csv")
+    assert read("wet-station-doubted/records.csv").monthly["precip_mm"]["Coast"][:2].tolist() == [212, 271]

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from gee_drought import DroughtError
 from gee_drought.stations import spells
 
 IDS = tuple("ABCDEFGH")
@@ -24,6 +23,8 @@ def test_a_spell_is_the_best_of_all_paths(evidence):
     switches = np.abs(np.diff(paths, axis=1, prepend=0)).sum(axis=1)
     best = paths[np.argmax(paths @ evidence - spells.SWITCH_COST * switches)]
     assert spells.in_spell(evidence[:, None])[:, 0].tolist() == best.astype(bool).tolist()
+    best_that_ends = paths[np.argmax(paths @ evidence - spells.SWITCH_COST * (switches + paths[:, -1]))]
+    assert spells.in_spell(evidence[:, None], must_end=True)[:, 0].tolist() == best_that_ends.astype(bool).tolist()
 
 
 def test_without_a_grid_the_neighbours_show_a_spell_in_inches(load, weather):
@@ -51,8 +52,8 @@ def test_new_days_of_temperature_in_another_unit(load, weather, convert, unit):
     assert (
         stations.monthly["tmean_c"]["B"].isna().sum() == 3 and np.isnan(stations.daily["B"].read("tmin_c")[-92:]).all()
     )
-    with pytest.raises(DroughtError, match=f"1988-10 to 1988-12, tmax_c at 4 of the 5 stations .* {unit}"):
-        changed(IDS[:4])
+    many = changed(IDS[:4]).suspects.query("variable == 'tmax_c'")
+    assert many["input"].tolist() == list("ABCD") and many["reason"].str.contains(unit).all()
 
 
 def test_later_months_change_nothing_in_the_fitted_ones(load, weather):
@@ -83,11 +84,10 @@ def test_a_missing_day_takes_that_days_mean_and_the_observed_days_count(load, we
     assert stations.filled["precip_mm"]["A"].loc[lambda flags: flags].index.astype(str).tolist() == ["1985-07"]
 
 
-def test_two_years_in_inches_at_every_station_stop_without_a_grid(load, weather):
+def test_two_years_in_inches_at_every_station_are_set_aside_without_a_grid(load, weather):
     records = weather(IDS)
     records.loc[records.eval("'1990' < date < '1992'"), "precip_mm"] /= 25.4
-    with pytest.raises(DroughtError, match="1990-01 to 1991-12, precip_mm at 8 of the 8 stations .* inches"):
-        load(records)
+    assert set_aside(load(records)) == [[station, "precip_mm", "1990-01", "1991-12"] for station in IDS]
 
 
 def test_a_qflag_rejects_its_rows_value_and_points_are_hundredths_of_an_inch(load):

@@ -57,7 +57,12 @@ def test_later_values_change_nothing_up_to_the_end_of_the_reference(weather, dai
     other = table.copy()
     other.loc[later, "precip_mm"] *= 5 if daily else 2.5
     other.loc[later & (other["station_id"] == "012") & other["date"].between("2003", "2006"), "precip_mm"] = np.nan
-    options = {"fill": "calendar-mean", "max_gap_months": 12, "trusted": IDS, "units": {"precip_mm": "mm"}}
+    options = {
+        "fill": "calendar-mean",
+        "max_gap_months": 12,
+        "trusted": "2001-01:2012-12",
+        "units": {"precip_mm": "mm"},
+    }
     both = [Stations.from_frames(each, SITES, **options) for each in (table, other)]
     assert [len(stations.sites) for stations in both] == [3, 2]
     assert both[0].monthly["precip_mm"].at["1985-06", "007"] < 700 < both[1].monthly["precip_mm"].at["1985-06", "007"]
@@ -81,7 +86,7 @@ def test_what_is_left_out_is_logged(weather, caplog):
     table.loc[300:305, ["tmax_c", "tmin_c"]] = table.loc[300:305, ["tmax_c", "tmin_c"]] * 1.8 + 32
     stations = Stations.from_frames(table, SITES)
     assert list(stations.spei(3)["station"]) == ["007", "345"]
-    assert "012: no SPEI" in caplog.text and "Set aside" in caplog.text
+    assert "012: no SPEI" in caplog.text and "set aside in 2006-01 to 2006-06" in caplog.text
     assert list(stations.spi(3)["station"]) == IDS
     with pytest.raises(DroughtError, match="(?s)No station has SPEI-3.*too short"):
         stations.spei(3, (1981, 1985))

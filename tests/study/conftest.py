@@ -1,5 +1,8 @@
+import shutil
+
 import pandas as pd
 import pytest
+import weather_feed
 from command_line import command
 
 
@@ -34,3 +37,16 @@ def run(published):
     return lambda *arguments, code=0: command(
         arguments[0], published / "study.toml", "--out", published / "out", *arguments[1:], code=code
     )
+
+
+@pytest.fixture
+def feed(feed_folder, tmp_path, today):
+    """A published study whose next months a test makes up."""
+    today("2013-12")
+    return weather_feed.Feed(shutil.copytree(feed_folder, tmp_path / "feed"))
+
+
+@pytest.fixture
+def new_feed(tmp_path, today):
+    """The same before its study is written."""
+    return weather_feed.Feed(tmp_path)

@@ -31,6 +31,7 @@ def exported(study, folder, what="precipitation_1", month="2012-06"):
         ("netcdf-units-ignored/celsius.toml", "lst", [294.15, 297.15, 300.15, 291.15]),
         ("netcdf-calendars/noleap.toml", "precipitation_1", [60, 90, 120, 30]),
         ("netcdf-calendars/months.toml", "precipitation_1", [60, 90, 120, 30]),
+        ("dry-month-floor/study.toml", "precipitation_1", [60, 90, 120, 30]),
         ("netcdf-negative-fill/rain.toml", "precipitation_1", [np.nan, 90, 120, 30]),
     ],
 )
@@ -75,80 +76,52 @@ def test_a_rainless_month_is_never_wetter_than_a_rainy_one(published):
 @pytest.mark.parametrize(
     ("source", "change", "message"),
     [
-        ("rain", lambda rain: rain * 25.4, "precipitation (grids.nc) is out of scale in 2013-12"),
-        ("rain", lambda rain: rain / 1000, "precipitation (grids.nc) is out of scale in 2013-12"),
+        ("rain", lambda rain: rain * 25.4, "precipitation set aside in 2013-12 (it has 1,"),
+        ("rain", lambda rain: rain / 30, "unlike the stations there"),
         ("rain", lambda rain: rain * 1000, "outside the physical range of -0.5 to 9500 mm"),
-        ("heat", lambda heat: heat - 273.15, "outside the physical range of 150 to 400 K"),
-        ("heat", lambda heat: heat + 60, "lst (grids.nc) is out of scale in 2013-12"),
     ],
 )
-def test_a_source_month_out_of_scale_stops_even_a_job_without_stations(published, run, source, change, message):
-    edit(published, "[model]", "[model]\nstation_correction = false")
-    run("publish")
+def test_a_job_whose_only_rain_is_set_aside_stops_and_says_why(published, job, source, change, message):
     scale_source(published, source, ["2013-12"], change)
-    assert message in run("monthly", code=1)
-    assert message in run(
-        "export",
-        "--what",
-        {"rain": "spi-1", "heat": "tci"}[source],
-        "--month",
-        "2013-12",
-        "--to",
-        published / "a.tif",
-        code=1,
-    )
-
-
-@pytest.mark.parametrize("factor", [0, 1 / 30, 10])
-def test_the_stations_show_a_milder_fault_of_the_rain_source(published, job, factor):
-    scale_source(published, "rain", ["2013-12"], lambda rain: rain * factor)
-    assert "sources.precipitation is out of scale in 2013-12" in job("monthly", code=1)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [lambda rain: rain * 0, lambda rain: rain / 30, lambda rain: rain.where(rain["lon"] > 21.5, 0)],
-    ids=["zeros", "mm a day", "zeros in the west"],
-)
-def test_a_rainless_source_month_waits_for_the_stations(published, job, run, change):
-    records = (published / "records.csv").read_text()
-    edit_records(published, lambda table: table[table["month"] < "2013-12"])
-    scale_source(published, "rain", ["2013-12"], change)
-    assert "2013-12 is waiting: precipitation (grids.nc) shows almost no rain" in job("monthly", code=3)
-    assert "2013-12 is not mapped" in run("map", "--month", "2013-12", code=1)
-    (published / "records.csv").write_text(records)
-    assert "sources.precipitation is out of scale in 2013-12" in job("monthly", code=1)
+    assert message in job("monthly", code=1) and not stored(published)[2]
 
 
 def test_the_stations_are_asked_even_by_a_model_that_they_do_not_correct(published, run):
     edit(published, "[model]", "[model]\nstation_correction = false")
     run("publish")
     scale_source(published, "rain", ["2013-12"], lambda rain: rain / 30)
-    assert "sources.precipitation is out of scale in 2013-12" in run("monthly", code=1)
+    assert "unlike the stations there" in run("monthly", code=1)
     edit_records(published, lambda table: table[table["month"] < "2013-12"])
-    assert "too few stations have reported" in run("monthly", code=1)
+    assert "2013-12 is provisional: precipitation doubted in 2013-12" in run("monthly")
 
 
-def test_a_trusted_source_month_is_mapped(published, job):
+@pytest.mark.parametrize("change", [lambda heat: heat + 60, lambda heat: heat - 273.15], ids=["hot", "Celsius"])
+def test_another_source_that_is_set_aside_is_a_gap_in_a_map_and_stops_its_own_index(published, job, change):
+    scale_source(published, "heat", ["2013-12"], change)
+    assert "2013-12 is provisional: lst set aside in 2013-12" in job("monthly")
+    assert np.nanmin(band(published, "2013-12", "flags_3") % 2) == 1
+    said = job("export", "--what", "tci", "--month", "2013-12", "--to", published / "a.tif", code=1)
+    assert 'trusted = ["lst 2013-12"]' in said
+
+
+def test_a_source_that_is_wholly_in_another_unit_stops(published, run):
+    edit_grids(published, lambda grids: grids.assign(heat=grids["heat"] - 273.15))
+    assert "sources.lst: no month of grids.nc can be used" in run("sample", code=1)
+
+
+def test_a_month_that_is_trusted_under_maps_is_mapped(published, job):
     scale_source(published, "heat", ["2013-12"], lambda heat: heat + 60)
-    assert 'trusted_months = ["2013-12"]' in job("monthly", code=1)
     edit(published, "[maps]", '[maps]\ntrusted_months = ["2013-12"]')
-    assert "done" in job("monthly")
+    assert "provisional" not in job("monthly")
 
 
-@pytest.mark.parametrize(
-    ("source", "change", "lack"),
-    [
-        ("rain", lambda rain: rain * np.nan, "has no values in the region"),
-        ("rain", lambda rain: rain * 0 - 9999, "has no values in the region"),
-        ("rain", lambda rain: rain.where(rain["lon"] > 21.5), "has values in only part of the region"),
-        ("heat", lambda heat: heat * np.nan, "has no values in the region"),
-    ],
-)
-def test_an_image_without_values_is_waited_for(published, job, source, change, lack):
+@pytest.mark.parametrize("change", [lambda rain: rain * np.nan, lambda rain: rain * 0 - 9999])
+def test_an_image_without_rain_is_waited_for(published, job, change):
     whole = (published / "grids.nc").read_bytes()
-    scale_source(published, source, ["2013-12"], change)
-    assert f"is late: it has no whole month since 2013-11 (2013-12 {lack})" in job("monthly", code=3)
+    scale_source(published, "rain", ["2013-12"], change)
+    assert "is late: it has no whole month since 2013-11 (2013-12 has no values in the region)" in job(
+        "monthly", code=3
+    )
     assert not stored(published)[2]
     (published / "grids.nc").write_bytes(whole)
     job("monthly")
@@ -174,12 +147,18 @@ def test_an_old_hole_in_the_rain_leaves_its_months_out_and_one_in_lst_is_filled(
     scale_source(published, "rain", ["2013-06"], lambda rain: rain * np.nan)
     scale_source(published, "heat", ["2013-09"], lambda heat: heat * np.nan)
     said = job("monthly", "--month", "2013-05:2013-09", code=1)
-    assert said.count("would be blank: precipitation (grids.nc) has no values in the region in 2013-06") == 3
-    assert list(stored(published)[2]) == ["2013-05", "2013-09"]
+    assert said.count("precipitation missing in 2013-06 (it has no values in the region)") >= 3
+    maps = stored(published)[2]
+    assert {month: len(each["bands"]) // 8 for month, each in maps.items()} == {
+        "2013-05": 2,
+        "2013-07": 1,
+        "2013-08": 1,
+        "2013-09": 2,
+    }
     assert np.nanmin(band(published, "2013-09", "flags_3") % 2) == 1
     for arguments in (["map"], ["export", "--to", published / "tifs"], ["export", "--to", "drive://maps"]):
-        assert "SPEI-3 for 2013-07 would be blank" in run(*arguments, "--month", "2013-07", code=1)
-    with pytest.raises(DroughtError, match="would be blank"):
+        assert "The map of SPEI-1 cannot be made" in run(*arguments, "--month", "2013-06", code=1)
+    with pytest.raises(DroughtError, match="The map of SPEI-3 cannot be made"):
         Study(published / "study.toml", published / "out").image("2013-07", 3)
 
 

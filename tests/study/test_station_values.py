@@ -3,84 +3,51 @@
 import numpy as np
 import pandas as pd
 import pytest
-from issued_maps import about, band, stored
-from small_study import edit, edit_grids, edit_records, scale_rain, scale_source
+from issued_maps import about, stored
+from small_study import edit, edit_grids, edit_records, scale_rain
 
 from gee_drought import Study
 
 NEW = "month >= '2013-10'"
 
 
-@pytest.mark.parametrize(
-    ("factor", "unit"), [(1 / 25.4, "inches"), (0.1, "centimetres"), (10, "tenths"), (0, "stuck at zero")]
-)
-def test_a_network_that_changes_its_unit_stops_the_job(published, job, factor, unit):
-    scale_rain(published, factor, NEW)
-    said = job("monthly", code=1)
-    assert "records.csv: in 2013-10 to 2013-12" in said and unit in said and "0002: 2013-10 to 2013-12" in said
-    assert not list((published / "store/assets").rglob("2013-12.json"))
-
-
-@pytest.mark.parametrize("first_kept", ["1996", "2013"], ids=["with history", "recent records only"])
 @pytest.mark.parametrize("variable", ["precip_mm", "tmean_c"])
-def test_one_month_in_us_units_is_enough(published, job, variable, first_kept):
+def test_one_month_in_us_units_is_kept_out_even_of_recent_records_alone(published, job, variable):
     def change(table):
         american = {"precip_mm": table["precip_mm"] / 25.4, "tmean_c": table["tmean_c"] * 1.8 + 32}[variable]
         table[variable] = table[variable].mask(table["month"] == "2013-12", american.round(2))
-        return table[table["month"] >= first_kept]
+        return table[table["month"] >= "2013"]
 
     edit_records(published, change)
-    said = job("monthly", code=1)
-    assert "in 2013-12" in said and {"precip_mm": "inches", "tmean_c": "Fahrenheit"}[variable] in said
-
-
-@pytest.mark.parametrize(("factor", "reason"), [(1 / 25.4, "inches"), (10, "tenths"), (0, "stuck at zero")])
-def test_one_such_station_is_set_aside_and_listed(published, job, factor, reason):
-    scale_rain(published, factor, f"{NEW} and station_id == '0004'")
     said = job("monthly")
-    assert "0004, precip_mm: 3 months from 2013-10 to 2013-12" in said and reason in said
+    assert "in 2013-12" in said and {"precip_mm": "inches", "tmean_c": "Fahrenheit"}[variable] in said
+    assert about(published, "2013-12").items() >= {"provisional": 1, "stations_reported": 0}.items()
+    edit(published, 'name = "small"', 'name = "small"\ntrusted = ["2013-12"]')
+    job("monthly")
+    assert about(published, "2013-12")["stations_reported"] > 13
+
+
+def test_a_station_that_is_set_aside_is_listed(published, job):
+    scale_rain(published, 1 / 25.4, f"{NEW} and station_id == '0004'")
+    said = job("monthly")
+    assert "0004, precip_mm: set aside in 2013-10 to 2013-12" in said and "inches" in said
     listed = pd.read_csv(published / "job/monthly/quality.csv", dtype=str).query("action == 'set aside'")
     assert listed[["station_id", "first", "last"]].to_numpy().tolist() == [["0004", "2013-10", "2013-12"]]
-    with_fault = band(published, "2013-12")
-    edit_records(published, lambda table: table.query(f"not ({NEW} and station_id == '0004')"))
-    job("monthly", "--month", "2013-12", "--reissue")
-    np.testing.assert_array_equal(with_fault, band(published, "2013-12"))
-
-
-@pytest.mark.parametrize("factor", [1 / 25.4, 10])
-def test_a_change_at_a_part_of_the_network_names_that_part(published, job, factor):
-    scale_rain(published, factor, "month == '2013-12' and station_id < '0013'")
-    assert "at 11 of the 18 stations" in job("monthly", code=1)
 
 
 @pytest.mark.parametrize(("factor", "unit"), [(1 / 25.4, "inches"), (10, "tenths")])
-def test_a_change_of_unit_before_the_grid_begins_stops_too(published, run, factor, unit):
+def test_a_change_of_unit_before_the_grid_begins_is_set_aside_too(published, factor, unit):
     scale_rain(published, factor, "month < '2001'")
-    said = run("sample", code=1)
-    assert "1996-01 to 2000-12" in said and unit in said
+    table = Study(published / "study.toml", published / "out").stations.screen("1996:2000")
+    found = table.query("variable == 'precip_mm' and state == 'set aside'")
+    assert len(found) > 0.95 * 18 * 60 and unit in found["reason"].mode()[0]
 
 
-def test_the_remedy_of_trusting_a_month_lets_it_through(published, job):
-    scale_rain(published, 1 / 25.4, "month == '2013-12'")
-    assert "trusted = [...]" in job("monthly", code=1)
-    edit(published, "[stations]", '[stations]\ntrusted = ["2013-12"]')
-    job("monthly")
-    assert about(published, "2013-12")["stations_reported"] == 18
-
-
-def test_a_drought_that_the_grid_sees_too_passes(published, job):
-    scale_rain(published, 1 / 25.4, NEW)
-    scale_source(published, "rain", ["2013-10", "2013-11", "2013-12"], lambda rain: rain / 25.4)
-    job("monthly")
-    assert about(published, "2013-12")["stations_reported"] == 18 and np.nanmedian(band(published, "2013-12")) < -2
-
-
-@pytest.mark.parametrize(("factor", "unit"), [(0.1, "cm"), (1 / 25.4, "in"), (10, "0.1 mm")])
-def test_a_whole_network_off_the_grid_is_told_its_unit(published, run, factor, unit):
+def test_a_whole_network_off_the_grid_is_told_its_unit(published, run):
     clean = Study(published / "study.toml", published / "out").indices()
-    scale_rain(published, factor, "month > '0'")
-    assert f'units = {{ precip_mm = "{unit}" }}' in run("sample", code=1)
-    edit(published, "[stations]", f'[stations]\nunits = {{ precip_mm = "{unit}" }}')
+    scale_rain(published, 0.1, "month > '0'")
+    assert 'units = { precip_mm = "cm" }' in run("sample", code=1)
+    edit(published, "[stations]", '[stations]\nunits = { precip_mm = "cm" }')
     np.testing.assert_allclose(
         Study(published / "study.toml", published / "out").indices()["spei_3"], clean["spei_3"], atol=0.03
     )
@@ -88,9 +55,13 @@ def test_a_whole_network_off_the_grid_is_told_its_unit(published, run, factor, u
 
 def test_one_whole_record_off_the_grid_is_left_out(published, run):
     scale_rain(published, 0.1, "station_id == '0004'")
-    assert "0004: its whole record is 1/" in run("train")
+    edit(published, 'name = "small"', 'name = "small"\ntrusted = "O004"')
+    said = run("train")
+    assert "0004: its whole record is 1/" in said and "trusted: 'O004' is no month, station or source" in said
     (reason,) = pd.read_csv(published / "out/tables/stations_left_out.csv")["reason"]
     assert "centimetres" in reason
+    listed = pd.read_csv(published / "out/tables/screening.csv", dtype=str).query("state == 'set aside'")
+    assert listed[["input", "first", "last", "reason"]].to_numpy().tolist() == [["0004", "2008-01", "2013-06", reason]]
 
 
 def test_every_station_is_either_counted_or_listed(published, run):

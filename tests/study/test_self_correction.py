@@ -1,0 +1,96 @@
+"""The series makes a map again when its inputs were revised, set aside or cleared, and never because they vanished."""
+
+import by_hand
+import numpy as np
+import pandas as pd
+import pytest
+from issued_maps import about, stored
+from weather_feed import PUBLISHED_AT
+
+from gee_drought.earthengine import assets
+
+JULY = "2013-07"
+
+
+def kept_maps(feed):
+    study, found, _ = stored(feed.folder)
+    return [
+        name[:7] for name in assets.children(study.connection, found.collection.replace("/maps-", "/earlier-maps-"))
+    ]
+
+
+def page(feed, month):
+    return (feed.folder / f"out/monthly/bulletin-{month}.html").read_text()
+
+
+def test_a_revised_source_remakes_a_final_map_and_the_next_bulletin_says_how_far_it_moved(feed):
+    right = feed.rain.copy(), feed.rain2.copy()
+    for values in (feed.rain, feed.rain2):
+        values[feed.at(JULY), :, 5:] *= 0.25
+    feed.deliver(JULY).run("monthly")
+    preliminary = {scale: feed.spei(JULY, scale) for scale in (1, 3)}
+    assert about(feed.folder, JULY)["provisional"] == 0
+    feed.rain, feed.rain2 = right
+    feed.deliver(JULY).run("monthly", "--no-refresh", code=3)
+    assert "The earlier map of 2013-07 is kept" in feed.deliver("2013-08").run("monthly", "--bulletin")
+    assert kept_maps(feed) == [JULY]
+
+    table = pd.read_csv(feed.folder / "out/monthly/revisions-2013-08.csv")
+    assert ((table["now"] - table["earlier"]).abs() >= 5).all() and set(table["month"]) == {JULY}
+    east = table.query("zone == 'East'").set_index("scale")
+    for scale, earlier in preliminary.items():
+        by_count = [100 * np.mean(each[:, 5:] <= -1) for each in (earlier, feed.spei(JULY, scale))]
+        assert east.loc[scale, ["earlier", "now"]].tolist() == pytest.approx(by_count, abs=0.5)
+    shares = f"went from {east.at[3, 'earlier']:.0f}% to {east.at[3, 'now']:.0f}% (East, 3-month time scale)"
+    assert "The map of July 2013 was made again" in page(feed, "2013-08") and shares in page(feed, "2013-08")
+    feed.deliver("2013-09").run("monthly", "--bulletin")
+    assert "made again" not in page(feed, "2013-09") and kept_maps(feed) == [JULY]
+
+
+def test_a_gauge_that_is_later_found_faulty_leaves_a_final_map(feed):
+    feed.gauge[feed.at(JULY, "2013-09"), 0] = 0
+    feed.deliver(JULY).run("monthly", "--month", JULY)
+    assert about(feed.folder, JULY).items() >= {"provisional": 0, "stations_reported": 14}.items()
+    feed.deliver("2013-10", stations="2013-09").run("monthly", "--month", JULY)
+    assert about(feed.folder, JULY)["stations_reported"] == 13 and kept_maps(feed) == [JULY]
+    feed.edit("[stations]", '[stations]\ntrusted = ["S00"]').run("monthly", "--month", JULY)
+    assert about(feed.folder, JULY)["stations_reported"] == 14 and kept_maps(feed) == [JULY] * 2
+
+
+def test_a_map_outlasts_reports_and_source_months_that_vanish(feed):
+    feed.gauge[feed.at(JULY), :4] = np.nan
+    feed.deliver(JULY).run("monthly")
+    issued = stored(feed.folder)[2]
+    assert "inputs of 2013-07 have vanished" in feed.deliver(JULY, stations=PUBLISHED_AT).run("monthly", code=3)
+    feed.deliver(JULY, rain2="2013-05").run("monthly", code=3)
+    feed.gauge[feed.at(PUBLISHED_AT), 0] = np.nan
+    feed.deliver(JULY).run("monthly", code=3)
+    assert stored(feed.folder)[2] == issued and about(feed.folder, JULY)["stations_reported_1"] == 10
+
+
+def test_a_revised_source_also_corrects_the_map_of_an_earlier_model(feed):
+    feed.deliver(JULY).run("monthly")
+    feed.edit("n_estimators = 5", "n_estimators = 6").edit("[maps]", "[maps]\nhistory = false").run("publish")
+    feed.run("monthly", code=3)
+    feed.rain[feed.at(JULY)] *= 0.7
+    feed.deliver(JULY).run("monthly")
+    assert kept_maps(feed) == [JULY] and about(feed.folder, JULY)["model_id"] == stored(feed.folder)[1].manifest.id
+
+
+def test_late_stations_correct_the_history(new_feed, today):
+    today("2015-08")
+    feed = new_feed.write_study().edit("scales = [1, 3]", "scales = [3]")
+    assert "`monthly` corrects it" in feed.deliver("2015-06", stations=PUBLISHED_AT).run("publish")
+    feed.run("monthly", "--bulletin")
+    path = feed.folder / "out/monthly/history-2015-06.csv"
+
+    def history():
+        return pd.read_csv(path).query("zone == '(whole region)'")["mean"].to_numpy()
+
+    alone = history()
+    assert "made again for 2013-07 to 2015-06" in feed.deliver("2015-06").run("monthly")
+    timely = by_hand.zone_history(feed.open().map("2009-01:2015-06")[3]["spei"].load())["mean"]
+    np.testing.assert_allclose(history(), timely, atol=1e-4)
+    assert np.abs(alone - timely).max() > 0.1
+    feed.deliver("2015-06", stations=PUBLISHED_AT).run("monthly", code=3)
+    np.testing.assert_allclose(history(), timely, atol=1e-4)
