@@ -1,6 +1,6 @@
 """Evaluating an expression graph. Each node runs once for each value of the variables that it depends on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from gee_drought.offline import functions  # noqa: F401  (fills the registry)
@@ -28,6 +28,12 @@ class Frame:
 class Node(NamedTuple):
     run: Callable[[Frame], Any]
     variables: frozenset[str] = frozenset()
+    run_afresh: Callable[[Frame], Any] | None = None
+    """The same without remembering the result. Only a node that has a single user has it."""
+
+    def run_for(self, variables: frozenset[str]) -> Callable[[Frame], Any]:
+        """For a user that depends on these variables. If the node depends on them all, it runs only as often."""
+        return self.run_afresh if self.run_afresh and self.variables == variables else self.run
 
 
 def evaluate(expression: dict[str, Any], library: Library) -> Any:
@@ -48,7 +54,7 @@ class _Compiler:
 
     def reference(self, key: str) -> Node:
         if key not in self.compiled:
-            self.compiled[key] = self.node(self.values[key])
+            self.compiled[key] = self.node(self.values[key])._replace(run_afresh=None)
         return self.compiled[key]
 
     def node(self, encoded: dict[str, Any]) -> Node:
@@ -98,7 +104,8 @@ class _Compiler:
         function = FUNCTIONS[name]
         given = {key: self.node(item) for key, item in encoded.items() if item != {"constantValue": None}}
         function.check_names(given)
-        runs = [(key, item.run) for key, item in given.items()]
+        variables = _variables_of(given.values())
+        runs = [(key, item.run_for(variables)) for key, item in given.items()]
         if "library" in function.parameters:
             runs.append(("library", lambda frame: self.library))
 
@@ -112,8 +119,12 @@ class _Compiler:
         return _remembered(choose if name == "If" else call, given.values())
 
 
-def _remembered(run: Callable[[Frame], Any], parts: Any) -> Node:
-    variables = frozenset().union(*(part.variables for part in parts))
+def _variables_of(parts: Iterable[Node]) -> frozenset[str]:
+    return frozenset().union(*(part.variables for part in parts))
+
+
+def _remembered(run: Callable[[Frame], Any], parts: Iterable[Node]) -> Node:
+    variables = _variables_of(parts)
 
     def remembered(frame: Frame) -> Any:
         owner = frame.owner(variables)
@@ -121,4 +132,4 @@ def _remembered(run: Callable[[Frame], Any], parts: Any) -> Node:
             owner.results[run] = run(owner)
         return owner.results[run]
 
-    return Node(remembered, variables)
+    return Node(remembered, variables, run)
