@@ -114,7 +114,10 @@ def signed_in(project: str, credentials: Any, deadline_seconds: float) -> Any:
 
 
 def offline(project: str, transport: Any, deadline_seconds: float) -> Any:
-    return _without_retries(_started(State(deadline_ms=deadline_seconds * 1000), project, transport))
+    state = _started(State(deadline_ms=deadline_seconds * 1000), project, transport)
+    for resource in (state.cloud_api_resource, state.cloud_api_resource_raw):
+        _keeping_branches(resource)
+    return _without_retries(state)
 
 
 def stand_in(project: str, switchboard: Any) -> None:
@@ -143,6 +146,14 @@ def _started(state: Any, project: str, transport: Any) -> Any:
             patches.enter_context(mock.patch.object(ee, "_InitializeUnboundMethods"))
         ee.Initialize(credentials=None, url=OFFLINE_URL, project=project, http_transport=transport)
     return state
+
+
+def _keeping_branches(resource: Any) -> Any:
+    """The REST client builds `projects().assets()` and the like anew for each request. Offline, that time shows."""
+    for name in resource._resourceDesc.get("resources", {}):
+        build = getattr(resource, name)
+        setattr(resource, name, cache(lambda build=build: _keeping_branches(build())))
+    return resource
 
 
 @contextmanager
