@@ -16,6 +16,8 @@ from gee_drought.models.regressor import TreeRegressor, centre_and_spread
 from gee_drought.models.xgboost_trees import forest_of, learner_of
 
 FOREST = {"min_samples_leaf": 20, "max_features": 0.4, "max_samples": 0.5, "max_leaf_nodes": 256}
+# Counted over all the trees. A smaller forest is grown in less time than a pool of threads takes to start and stop.
+ROWS_WORTH_THREADS = 20_000
 TIME_BLOCKS = 3
 TREE_SHARES = (0, 1 / 15, 1 / 6, 1 / 3, 2 / 3, 1)
 
@@ -92,7 +94,8 @@ class Blend(BlendParameters, XGBoost):
         weights, intercept = self._line(inputs, target)
         booster = self._booster(self._trees_to_keep(inputs, target, seed), seed)
         boosted = from_xgboost(booster.fit(inputs, target - inputs @ weights - intercept))
-        forest = RandomForestRegressor(self.forest_trees, **FOREST, random_state=seed, n_jobs=-1)
+        jobs = -1 if len(inputs) * self.forest_trees > ROWS_WORTH_THREADS else 1
+        forest = RandomForestRegressor(self.forest_trees, **FOREST, random_state=seed, n_jobs=jobs)
         bagged = from_sklearn(forest.fit(inputs, target))
         share = self.forest_share
         self.weights_, self.intercept_ = weights * (1 - share), intercept * (1 - share)
