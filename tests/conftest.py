@@ -36,6 +36,11 @@ def pytest_configure(config):
         loopback.block_the_rest()
 
 
+def pytest_sessionfinish():
+    # pytest ends with five sweeps of all that the tests have left, which takes seconds in each worker.
+    gc.freeze()
+
+
 @pytest.fixture
 def service(tmp_path):
     """A connection to an empty offline engine, which is its `transport`."""
@@ -107,6 +112,19 @@ def mixed(mixed_folder, tmp_path):
 @pytest.fixture(scope="session")
 def demo_folder(tmp_path_factory):
     return built_once(tmp_path_factory, "demo", lambda folder: command("demo", "--out", folder))
+
+
+@pytest.fixture(scope="session")
+def demo_stations(tmp_path_factory):
+    """The station files that every recipe's demo has. A demo keeps those that it finds."""
+
+    def write(folder):
+        from gee_drought.study.demo import write_demo
+
+        write_demo(folder)
+
+    folder = built_once(tmp_path_factory, "demo-stations", write)
+    return [folder / "sites.csv", folder / "records.csv"]
 
 
 @pytest.fixture(scope="session")

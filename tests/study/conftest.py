@@ -1,3 +1,5 @@
+import shutil
+
 import pandas as pd
 import pytest
 from command_line import command
@@ -22,7 +24,11 @@ def today(monkeypatch):
 
 @pytest.fixture
 def job(published, today):
-    """Runs a command with the study file and its assets, but not the training run's folder."""
+    """Runs a command with the study file and its assets, but not the training run's folder.
+
+    It starts with the pixels that were sampled before, as a job does that keeps its folder from month to month.
+    """
+    shutil.copytree(published / "out/samples", published / "job/samples")
     return lambda *arguments, code=0: command(
         arguments[0], published / "study.toml", "--out", published / "job", *arguments[1:], code=code
     )

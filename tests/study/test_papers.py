@@ -1,6 +1,7 @@
 """Each recipe's demo has the tables and figures that the manual lists for its paper."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,13 @@ def manual_lines(recipe):
     section = MANUAL.partition(f"\n### `{recipe}`\n")[2].partition("\n#")[0]
     lines = re.findall(r"^\| ((?:Table|Figure) \d+) \|(.*)$", section, re.MULTILINE)
     return {label: re.findall(r"`(\w+(?:\.\w+)*\.(?:csv|pdf))`", rest) for label, rest in lines}
+
+
+@pytest.fixture
+def folder(tmp_path, demo_stations):
+    for path in demo_stations:
+        shutil.copy(path, tmp_path)
+    return tmp_path
 
 
 def run_small_demo(folder, recipe):
@@ -77,8 +85,8 @@ def test_the_manual_and_the_recipe_have_every_table_and_figure_of_the_paper(reci
     assert list(manual_lines(recipe)) == labels == list(recipes.load(recipe).study["paper"])
 
 
-def test_xinjiang(tmp_path):
-    study = run_small_demo(tmp_path, "xinjiang")
+def test_xinjiang(folder):
+    study = run_small_demo(folder, "xinjiang")
     assert len(table(study, "table_6")) == 7 and table(study, "table_9")["up_to"][1] == 0
     # The soil moisture ends before the scored years.
     soil = table(study, "figure_5").set_index("rows")
@@ -87,21 +95,21 @@ def test_xinjiang(tmp_path):
     assert (study.map()[1]["flags"].astype(int) & 1)[:, 0, 0].all(), "the desert is flagged, not a hole"
 
 
-def test_shandong(tmp_path):
-    study = run_small_demo(tmp_path, "shandong")
+def test_shandong(folder):
+    study = run_small_demo(folder, "shandong")
     importance = table(study, "table_5").set_index("feature")["SPEI-3_own"]
     assert importance.idxmax() == "pci_3" and importance.sum() == pytest.approx(100)
     assert len({table(study, f"figure_{number}")["month"][0] for number in (8, 9, 10)}) == 3
 
 
-def test_inner_mongolia(tmp_path):
-    study = run_small_demo(tmp_path, "inner-mongolia")
+def test_inner_mongolia(folder):
+    study = run_small_demo(folder, "inner-mongolia")
     assert table(study, "figure_6")["month"].tolist() == [f"2018-0{month}" for month in range(4, 10)]
     assert study.outlook()["spei"].sel(lead=3).mean() < -0.3
 
 
-def test_southwest_and_its_reconstructed_lst(tmp_path):
-    study = run_small_demo(tmp_path, "southwest")
+def test_southwest_and_its_reconstructed_lst(folder):
+    study = run_small_demo(folder, "southwest")
     assert study.scores().query("split == 'random'")["note"].str.contains("affected").all()
     held_out = study.stations.sites.loc[study.tables()["predictions"]["station_id"].unique()]
     assert not set(held_out.index) & set(study.predictors.lst_forest.stations)
@@ -120,8 +128,8 @@ def test_southwest_and_its_reconstructed_lst(tmp_path):
     assert "replaced by a random forest" in study.report().read_text()
 
     # No model reads the ground temperature of the scored years, but its scores do.
-    records = pd.read_csv(tmp_path / "records.csv")
+    records = pd.read_csv(folder / "records.csv")
     records.loc[records["date"] >= "2017", "ground_temp_c"] += 1
-    records.to_csv(tmp_path / "records.csv", index=False)
+    records.to_csv(folder / "records.csv", index=False)
     warmer = study.tables()["lst_scores"].set_index(["rows", "lst"]).loc["held-out stations and years"]
     np.testing.assert_allclose(warmer["bias"], scores["bias"] - 1, atol=0.05)

@@ -21,9 +21,9 @@ def regions_history(path, scale):
     return pd.read_csv(path).query(f"zone == '(whole region)' and scale == {scale}").set_index("month")
 
 
-def test_the_job_issues_the_runs_map_of_each_scale(published, job):
-    job("monthly", "--month", "2012-07")
-    study = Study(published / "study.toml", published / "job")
+def test_a_job_with_an_empty_folder_issues_the_runs_map_of_each_scale(published, today):
+    study = Study(published / "study.toml", published / "empty")
+    study.monthly("2012-07")
     for scale in SCALES:
         issued, expected = study.series(scale).to_xarray().isel(time=0), map_of_the_run(published, scale, "2012-07")
         for name in MAP_BANDS:
