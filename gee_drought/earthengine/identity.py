@@ -22,7 +22,8 @@ class Versioned(Protocol):
     @property
     def is_file(self) -> bool: ...
 
-    def version(self, months: Months | None) -> str: ...
+    def version(self, months: Months | None) -> str:
+        """Empty if it has no bearing on these months."""
 
 
 class Identity:
@@ -38,7 +39,7 @@ class Identity:
 
     def over(self, months: Months | None = None) -> str:
         """`months` are those that the graph reads of its dated sources."""
-        return fingerprint(self.formula, [source.version(months) for source in self._read])
+        return fingerprint(self.formula, [version for source in self._read if (version := source.version(months))])
 
 
 def identity_of(imager: Imager, sources: Mapping[str, Versioned]) -> Identity:

@@ -10,6 +10,7 @@ from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.operations.published_network import FINAL_SHARE, Reports
+from gee_drought.predictors.feeds import Feed
 from gee_drought.predictors.map_screening import MapScreening
 
 LISTED_CAVEATS = 3
@@ -67,17 +68,17 @@ class Finality:
         return "; ".join(filter(None, reasons))
 
     def basis(self, months: Months, first_read: str = "") -> Basis:
-        stack, versioned = self.screening.stack, self.screening.holdings.versioned
+        stack = self.screening.stack
         read = months.with_earlier(stack.reach + self.screening.earlier)
         values = [table.reindex(months.index).round(6).to_numpy().tolist() for table in self.reports.observed.values()]
         compared = Months.parse((first_read or read.first, months.last))
         return Basis(
-            inputs=fingerprint([versioned[feed.variable].version(read) for feed in stack.feeds], values),
+            inputs=fingerprint([self._version(feed, read) for feed in stack.feeds], values),
             reported={str(scale): count for scale, count in self.reports.counts(months).items()},
             withheld={str(scale): count for scale, count in self.reports.withheld(months).items()},
             source_gaps=self.screening.gaps(months),
             first_read=str(compared.first),
-            sources={str(feed): versioned[feed.variable].version(compared) for feed in stack.feeds},
+            sources={str(feed): self._version(feed, compared) for feed in stack.feeds},
         )
 
     def is_outdated(self, issued: IssuedMap) -> bool:
@@ -93,6 +94,10 @@ class Finality:
     def has_lost_inputs(self, issued: IssuedMap) -> bool:
         then = self._basis_of(issued)
         return self.basis(Months.only(issued.month), then.first_read).has_lost(then)
+
+    def _version(self, feed: Feed, months: Months) -> str:
+        changes = self.screening.holdings.screening.changes(feed.variable, months)
+        return feed.version(months) + changes
 
     def _basis_of(self, issued: IssuedMap) -> Basis:
         about = issued.about

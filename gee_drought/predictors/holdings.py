@@ -55,7 +55,8 @@ class Holdings:
     @cached_property
     def versioned(self) -> dict[str, Versioned]:
         """What features are made from."""
-        return {**{name: Screened(self.screening, feed) for name, feed in self.feeds.items()}, **self.formulas}
+        screened = {f"screened {name}": Screened(self.screening, feed) for name, feed in self.feeds.items()}
+        return {**self.listed, **screened, **self.formulas}
 
     @cached_property
     def sampler(self) -> Sampler:

@@ -113,16 +113,15 @@ class SourceScreening:
         rains = [name for name, feed in self.feeds.items() if feed.is_rain and feed.is_monthly]
         return [name for name in rains if name != variable] if variable in rains else []
 
-    def version(self, variable: str, months: Months | None) -> str:
-        """The images' own version, unless the screening changes what is read of them."""
-        feed = self.feeds[variable]
+    def changes(self, variable: str, months: Months) -> str:
+        """A fingerprint of how the screening changes what is read of these months. Empty if it changes nothing."""
         changes = []
-        for month, verdict in self.unsound(variable, months).items() if months else ():
-            if feed.is_rain or verdict.withheld != Withheld.NOTHING:
+        for month, verdict in self.unsound(variable, months).items():
+            if self.feeds[variable].is_rain or verdict.withheld != Withheld.NOTHING:
                 others = [name for name in self.other_rains(variable) if self.is_sound(name, month)]
                 stand_ins = [self.feeds[name].version(Months.only(month)) for name in others]
                 changes.append((str(month), verdict.state, verdict.withheld.name, stand_ins))
-        return fingerprint(feed.version(months), changes) if changes else feed.version(months)
+        return fingerprint(changes) if changes else ""
 
     def climate_months(self, variable: str) -> Months:
         return self.normal_years.within(self.feeds[variable].span)
@@ -246,21 +245,19 @@ class SourceScreening:
 
 @dataclass(frozen=True)
 class Screened:
-    """A source as features read it, for the fingerprints of what is made from them."""
+    """The screening's verdicts on one source, as a part of the fingerprint of each graph that reads its band."""
 
     screening: SourceScreening
     feed: Feed
+    is_file: bool = False
 
     @property
     def assets(self) -> list[str]:
-        return self.feed.assets
-
-    @property
-    def is_file(self) -> bool:
-        return self.feed.is_file
+        # Several variables can share a collection, so that would not tell which of them a graph reads.
+        return [self.feed.layer.band]
 
     def version(self, months: Months | None) -> str:
-        return self.screening.version(self.feed.variable, months)
+        return self.screening.changes(self.feed.variable, months) if months else ""
 
 
 def _is_air_temperature(feed: Feed) -> bool:

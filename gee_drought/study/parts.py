@@ -15,6 +15,7 @@ from gee_drought.core.progress import log
 from gee_drought.core.verdicts import Trusted
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.region import Region
+from gee_drought.earthengine.retries import ServiceError
 from gee_drought.modelling.drought_model import DroughtModel
 from gee_drought.modelling.fitting import warn_of
 from gee_drought.operations.manifest import Use
@@ -128,7 +129,14 @@ class Parts:
 
     @cached_property
     def weather(self) -> StationWeather:
-        return station_verdicts.weather(self.stations)
+        try:
+            return station_verdicts.weather(self.stations)
+        except ServiceError:
+            raise
+        except DroughtError as error:
+            # One index, and a model without correction, need no stations. A step that does will stop at this.
+            log.warning(f"The sources are screened without the stations, which cannot be read: {error}")
+            return StationWeather(pd.DataFrame({"lon": [], "lat": []}), pd.DataFrame(), pd.DataFrame())
 
     @cached_property
     def raw_records(self) -> RawRecords:

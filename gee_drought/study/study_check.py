@@ -20,7 +20,7 @@ from gee_drought.operations.costs import Demands, Estimate
 from gee_drought.operations.rehearsal import Rehearsal, trial_export
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.inspection import inspect
-from gee_drought.study import bug_report, choices, outreach, source_choice
+from gee_drought.study import bug_report, choices, outreach, source_choice, unvalidated
 from gee_drought.study.config import Config
 from gee_drought.study.connecting import connect
 from gee_drought.study.parts import Parts
@@ -149,8 +149,9 @@ class _Checks:
         estimator = choices.model_choice(config).estimator()
         gauged = parts.stations.monthly["precip_mm"].index if config.stations else None
         has_trees = gauged is None or isinstance(known_models.create(config.model.name), TreeModel)
+        stand_ins = [] if config.stations else unvalidated.of_stand_ins(parts, holdings)
         demands = Demands(
-            features=choices.sampled_features(config),
+            features=[*choices.sampled_features(config), *stand_ins],
             period=config.study_period.months,
             mapped=[month for month in config.map_months if month.month in config.target.months],
             gauged=None if gauged is None else Months(gauged[0], gauged[-1]),

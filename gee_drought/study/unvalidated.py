@@ -8,6 +8,7 @@ from gee_drought.models.base import Reach
 from gee_drought.models.trees import Converted
 from gee_drought.operations.manifest import Manifest, Scale
 from gee_drought.predictors.baseline import MIN_YEARS
+from gee_drought.predictors.feature import Feature
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.rain_lists import feature_name, is_further_rain
 from gee_drought.predictors.stack import Stack
@@ -54,20 +55,20 @@ def _samples(parts: Parts) -> Samples:
     choices.require_trainable(parts.config)
     period, features, _ = parts.config.study_period, choices.sampled_features(parts.config), parts.region.zones
     with parts.predictors.held() as holdings:
-        wanted = [*(each.name for each in features), *_of_stand_ins(parts, holdings)]
+        wanted = [*features, *of_stand_ins(parts, holdings)]
         inputs = parts.predictors.stack(period.months, "The study's period", wanted).inputs
     places = pd.DataFrame(parts.region.grid.centres(holdings.survey.cells), columns=["lon", "lat"])
     return Samples.pull(holdings, Stack(inputs, features, fills_undefined=False), places, period.trained, Reach())
 
 
-def _of_stand_ins(parts: Parts, holdings: Holdings) -> list[str]:
+def of_stand_ins(parts: Parts, holdings: Holdings) -> list[Feature]:
     """A feature of each further source of rain that is long enough, so that it gets the normals to stand in with."""
     names, first = [], parts.config.study_period.months.first
     for name in filter(is_further_rain, parts.predictors.rain_sources):
         span = holdings.feeds[name].span
         if span.first <= first and len(parts.predictors.baseline.within(span)) >= 12 * MIN_YEARS:
             names.append(feature_name(name, "spi", 1))
-    return names
+    return list(map(parts.predictors.vocabulary.resolve, names))
 
 
 def _outlook(parts: Parts, samples: Samples, scale: int) -> Outlook | None:

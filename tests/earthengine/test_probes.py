@@ -1,8 +1,10 @@
 import os
 import re
+import shutil
 
 import pandas as pd
 import pytest
+import weather_feed
 from graph_functions import covered_functions, record_functions
 
 from gee_drought import Connection, Region, Study
@@ -57,10 +59,18 @@ def test_a_probe_covers_every_function_of_publishing_the_job_and_the_exports(pub
         feeds = dict.fromkeys(VARIABLES, holdings.feeds["lst"]) | holdings.feeds
     stored = Stored("land", "terrain", dict.fromkeys([*VARIABLES, water_balance.name_of("precipitation")], "baseline"))
     every_feature = [known.feature for known in FEATURES.values()]
-    stack = Stack(Inputs(study.region.grid, feeds, holdings.stored_months, stored), every_feature)
+    stack = Stack(Inputs(study.region.grid, feeds, holdings.stored_months, stored, None), every_feature)
     for view in (stack.for_models, stack.for_maps):
         emitted |= set(re.findall(r'"functionName": "([^"]+)"', image_of(view, pd.Period("2012-03")).serialize()))
     Region(
         {"country": "Demoland", "provinces": ["Western"]}, 0.1, connection=Connection.offline(published, generated=True)
     )
     assert {"Image.classify", "Image.gammainc", "Collection.loadTable"} < emitted and sorted(emitted - covered) == []
+
+
+def test_a_probe_covers_every_function_of_a_map_that_lacks_an_input(feed_folder, tmp_path, monkeypatch):
+    feed = weather_feed.Feed(shutil.copytree(feed_folder, tmp_path / "feed"))
+    feed.rain[feed.at("2013-07"), :, 5:] = feed.temp[feed.at("2013-07")] = 0
+    covered, emitted = covered_functions(), record_functions(monkeypatch)
+    assert feed.deliver("2013-07").open().monthly("2013-07").outcomes["2013-07"].state == "done"
+    assert sorted(emitted - covered) == []

@@ -160,15 +160,14 @@ def test_a_fitted_model_follows_a_corrected_month_and_refuses_another_product(ow
         model.predict(MONTH)
 
 
-@pytest.mark.parametrize("not_dry", [1.0, -0.4])
-def test_a_rainless_month_needs_stations_that_are_dry_too(own_world, not_dry):
-    is_other_month = own_world.target["time"] != np.datetime64(MONTH)
-    wet, dry = (own_world.target.where(is_other_month, each) for each in (not_dry, -2.5))
+def test_a_rainless_month_needs_stations_that_are_dry_too(own_world):
     edit_grids(own_world.folder, lambda g: g.assign(rain=g["rain"].where(g["time"] != np.datetime64(MONTH), 0.0)))
-    model = gd.DroughtModel(own_world.predictors, LinearRegression(), folds=3).fit(wet, TRAINED)
-    with pytest.raises(gd.DroughtError, match="almost no rain in 2012-06"):
+    model = gd.DroughtModel(own_world.predictors, LinearRegression(), folds=3).fit(own_world.target, TRAINED)
+    with pytest.raises(gd.DroughtError, match="set aside in 2012-06 .*unlike the stations there"):
         model.predict(MONTH)
-    assert spei_of(model, target=dry).mean() < -0.5
+    records = own_world.records.assign(precip_mm=lambda table: table["precip_mm"].mask(table["month"] == "2012-06", 0))
+    stations = gd.Stations.from_frames(records, own_world.sites, rain_grid=own_world.predictors)
+    assert spei_of(model, target=stations.spei(3, reference=(None, "2011-12"))).mean() < -0.5
 
 
 def test_mistakes_are_named(world):

@@ -80,8 +80,8 @@ def test_impossible_inconsistent_and_wild_values_are_dropped_and_listed(load, we
     records.loc[0, "precip_mm"], records.loc[1, "tmin_c"], records.loc[2, "precip_mm"] = -4, 30, 2500.5
     records.loc[6, "tmin_c"], records.loc[11, "sunshine_h"] = -19, 15
     assert findings(load(records)) == [
-        ["precip_mm", "dropped", "far beyond the station's extremes", 1, "1981-03"],
         ["precip_mm", "dropped", "outside the physical limits, 0 to 9500", 1, "1981-01"],
+        ["precip_mm", "set aside", "far beyond the station's extremes", 1, "1981-03"],
         ["sunshine_h", "dropped", "more sunshine than daylight", 1, "1981-12"],
         ["tmax_c", "dropped", "minimum above maximum", 1, "1981-02"],
         ["tmin_c", "dropped", "far beyond the station's extremes", 1, "1981-07"],

@@ -61,7 +61,7 @@ def test_the_results_folder_opens_and_a_new_model_continues_the_series(folder):
     assert xr.corr(xr.load_dataset(folder / "out/maps/spei_3.nc")["spei"], spei) > 0.99
     use_model(folder, "xgboost", "n_estimators = 60, min_child_weight = 5")
     step(folder, "publish")
-    step(folder, "monthly")
+    step(folder, "monthly", "--no-refresh")
     _, second, maps = stored(folder)
     assert second.collection == first.collection and list(maps) == MONTHS and maps.items() >= old.items()
 

@@ -57,9 +57,9 @@ def test_the_rehearsal_shows_real_values_and_writes_nothing(study, tmp_path, mon
     assert found.loc["rehearsal: area sum", "detail"].startswith(f"{area:,.0f} km2")
     assert found.filter(like="rehearsal", axis=0)["result"].tolist() == ["ok"] * 5
     assert own_assets(study) == [] and study.tasks().empty
-    # Two years for the gauges, and the newest year for the unit.
+    # Two years for the gauges, and the newest two months for the unit.
     rain = study.connection.asset_of_file(tmp_path / "pentads.nc", "rain").asset
-    assert len([time for asset, time in reads if asset == rain]) == 6 * (24 + 12)
+    assert len([time for asset, time in reads if asset == rain]) == 6 * (24 + 2)
 
 
 def test_a_classifier_that_answers_otherwise_fails_the_check(study, monkeypatch):
@@ -82,7 +82,7 @@ def test_holes_are_listed(study, tmp_path):
     found = findings(study)
     assert found.loc["holes in precipitation"].tolist() == [
         "warning",
-        "too few images for a value in 2003-02 (83%), 2009-07 (67%). Windows that hold them get no map",
+        "too few images for a value in 2003-02 (83%), 2009-07 (67%). Windows that hold them need another source of rain",
     ]
     assert found.loc["holes in lst", "detail"].startswith("images without values in 2004-08. They are filled")
 

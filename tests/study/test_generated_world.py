@@ -83,7 +83,7 @@ def test_a_graph_is_small_and_does_not_grow_with_the_months(tmp_path, recipe):
     names = [*predictors.sources, *map(water_balance.name_of, predictors.sources), *GROUND_INPUTS, GROUND]
     with predictors.held() as holdings:
         stored = Stored("land", "terrain", {name: name for name in names}, forest)
-        inputs = holdings.inputs(stored)
+        inputs = holdings.inputs(stored, screened=False)
     stack, variable = (
         Stack(inputs, predictors.features),
         inputs.resolve("lst" if recipe != "monitor" else "temperature"),

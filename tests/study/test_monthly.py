@@ -67,7 +67,7 @@ def test_a_source_that_has_ended_is_told_apart(job, monkeypatch):
     assert "has ended: it has no whole month since 2013-12" in job("monthly", code=4)
 
 
-def test_refresh_replaces_provisional_maps_only(published, job):
+def test_a_refresh_replaces_only_the_maps_whose_inputs_have_changed(published, job):
     records = (published / "records.csv").read_text()
     edit_records(published, lambda table: table[(table["month"] < "2013-12") | (table["station_id"] < "0005")])
     job("monthly", "--month", "2013-11:2013-12")
@@ -75,8 +75,8 @@ def test_refresh_replaces_provisional_maps_only(published, job):
     assert [each["properties"]["provisional"] for each in before.values()] == [0, 1]
     job("monthly", "--refresh", code=3)
     (published / "records.csv").write_text(records)
-    job("monthly", code=3)
-    job("monthly", "--refresh")
+    job("monthly", "--no-refresh", code=3)
+    job("monthly")
     after = stored(published)[2]
     assert after["2013-11"] == before["2013-11"] and after["2013-12"]["properties"]["provisional"] == 0
 

@@ -36,11 +36,11 @@ def fill_the_west(folder, value):
     scale_source(folder, "snow", ["2013-07"], lambda snow: snow.where(snow["lon"] > 21, value))
 
 
-@pytest.mark.parametrize("factor", [0, pytest.param(0.1, marks=pytest.mark.long)])
-def test_gauges_contradict_a_second_source_of_rain(extended, run, job, factor):
-    run("publish")
-    scale_source(extended, "radar", ["2013-07"], lambda rain: rain * factor)
-    assert "sources.radar is out of scale in 2013-07" in job("monthly", "--month", "2013-07", code=1)
+def test_gauges_contradict_a_second_source_of_rain(extended):
+    scale_source(extended, "radar", ["2013-07"], lambda rain: rain / 20)
+    table = Study(extended / "study.toml", extended / "out").screen("2013-07").query("state != 'sound'")
+    assert table[["input", "state"]].to_numpy().tolist() == [["radar", "set aside"]]
+    assert "unlike precipitation and the stations there" in table["reason"].item()
 
 
 @pytest.mark.parametrize("fill", [-9999, -32768, 9.96921e36])
@@ -56,7 +56,7 @@ def test_a_customary_fill_value_is_a_gap(extended, fill):
 def test_another_fill_value_stops_until_the_range_is_stated(extended):
     snow_anomaly(extended)
     fill_the_west(extended, 8888)
-    with pytest.raises(DroughtError, match="cells of 8888 in 2013-07.*valid = "):
+    with pytest.raises(DroughtError, match="doubted in 2013-07 .it has 8888.*valid = "):
         snow_anomaly(extended)
     edit(extended, 'band = "snow"', 'band = "snow", valid = [0, 100]')
     np.testing.assert_allclose(snow_anomaly(extended)[:, :4], 0, atol=1e-4)

@@ -26,7 +26,7 @@ def page(feed, month):
 def test_a_revised_source_remakes_a_final_map_and_the_next_bulletin_says_how_far_it_moved(feed):
     right = feed.rain.copy(), feed.rain2.copy()
     for values in (feed.rain, feed.rain2):
-        values[feed.at(JULY), :, 5:] *= 0.25
+        values[feed.at(JULY), :, 5:] *= 0.2
     feed.deliver(JULY).run("monthly")
     preliminary = {scale: feed.spei(JULY, scale) for scale in (1, 3)}
     assert about(feed.folder, JULY)["provisional"] == 0
@@ -40,8 +40,11 @@ def test_a_revised_source_remakes_a_final_map_and_the_next_bulletin_says_how_far
     east = table.query("zone == 'East'").set_index("scale")
     for scale, earlier in preliminary.items():
         by_count = [100 * np.mean(each[:, 5:] <= -1) for each in (earlier, feed.spei(JULY, scale))]
-        assert east.loc[scale, ["earlier", "now"]].tolist() == pytest.approx(by_count, abs=0.5)
-    shares = f"went from {east.at[3, 'earlier']:.0f}% to {east.at[3, 'now']:.0f}% (East, 3-month time scale)"
+        is_notable = abs(by_count[0] - by_count[1]) >= 5
+        listed = east.loc[scale, ["earlier", "now"]].tolist() if scale in east.index else None
+        assert listed == (pytest.approx(by_count, abs=0.5) if is_notable else None)
+    main = east.index.max()
+    shares = f"went from {east.at[main, 'earlier']:.0f}% to {east.at[main, 'now']:.0f}% (East, {main}-month time scale)"
     assert "The map of July 2013 was made again" in page(feed, "2013-08") and shares in page(feed, "2013-08")
     feed.deliver("2013-09").run("monthly", "--bulletin")
     assert "made again" not in page(feed, "2013-09") and kept_maps(feed) == [JULY]
@@ -94,3 +97,15 @@ def test_late_stations_correct_the_history(new_feed, today):
     assert np.abs(alone - timely).max() > 0.1
     feed.deliver("2015-06", stations=PUBLISHED_AT).run("monthly", code=3)
     np.testing.assert_allclose(history(), timely, atol=1e-4)
+
+
+def test_a_map_that_records_its_fingerprint_alone_stays_until_its_inputs_change(feed):
+    """As those of version 0.7 do."""
+    feed.deliver(JULY).run("monthly")
+    study, found, _ = stored(feed.folder)
+    assets.set_properties(study.connection, f"{found.collection}/{JULY}", {}, ["basis"])
+    assert "basis" not in about(feed.folder, JULY)
+    feed.run("monthly", code=3)
+    feed.gauge[feed.at(JULY), 0] += 10
+    feed.deliver(JULY).run("monthly")
+    assert kept_maps(feed) == [JULY]

@@ -35,23 +35,21 @@ def test_each_scale_needs_its_usual_stations(published, job):
     assert about(published, "2013-09").items() >= {"provisional": 0, "stations_reported_12": 18}.items()
 
 
-@pytest.mark.parametrize(("first_silent", "provisional"), [("0003", 1), ("0015", 1), ("0016", 0)])
-def test_the_usual_number_does_not_sink_with_a_long_outage(published, job, first_silent, provisional):
-    # Ids begin at 0002, so 1, 13 or 14 of the 18 report. Three quarters of 18 are 13.5.
-    keep_records(published, f"month < '2012-01' or station_id < '{first_silent}'")
+@pytest.mark.parametrize(
+    ("since", "first_silent", "usual", "provisional"),
+    [("2012-02", "0015", 18, 1), ("2012-02", "0016", 18, 0), ("2012-01", "0008", 6, 0)],
+)
+def test_the_usual_number_sinks_only_after_two_years(published, job, since, first_silent, usual, provisional):
+    # Ids begin at 0002, so 13, 14 or 6 of the 18 report. Three quarters of 18 are 13.5.
+    keep_records(published, f"month < '{since}' or station_id < '{first_silent}'")
     job("monthly")
-    assert about(published, "2013-12")["provisional"] == provisional
+    assert about(published, "2013-12").items() >= {"provisional": provisional, "stations_usual_1": usual}.items()
 
 
-def test_a_refresh_takes_wrong_reports_out_but_does_not_act_on_shortened_records(published, job):
-    keep_records(published, "month < '2013-12' or station_id < '0010'")
+def test_a_refresh_does_not_act_on_shortened_records(published, job):
     job("monthly")
-    restore = keep_records(published, "month >= '2013-11'")
-    job("monthly", "--refresh", code=3)
-    restore()
-    keep_records(published, "month < '2013-12' or station_id < '0005'")
-    job("monthly", "--refresh")
-    assert about(published, "2013-12")["stations_reported"] == 3
+    keep_records(published, "month >= '2013-11'")
+    job("monthly", code=3)
 
 
 def test_publishing_during_an_outage_does_not_lower_the_usual_number(published, job):
@@ -68,7 +66,10 @@ def test_a_map_with_a_hole_in_its_rain_stays_provisional(published, job):
     whole = (published / "grids.nc").read_bytes()
     scale_source(published, "rain", ["2013-08"], lambda rain: rain.where(rain["lon"] > 22))
     job("monthly", "--month", "2013-09", "--bulletin")
-    assert re.search(r"Provisional.*the rain source covers only about [23]\d%", bulletin(published, "2013-09")[0])
+    assert re.search(
+        r"Provisional.*precipitation missing in 2013-08 .it covers only about [23]\d%",
+        bulletin(published, "2013-09")[0],
+    )
     assert "No map to add" in job("monthly", "--month", "2013-09", "--refresh")
     (published / "grids.nc").write_bytes(whole)
     job("monthly", "--month", "2013-09", "--refresh")

@@ -69,6 +69,7 @@ def test_a_fill_value_in_the_rain_is_a_gap_in_the_map(published):
 
 def test_a_rainless_month_is_never_wetter_than_a_rainy_one(published):
     scale_source(published, "rain", ["2013-03"], lambda rain: 0 * rain + np.tile([0, 1, 15], 4))
+    edit(published, 'name = "small"', 'name = "small"\ntrusted = "2013-03"')
     spi = exported(published / "study.toml", published, "spi-1", "2013-03")[:4]
     assert (spi[:, 0::3] == np.float32(-3.09)).all() and (spi[:, 2::3] > spi[:, 0::3]).any()
 

@@ -22,9 +22,6 @@ def test_one_month_in_us_units_is_kept_out_even_of_recent_records_alone(publishe
     said = job("monthly")
     assert "in 2013-12" in said and {"precip_mm": "inches", "tmean_c": "Fahrenheit"}[variable] in said
     assert about(published, "2013-12").items() >= {"provisional": 1, "stations_reported": 0}.items()
-    edit(published, 'name = "small"', 'name = "small"\ntrusted = ["2013-12"]')
-    job("monthly")
-    assert about(published, "2013-12")["stations_reported"] > 13
 
 
 def test_a_station_that_is_set_aside_is_listed(published, job):

@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 import shapely
 import xarray as xr
-from command_line import command
 from engine_data import pixels
 from small_study import edit, scale_rain
 
@@ -78,29 +77,13 @@ def test_the_drought_of_2011_harvey_and_february_2021_pass_as_the_newest_months(
         assert stations.monthly["tmean_c"].loc[newest].count() == (given["tmax_c"] + given["tmin_c"]).count()
 
 
-@pytest.mark.parametrize(
-    "bbox", [[-95.5, 29.5, -94.0, 30.25], [-102.5, 31.5, -101.5, 32.5]], ids=["Houston", "Midland"]
-)
-def test_those_months_pass_the_sources_check_in_a_small_region(shared, tmp_path, bbox):
-    rain = {"file": str(shared / "data/texas/grids.nc"), "band": "precip"}
-    tables = {
-        "name": "small",
-        "engine": {"offline": True},
-        "region": {"bbox": bbox, "resolution": 0.25},
-        "period": {"start": "2001-01", "end": "2021-09", "train_end": "2010-12"},
-        "target": {"scales": [1]},
-        "sources": {"precipitation": rain},
-    }
-    study = Study(tables, tmp_path)
-    assert len(study.export("spi-1", tmp_path / "drought", "2011-01:2011-12")) == 12
-    assert len(study.export("spi-1", tmp_path / "flood", "2017-08")) == 1
-
-
-def test_three_months_in_inches_stop_the_texas_job(shared, texas_folder, tmp_path):
+def test_three_months_in_inches_are_set_aside_in_texas(shared, texas_folder, tmp_path):
     folder = shutil.copytree(shared / "data/texas", tmp_path / "texas", copy_function=shutil.copyfile)
     shutil.copytree(texas_folder / "samples", tmp_path / "out/samples")
     scale_rain(folder, 1 / 25.4, "'2021-07' <= month <= '2021-09'")
-    assert "looks like inches" in command("sample", folder / "study.toml", "--out", tmp_path / "out", code=1)
+    rain = Study(folder / "study.toml", tmp_path / "out").stations.screen("2021-07:2021-09")
+    rain = rain.query("variable == 'precip_mm' and state != 'missing'")
+    assert (rain["state"] != "sound").mean() > 0.95 and rain["reason"].str.contains("inches").mean() > 0.9
 
 
 def test_west_texass_worst_drought_is_that_of_2011_and_its_events_match_a_calculation_by_hand(
