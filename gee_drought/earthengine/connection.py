@@ -15,7 +15,6 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.naming import ASSET_ID, check_project_of, slug
 from gee_drought.core.progress import log
 from gee_drought.earthengine import client
-from gee_drought.earthengine.deep_calls import with_room
 from gee_drought.earthengine.retries import retried
 from gee_drought.earthengine.sign_in import is_service_account, sign_in
 
@@ -230,7 +229,7 @@ class Connection:
         def counted() -> Result:
             with self._counting:
                 self.requests += 1
-            return with_room(request)
+            return request()
 
         if self.transport:
             self.transport.take_plain_calls()

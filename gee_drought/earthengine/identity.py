@@ -8,7 +8,6 @@ import ee
 
 from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.core.naming import fingerprint
-from gee_drought.earthengine.deep_calls import with_room
 from gee_drought.earthengine.images import Imager, image_of
 
 
@@ -28,7 +27,7 @@ class Versioned(Protocol):
 
 class Identity:
     def __init__(self, graph: ee.ComputedObject, sources: Mapping[str, Versioned]) -> None:
-        text = with_room(graph.serialize)
+        text = graph.serialize()
         in_order = [source for _, source in sorted(sources.items())]
         self._read = [source for source in in_order if any(json.dumps(asset) in text for asset in source.assets)]
         for source in self._read:

@@ -13,7 +13,6 @@ from gee_drought.core.grid import Block, Grid, Tile
 from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.earthengine import client
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.deep_calls import with_room
 from gee_drought.earthengine.exports import NO_DATA
 from gee_drought.earthengine.images import Imager, over_months, over_range
 from gee_drought.earthengine.retries import TooHeavy
@@ -53,10 +52,6 @@ class _Store(xee.EarthEngineStore):
             getitem_kwargs={"max_retries": 0},
             executor_kwargs={"max_workers": 1, **client.thread_options()},
         )
-
-    def image_to_array(self, *arguments: Any, **options: Any) -> NDArray:
-        """xee makes the request in a thread of its own."""
-        return with_room(super().image_to_array, *arguments, **options)
 
     def project(self, bbox: Any) -> Any:
         """xee sends every CRS as a code, but the service takes WKT in a field of its own."""
