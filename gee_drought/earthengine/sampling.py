@@ -24,7 +24,7 @@ from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log, track
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.exports import NO_DATA
-from gee_drought.earthengine.identity import Versioned, identity_of
+from gee_drought.earthengine.identity import Identity, Versioned, identity_of
 from gee_drought.earthengine.images import Imager, number_list, over_range, placement
 from gee_drought.earthengine.pixels import month_stack, months_per_read, read_bands, read_block
 from gee_drought.earthengine.retries import ServiceError, TooHeavy
@@ -71,9 +71,10 @@ class Sampler:
         reach: int = 0,
         label: str = "",
         chunk_months: int = CHUNK_MONTHS,
+        identity: Identity | None = None,
     ) -> NDArray:
         """(month, cell, band), NaN where masked or off the grid. A month's image reads `reach` earlier months too."""
-        identity = identity_of(imager, self.feeds)
+        identity = identity or identity_of(imager, self.feeds)
         inside = self.grid.holds(cells)
         distinct, position = np.unique(cells[inside], axis=0, return_inverse=True)
         chunks = [

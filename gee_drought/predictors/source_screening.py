@@ -161,8 +161,8 @@ class SourceScreening:
         suspicion = self._suspicion(feed, month)
         if suspicion is None:
             return Verdict()
-        around = Months(month - 1, month + 1).within(feed.span) if feed.is_rain else []
-        beside = [self._suspicion(feed, each) for each in around if each != month]
+        around = Months(month - 1, month + 1).within(feed.span)
+        beside = [self._suspicion(feed, each) for each in around if feed.is_rain and each != month]
         witnesses = list(self._witnesses(feed, month))
         return source_faults.decide(suspicion, self._departures(feed, month), witnesses, feed.is_rain, beside)
 

@@ -63,5 +63,6 @@ def _carried(evidence: Floats, start: float) -> Floats:
     """How far the months before each one favour the fault."""
     carried = np.full(evidence.shape, float(start))
     for month in range(1, len(evidence)):
-        carried[month] = np.clip(carried[month - 1] + evidence[month - 1], -SWITCH_COST, SWITCH_COST)
+        # Several times as fast as np.clip.
+        carried[month] = np.minimum(np.maximum(carried[month - 1] + evidence[month - 1], -SWITCH_COST), SWITCH_COST)
     return carried

@@ -82,7 +82,8 @@ def test_holes_are_listed(study, tmp_path):
     found = findings(study)
     assert found.loc["holes in precipitation"].tolist() == [
         "warning",
-        "too few images for a value in 2003-02 (83%), 2009-07 (67%). Windows that hold them need another source of rain",
+        "too few images for a value in 2003-02 (83%), 2009-07 (67%). "
+        "Windows that hold them need another source of rain",
     ]
     assert found.loc["holes in lst", "detail"].startswith("images without values in 2004-08. They are filled")
 
