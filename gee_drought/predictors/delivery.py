@@ -1,6 +1,8 @@
 """Which of a source's newest months have really arrived. An image can exist before its values do."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -14,11 +16,25 @@ FIRST_LOOK_MONTHS = 2
 FILL_SPREAD = 1e-3
 
 
-def delivered(feed: Feed, survey: Survey) -> Feed:
-    """The feed, ending with the newest month that has its images and some values."""
-    if not feed.is_monthly or not len(feed.span):
-        return feed
-    has_values = _recent_months(feed, survey)
+class Recent(NamedTuple):
+    has_values: pd.Series
+    """By month, back to the newest that has valid ones. A month in another unit has arrived too."""
+    unknown_unit: str
+    """What to tell the user, if all the months are in another unit."""
+
+
+def delivered(feeds: Mapping[str, Feed], survey: Survey) -> dict[str, Feed]:
+    """Each feed, ending with the newest month that has its images and some values.
+
+    It stops if any has no month in its physical range, and names all of those.
+    """
+    recent = {name: _recent_months(feed, survey) for name, feed in feeds.items() if feed.is_monthly and len(feed.span)}
+    if unknown_units := [each.unknown_unit for each in recent.values() if each.unknown_unit]:
+        raise DroughtError("\n".join(unknown_units))
+    return {**feeds, **{name: _trimmed(feeds[name], each.has_values, survey) for name, each in recent.items()}}
+
+
+def _trimmed(feed: Feed, has_values: pd.Series, survey: Survey) -> Feed:
     if not has_values.any():
         # A source that never has values here is not late. What that means is up to the features.
         return feed
@@ -66,8 +82,7 @@ def _was_empty_a_year_before(feed: Feed, month: pd.Period, survey: Survey) -> bo
     return feed.span.covers(before) and bool(survey.values(feed, before).isna().all(axis=None))
 
 
-def _recent_months(feed: Feed, survey: Survey) -> pd.Series:
-    """Whether each month has values, back to the newest that has. One in another unit has arrived too."""
+def _recent_months(feed: Feed, survey: Survey) -> Recent:
     parts: list[pd.Series] = []
     wrong_unit: dict[pd.Period, str] = {}
     last, length, has_valid_values = feed.span.last, FIRST_LOOK_MONTHS, False
@@ -78,9 +93,8 @@ def _recent_months(feed: Feed, survey: Survey) -> pd.Series:
         parts.insert(0, values.notna().any(axis=1) | values.index.isin(list(wrong_unit)))
         has_valid_values = bool((values.notna().any(axis=1) & ~values.index.isin(list(wrong_unit))).any())
         last, length = months.first - 1, 4 * length
-    if wrong_unit and not has_valid_values:
-        raise DroughtError(_unknown_unit(feed, max(wrong_unit), wrong_unit[max(wrong_unit)]))
-    return pd.concat(parts)
+    is_unknown = wrong_unit and not has_valid_values
+    return Recent(pd.concat(parts), _unknown_unit(feed, *max(wrong_unit.items())) if is_unknown else "")
 
 
 def _unknown_unit(feed: Feed, month: pd.Period, reason: str) -> str:

@@ -45,7 +45,7 @@ class Holdings:
     @cached_property
     def feeds(self) -> dict[str, Feed]:
         """The sources without the newest months that have not really arrived."""
-        return {name: delivered(feed, self.survey) for name, feed in self.listed.items()}
+        return delivered(self.listed, self.survey)
 
     @cached_property
     def screening(self) -> SourceScreening:

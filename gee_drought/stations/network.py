@@ -7,12 +7,12 @@ import pandas as pd
 
 from gee_drought.core import verdicts
 from gee_drought.core.errors import TooFewStations
-from gee_drought.core.verdicts import Trusted
+from gee_drought.core.verdicts import SET_ASIDE, STATION, Trusted
 from gee_drought.stations.batches import MONTH, Record
 from gee_drought.stations.findings import Findings
 from gee_drought.stations.gaps import fill_days, fill_gaps, long_gaps
 from gee_drought.stations.monthly_values import add_mean_temperature, month_tables, to_months
-from gee_drought.stations.plausibility import check_units
+from gee_drought.stations.plausibility import Fault, check_units
 from gee_drought.stations.quality import check_record
 from gee_drought.stations.raw_records import RawRecords
 from gee_drought.stations.screening import CHECKED, GriddedRain, Screen
@@ -70,7 +70,8 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
     records = [record for record in records if record.station_id not in reasons]
 
     fitted = [_fitted_rows(record, fit_until) for record in records]
-    check_units(records, fitted, settings.units, findings, has_grid=bool(checks.gridded_rain))
+    faults = check_units(records, fitted, settings.units, findings, has_grid=bool(checks.gridded_rain))
+    unusable = _set_aside([fault for fault in faults if fault.record.station_id not in trusted.entries], findings)
     unchecked = [_as_read(record, settings) for record in records]
     for record, rows in zip(records, fitted, strict=True):
         check_record(record, rows, sites.at[record.station_id, "lat"], settings.extremes == "drop", trusted, findings)
@@ -96,6 +97,7 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
         monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
     if settings.max_gap_months is not None:
         reasons |= long_gaps(monthly, settings.max_gap_months, fit_until, checks.period)
+    suspects = verdicts.joined([unusable, suspects])
     sites = sites.drop(list(reasons))
     if sites.empty:
         examples = {reason: station for station, reason in reasons.items()}
@@ -112,6 +114,18 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
     filled = _fill(monthly, daily, sites, settings, fit_until, findings)
     excluded = pd.DataFrame(sorted(reasons.items()), columns=["station_id", "reason"])
     return CheckedRecords(sites, monthly, filled, bool(daily), findings.table(), excluded, daily, normals, suspects)
+
+
+def _set_aside(faults: list[Fault], findings: Findings) -> pd.DataFrame:
+    """Blank these series, and return them as spells of the screening's table."""
+    spells = []
+    for record, name, reason, _ in faults:
+        times = record.times[np.isfinite(record.values[name])]
+        record.values[name] = np.full_like(record.values[name], np.nan)
+        findings.add(record.station_id, name, SET_ASIDE, reason, times)
+        first, last = times[[0, -1]].astype(MONTH).astype(str)
+        spells.append((STATION, record.station_id, name, first, last, SET_ASIDE, reason))
+    return pd.DataFrame(spells, columns=verdicts.SPELL_COLUMNS)
 
 
 def _as_read(record: Record, settings: StationOptions) -> Record:

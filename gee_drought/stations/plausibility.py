@@ -1,11 +1,11 @@
-"""Stop when a whole series is in another unit than the one it was read in."""
+"""Whole series that are in another unit than the one they were read in. Only a whole file of them stops a command."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from gee_drought.core.errors import DroughtError
+from gee_drought.core.errors import LISTED_STATIONS, DroughtError
 from gee_drought.stations.batches import Record
 from gee_drought.stations.findings import Findings
 from gee_drought.stations.standardise import Floats
@@ -39,31 +39,42 @@ class Rain(NamedTuple):
     wet_share: float
 
 
+class Fault(NamedTuple):
+    """Of one station's whole series."""
+
+    record: Record
+    name: str
+    reason: str
+    message: str
+    """For a whole file that has it."""
+
+
 def check_units(
     records: list[Record], fitted: list[int], stated: dict[str, str], findings: Findings, has_grid: bool = False
-) -> None:
-    """Judge each record's first `fitted` values, or all of them where there are none.
+) -> list[Fault]:
+    """The series to set aside. Each is judged by its first `fitted` values, or by all of them where there are none.
 
     With `has_grid`, rain is left to the comparison with the gridded rain, which can tell a desert from inches.
     """
     sources = {source for record in records for source in record.sources.values()}
     advice = SEVERAL_FILES if len(sources) > 1 else ""
-    rains = []
+    rains, faults = [], []
     for record, rows in zip(records, fitted, strict=True):
+        doubts = {}
         for name, values in record.values.items():
             series = values[: rows or None]
             series = series[~np.isnan(series)].astype(float)
             is_stated = name in stated or name in record.stated
-            doubt = None
             if name != "precip_mm":
-                doubt = _doubt(name, series, record.is_daily, is_stated) if len(series) >= 3 else None
+                doubts[name] = _doubt(name, series, record.is_daily, is_stated) if len(series) >= 3 else None
             elif not has_grid and name not in stated and (rain := _rain(record, series)):
-                doubt = _tenths(rain) if rain.year > WETTEST_YEAR_MM and len(rain.wet) >= ENOUGH_WET else None
+                doubts[name] = _tenths(rain) if rain.year > WETTEST_YEAR_MM and len(rain.wet) >= ENOUGH_WET else None
                 rains.append(rain)
-            if doubt:
-                raise DroughtError(_message(record, name, doubt, stated.get(name)) + advice)
+        own = [_fault(record, name, doubt, stated.get(name), advice) for name, doubt in doubts.items() if doubt]
+        faults += own or _swapped(record, rows)
     fahrenheit = any(parse_unit(name, unit) == TEMPERATURE_UNITS["F"] for name, unit in stated.items())
-    _refuse_groups(rains, fahrenheit, advice)
+    if problems := [*_of_whole_files(faults, records), *_of_rain_groups(rains, fahrenheit, advice)]:
+        raise DroughtError("\n".join(list(dict.fromkeys(problems))[:LISTED_STATIONS]))
     # What is left is more probably a desert, or a monsoon coast.
     for rain in rains:
         may_be_tenths = rain.year > NOTABLE_YEAR_MM and _multiples(rain.wet, 1)
@@ -71,6 +82,35 @@ def check_units(
             unit = "tenths of a millimetre" if may_be_tenths else "inches"
             reason = f"averages {rain.year:,.0f} a year; check that it is not in {unit}"
             findings.add(rain.record.station_id, "precip_mm", "kept", reason, rain.record.times)
+    return faults
+
+
+def _fault(record: Record, name: str, doubt: Doubt, stated_unit: str | None, advice: str) -> Fault:
+    reason = f"its whole record {doubt.evidence}, which looks like {doubt.looks_like}"
+    return Fault(record, name, reason, _message(record, name, doubt, stated_unit) + advice)
+
+
+def _swapped(record: Record, fitted: int) -> list[Fault]:
+    if not {"tmax_c", "tmin_c"} <= record.values.keys():
+        return []
+    highs, lows = record.values["tmax_c"][:fitted], record.values["tmin_c"][:fitted]
+    if (lows > highs).sum() <= max(10, (lows < highs).sum()):
+        return []
+    reason = "tmin_c is mostly above tmax_c, so the two columns look swapped"
+    message = (
+        f"{record.source_of('tmin_c')}: at station {record.station_id} {reason}. Correct the header, or name both with "
+        'columns = { tmax_c = "HIGHS", tmin_c = "LOWS" } under [stations] (--column tmax_c=HIGHS --column tmin_c=LOWS).'
+    )
+    return [Fault(record, name, reason, message) for name in ("tmax_c", "tmin_c")]
+
+
+def _of_whole_files(faults: list[Fault], records: list[Record]) -> list[str]:
+    """A message for each variable of each file in which most stations have a fault."""
+    stations = Counter((record.source_of(name), name) for record in records for name in record.values)
+    by_column: dict[tuple[str, str], list[Fault]] = defaultdict(list)
+    for fault in faults:
+        by_column[fault.record.source_of(fault.name), fault.name].append(fault)
+    return [found[0].message for column, found in by_column.items() if 2 * len(found) > stations[column]]
 
 
 def _message(record: Record, name: str, doubt: Doubt, stated_unit: str | None) -> str:
@@ -105,7 +145,7 @@ def _is_alone(record: Record, name: str, unit_name: str) -> bool:
     return any(abs(level(each, False) - own) < abs(level(each, True) - own) for each in others)
 
 
-def _refuse_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> None:
+def _of_rain_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> list[str]:
     """Ask for the unit where most of the network, or of one file, is too dry or too wet for millimetres."""
     by_file: dict[str, list[Rain]] = defaultdict(list)
     for rain in rains:
@@ -120,10 +160,11 @@ def _refuse_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> None:
         # A file of one or two dry stations needs more evidence, unless it is the whole network.
         dry = [rain for rain in group if is_doubtful(rain, is_network=group is rains or len(group) > 2)]
         if 2 * len(dry) > len(group):
-            raise DroughtError(_too_dry(dry, len(group)) + advice)
+            return [_too_dry(dry, len(group)) + advice]
         wet = list(filter(_like_tenths, group))
         if 2 * len(wet) > len(group):
-            raise DroughtError(_message(wet[0].record, "precip_mm", _tenths(wet[0]), None) + advice)
+            return [_message(wet[0].record, "precip_mm", _tenths(wet[0]), None) + advice]
+    return []
 
 
 def _too_dry(dry: list[Rain], stations: int) -> str:

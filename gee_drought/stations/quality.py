@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from gee_drought.core.errors import DroughtError
 from gee_drought.core.verdicts import Trusted
 from gee_drought.stations.batches import DAY, MONTH, Record
 from gee_drought.stations.findings import Findings
@@ -48,13 +47,6 @@ def check_record(
     if "tmax_c" in values and "tmin_c" in values:
         tmax, tmin = values["tmax_c"], values["tmin_c"]
         crossed = tmin > tmax
-        if crossed[:fitted].sum() > max(10, (tmin < tmax)[:fitted].sum()):
-            raise DroughtError(
-                f"{record.source_of('tmin_c')}: at station {record.station_id} tmin_c is mostly above tmax_c, "
-                "so the two columns look swapped. Correct the header, or name both with "
-                'columns = { tmax_c = "HIGHS", tmin_c = "LOWS" } under [stations] '
-                "(--column tmax_c=HIGHS --column tmin_c=LOWS)."
-            )
         for name in ("tmax_c", "tmin_c"):
             drop(name, crossed, "minimum above maximum")
         if "tmean_c" in values:

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from gee_drought import DroughtError
 from gee_drought.stations import spells
 
 IDS = tuple("ABCDEFGH")
@@ -94,3 +95,18 @@ def test_a_qflag_rejects_its_rows_value_and_points_are_hundredths_of_an_inch(loa
     rows = "".join(f"A,2001-{month:02d},200,{'X' * (month == 3)}\n" for month in range(1, 5))
     rain = load("station,month,Rain (points),qflag\n" + rows).monthly["precip_mm"]["A"]
     np.testing.assert_allclose(rain, [50.8, 50.8, np.nan, 50.8])
+
+
+def test_a_few_stations_in_another_unit_are_set_aside_and_a_whole_file_stops_with_all_its_doubts(load, weather):
+    records = weather(IDS[:5], years=8).assign(rh_pct=60.0)
+    extremes = ["tmax_c", "tmin_c"]
+    records.loc[records["station_id"] == "A", extremes] += 273.15
+    records.loc[records["station_id"] == "B", extremes] = records[extremes[::-1]].set_axis(extremes, axis=1)
+    stations = load(records)
+    assert set_aside(stations) == [[station, name, "1981-01", "1988-12"] for station in "AB" for name in extremes]
+    assert stations.monthly["tmean_c"].count().tolist() == [0, 0, 96, 96, 96]
+    assert stations.monthly["precip_mm"].notna().all(axis=None)
+    assert stations.screen("1985-01").query("input == 'A'")["state"].tolist() == ["sound", "set aside", "set aside"]
+    records.loc[records["station_id"] > "B", extremes] += 273.15
+    with pytest.raises(DroughtError, match="(?s)looks like kelvin.*looks like a fraction"):
+        load(records.assign(rh_pct=0.6))

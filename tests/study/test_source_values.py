@@ -106,8 +106,9 @@ def test_another_source_that_is_set_aside_is_a_gap_in_a_map_and_stops_its_own_in
 
 
 def test_a_source_that_is_wholly_in_another_unit_stops(published, run):
-    edit_grids(published, lambda grids: grids.assign(heat=grids["heat"] - 273.15))
-    assert "sources.lst: no month of grids.nc can be used" in run("sample", code=1)
+    edit_grids(published, lambda grids: grids.assign(heat=grids["heat"] - 273.15, rain=grids["rain"] * 1e4))
+    said = run("export", "--what", "tci", "--to", published / "tifs", code=1)
+    assert all(f"sources.{name}: no month of grids.nc can be used" in said for name in ("lst", "precipitation"))
 
 
 def test_a_month_that_is_trusted_under_maps_is_mapped(published, job):
