@@ -22,7 +22,7 @@ from scipy.spatial.distance import cdist
 from gee_drought.core.departures import rain_departure
 from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.core.verdicts import DOUBTED, SET_ASIDE, SOUND, Trusted
-from gee_drought.predictors import source_faults
+from gee_drought.predictors import source_faults, testimony
 from gee_drought.predictors.source_screening import CELLS
 from gee_drought.predictors.survey import spread_cells
 from gee_drought.stations import rain_faults
@@ -37,12 +37,21 @@ REGIONS = {
     "tanzania": ("africa/tanzania.nc", 1995, "2020-06"),
     "zimbabwe": ("africa/zimbabwe.nc", 1995, "2020-06"),
 }
-PART_DEGREES, LATER_MONTHS, TRIAL_MONTHS = (1, 2), 3, 60
+PART_DEGREES, LATER_MONTHS, TRIAL_MONTHS = 1, 3, 60
 GAUGE_FAULTS = {"inches": 1 / 25.4, "centimetres": 0.1, "tenths": 10, "stuck at zero": 0}
 GAUGE_TRIALS = ((0.1, 1), (0.1, 3), (0.6, 1), (1, 1))
 """The share of the gauges that have the fault, and for how many months."""
-SOURCE_FAULTS = {"zeros": (0, 1), "zeros in a third": (0, 1 / 3), "mm a day": (1 / 30, 1), "tenths": (10, 1)}
+SOURCE_FAULTS = {
+    "zeros": (0, 1),
+    "zeros in a third": (0, 1 / 3),
+    "mm a day": (1 / 30, 1),
+    "mm a day in a third": (1 / 30, 1 / 3),
+    "centimetres": (0.1, 1),
+    "tenths": (10, 1),
+}
 """The factor, and the share of the region that has it."""
+SOURCE_TRIALS = ((1, False), (3, False), (1, True))
+"""For how many months, and whether the gauges are heard."""
 # A month with less rain than this is hardly changed by a fault.
 TELLING_MM = 20
 
@@ -92,13 +101,13 @@ class Area:
 
     def faults(self, rain: NDArray) -> rain_faults.RainFaults:
         grid, normal = self.grid_at_gauges[: len(rain)], self.normals[: len(rain)]
-        return rain_faults.find(rain, [grid], normal, self.places, self.fitted)
+        return rain_faults.in_one_pass(rain, [grid], normal, self.places, self.fitted)
 
     def left_out(self) -> list[str]:
         """It raises if the screening would stop at these records."""
         rain = {"precip_mm": self.gauges.to_period("M")}
         screen = Screen("", self.sites, rain["precip_mm"].index, self.fitted, Trusted(), False, Findings(), {})
-        screen.run(rain, rain, {"precipitation": lambda sites, months: self.grid_at_gauges})
+        screen.run(rain, rain, {"precipitation": lambda sites, months: self.grid_at_gauges}, self.sites.index)
         return list(screen.left_out)
 
     @cached_property
@@ -120,15 +129,18 @@ class Area:
     def suspicion(self, at: int, rain: NDArray) -> source_faults.Suspicion | None:
         return source_faults.suspect_rain(rain, self.climate, self.gauges.index[at].month, self.km)
 
-    def source_state(self, at: int, rain: NDArray, gauges: NDArray, is_newest: bool) -> str:
-        suspicion = self.suspicion(at, rain)
+    def source_state(self, at: int, rain: NDArray, gauges: NDArray) -> str:
+        """`rain` is (month, cell), up to the newest month."""
+        suspicion, normals = self.suspicion(at, rain[at]), self.climate.normal[self.gauges.index.month[: len(rain)] - 1]
+        if source_faults.may_be_weather(suspicion) and source_faults.may_be_in_dry_spell(rain[at], normals[at]):
+            suspicion = source_faults.suspect_dry_spell(rain, normals, at) or suspicion
         if suspicion is None:
             return SOUND
-        beside = [self.suspicion(each, self.cells[0][each]) for each in ([at - 1] if is_newest else [at - 1, at + 1])]
+        beside = [self.suspicion(each, rain[each]) for each in (at - 1, at + 1) if each < len(rain)]
         cells = cdist(unit_vectors(self.places), self.cells[1]).argmin(axis=1)
-        witness = source_faults.Witness("", cells, rain_departure(gauges, self.normals[at]), is_stations=True)
-        departures = self.climate.departure(rain, self.gauges.index[at].month, is_rain=True)
-        return source_faults.decide(suspicion, departures, [witness], True, beside).state
+        witness = testimony.Witness("", cells, rain_departure(gauges, self.normals[at]), is_stations=True)
+        departures = self.climate.departure(rain[at], self.gauges.index[at].month, is_rain=True)
+        return testimony.decide(suspicion, departures, [witness], True, beside).state
 
 
 def on_real_weather(area: Area) -> Counter[str]:
@@ -146,7 +158,7 @@ def on_real_weather(area: Area) -> Counter[str]:
                 counts[f"gauge {when} {SET_ASIDE}"] += (faults.is_set_aside[at] | (is_left_out & is_reported)).sum()
                 counts[f"gauge {when} {DOUBTED}"] += faults.is_doubted[at].sum()
                 counts[f"source {when}"] += 1
-                counts[f"source {when} {area.source_state(at, values[at], sound[at], at == newest)}"] += 1
+                counts[f"source {when} {area.source_state(at, values[: newest + 1], sound[at])}"] += 1
     return counts
 
 
@@ -165,16 +177,16 @@ def gauge_faults_found(
     return float(np.mean(found))
 
 
-def source_faults_found(area: Area, factor: float, share_of_region: float, with_gauges: bool) -> float:
+def source_faults_found(area: Area, factor: float, share_of_region: float, months: int, with_gauges: bool) -> float:
     """In the newest month. The faulty part is the east."""
     values, vectors = area.cells
     longitudes = np.arctan2(vectors[:, 1], vectors[:, 0])
     is_faulty, found = longitudes >= np.quantile(longitudes, 1 - share_of_region), []
-    for at in range(area.fitted, len(values)):
+    for at in range(area.fitted + months, len(values)):
         if np.median(values[at, is_faulty]) > TELLING_MM:
-            gauges = area.gauges.to_numpy(float)[at] * (1 if with_gauges else np.nan)
-            rain = np.where(is_faulty, values[at] * factor, values[at])
-            found.append(area.source_state(at, rain, gauges, is_newest=True) != SOUND)
+            rain, gauges = values[: at + 1].copy(), area.gauges.to_numpy(float)[at] * (1 if with_gauges else np.nan)
+            rain[-months:, is_faulty] *= factor
+            found.append(area.source_state(at, rain, gauges) != SOUND)
     return float(np.mean(found))
 
 
@@ -192,11 +204,11 @@ def main(data: Path, names: list[str]) -> None:
         print(name)
         area, chance = Area.read(data, name), np.random.default_rng(0)
         report("whole", on_real_weather(area))
-        parts = [part for degrees in PART_DEGREES for part in area.parts(degrees)]
+        parts = list(area.parts(PART_DEGREES))
         report(f"{len(parts)} parts", sum(map(on_real_weather, parts), Counter()))
         for fault, (factor, share) in SOURCE_FAULTS.items():
-            shares = [source_faults_found(area, factor, share, with_gauges) for with_gauges in (False, True)]
-            print(f"  source in {fault}, without and with gauges:", *(f"{each:.0%}" for each in shares))
+            shares = [source_faults_found(area, factor, share, *trial) for trial in SOURCE_TRIALS]
+            print(f"  source in {fault}:", *(f"{each:.0%}" for each in shares))
         gauges = area.gauges.loc[: REGIONS[name][2]]
         trial = replace(area, gauges=gauges, fitted=len(gauges) - TRIAL_MONTHS)
         for fault, factor in GAUGE_FAULTS.items() if gauges.size else ():

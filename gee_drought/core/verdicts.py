@@ -14,6 +14,8 @@ from gee_drought.core.months import Months
 SOUND, DOUBTED, SET_ASIDE, MISSING = "sound", "doubted", "set aside", "missing"
 SUSPECT = (DOUBTED, SET_ASIDE)
 """The states that `trusted` overrules."""
+LATE = "it has not arrived"
+"""The one reason that needs no person."""
 SOURCE, STATION = "source", "station"
 INPUT = ["kind", "input", "variable"]
 COLUMNS = [*INPUT, "month", "state", "reason"]
@@ -73,12 +75,19 @@ def reaching(spells: pd.DataFrame, months: Months) -> pd.DataFrame:
 def findings(spells: pd.DataFrame) -> pd.DataFrame:
     """Those that a user should hear of. A station's gaps are ordinary, and a source's are not."""
     is_source_gap = (spells["kind"] == SOURCE) & (spells["state"] == MISSING)
-    return spells[spells["state"].isin(SUSPECT) | is_source_gap]
+    found = spells[spells["state"].isin(SUSPECT) | is_source_gap]
+    # A source's lasting fault has other amounts in each month's reason, and is still one finding.
+    before, same = found.shift(), [*INPUT, "state"]
+    follows = pd.PeriodIndex(found["first"], freq="M") - 1 == pd.PeriodIndex(before["last"], freq="M")
+    goes_on = follows & found[same].eq(before[same]).all(axis=1) & found["state"].isin(SUSPECT)
+    merged = found[~goes_on].copy()
+    merged["last"] = found["last"].groupby((~goes_on).cumsum()).last().to_numpy()
+    return merged
 
 
 def sentences(spells: pd.DataFrame) -> list[str]:
     """One for each spell."""
-    return [f"{subject} {verdict}" for subject, verdict in _worded(spells)]
+    return [f"{subject} is {verdict}" for subject, verdict in _worded(spells)]
 
 
 def describe(spells: pd.DataFrame) -> list[str]:

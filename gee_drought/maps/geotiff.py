@@ -17,6 +17,7 @@ from gee_drought.core.classes import CLASS_COLOURS, CLASS_NAMES
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic
 from gee_drought.core.grid import Block, Grid, Tile, crs_name
+from gee_drought.core.months import ANY_MONTH
 from gee_drought.earthengine.exports import NO_DATA
 
 SUFFIXES = (".tif", ".tiff")
@@ -63,6 +64,14 @@ def write(path: Path, grid: Grid, layers: Sequence[Layer], about: dict[str, Any]
             for block in layer.blocks:
                 window = Window.from_slices(block.rows, block.columns)
                 file.write(np.nan_to_num(block.values[0], nan=NO_DATA), numbers, window)
+
+
+def update_tags(path: Path, about: dict[str, Any]) -> None:
+    """A cloud-optimised file cannot be changed in place."""
+    names, tags, grid = header(path)
+    whole = grid.whole()
+    block = Block(ANY_MONTH, whole.rows, whole.columns, read(path, names, whole)[np.newaxis])
+    write(path, grid, [Layer(names, [block])], tags | about)
 
 
 def write_classes(path: Path, source: Path, band: str) -> None:

@@ -23,7 +23,7 @@ from gee_drought.predictors.feature import Feature
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.map_screening import MapScreening
-from gee_drought.predictors.source_screening import Evidence
+from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.predictors.stack import Stack
 from gee_drought.training.calibration import Calibration
 
@@ -101,8 +101,8 @@ class Calibrated:
         return [month for month in months if month.month in self.calendar_months]
 
     @property
-    def evidence(self) -> Evidence:
-        return Evidence.of(self.weather, self.stored.baselines)
+    def corroboration(self) -> Corroboration:
+        return Corroboration.of(self.weather, self.stored.baselines)
 
     def screening(self, holdings: Holdings) -> MapScreening:
         return MapScreening(holdings, self.stack(holdings), self.reach.months - 1)

@@ -165,7 +165,7 @@ class DroughtModel:
         Maps
         """
         model = self._with(target)
-        with self.predictors.held(evidence=model.evidence) as holdings:
+        with self.predictors.held(corroboration=model.corroboration) as holdings:
             if self.witness:
                 self.witness.require_unchanged(holdings, model.stack(holdings), "Fit it again, or undo the change.")
             ready = model.mappable(holdings, Months.parse(months))
@@ -190,7 +190,7 @@ class DroughtModel:
             As from `Predictors.screen`. `Stations.screen` gives the stations' own lines.
         """
         model = self._with(target)
-        with self.predictors.held(evidence=model.evidence) as holdings:
+        with self.predictors.held(corroboration=model.corroboration) as holdings:
             return verdicts.by_month(model.screening(holdings).table(Months.parse(months)))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:

@@ -17,7 +17,7 @@ from gee_drought.models.base import Fitted
 from gee_drought.models.foreign import Foreign
 from gee_drought.models.trees import Converted
 from gee_drought.predictors.predictors import Predictors
-from gee_drought.predictors.source_screening import Evidence
+from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.training.observations import Observations, outside
 from gee_drought.training.samples import Samples
 from gee_drought.training.training_set import Method, TrainingSet, rival_features, stations_without_rows
@@ -53,7 +53,7 @@ def training_set(
         )
     variables, scale = predictors.vocabulary.variables, observations.quantity.scale
     rivals = [name for index in ("spi", "spei") for name in rival_features(variables, index, scale).values()]
-    with predictors.held(evidence=Evidence.of(observations.weather, {})) as holdings:
+    with predictors.held(corroboration=Corroboration.of(observations.weather, {})) as holdings:
         span = _shared_months(predictors, observations) if months is None else Months.parse(months)
         stack = predictors.stack(span, "The training period", [*method.features, *(rivals if last_trained else [])])
     samples = Samples.pull(holdings, stack, observations.sites, span, reach_of(method.estimator))

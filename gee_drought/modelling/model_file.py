@@ -27,7 +27,7 @@ from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.own_graphs import plain_asset
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.source import Source
-from gee_drought.predictors.source_screening import Evidence
+from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.training.calibration import Calibration
 from gee_drought.training.training_set import Method
 
@@ -155,7 +155,7 @@ def _with_baselines(saved: Saved) -> Saved:
     connection, stored = saved.predictors.connection, saved.calibrated.stored
     if saved.witness is None or all(assets.describe(connection, asset) for asset in stored.assets):
         return saved
-    with saved.predictors.held(evidence=Evidence.of(saved.calibrated.weather, {})):
+    with saved.predictors.held(corroboration=Corroboration.of(saved.calibrated.weather, {})):
         stack = saved.predictors.stack(Months.parse(saved.witness.months), "The training period", saved.method.features)
     return saved._replace(calibrated=replace(saved.calibrated, stored=stack.inputs.stored))
 

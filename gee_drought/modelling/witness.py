@@ -10,6 +10,7 @@ from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine.identity import identity_of
 from gee_drought.predictors.holdings import Holdings
+from gee_drought.predictors.map_screening import MapScreening
 from gee_drought.predictors.stack import Stack
 
 RELEASE = version("gee-drought")
@@ -48,7 +49,13 @@ class Witness:
             return
         if not all(feed.span.covers(months) for feed in stack.feeds):
             return  # The sources now hold recent months only, so there is nothing to compare.
-        then, now = np.array(self.values, float), _pull(holdings, stack, months, self.cells)
+        # Where the screening leaves a month out, the features differ for that reason alone.
+        screening = MapScreening(holdings, stack)
+        screening.table(months)
+        is_sound = np.array([not screening.caveats(month) for month in months])
+        if not is_sound.any():
+            return
+        then, now = np.array(self.values, float)[is_sound], _pull(holdings, stack, months, self.cells)[is_sound]
         spread = np.nan_to_num(np.ma.masked_invalid(then).std(axis=(0, 1)).filled(0))
         differs = np.abs(now - then) > TOLERANCE * spread + 1e-6
         is_changed = differs.any(axis=1).mean(axis=0) > (MOST_REVISED_SHARE if is_revised else 0)

@@ -4,8 +4,10 @@ import json
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from gee_drought.core import verdicts
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.maps.issued import IssuedMap
@@ -14,6 +16,9 @@ from gee_drought.predictors.feeds import Feed
 from gee_drought.predictors.map_screening import MapScreening
 
 LISTED_CAVEATS = 3
+GROUPS = 32
+TOLERATED_LOSS = 1 - FINAL_SHARE
+"""Of one month's reports, where there is another reason to make a map again."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,11 @@ class Basis:
 
     inputs: str
     """A fingerprint of the sources and the reports, as one model reads them. Empty for another model's."""
+    groups: list[str]
+    """For each group of stations, the number of its reports and their fingerprint. Likewise empty.
+
+    A value that was corrected in one group still shows when a report has vanished from another.
+    """
     reported: dict[str, int]
     withheld: dict[str, int]
     """The reports that the screening kept out."""
@@ -44,13 +54,19 @@ class Basis:
     def has_gained(self, earlier: "Basis") -> bool:
         return any(count > earlier.reported.get(scale, 0) for scale, count in self.reported.items())
 
-    def supersedes(self, earlier: "Basis") -> bool:
+    def supersedes(self, earlier: "Basis", months: int = 1) -> bool:
         """Whether inputs were revised, set aside or cleared. A loss alone is no reason, and a large one forbids it."""
-        if self.has_lost(earlier, tolerated=1 - FINAL_SHARE):
+        if self.has_lost(earlier, tolerated=TOLERATED_LOSS / months):
             return False
-        if _differ(self.sources, earlier.sources) or _differ(self.withheld, earlier.withheld):
-            return True
-        return bool(earlier.inputs) and earlier.inputs != self.inputs and not self.has_lost(earlier)
+        if not self.has_lost(earlier):
+            is_other = bool(earlier.inputs) and earlier.inputs != self.inputs
+            return is_other or _differ(self.sources, earlier.sources) or _differ(self.withheld, earlier.withheld)
+        is_corrected = any(
+            then != now and then.split()[0] == now.split()[0]
+            for then, now in zip(earlier.groups, self.groups, strict=False)
+        )
+        withholds_more = any(count > earlier.withheld.get(scale, count) for scale, count in self.withheld.items())
+        return is_corrected or withholds_more or _differ(self.sources, earlier.sources)
 
 
 @dataclass(frozen=True)
@@ -67,13 +83,22 @@ class Finality:
         reasons = [*self.screening.caveats(month)[:LISTED_CAVEATS], self.reports.shortfall(month)]
         return "; ".join(filter(None, reasons))
 
+    def doubts(self, month: pd.Period) -> str:
+        """Those reasons that forbid a map to stay final: a source's month that is doubted or set aside."""
+        found = verdicts.findings(self.screening.table(Months.only(month)))
+        return "; ".join(verdicts.sentences(found[found["state"].isin(verdicts.SUSPECT)])[:LISTED_CAVEATS])
+
     def basis(self, months: Months, first_read: str = "") -> Basis:
         stack = self.screening.stack
         read = months.with_earlier(stack.reach + self.screening.earlier)
-        values = [table.reindex(months.index).round(6).to_numpy().tolist() for table in self.reports.observed.values()]
+        reports = [table.reindex(months.index).round(6).to_numpy(float) for table in self.reports.observed.values()]
+        groups = [np.array(reports)[..., first::GROUPS] for first in range(GROUPS if reports else 0)]
         compared = Months.parse((first_read or read.first, months.last))
         return Basis(
-            inputs=fingerprint([self._version(feed, read) for feed in stack.feeds], values),
+            inputs=fingerprint(
+                [self._version(feed, read) for feed in stack.feeds], [each.tolist() for each in reports]
+            ),
+            groups=[f"{np.isfinite(each).sum()} {fingerprint(each.tolist())[:6]}" for each in groups if each.size],
             reported={str(scale): count for scale, count in self.reports.counts(months).items()},
             withheld={str(scale): count for scale, count in self.reports.withheld(months).items()},
             source_gaps=self.screening.gaps(months),
@@ -87,8 +112,10 @@ class Finality:
         now = self.basis(Months.only(issued.month), then.first_read)
         if now.supersedes(then):
             return True
-        if not issued.is_provisional or now.has_lost(then, tolerated=1 - FINAL_SHARE):
+        if now.has_lost(then, tolerated=TOLERATED_LOSS):
             return False
+        if not issued.is_provisional:
+            return bool(self.doubts(issued.month))
         return now.has_gained(then) or not (now.has_lost(then) or self.shortfall(issued.month))
 
     def has_lost_inputs(self, issued: IssuedMap) -> bool:
@@ -102,12 +129,12 @@ class Finality:
     def _basis_of(self, issued: IssuedMap) -> Basis:
         about = issued.about
         basis = Basis(**json.loads(about["basis"])) if "basis" in about else self._basis_of_old(issued)
-        return basis if about["model_id"] == self.model_id else replace(basis, inputs="")
+        return basis if about["model_id"] == self.model_id else replace(basis, inputs="", groups=[])
 
     def _basis_of_old(self, issued: IssuedMap) -> Basis:
         """Maps from before version 0.8 record their fingerprint at most, and their number of reports."""
         reported = {str(scale): issued.reported(scale) for scale in self.reports.observed}
-        return Basis(issued.about.get("inputs", ""), reported, {}, 0, "", {})
+        return Basis(issued.about.get("inputs", ""), [], reported, {}, 0, "", {})
 
 
 def _differ(first: dict[str, Any], second: dict[str, Any]) -> bool:

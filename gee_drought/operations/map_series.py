@@ -12,6 +12,7 @@ from gee_drought.core.files import atomic
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
+from gee_drought.maps import geotiff
 from gee_drought.maps.issued import IssuedMap
 
 MONTH_NAME = re.compile(r"\d{4}-\d\d")
@@ -58,6 +59,13 @@ class MapSeries:
             self.connection, f"{earlier}/{name}", partial(ee.data.copyAsset, issued.place, f"{earlier}/{name}")
         )
         return f"{earlier}/{name}"
+
+    def mark_provisional(self, issued: IssuedMap, because: str) -> None:
+        about = {"provisional": 1, "provisional_because": because}
+        if isinstance(issued.place, Path):
+            geotiff.update_tags(issued.place, about)
+        else:
+            assets.set_properties(self.connection, issued.place, about, [])
 
     def replaced_by(self, issued: IssuedMap) -> IssuedMap | None:
         """The map whose place this one took, if there was one and it is still kept."""

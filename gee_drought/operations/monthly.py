@@ -82,6 +82,7 @@ class MonthlyJob:
         self.stack = self.manifest.stack(holdings, use.vocabulary)
         self.reports = current_reports(records, self.manifest, publication.network)
         self.where = publication.collection if publication.on_server else str(self.series.folder)
+        self.doubts = Doubts(out / "monthly")
         self.started = datetime.now(UTC).isoformat()
 
     def run(self, asked: Months | None, *, refresh: bool, reissue: bool, dry_run: bool, wait: bool) -> MonthlyResult:
@@ -94,7 +95,9 @@ class MonthlyJob:
         ready = [month for month in delivered if month.month in self.use.calendar_months]
         new = [month for month in ready if month not in self.series.months]
         self._prepare(new)
-        replaced = self._to_replace(ready if asked else self.series.months, refresh, reissue, result)
+        compared = self._to_compare(ready if asked else self.series.months, refresh or reissue)
+        replaced = {month: each for month, each in compared.items() if reissue or self.finality.is_outdated(each)}
+        result.notices += self._vanished([each for month, each in compared.items() if month not in replaced])
         self._prepare(list(replaced))
         # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
         needed = {*new, *(replaced if reissue else ())}.intersection(ready if asked else ready[-1:])
@@ -105,6 +108,7 @@ class MonthlyJob:
         else:
             result.notices += [self._keep(replaced[month]) for month in todo if month in replaced]
             outcomes = self._make(todo, replaced, wait)
+            result.notices += self._mark_doubted(compared.keys() - todo.keys())
         for month, outcome in zip(todo, outcomes, strict=True):
             result.outcomes[str(month)] = outcome
             if why := self.finality.shortfall(month):
@@ -154,24 +158,38 @@ class MonthlyJob:
     def _feeds(self) -> list[Feed]:
         return list(dict.fromkeys([*self.stack.feeds, *self.stack.leading_feeds]))
 
-    def _to_replace(
-        self, months: list[pd.Period], refresh: bool, reissue: bool, result: MonthlyResult
-    ) -> dict[pd.Period, IssuedMap]:
-        if not (refresh or reissue):
+    def _to_compare(self, months: list[pd.Period], refresh: bool) -> dict[pd.Period, IssuedMap]:
+        """The stored maps that are held against today's inputs."""
+        if not refresh:
             # Reading the newest map refuses a series that a later release has continued.
             self.series.issued(self.series.months[-1:])
             return {}
-        begins = max((feed.span.first for feed in self.stack.feeds), default=pd.Period("1700-01", "M"))
-        stored = self.series.issued([month for month in months if begins <= month <= self.stack.newest_month])
+        stored = self.series.issued([month for month in months if self.stack.can_map(Months.only(month))])
         for run in runs(stored):
             # Screened in one go, as month by month would take a request for each.
             self.finality.screening.table(run)
-        outdated = {month: each for month, each in stored.items() if reissue or self.finality.is_outdated(each)}
-        waiting = [month for month, each in stored.items() if each.is_provisional and month not in outdated]
-        if thinned := [month for month in waiting if self.finality.has_lost_inputs(stored[month])]:
-            spans = ", ".join(map(str, runs(thinned)))
-            result.notices.append(f"Some of the inputs of {spans} have vanished since it was mapped. Its map stays.")
-        return outdated
+        return stored
+
+    def _vanished(self, kept: list[IssuedMap]) -> list[str]:
+        recent = [each for each in kept if each.month > self.stack.newest_month - NOTICED_MONTHS]
+        months = [each.month for each in recent if self.finality.has_lost_inputs(each)]
+        if not months:
+            return []
+        notice = (
+            f"Some of the inputs of {', '.join(map(str, runs(months)))} have vanished since it was mapped. The map "
+            "stays as it is. Restore them, or pass --reissue with --month to do without them."
+        )
+        self.doubts.add(f"vanished from {months[0]}", notice)
+        return [notice]
+
+    def _mark_doubted(self, months: set[pd.Period]) -> list[str]:
+        """A map that cannot be made again must not stay final if it reads a month that is now suspect."""
+        notices = []
+        for month, each in self.series.issued(list(months)).items():
+            if not each.is_provisional and (why := self.finality.doubts(month)):
+                self.series.mark_provisional(each, why)
+                notices.append(f"{month} is now provisional: {why}.")
+        return notices
 
     def _prepare(self, months: list[pd.Period]) -> None:
         if months:
@@ -305,7 +323,8 @@ class MonthlyJob:
         read = span.with_earlier(self.stack.reach + self.finality.screening.earlier)
         tables = {"screening": self.finality.screening.table(span)}
         found = verdicts.findings(tables["screening"])
-        others = {f"{feed} ended": feed.shortfall(today) for feed in behind if feed.has_ended(today)}
+        for feed in (feed for feed in behind if feed.has_ended(today)):
+            self.doubts.add(f"{feed} ended", feed.shortfall(today))
         if self.reports.observed:
             stations, left_out = self.records.read(), self.reports.left_out
             found = verdicts.joined([found, station_verdicts.doubts(stations, read)])
@@ -313,10 +332,11 @@ class MonthlyJob:
             tables |= {"stations_left_out": left_out.drop(columns="is_news"), "quality": stations.quality}
             if len(news := left_out.query("is_news")):
                 result.notices.append(f"{len(news)} station(s) are not used:\n{list_reasons(news)}")
-            others |= {f"{each} unused": f"{each} is not used: {why}" for each, why, _ in news.to_numpy()}
+            for station, reason, _ in news.to_numpy():
+                self.doubts.add(f"{station} unused", f"{station} is not used: {reason}")
         recent = Months.only(span.last).with_earlier(NOTICED_MONTHS + self.stack.reach)
         result.notices += verdicts.describe(verdicts.reaching(found, recent))
-        self.doubts = Doubts(self.out / "monthly", found, others)
+        self.doubts.add_findings(found)
         result.doubts = self.doubts.new
         for name, table in () if dry_run else tables.items():
             write_csv(self.out / "monthly" / f"{name}.csv", table)

@@ -1,6 +1,5 @@
 """Remembering which doubts a person has been told of, so that a job which runs daily speaks of each once."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -15,19 +14,26 @@ FILE = ".told.json"
 class Doubts:
     """Those that a person could settle, by correcting a file, replacing a source or adding to `trusted`."""
 
-    def __init__(self, folder: Path, spells: pd.DataFrame, others: Mapping[str, str]) -> None:
-        """`spells` are from the screening. `others` are notices, each by a name that stays the same."""
+    def __init__(self, folder: Path) -> None:
         self._path = folder / FILE
-        told = set((read_cached_json(self._path) or {}).get("told", []))
-        suspect = spells[spells["state"].isin(verdicts.SUSPECT)]
+        self._told = set((read_cached_json(self._path) or {}).get("told", []))
+        self._seen: set[str] = set()
+        self.new: list[str] = []
+
+    def add(self, name: str, notice: str) -> None:
+        """`name` stays the same from run to run, even where the words of the notice do not."""
+        self.new += [] if name in self._told else [notice]
+        self._seen.add(name)
+
+    def add_findings(self, spells: pd.DataFrame) -> None:
+        spells = spells[spells["reason"] != verdicts.LATE]
         # A spell that grows, or that goes from doubted to set aside, is still the same one.
         names = [
             {f"{spell.input} {spell.variable} {month}" for month in Months.parse((spell.first, spell.last))}
-            for spell in suspect.itertuples()
+            for spell in spells.itertuples()
         ]
-        untold = suspect.loc[[told.isdisjoint(each) for each in names]]
-        self.new = verdicts.describe(untold) + [notice for name, notice in others.items() if name not in told]
-        self._all = told.union(others, *names)
+        self.new += verdicts.describe(spells.loc[[self._told.isdisjoint(each) for each in names]])
+        self._seen.update(*names)
 
     def mark_as_told(self) -> None:
-        write_json(self._path, {"told": sorted(self._all)})
+        write_json(self._path, {"told": sorted(self._told | self._seen)})

@@ -37,7 +37,11 @@ class HistoryUpdate:
         self.publication = publication
         self.stored = {span: Basis(**each) for span, each in json.loads(publication.about.get(BASIS, "{}")).items()}
         current = bases_of(publication.history, finality, publication.first_month) if self.stored else {}
-        self.changed = {span: now for span, now in current.items() if now.supersedes(self.stored.get(span, now))}
+        self.changed = {
+            span: now
+            for span, now in current.items()
+            if now.supersedes(self.stored.get(span, now), months=len(Months.parse(span)))
+        }
 
     def apply(self, historian: Historian, wait: bool) -> tuple[Publication, list[Outcome]]:
         """The series names the new pieces only once all of them are there. The old ones stay until a clean-up."""

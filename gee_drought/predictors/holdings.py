@@ -16,7 +16,7 @@ from gee_drought.predictors.delivery import delivered
 from gee_drought.predictors.feeds import Feed, version_of
 from gee_drought.predictors.inputs import Inputs, Stored
 from gee_drought.predictors.own_graphs import FormulaAssets
-from gee_drought.predictors.source_screening import Evidence, Screened, SourceScreening
+from gee_drought.predictors.source_screening import Corroboration, Screened, SourceScreening
 from gee_drought.predictors.stored_months import StoredMonths
 from gee_drought.predictors.survey import Survey, spread_cells
 
@@ -32,7 +32,7 @@ class Holdings:
     stored_months: StoredMonths
     normal_years: BaselinePeriod
     trusted: Trusted
-    evidence: Evidence
+    corroboration: Corroboration
 
     @cached_property
     def version(self) -> str:
@@ -50,7 +50,7 @@ class Holdings:
     @cached_property
     def screening(self) -> SourceScreening:
         survey = replace(self.survey, cells=spread_cells(self.region.inside, source_screening.CELLS))
-        return SourceScreening(self.feeds, survey, self.normal_years, self.trusted, self.evidence)
+        return SourceScreening(self.feeds, survey, self.normal_years, self.trusted, self.corroboration)
 
     @cached_property
     def versioned(self) -> dict[str, Versioned]:

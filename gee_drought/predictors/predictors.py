@@ -31,7 +31,7 @@ from gee_drought.predictors.own_graphs import FormulaAssets
 from gee_drought.predictors.preparation import LstForest, Preparation
 from gee_drought.predictors.rain_lists import expand_rain_list
 from gee_drought.predictors.source import Source
-from gee_drought.predictors.source_screening import Evidence
+from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.predictors.source_units import KELVIN_AT_FREEZING
 from gee_drought.predictors.stack import Stack
 from gee_drought.predictors.station_cells import nearest_cells
@@ -75,7 +75,7 @@ class Predictors:
         or nothing ("none"). Without stored months, every request composites the source's images again.
     lst_forest
         Reconstructs LST. A study with `reconstruct_lst` sets it.
-    evidence
+    corroboration
         A study's stations, as witnesses in the screening. Without it, a model brings those of its target.
 
     Attributes
@@ -106,7 +106,7 @@ class Predictors:
         trusted: Sequence[Any] = (),
         store_months: Storing = "years",
         lst_forest: LstForest | None = None,
-        evidence: Evidence | None = None,
+        corroboration: Corroboration | None = None,
     ) -> None:
         if not isinstance(connection, Connection) or not isinstance(region, Region):
             raise DroughtError("Predictors takes a Connection first and then a Region, as in Region(shape, 0.05).")
@@ -122,7 +122,7 @@ class Predictors:
         self.baseline = _baseline_period(baseline)
         self.land_cover_year = int(land_cover_year or self.baseline.last.year)
         self.trusted = Trusted(trusted if isinstance(trusted, list | tuple | set | pd.Index) else [trusted])
-        self._storing, self._evidence = store_months, evidence
+        self._storing, self._corroboration = store_months, corroboration
         self._holdings: Holdings | None = None
         self._is_held = False
 
@@ -275,14 +275,16 @@ class Predictors:
         return Months(max(span.first for span in spans), min(span.last for span in spans)) if spans else None
 
     @contextmanager
-    def held(self, listed: Mapping[str, Feed] | None = None, evidence: Evidence | None = None) -> Iterator[Holdings]:
+    def held(
+        self, listed: Mapping[str, Feed] | None = None, corroboration: Corroboration | None = None
+    ) -> Iterator[Holdings]:
         """Look at the sources once for a whole `with` block, in place of once a call.
 
         Parameters
         ----------
         listed
             The sources, if they have just been looked at.
-        evidence
+        corroboration
             For the screening within the block, if these predictors have none of their own.
 
         Returns
@@ -294,7 +296,9 @@ class Predictors:
             self._look_again(listed or inspect(self.connection, self.sources))
         outer = self._holdings
         assert outer is not None
-        self._holdings = replace(outer, evidence=evidence) if evidence and not self._evidence else outer
+        self._holdings = (
+            replace(outer, corroboration=corroboration) if corroboration and not self._corroboration else outer
+        )
         self._is_held = True
         try:
             yield self._holdings
@@ -367,8 +371,10 @@ class Predictors:
         # A feature may have the name of a variable, so the two are kept apart.
         formulas = {f"formula {name}": assets for name, assets in loaded.items() if assets}
         months = StoredMonths(self.connection, self.region.grid, self._storing)
-        evidence = self._evidence or Evidence()
-        latest = Holdings(self.connection, self.region, listed, formulas, months, self.baseline, self.trusted, evidence)
+        corroboration = self._corroboration or Corroboration()
+        latest = Holdings(
+            self.connection, self.region, listed, formulas, months, self.baseline, self.trusted, corroboration
+        )
         if self._holdings is None:
             _warn_of_composites(listed)
         if self._holdings is None or latest.version != self._holdings.version:

@@ -1,10 +1,9 @@
-"""Judging one month of a source, from some cells spread over the region. These are rules on arrays alone.
+"""What makes a month of a source suspect, judged at some cells spread over the region. These are rules on arrays alone.
 
 A month is suspect where it is far from the source's own climate. The witnesses in those cells then decide. Without any,
-dryness is only ever doubted: Spain and Texas have had real months with a hundredth of their normal rain.
+low rain is only ever doubted: Spain and Texas have had real months with a hundredth of their normal rain.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from gee_drought.core.departures import rain_departure
 from gee_drought.core.verdicts import DOUBTED, SET_ASIDE, SOUND
 from gee_drought.predictors.catalog import Variable
+from gee_drought.predictors.source_units import KELVIN_AT_FREEZING
 
 MIN_YEARS = 5
 # A fault in a smaller share of the cells cannot be told from local weather, except for zeros.
@@ -25,6 +25,9 @@ NO_RAIN_MM = 0.05
 TELLING_MM = 20
 # Against the normal: where dryness is suspect, where it may be another unit, and where later months cannot clear it.
 DRY_RATIO, UNIT_RATIO, LASTING_DOUBT_RATIO, UNIT_SHARE = 6, 12, 20, 0.75
+# A change of unit lasts. For a spell's total: how far below normal, and in which share of the cells.
+SPELL_MONTHS, SPELL_MM, SPELLS = 3, 100, ((DRY_RATIO, 0.6), (15, SUSPECT_SHARE))
+IN_SPELL_RATIO = 4
 # Where a dry year's month has under this share of normal, a small region can have any month with almost no rain.
 ERRATIC_SHARE = 0.4
 # Against a dry year's rain. Real zeros fell where that is up to 36 mm, but never over a whole large region.
@@ -40,10 +43,6 @@ MARGIN, LEAST_WIDTH = 2, 0.08
 # One cell of a variable without a known range, against the whole region's record. Amounts have long upper tails.
 CELL_MARGIN_BELOW, CELL_MARGIN_ABOVE = 4, 10
 FLAT_CELLS = 8
-
-# Between a witness's departure and the source's: up to where they agree, and from where they contradict each other.
-RAIN_GAPS, TEMPERATURE_GAPS = (np.log(3), np.log(6)), (2.0, 3.5)
-FEW_STATIONS, MANY_STATIONS = 3, 8
 
 
 class Withheld(Enum):
@@ -95,16 +94,6 @@ class Suspicion(NamedTuple):
     withheld: Withheld = Withheld.ALL
     may_pass: bool = False
     """Whether it is weather if the months beside it are ordinary."""
-    is_too_dry: bool = False
-    """Whether nearly all the region is, as after a change of unit."""
-
-
-class Witness(NamedTuple):
-    name: str
-    cells: NDArray
-    """For each of its values, the position of the cell that it speaks for."""
-    departures: NDArray
-    is_stations: bool
 
 
 def suspect_rain(rain: NDArray, climate: Climate, calendar_month: int, km: NDArray) -> Suspicion | None:
@@ -126,7 +115,7 @@ def suspect_rain(rain: NDArray, climate: Climate, calendar_month: int, km: NDArr
         is_flood = _are_many(wet & (rain > FLOOD_RATIO * wettest), seen, SUSPECT_SHARE)
         is_no_flood = _are_many(wet & (rain > np.fmax(NO_FLOOD_RATIO * wettest, NO_FLOOD_MM)), seen, 0.5)
         state = SET_ASIDE if is_no_flood else DOUBTED if is_flood else SOUND
-        return Suspicion(wet, state, f"it has {_mm(rain[wet])} of rain where {_mm(normal[wet])} is normal")
+        return Suspicion(wet, state, _rain_against(rain[wet], normal[wet]))
 
     telling = seen & (normal > TELLING_MM)
     dry = telling & (rain < np.fmin(normal / DRY_RATIO, low))
@@ -134,9 +123,37 @@ def suspect_rain(rain: NDArray, climate: Climate, calendar_month: int, km: NDArr
         # A change of unit shrinks every cell.
         is_like_a_unit = _are_many(dry & (rain < normal / UNIT_RATIO), telling, UNIT_SHARE)
         may_pass = np.median(rain[dry] / normal[dry]) > 1 / LASTING_DOUBT_RATIO or _is_erratic(dry, climate, km)
-        reason = f"it has {_mm(rain[dry])} of rain where {_mm(normal[dry])} is normal"
-        state, is_too_dry = DOUBTED if is_like_a_unit else SOUND, _are_many(dry, telling, UNIT_SHARE)
-        return Suspicion(dry, state, reason, may_pass=bool(may_pass), is_too_dry=is_too_dry)
+        tile = dry & (rain < normal / LASTING_DOUBT_RATIO)
+        if _are_many(tile, seen, SUSPECT_SHARE) and _ends_abruptly(tile, rain, low, km):
+            return Suspicion(tile, DOUBTED, _rain_against(rain[tile], normal[tile]))
+        state = DOUBTED if is_like_a_unit else SOUND
+        return Suspicion(dry, state, _rain_against(rain[dry], normal[dry]), may_pass=bool(may_pass))
+    return None
+
+
+def may_be_weather(suspicion: Suspicion | None) -> bool:
+    return suspicion is None or suspicion.state == SOUND or suspicion.may_pass
+
+
+def may_be_in_dry_spell(rain: NDArray, normal: NDArray) -> bool:
+    """Whether the months around this one are worth reading."""
+    return _are_many(
+        (normal > TELLING_MM) & (rain < normal / IN_SPELL_RATIO), np.isfinite(rain + normal), SUSPECT_SHARE
+    )
+
+
+def suspect_dry_spell(rain: NDArray, normal: NDArray, at: int) -> Suspicion | None:
+    """The arrays are (month, cell), and `at` is the month to judge. Alone, each month may be merely very dry."""
+    seen = np.isfinite(rain[at] + normal[at])
+    for first in range(max(0, at - SPELL_MONTHS + 1), min(at, len(rain) - SPELL_MONTHS) + 1):
+        total, usual = (each[first : first + SPELL_MONTHS].sum(axis=0) for each in (rain, normal))
+        for ratio, share in SPELLS:
+            dry = (usual > SPELL_MM) & (total < usual / ratio)
+            if _are_many(dry, seen, share) and rain[at, dry].sum() < normal[at, dry].sum() / IN_SPELL_RATIO:
+                lasting = (
+                    f"it has under 1/{ratio} of its normal rain for {SPELL_MONTHS} months, as after a change of unit"
+                )
+                return Suspicion(dry, DOUBTED, lasting)
     return None
 
 
@@ -158,7 +175,7 @@ def suspect_other(values: NDArray, climate: Climate, calendar_month: int, variab
         wild = seen & _is_wild(values, climate.lowest[seen].min(), climate.highest[seen].max())
         advice = "; if that is a fill value, give the source valid = [lowest, highest]"
         return suspicion(wild, DOUBTED, advice) if wild.any() else None
-    # A failed download leaves one value everywhere, and in winter 0 degrees is not far from normal.
+    # A failed download leaves one value everywhere.
     if seen.sum() >= FLAT_CELLS and np.ptp(values[seen]) < 1e-3 * np.ptp(normal[seen]) and variable.units == "K":
         return suspicion(seen, DOUBTED, ", and the same in every cell")
     return None
@@ -171,6 +188,9 @@ def suspect_air_temperature(kelvin: NDArray, climate: Climate, calendar_month: i
     seen, distance = np.isfinite(kelvin + normal), np.abs(kelvin - normal)
     odd = seen & (distance > np.fmax(SUSPECT_WIDTHS * width, SUSPECT_K))
     wild = seen & (distance > np.fmax(DOUBTED_WIDTHS * width, DOUBTED_K))
+    # In winter, the zeros of a failed download are within the usual range.
+    frozen = seen & (np.abs(kelvin - KELVIN_AT_FREEZING) < 1e-3) & (distance > SUSPECT_K)
+    wild |= frozen if _are_many(frozen, seen, SUSPECT_SHARE) else False
     is_wild = _are_many(wild, seen, ZERO_SHARE)
     if not is_wild and not _are_many(odd, seen, SUSPECT_SHARE):
         return None
@@ -180,56 +200,20 @@ def suspect_air_temperature(kelvin: NDArray, climate: Climate, calendar_month: i
     return Suspicion(cells, DOUBTED if is_wild else SOUND, reason)
 
 
-def decide(
-    suspicion: Suspicion,
-    departures: NDArray,
-    witnesses: Sequence[Witness],
-    is_rain: bool,
-    beside: Sequence[Suspicion | None],
-) -> Verdict:
-    """`departures` are the source's own, by cell. `beside` is of the months before and after, as far as they exist."""
-    confirming, contradicting, weight = [], [], 0
-    for witness in witnesses:
-        there = suspicion.cells[witness.cells] & np.isfinite(witness.departures)
-        count = int(there.sum())
-        if not count or not (witness.is_stations or 2 * count >= suspicion.cells.sum()):
-            continue
-        own, theirs = np.median(departures[witness.cells[there]]), np.median(witness.departures[there])
-        agreeing, contrary = RAIN_GAPS if is_rain else TEMPERATURE_GAPS
-        # Of two that disagree, the one that is nearer its normal is believed.
-        if abs(own - theirs) < agreeing or (is_rain and theirs / own > 0.6):
-            confirming.append(witness)
-        elif abs(own - theirs) > contrary and abs(theirs) < abs(own) / 2:
-            contradicting.append(witness)
-            weight += (count >= FEW_STATIONS) + (count >= MANY_STATIONS) if witness.is_stations else 1
-
-    state, reason = suspicion.state, suspicion.reason
-    odd_beside = [each for each in beside if each and each.state != SOUND]
-    if suspicion.is_too_dry and any(each.is_too_dry and not each.may_pass for each in odd_beside):
-        # A change of unit lasts, and a wet month in that unit is only very dry.
-        state = DOUBTED
-    if any(witness.is_stations for witness in confirming):
-        return Verdict()
-    if confirming and not any(witness.is_stations for witness in contradicting if weight):
-        # Two sources can come through one broken download, and zeros are what it leaves.
-        state = DOUBTED if (state, suspicion.withheld) == (SET_ASIDE, Withheld.ZEROS) else SOUND
-    elif contradicting:
-        levels = [SOUND, DOUBTED, SET_ASIDE]
-        state = levels[min(levels.index(state) + weight, 1 if confirming and state != SET_ASIDE else 2)]
-        reason += f", unlike {' and '.join(witness.name for witness in contradicting)}"
-    elif suspicion.may_pass and len(beside) == 2 and not odd_beside:
-        state = SOUND
-    return Verdict() if state == SOUND else Verdict(state, reason, suspicion.withheld)
-
-
 def _cannot_be_dry(zeros: NDArray, rain: NDArray, low: NDArray, km: NDArray) -> bool:
-    """A real drought fades at its edge. A missing tile lies right beside ordinary rain."""
     if np.median(low[zeros]) > NEVER_ZERO_MM:
         return True
-    rainy = np.flatnonzero(np.isfinite(low) & (rain >= NO_RAIN_MM))
-    if not len(rainy):
+    if not (rain >= NO_RAIN_MM).any():
         return bool(km[np.ix_(zeros, zeros)].max() > LARGE_REGION_KM or np.median(low[zeros]) > 2 * TELLING_MM)
-    beside = np.unique(rainy[km[np.ix_(zeros, rainy)].argmin(axis=1)])
+    return _ends_abruptly(zeros, np.where(rain >= NO_RAIN_MM, rain, np.nan), low, km)
+
+
+def _ends_abruptly(dry: NDArray, rain: NDArray, low: NDArray, km: NDArray) -> bool:
+    """A real drought fades at its edge. A broken tile lies right beside ordinary rain."""
+    others = np.flatnonzero(np.isfinite(low + rain) & ~dry)
+    if not len(others):
+        return False
+    beside = np.unique(others[km[np.ix_(dry, others)].argmin(axis=1)])
     return bool(np.median(rain[beside]) > max(TELLING_MM, np.median(low[beside]) / 2))
 
 
@@ -270,6 +254,10 @@ def _quantiles(values: NDArray, shares: list[float]) -> NDArray:
     ranks = np.rint(np.outer(shares, counts[enough] - 1)).astype(int)
     found[:, enough] = np.sort(values, axis=0)[ranks, enough]
     return found
+
+
+def _rain_against(rain: NDArray, normal: NDArray) -> str:
+    return f"it has {_mm(rain)} of rain where {_mm(normal)} is normal"
 
 
 def _mm(amounts: NDArray) -> str:

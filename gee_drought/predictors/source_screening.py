@@ -18,21 +18,23 @@ from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.core.months import ANY_YEAR, Months, runs, stands_for_any
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
-from gee_drought.core.verdicts import DOUBTED, MISSING, SET_ASIDE, SOUND, SOURCE, Trusted
+from gee_drought.core.verdicts import DOUBTED, LATE, MISSING, SET_ASIDE, SOUND, SOURCE, Trusted
 from gee_drought.predictors import baseline, source_faults
 from gee_drought.predictors.catalog import TEMPERATURE
 from gee_drought.predictors.delivery import out_of_range
 from gee_drought.predictors.feeds import Feed
-from gee_drought.predictors.source_faults import Climate, Suspicion, Verdict, Withheld, Witness
+from gee_drought.predictors.source_faults import Climate, Suspicion, Verdict, Withheld
 from gee_drought.predictors.survey import Survey
+from gee_drought.predictors.testimony import Witness, decide
 
 CELLS = 200
-# Clouds and snow hide any share of other variables, but rain covers the same cells every month.
-USUAL_COVER = 0.9
+DROPPED = "it begins later"
+# Clouds and snow hide other variables, but rain and air temperature cover the same cells every month.
+USUAL_COVER = 0.97
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Corroboration:
     """What speaks for or against a source's month, beside the sources themselves."""
 
     stations: Callable[[], StationWeather] | None = None
@@ -41,7 +43,7 @@ class Evidence:
     """A model's, by variable. They give the climate of a source that no longer holds those years."""
 
     @classmethod
-    def of(cls, weather: StationWeather | None, baselines: Mapping[str, str]) -> "Evidence":
+    def of(cls, weather: StationWeather | None, baselines: Mapping[str, str]) -> "Corroboration":
         return cls((lambda: weather) if weather else None, baselines)
 
 
@@ -52,10 +54,10 @@ class SourceScreening:
         survey: Survey,
         normal_years: baseline.BaselinePeriod,
         trusted: Trusted,
-        evidence: Evidence,
+        corroboration: Corroboration,
     ) -> None:
         self.feeds, self.survey, self.normal_years = feeds, survey, normal_years
-        self.trusted, self.evidence = trusted, evidence
+        self.trusted, self.corroboration = trusted, corroboration
         self._values: dict[str, dict[pd.Period, NDArray]] = {name: {} for name in feeds}
         self._verdicts: dict[str, dict[pd.Period, Verdict]] = {name: {} for name in feeds}
         self._climates: dict[str, Climate] = {}
@@ -82,11 +84,12 @@ class SourceScreening:
         self._announced.update(names)
 
     def of(self, variable: str, months: Months) -> dict[pd.Period, Verdict]:
-        """Without the months before the source begins."""
+        """Without the months from before the source began. It cannot have begun after the baseline's years."""
         feed = self.feeds[variable]
         if not feed.is_monthly or stands_for_any(months):
             return {}
-        wanted, known = list(Months(max(months.first, feed.span.first), months.last)), self._verdicts[variable]
+        began = min(feed.span.first, self.normal_years.last + 1)
+        wanted, known = list(Months(max(months.first, began), months.last)), self._verdicts[variable]
         with self._judging:
             for run in runs(month for month in wanted if month not in known):
                 known.update(self._judge(feed, run))
@@ -123,12 +126,16 @@ class SourceScreening:
                 changes.append((str(month), verdict.state, verdict.withheld.name, stand_ins))
         return fingerprint(changes) if changes else ""
 
-    def climate_months(self, variable: str) -> Months:
+    def usual_cells(self, variable: str) -> NDArray:
+        """Whether each of the survey's cells has a normal."""
+        return np.asarray(np.isfinite(self._climate(self.feeds[variable]).normal).any(axis=0))
+
+    def _climate_months(self, variable: str) -> Months:
         return self.normal_years.within(self.feeds[variable].span)
 
     def _judge(self, feed: Feed, months: Months) -> dict[pd.Period, Verdict]:
         arrived = months.within(feed.span)
-        found = dict.fromkeys(months, Verdict(MISSING, "it has not arrived", Withheld.ALL))
+        found = {month: Verdict(MISSING, LATE if month > feed.span.last else DROPPED, Withheld.ALL) for month in months}
         if not len(arrived):
             return found
         values = self._read(feed, arrived)
@@ -153,34 +160,44 @@ class SourceScreening:
             share = feed.inventory.shares[month]
             lack = f"only {share:.0%} of its images" if share < feed.usual_share else "no values in the region"
             return Verdict(MISSING, f"it has {lack}", Withheld.ALL if feed.is_rain else Withheld.NOTHING)
-        if feed.is_rain and cover < USUAL_COVER:
+        if (feed.is_rain or _is_air_temperature(feed)) and cover < USUAL_COVER:
             return Verdict(MISSING, f"it covers only about {cover:.0%} of the region")
         return Verdict()
 
     def _weather(self, feed: Feed, month: pd.Period) -> Verdict:
         suspicion = self._suspicion(feed, month)
+        if feed.is_rain and source_faults.may_be_weather(suspicion):
+            suspicion = self._dry_spell(feed, month) or suspicion
         if suspicion is None:
             return Verdict()
         around = Months(month - 1, month + 1).within(feed.span)
         beside = [self._suspicion(feed, each) for each in around if feed.is_rain and each != month]
         witnesses = list(self._witnesses(feed, month))
-        return source_faults.decide(suspicion, self._departures(feed, month), witnesses, feed.is_rain, beside)
+        return decide(suspicion, self._departures(feed, month), witnesses, feed.is_rain, beside)
+
+    def _dry_spell(self, feed: Feed, month: pd.Period) -> Suspicion | None:
+        normals, reach = self._climate(feed).normal, source_faults.SPELL_MONTHS - 1
+        if not source_faults.may_be_in_dry_spell(self._row(feed, month), normals[month.month - 1]):
+            return None
+        around = Months(month - reach, month + reach).within(feed.span)
+        rain, at = self._read(feed, around).to_numpy(), (month - around.first).n
+        return source_faults.suspect_dry_spell(rain, normals[around.index.month - 1], at)
 
     def _suspicion(self, feed: Feed, month: pd.Period) -> Suspicion | None:
         values, climate = self._row(feed, month), self._climate(feed)
         if feed.is_rain:
             return source_faults.suspect_rain(values, climate, month.month, self._km)
-        suspicion = source_faults.suspect_other(values, climate, month.month, feed.measured)
-        if suspicion is None and _is_air_temperature(feed):
-            return source_faults.suspect_air_temperature(values, climate, month.month)
-        return suspicion
+        in_the_air = _is_air_temperature(feed) and source_faults.suspect_air_temperature(values, climate, month.month)
+        if in_the_air and in_the_air.state != SOUND:
+            return in_the_air
+        return source_faults.suspect_other(values, climate, month.month, feed.measured) or in_the_air or None
 
     def _witnesses(self, feed: Feed, month: pd.Period) -> Iterable[Witness]:
         for other in map(self.feeds.__getitem__, self.other_rains(feed.variable)):
             if other.span.covers(Months.only(month)):
                 cells = np.arange(len(self.survey.cells))
                 yield Witness(other.variable, cells, self._departures(other, month), is_stations=False)
-        if self.evidence.stations and (feed.is_rain or _is_air_temperature(feed)):
+        if self.corroboration.stations and (feed.is_rain or _is_air_temperature(feed)):
             weather, cells = self._stations
             table = weather.rain if feed.is_rain else weather.temperature
             departures = table.reindex(index=[month], columns=cells.index).to_numpy(float)[0]
@@ -189,8 +206,8 @@ class SourceScreening:
     @cached_property
     def _stations(self) -> tuple[StationWeather, pd.Series]:
         """Each station on the grid speaks for the nearest of the survey's cells."""
-        assert self.evidence.stations
-        weather, grid = self.evidence.stations(), self.survey.sampler.grid
+        assert self.corroboration.stations
+        weather, grid = self.corroboration.stations(), self.survey.sampler.grid
         places = weather.places[grid.holds(grid.cells(weather.places["lon"], weather.places["lat"]))]
         distances = cdist(unit_vectors(places[["lon", "lat"]].to_numpy(float)), self._points)
         return weather, pd.Series(distances.argmin(axis=1), places.index)
@@ -208,11 +225,10 @@ class SourceScreening:
 
     def _climate(self, feed: Feed) -> Climate:
         if feed.variable not in self._climates:
-            years, stored = self.climate_months(feed.variable), self.evidence.baselines.get(feed.variable)
-            if stored and len(years) < 12 * source_faults.MIN_YEARS:
+            years, stored = self._climate_months(feed.variable), self.corroboration.baselines.get(feed.variable)
+            climate = Climate.of(self._read(feed, years).to_numpy(), years.index.month.to_numpy())
+            if stored and np.isnan(climate.normal).all():
                 climate = Climate.of_records(*self._stored_records(stored))
-            else:
-                climate = Climate.of(self._read(feed, years).to_numpy(), years.index.month.to_numpy())
             self._climates[feed.variable] = climate
         return self._climates[feed.variable]
 
@@ -234,7 +250,7 @@ class SourceScreening:
         """By month and cell."""
         known = self._values[feed.variable]
         # The climate's months come first and as one run, so that every command finds them in the same cached chunks.
-        for span in (self.climate_months(feed.variable), months):
+        for span in (self._climate_months(feed.variable), months):
             unread = runs(month for month in span if month not in known)
             self.survey.stored_months.require({feed: unread})
             for run in unread:

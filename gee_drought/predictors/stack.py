@@ -83,16 +83,35 @@ class Stack:
         """How many earlier months a month's features read."""
         return max((max(lengths) for lengths in self.windows.values()), default=1) - 1
 
+    def can_map(self, months: Months) -> bool:
+        return not self._lacking(months, to_map=True)
+
     def require(self, months: Months, what: str, *, to_map: bool = False) -> None:
         """Refuse months that a source lacks. Rain may end early if other rain goes on, and `to_map` so may the rest."""
-        for feed in self.feeds:
-            may_end_early = (to_map or feed.is_rain) and months.last <= self.newest_month
-            if months.first < feed.span.first or (months.last > feed.span.last and not may_end_early):
-                waiting = f" ({feed.waiting_for})" if feed.waiting_for else ""
-                raise DroughtError(
-                    f"{what} ({months}) is not covered by {feed}, which has whole months from {feed.span}{waiting}. "
-                    "Choose months in that range, or another source."
-                )
+        for feed in self._lacking(months, to_map):
+            waiting = f" ({feed.waiting_for})" if feed.waiting_for else ""
+            raise DroughtError(
+                f"{what} ({months}) is not covered by {feed}, which has whole months from {feed.span}{waiting}. "
+                "Choose months in that range, or another source."
+            )
+
+    def _lacking(self, months: Months, to_map: bool) -> list[Feed]:
+        is_led = self._has_leading_feed(months)
+        may_begin_later = is_led and to_map and self._follows_baseline(months)
+        return [
+            feed
+            for feed in self.feeds
+            if (months.first < feed.span.first and not may_begin_later)
+            or (months.last > feed.span.last and not (is_led and (to_map or feed.is_rain)))
+        ]
+
+    def _has_leading_feed(self, months: Months) -> bool:
+        ends = (Months.only(months.first), Months.only(months.last))
+        return all(any(feed.span.covers(end) for feed in self.leading_feeds) for end in ends)
+
+    def _follows_baseline(self, months: Months) -> bool:
+        """A source that lacks such months at its start has dropped them, since it had the baseline's."""
+        return self.inputs.screening is not None and months.first > self.inputs.screening.normal_years.last
 
     def reads(self, months: Months) -> dict[Feed, list[Months]]:
         """For each source, what the features of these months read of it."""

@@ -147,7 +147,7 @@ class RunReport:
             cover=self.land_cover or "all",
             class_notes=class_notes({scale: maps.about.cuts for scale, maps in self.maps.items()}, self.index),
             **coverage(self.featured, latest),
-            screening=verdicts.findings(self.tables["screening"]),
+            screening=self._screening,
             methods=self.methods,
             references=self.references,
             paper=self.paper.write(out),
@@ -155,6 +155,12 @@ class RunReport:
             has_public_stations=self.has_public_stations,
             **(self._validation(content["tables"]) if self.is_validated else content),
         )
+
+    @property
+    def _screening(self) -> pd.DataFrame:
+        found = verdicts.findings(self.tables["screening"])
+        # With a hyphen at which no line breaks.
+        return found.assign(**{end: found[end].astype(str).str.replace("-", "\u2011") for end in ("first", "last")})
 
     @property
     def _history(self) -> pd.DataFrame:

@@ -14,6 +14,15 @@ class Findings:
         if len(times):
             self._rows.append((station, variable, action, reason, len(times), str(times.min()), str(times.max())))
 
+    def why_dropped(self, station: str, variable: str, month: str) -> str:
+        """The reasons of the drops whose span holds that month."""
+        reasons = (
+            reason
+            for each, name, action, reason, _, first, last in self._rows
+            if (each, name, action) == (station, variable, "dropped") and first[:7] <= month <= last[:7]
+        )
+        return f"a value was dropped: {'; '.join(reasons) or 'see the quality table'}"
+
     def copy(self) -> "Findings":
         other = Findings()
         other._rows = list(self._rows)

@@ -62,13 +62,11 @@ def check_record(
         if (past == 0).sum() > 180 and not (past > 0).any():
             drop("sunshine_h", values["sunshine_h"] == 0, "never any sunshine, so not measured")
 
-    month = times.astype(MONTH).astype(int) % 12
-    # A month's extreme rain may be a flood, which only the screening's witnesses can tell.
-    for name in values.keys() & {*TEMPERATURES, *(["precip_mm"] if record.is_daily or not drop_extremes else [])}:
-        series = values[name]
-        bad = (
-            rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(name, series, month, fitted, step)
-        )
+    if drop_extremes and not record.is_daily:
+        # A month's extreme may be a flood or a cold wave, which only the screening's witnesses can tell.
+        return
+    for name in values.keys() & {"precip_mm", *TEMPERATURES}:
+        bad = extremes(name, values[name], times.astype(MONTH).astype(int) % 12, fitted, step)
         if bad.any():
             bad[bad] = ~trusted.covers(record.station_id, pd.DatetimeIndex(times[bad]).to_period("M"))
         if drop_extremes:
@@ -77,7 +75,12 @@ def check_record(
             findings.add(record.station_id, name, "kept", EXTREME, times[bad])
 
 
-def rain_extremes(rain: np.ndarray, fitted: int, step: str) -> np.ndarray:
+def extremes(name: str, series: np.ndarray, month: np.ndarray, fitted: int, step: str) -> np.ndarray:
+    """`month` is each value's calendar month, from 0."""
+    return _rain_extremes(series, fitted, step) if name == "precip_mm" else _far_out(name, series, month, fitted, step)
+
+
+def _rain_extremes(rain: np.ndarray, fitted: int, step: str) -> np.ndarray:
     wet = rain[:fitted][rain[:fitted] > 0]
     if len(wet) < 100:
         return np.zeros(len(rain), bool)

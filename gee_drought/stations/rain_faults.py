@@ -29,6 +29,7 @@ NETWORK_SHARE = 0.5
 # How far below or above its own normal a value must lie for the station's history to speak against it.
 LOW, HIGH = 1 / 3, 2.0
 DRY = 0.5
+SHOWERY_SHARE = 0.25
 # What one month may prove: a doubt that the next month settles, half of such a doubt, and little.
 NEEDS_ANOTHER_MONTH = 1.5 * spells.SWITCH_COST
 NEEDS_TWO_MONTHS, NEEDS_MANY_MONTHS = 0.75 * spells.SWITCH_COST, 0.125 * spells.SWITCH_COST
@@ -39,10 +40,25 @@ WET_MM = 40
 def level(rain: Floats, reference: Floats) -> Floats:
     """Each station's usual ratio to a reference: the median over its wetter months, which a bad spell cannot move."""
     with spells.empty_is_missing():
-        reference = np.where(np.isfinite(rain), reference, np.nan)
-        is_wet = (reference >= np.nanmedian(reference, axis=0)) & (reference > 0)
+        is_wet = _wetter_months(rain, reference)
         ratio = np.nanmedian(np.where(is_wet, rain / reference, np.nan), axis=0)
-    return np.where(np.isfinite(reference).sum(axis=0) >= MIN_SHARED_MONTHS, ratio, np.nan)
+        # Where showers miss a gauge in many of those months, the median says nothing and the totals do.
+        of_totals = np.where(is_wet, rain, 0).sum(axis=0) / np.where(is_wet, reference, 0).sum(axis=0)
+    ratio = np.where(_is_showery(rain, reference), of_totals, ratio)
+    return np.where(np.isfinite(rain + reference).sum(axis=0) >= MIN_SHARED_MONTHS, ratio, np.nan)
+
+
+def _wetter_months(rain: Floats, reference: Floats) -> NDArray[np.bool_]:
+    """The half of each station's reports in which the reference has most."""
+    reference = np.where(np.isfinite(rain), reference, np.nan)
+    with spells.empty_is_missing():
+        return (reference >= np.nanmedian(reference, axis=0)) & (reference > 0)
+
+
+def _is_showery(rain: Floats, reference: Floats) -> NDArray[np.bool_]:
+    """By station: whether it often has no rain at all in its wetter months."""
+    is_wet = _wetter_months(rain, reference)
+    return (is_wet & (rain == 0)).sum(axis=0) > SHOWERY_SHARE * is_wet.sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -92,17 +108,18 @@ class RainFaults:
 
 def find(rain: Floats, grids: Sequence[Floats], normal: Floats, places: Floats, fitted: int) -> RainFaults:
     """`places` holds each station's longitude and latitude. A grid is missing where it has no value."""
-    faults = _find(rain, grids, normal, places, fitted)
+    faults = in_one_pass(rain, grids, normal, places, fitted)
     if 0 < fitted < len(rain):
         # Later months may clear a doubt about the fitted ones, but must find nothing new in them.
         early = slice(fitted)
-        alone = _find(rain[early], [grid[early] for grid in grids], normal[early], places, fitted)
+        alone = in_one_pass(rain[early], [grid[early] for grid in grids], normal[early], places, fitted)
         faults.is_doubted[early] = alone.is_doubted & (faults.is_doubted | faults.is_set_aside)[early]
         faults.is_set_aside[early] = alone.is_set_aside
     return faults
 
 
-def _find(rain: Floats, grids: Sequence[Floats], normal: Floats, places: Floats, fitted: int) -> RainFaults:
+def in_one_pass(rain: Floats, grids: Sequence[Floats], normal: Floats, places: Floats, fitted: int) -> RainFaults:
+    """As `find` for the months after the fitted ones."""
     witnesses = [_credible(rain, grid, normal, fitted) for grid in grids or [np.full(rain.shape, np.nan)]]
     by_grid = Witness.nearest(rain, witnesses)
     has_two_grids = np.isfinite([each.expected for each in witnesses]).sum(axis=0) > 1
@@ -112,15 +129,18 @@ def _find(rain: Floats, grids: Sequence[Floats], normal: Floats, places: Floats,
     against_grid = {factor: adjusted.evidence(rain, factor) for factor in (*FACTORS, STUCK)}
     # Neighbours that changed their unit on the same day must not vouch for each other.
     is_doubtful = np.any([evidence > DOUBTFUL for evidence in against_grid.values()], axis=0)
-    by_neighbours = Witness.learn(rain, nearby_rain(np.where(is_doubtful, np.nan, rain), places, fitted), fitted)
+    by_neighbours = Witness.learn(rain, of_neighbours(np.where(is_doubtful, np.nan, rain), places, fitted), fitted)
     expected = np.where(np.isnan(by_grid.expected), by_neighbours.expected, by_grid.expected)
 
     by_history = _against_history(rain, any_grid(grids, rain.shape), normal, fitted)
-    is_set_aside, is_doubted = by_history.copy(), network.beyond_drought | network.high_together
-    low_together = network.low_together
+    is_showery = _is_showery(rain[:fitted], expected[:fitted])
+    is_set_aside, is_doubted = by_history.copy(), (network.beyond_drought & ~is_showery) | network.high_together
+    low_together = network.low_together & ~is_showery
     for factor, by_grids in against_grid.items():
         evidence = _agreed(by_grids, by_neighbours.evidence(rain, factor))
         evidence = np.minimum(evidence, _most_evidence(rain, normal, adjusted.expected, factor))
+        if factor == STUCK:
+            evidence = np.where(is_showery, np.minimum(evidence, NEEDS_MANY_MONTHS), evidence)
         together = _across_the_network(evidence)
         if factor > 1:
             proof = evidence
@@ -195,8 +215,8 @@ def _across_the_network(evidence: Floats) -> NDArray[np.bool_]:
     return is_doubtful & is_a_group(is_doubtful, np.isfinite(evidence), NETWORK_SHARE)[:, None]
 
 
-def nearby_rain(rain: Floats, places: Floats, fitted: int, is_scaled: bool = True) -> Floats:
-    """The median over each station's nearest neighbours of their rain, by default scaled to the station's own mean."""
+def of_neighbours(rain: Floats, places: Floats, fitted: int, is_scaled: bool = True) -> Floats:
+    """The median of the values of each station's nearest neighbours, by default scaled to its own mean."""
     nearby = np.full(rain.shape, np.nan)
     placed = np.flatnonzero(np.isfinite(places).all(axis=1) & np.isfinite(rain[:fitted]).any(axis=0))
     with spells.empty_is_missing():

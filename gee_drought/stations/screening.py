@@ -16,7 +16,7 @@ from gee_drought.stations import rain_faults, temperature_faults, whole_records
 from gee_drought.stations.batches import MONTH
 from gee_drought.stations.findings import Findings
 from gee_drought.stations.network_rain import NEGLIGIBLE_MM, NO_DROUGHT_RATIO, is_a_unit_off
-from gee_drought.stations.quality import EXTREME, rain_extremes
+from gee_drought.stations.quality import EXTREME, extremes
 from gee_drought.stations.standardise import Floats
 
 CHECKED = ("precip_mm", "tmean_c", "tmax_c", "tmin_c")
@@ -65,7 +65,7 @@ class Screen:
     ) -> Tables:
         """For each variable, the months that must not be used.
 
-        `gridded_rain` is by source. `by_months` are the stations whose extreme rain has not been checked day by day.
+        `gridded_rain` is by source. `by_months` are the stations whose extremes have not been checked day by day.
         """
         values = {name: monthly[name].fillna(as_read[name]).to_numpy() for name in CHECKED if name in as_read}
         rain = values.pop("precip_mm")
@@ -73,12 +73,20 @@ class Screen:
         grids = {name: self._grid(source) for name, source in gridded_rain.items()}
         self._judge_records(rain, grids)
         rain[:, self.sites.index.isin(list(self.left_out))] = np.nan
-        faulty = {"precip_mm": self._rain_spells(rain, list(grids.values()), by_months)}
-        faulty |= {name: self._temperature_spells(name, temperature) for name, temperature in values.items()}
+        is_extreme = {
+            name: self._extremes(name, monthly[name].to_numpy(), by_months) for name in ("precip_mm", *values)
+        }
+        is_extreme["precip_mm"] &= np.isfinite(rain)
+        faulty = {"precip_mm": self._rain_spells(rain, list(grids.values()), is_extreme["precip_mm"])}
+        faulty |= {
+            name: self._temperature_spells(name, temperature, is_extreme[name]) for name, temperature in values.items()
+        }
         for name, is_faulty in faulty.items():
             is_dropped = (as_read[name].notna() & monthly[name].isna()).to_numpy() & ~is_faulty
-            for row, column in np.argwhere(is_dropped):
-                self._note(name, [row], column, SET_ASIDE, "a value failed the checks within its own file")
+            for column in np.flatnonzero(is_dropped.any(axis=0)).tolist():
+                for row in np.flatnonzero(is_dropped[:, column]).tolist():
+                    why = self.findings.why_dropped(self.sites.index[column], name, str(self.months[row]))
+                    self._note(name, [row], column, SET_ASIDE, why)
         if "tmean_c" in monthly:
             # The mean may have been made from the two extremes.
             faulty["tmean_c"] = np.any([faulty[name] for name in values], axis=0)
@@ -144,7 +152,7 @@ class Screen:
         if problems:
             raise DroughtError("\n".join(problems))
 
-    def _rain_spells(self, rain: Floats, grids: list[Floats], by_months: Collection[str]) -> NDArray[np.bool_]:
+    def _rain_spells(self, rain: Floats, grids: list[Floats], is_extreme: NDArray[np.bool_]) -> NDArray[np.bool_]:
         grid = rain_faults.any_grid(grids, rain.shape)
         history = np.where(rain_faults.checked_history(rain, grid, self.fitted), rain, np.nan)
         normal = self._normal("precip_mm", history)
@@ -163,15 +171,13 @@ class Screen:
                 "If zeros were saved as blanks, the driest months are missing: ask for the records with their zeros"
             )
             self.findings.add(NETWORK, "precip_mm", "kept", blanks, self._times(np.arange(len(rain))))
-        is_extreme = np.zeros(rain.shape, bool)
-        for column in np.flatnonzero(self.sites.index.isin(list(by_months))):
-            is_extreme[:, column] = rain_extremes(rain[:, column], self.fitted, "month")
-        is_extreme &= ~(faults.expected > rain / CONFIRMING_RATIO) & ~faults.is_set_aside
+        is_confirmed = faults.expected > rain / CONFIRMING_RATIO
+        is_extreme = is_extreme & ~is_confirmed & ~faults.is_set_aside
         is_faulty = self._record("precip_mm", rain, faults.is_set_aside, SET_ASIDE, reason)
         is_faulty |= self._record("precip_mm", rain, is_extreme, SET_ASIDE, lambda rows, column: EXTREME)
         return is_faulty | self._record("precip_mm", rain, faults.is_doubted & ~is_extreme, DOUBTED, reason)
 
-    def _temperature_spells(self, name: str, temperature: Floats) -> NDArray[np.bool_]:
+    def _temperature_spells(self, name: str, temperature: Floats, is_extreme: NDArray[np.bool_]) -> NDArray[np.bool_]:
         normal, early = self._normal(name, temperature), slice(self.fitted)
         faults = temperature_faults.find(temperature, normal, self.fitted)
         if 0 < self.fitted < len(temperature):
@@ -180,7 +186,20 @@ class Screen:
         def reason(rows: NDArray, column: int) -> str:
             return f"far from the station's normal, and looks like {pd.Series(faults[rows, column]).mode()[0]}"
 
-        return self._record(name, temperature, faults != "", SET_ASIDE, reason)
+        is_extreme = is_extreme & (faults == "")
+        if is_extreme.any():
+            anomaly = np.where(faults == "", temperature - normal, np.nan)
+            nearby = rain_faults.of_neighbours(anomaly, self._places, len(anomaly), is_scaled=False)
+            # A zero that stands for no value is no weather, however many stations have it.
+            is_extreme &= ~(nearby * np.sign(anomaly) > np.abs(anomaly) / 2) | (temperature == 0)
+        is_faulty = self._record(name, temperature, faults != "", SET_ASIDE, reason)
+        return is_faulty | self._record(name, temperature, is_extreme, SET_ASIDE, lambda rows, column: EXTREME)
+
+    def _extremes(self, name: str, values: Floats, stations: Collection[str]) -> NDArray[np.bool_]:
+        is_extreme, calendar_months = np.zeros(values.shape, bool), self.months.month.to_numpy() - 1
+        for column in np.flatnonzero(self.sites.index.isin(list(stations))):
+            is_extreme[:, column] = extremes(name, values[:, column], calendar_months, self.fitted, "month")
+        return is_extreme
 
     def _normal(self, name: str, values: Floats) -> Floats:
         """Each month's, by station."""
@@ -234,4 +253,7 @@ def _share(ratio: float) -> str:
 def _against(ratio: float, witness: str) -> str:
     if not ratio:
         return f"stuck at zero, unlike {witness}"
-    return f"{_share(ratio)} {witness}, so its unit looks like {_nearest_unit(ratio)[0]}"
+    is_like_a_unit = min(abs(np.log(ratio / factor)) for factor in RAIN_UNITS) < np.log(3)
+    return f"{_share(ratio)} {witness}" + (
+        f", so its unit looks like {_nearest_unit(ratio)[0]}" if is_like_a_unit else ""
+    )

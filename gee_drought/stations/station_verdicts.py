@@ -9,10 +9,9 @@ from gee_drought.core.errors import list_stations
 from gee_drought.core.months import Months
 from gee_drought.core.verdicts import MISSING, SET_ASIDE, SOUND, STATION
 from gee_drought.stations.network import NO_RECORDS, CheckedRecords
+from gee_drought.stations.quality import EXTREME
 from gee_drought.stations.screening import CHECKED
 
-# Those notes of `quality` that ask the user to look at a whole record.
-WORTH_A_LOOK = "check that|saved as blanks"
 SUSPECTED = 2
 
 
@@ -47,7 +46,7 @@ def notices(stations: CheckedRecords) -> list[str]:
 
 def _notes(stations: CheckedRecords) -> list[str]:
     """One notice about the records that were kept although they look odd, or none."""
-    kept = stations.quality[stations.quality["reason"].str.contains(WORTH_A_LOOK)]
+    kept = stations.quality[(stations.quality["action"] == "kept") & (stations.quality["reason"] != EXTREME)]
     return [f"Used as they are:\n{list_stations(kept[['station_id', 'reason']].to_numpy())}"] if len(kept) else []
 
 

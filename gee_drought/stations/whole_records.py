@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gee_drought.stations import spells
 from gee_drought.stations.network_rain import DESERT_MM_A_MONTH, NO_DROUGHT_RATIO, is_a_unit_off
-from gee_drought.stations.rain_faults import MIN_SHARED_MONTHS, level, nearby_rain
+from gee_drought.stations.rain_faults import MIN_SHARED_MONTHS, level, of_neighbours
 from gee_drought.stations.standardise import Floats
 
 # Real stations with five years of records all correlate above 0.3 with the grid or their neighbours.
@@ -39,7 +39,7 @@ def nearest_to_one(ratios: Sequence[Floats]) -> Floats:
 
 def is_in_another_unit(rain: Floats, ratios: Sequence[Floats], places: Floats, fitted: int) -> NDArray[np.bool_]:
     """By station, from its `ratios` to each grid. One grid alone convicts no gauge."""
-    neighbours = nearby_rain(rain, places, fitted or len(rain), is_scaled=False)
+    neighbours = of_neighbours(rain, places, fitted or len(rain), is_scaled=False)
     witnesses = [*ratios, ratio_to_grid(rain, neighbours, fitted)]
     ratio, has_two = nearest_to_one(witnesses), np.isfinite(witnesses).sum(axis=0) > 1
     # A rain shadow can be as dry as a record in centimetres, but it is not measured in finer steps than the rest.
@@ -59,7 +59,7 @@ def unrelated(rain: Floats, grids: Sequence[Floats], places: Floats, calendar_mo
         return roots - roots.groupby(calendar_months).transform("mean")
 
     own, correlations = anomalies(rain), []
-    for witness in (*grids, nearby_rain(rain, places, len(rain))):
+    for witness in (*grids, of_neighbours(rain, places, len(rain))):
         theirs = anomalies(witness)
         mine = own.where(theirs.notna())
         correlation = (mine * theirs).sum() / np.sqrt((mine**2).sum() * (theirs**2).sum())

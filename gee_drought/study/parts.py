@@ -1,7 +1,7 @@
 """The public types, built from a study file. Each is made when it is first needed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from gee_drought.operations.published_network import Records
 from gee_drought.predictors.catalog import TEMPERATURE
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.source import Source
-from gee_drought.predictors.source_screening import Evidence
+from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.predictors.station_cells import reach_km
 from gee_drought.predictors.stored_months import Storing
 from gee_drought.predictors.vocabulary import lacking_sources
@@ -85,6 +85,8 @@ class Parts:
         if self.publication:
             own = {name: source for name, source in sources.items() if not source.is_catalog}
             sources = {name: Source(label) for name, label in self.publication.manifest.sources.items()} | own
+        if config.stations is None:
+            self._warn_of_unknown_trusted([])
         is_rebuilt = config.model.reconstruct_lst
         features = [
             each.name
@@ -101,7 +103,7 @@ class Parts:
             trusted=config.all_trusted,
             store_months=self.storing,
             lst_forest=self.ground_forest,
-            evidence=self._evidence,
+            corroboration=self._corroboration,
         )
 
     def predictors_for(self, names: Sequence[str]) -> Predictors:
@@ -118,14 +120,14 @@ class Parts:
             baseline=(usual.baseline.first, usual.baseline.last),
             land_cover_year=usual.land_cover_year,
             trusted=self.config.all_trusted,
-            evidence=self._evidence,
+            corroboration=self._corroboration,
         )
 
     @property
-    def _evidence(self) -> Evidence:
+    def _corroboration(self) -> Corroboration:
         has_stations = self.config.stations is not None and self.config.period is not None
         baselines = self.publication.manifest.stored.baselines if self.publication else {}
-        return Evidence((lambda: self.weather) if has_stations else None, baselines)
+        return Corroboration((lambda: self.weather) if has_stations else None, baselines)
 
     @cached_property
     def weather(self) -> StationWeather:
@@ -164,10 +166,13 @@ class Parts:
             gridded_rain={name: partial(self.rain_at, name) for name in self.predictors.rain_sources},
             normals={name: pd.DataFrame(table, range(1, 13)) for name, table in normals.items()},
         )
-        known = {*self.raw_records.sites.index, *self.predictors.sources}
+        self._warn_of_unknown_trusted(self.raw_records.sites.index)
+        return check_stations(self.raw_records, checks, period.last_trained)
+
+    def _warn_of_unknown_trusted(self, stations: Iterable[str]) -> None:
+        known = {*stations, *self.config.sources}
         for name in sorted(Trusted(self.config.all_trusted).names - known):
             log.warning(f"trusted: {name!r} is no month, station or source of this study. {suggest(name, known)}")
-        return check_stations(self.raw_records, checks, period.last_trained)
 
     def rain_at(self, variable: str, sites: pd.DataFrame, months: pd.PeriodIndex) -> NDArray:
         return self.predictors.rain_at(sites, months, variable)

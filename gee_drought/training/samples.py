@@ -34,7 +34,7 @@ class Samples:
     def pull(cls, holdings: Holdings, stack: Stack, sites: pd.DataFrame, months: Months, reach: Reach) -> "Samples":
         cells = station_cells(holdings, stack, sites)
         stack.store_months(months.with_earlier(reach.months - 1))
-        _warn_of_partial_rain(holdings, stack, months)
+        _warn_of_partial_rain(holdings, stack)
         # These months are pulled apart from the earlier ones, so that models share their cached chunks.
         spans = [Months(months.first - reach.months + 1, months.first - 1), months]
         parts = [pull_features(holdings, stack, span, cells, reach.patch) for span in spans if len(span)]
@@ -71,13 +71,12 @@ class Samples:
         return [self.stack.names.index(name) for name in names]
 
 
-def _warn_of_partial_rain(holdings: Holdings, stack: Stack, months: Months) -> None:
-    """A cell is mapped only where every source has rain, so a second source can shrink the map."""
+def _warn_of_partial_rain(holdings: Holdings, stack: Stack) -> None:
+    """A cell is mapped only where every source usually has rain, so a second source can shrink the map."""
     feeds = [stack.inputs.feeds[variable] for variable in stack.rain_windows]
     if len(feeds) < 2:
         return
-    last_year = Months.only(months.last).with_earlier(11).within(months)
-    has_rain = np.array([holdings.survey.values(feed, last_year).notna().any() for feed in feeds])
+    has_rain = np.array([holdings.screening.usual_cells(feed.variable) for feed in feeds])
     for feed, covered in zip(feeds, has_rain, strict=True):
         if covered.sum() < USUAL_COVER * has_rain.any(axis=0).sum():
             share = covered.sum() / has_rain.any(axis=0).sum()

@@ -64,5 +64,5 @@ def test_a_hole_in_the_rain_costs_only_its_own_months(study, published):
     assert study.explore("2013-12", versus="2012-12")
     offered = [label for label, _ in study.explore("2013-06:2013-12", 3).month_slider.options]
     assert offered == ["2013-06", "2013-07", "2013-11", "2013-12"]
-    with pytest.raises(DroughtError, match="2013-09: precipitation missing in 2013-08"):
+    with pytest.raises(DroughtError, match="2013-09: precipitation is missing in 2013-08"):
         study.explore("2013-09", 3)

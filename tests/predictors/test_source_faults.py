@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 
 from gee_drought.predictors import source_faults
 from gee_drought.predictors.catalog import VARIABLES, Variable
-from gee_drought.predictors.source_faults import Climate, Withheld, Witness
+from gee_drought.predictors.source_faults import Climate, Withheld
+from gee_drought.predictors.testimony import Witness, decide
 
 # Six rows of ten cells, which lie 50 km apart.
 PLACES = 50.0 * np.indices((6, 10)).reshape(2, -1).T
@@ -34,7 +35,7 @@ def judge(rain, *witnesses, climate=STEADY, km=KM, beside=(None,)):
     suspicion = source_faults.suspect_rain(rain, climate, 7, km)
     if suspicion is None:
         return source_faults.Verdict()
-    return source_faults.decide(suspicion, climate.departure(rain, 7, True), witnesses, True, beside)
+    return decide(suspicion, climate.departure(rain, 7, True), witnesses, True, beside)
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,10 @@ def judge(rain, *witnesses, climate=STEADY, km=KM, beside=(None,)):
         (1 / 30, [gauges(1 / 20), second_source(1)], "sound"),
         (1 / 30, [gauges(1), second_source(1 / 30)], "doubted"),
         (0, [second_source(1 / 61)], "doubted"),
+        (0, [gauges(1 / 60), second_source(1)], "doubted"),
+        (0, [gauges(1 / 60, CELLS[:1]), second_source(1)], "set aside"),
+        (0, [gauges(1 / 60, CELLS[:1])], "doubted"),
+        (1 / 30, [gauges(1 / 30, CELLS[:1])], "sound"),
     ],
 )
 def test_witnesses_decide_on_an_extreme(factor, witnesses, state):
@@ -74,7 +79,7 @@ def test_only_gauges_in_the_suspect_cells_confirm_them():
     normal = np.median(STEADY.normal[6, IS_EAST])
     reason = f"it has no rain in 30% of the region, where {normal:.0f} mm is normal"
     assert verdict == ("set aside", reason, Withheld.ZEROS)
-    assert judge(rain, gauges(1 / 60, CELLS[IS_EAST][:1])).state == "sound"
+    assert judge(rain, gauges(1 / 60, CELLS[IS_EAST][:3])).state == "sound"
 
 
 def test_zeros_at_the_heart_of_a_drought_are_only_doubted():
@@ -97,9 +102,25 @@ def test_a_dry_month_between_ordinary_ones_is_weather_where_that_can_be(factor, 
     assert judge(factor * ORDINARY, climate=climate, km=km, beside=[None, None]).state == state
 
 
-def test_a_very_dry_month_beside_one_in_another_unit_is_doubted_too():
-    deep, mild = (source_faults.suspect_rain(ORDINARY / ratio, STEADY, 7, KM) for ratio in (30, 15))
-    assert [judge(ORDINARY / 8, beside=[each, None]).state for each in (deep, mild)] == ["doubted", "sound"]
+@pytest.mark.parametrize(
+    ("factor", "cells", "months", "is_doubted"),
+    [
+        (0.1, CELLS, 3, True),
+        (0.1, CELLS, 2, False),
+        (0.2, CELLS, 3, False),
+        (0.04, IS_EAST, 3, True),
+        (0.1, IS_EAST, 3, False),
+    ],
+)
+def test_a_change_of_unit_shows_by_lasting(factor, cells, months, is_doubted):
+    rain = np.tile(ORDINARY, (5, 1))
+    rain[-months:, cells] *= factor
+    found = [source_faults.suspect_dry_spell(rain, STEADY.normal[:5], at) is not None for at in range(5)]
+    assert found == [False, False, *[is_doubted] * 3]
+
+
+def test_a_tile_in_another_unit_is_doubted_at_once():
+    assert judge(np.where(IS_EAST, ORDINARY / 30, ORDINARY), beside=[None, None]).state == "doubted"
 
 
 def test_a_dry_season_is_never_suspect():
@@ -115,7 +136,7 @@ def test_air_temperature_is_held_against_the_thermometers(shift, thermometers, s
     kelvin = AIR.normal[0] + shift
     witnesses = [] if thermometers is None else [Witness("", CELLS[::5], np.full(12, thermometers), True)]
     suspicion = source_faults.suspect_air_temperature(kelvin, AIR, 1)
-    verdict = suspicion and source_faults.decide(suspicion, kelvin - AIR.normal[0], witnesses, False, [])
+    verdict = suspicion and decide(suspicion, kelvin - AIR.normal[0], witnesses, False, [])
     assert (verdict.state if verdict else "sound") == state
 
 
@@ -123,6 +144,10 @@ def test_zero_degrees_in_every_cell_is_doubted_even_in_winter():
     suspicion = source_faults.suspect_other(np.full(60, 273.15), AIR, 1, VARIABLES["temperature"])
     assert suspicion.state == "doubted" and "the same in every cell" in suspicion.reason
     assert source_faults.suspect_other(AIR.normal[0] - 6, AIR, 1, VARIABLES["temperature"]) is None
+
+
+def test_a_tile_of_zero_degrees_is_doubted_within_the_usual_range():
+    assert source_faults.suspect_air_temperature(np.where(IS_EAST, 273.15, AIR.normal[0]), AIR, 1).state == "doubted"
 
 
 def test_other_variables_are_held_against_their_range():

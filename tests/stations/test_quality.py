@@ -84,8 +84,8 @@ def test_impossible_inconsistent_and_wild_values_are_dropped_and_listed(load, we
         ["precip_mm", "set aside", "far beyond the station's extremes", 1, "1981-03"],
         ["sunshine_h", "dropped", "more sunshine than daylight", 1, "1981-12"],
         ["tmax_c", "dropped", "minimum above maximum", 1, "1981-02"],
-        ["tmin_c", "dropped", "far beyond the station's extremes", 1, "1981-07"],
         ["tmin_c", "dropped", "minimum above maximum", 1, "1981-02"],
+        ["tmin_c", "set aside", "far beyond the station's extremes", 1, "1981-07"],
     ]
     assert load(records).monthly["precip_mm"]["A"][:3].count() == 1
     assert load(records, extremes="keep").monthly["precip_mm"].loc["1981-03", "A"] == 2500.5

@@ -148,3 +148,10 @@ def test_the_table_has_each_month_of_each_station_once(net):
 def test_a_wet_climate_is_no_evidence_of_tenths(net):
     net.gauge = (3.3 * net.gauge).round()
     assert screened(net, grids=()).monthly["precip_mm"].mean().mean() * 12 == pytest.approx(3550, abs=150)
+
+
+def test_gauges_that_most_showers_miss_are_sound(net):
+    is_hit = np.random.default_rng(0).random(net.gauge.shape) < 0.4
+    net.gauge, net.rain = (net.gauge / 8 * is_hit / 0.4).round(1), net.rain / 8
+    stations = screened(net)
+    assert stations.excluded.empty and stations.monthly["precip_mm"].isna().mean(axis=None) < 0.003

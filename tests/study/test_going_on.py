@@ -37,9 +37,11 @@ def test_zeros_where_no_gauge_stands_take_the_second_sources_rain_in_a_provision
     real = feed.rain[feed.at(JULY)].copy()
     feed.rain[feed.at(JULY), :, 5:] = 0
     said = feed.deliver(JULY).run("monthly", "--month", JULY, "--bulletin")
-    assert "2013-07 is provisional: precipitation set aside in 2013-07 (it has no rain in 38% of the region" in said
+    assert "2013-07 is provisional: precipitation is set aside in 2013-07 (it has no rain in 38% of the region" in said
     page = (feed.folder / "out/monthly/bulletin-2013-07.html").read_text()
-    assert "Provisional. When this map was made: precipitation set aside" in page and "37.5% of the map rests" in page
+    assert (
+        "Provisional. When this map was made: precipitation is set aside" in page and "37.5% of the map rests" in page
+    )
     listed = pd.read_csv(feed.folder / "out/monthly/screening.csv").query("state != 'sound'")
     assert listed[["input", "first", "last", "state"]].to_numpy().tolist() == [
         ["precipitation", JULY, JULY, "set aside"]
@@ -54,7 +56,7 @@ def test_zeros_where_no_gauge_stands_take_the_second_sources_rain_in_a_provision
 
 def test_a_month_of_zero_degrees_gives_the_map_of_normal_temperature(feed):
     feed.temp[feed.at(JULY)] = 0
-    assert "temperature set aside in 2013-07" in feed.deliver(JULY).run("monthly", "--month", JULY)
+    assert "temperature is set aside in 2013-07" in feed.deliver(JULY).run("monthly", "--month", JULY)
     without, properties = feed.spei(JULY), about(feed.folder, JULY)
     assert properties["provisional"] == 1 and "unlike the stations there" in properties["provisional_because"]
     feed.temp[feed.at(JULY)] = feed.temp[(MONTHS.month == 7) & (MONTHS.year <= 2011)].mean(axis=0)
@@ -76,7 +78,7 @@ def test_a_record_that_independent_inputs_share_is_mapped(feed, factor, stations
 def test_a_late_source_gives_a_provisional_map_which_becomes_final(feed, lacking):
     name = {"rain": "precipitation", "rain2": "rain2", "temp": "temperature"}[lacking]
     said = feed.deliver(JULY, **{lacking: PUBLISHED_AT}).run("monthly", "--month", JULY)
-    assert f"2013-07 is provisional: {name} missing in 2013-07 (it has not arrived)" in said
+    assert f"2013-07 is provisional: {name} is missing in 2013-07 (it has not arrived)" in said
     early = feed.spei(JULY)
     feed.deliver(JULY).run("monthly", "--month", JULY)
     assert about(feed.folder, JULY)["provisional"] == 0 and 0 < np.abs(feed.spei(JULY) - early).mean() < 0.3
@@ -132,7 +134,7 @@ def test_without_stations_two_sources_confirm_a_drought_and_stand_in_for_each_ot
     feed.temp[feed.at("2013-08")] = 0
     said = feed.deliver("2013-09", rain="2013-08").run("monthly")
     assert [about(feed.folder, month)["provisional"] for month in (JULY, "2013-08", "2013-09")] == [0, 1, 1]
-    assert "temperature doubted in 2013-08 (it has 273.1 K where 295" in said
+    assert "temperature is doubted in 2013-08 (it is 22 °C below normal)" in said
     assert np.median(feed.spei(JULY, 1)) < -1.5 and np.isfinite(feed.spei("2013-09")).all()
 
 
@@ -209,7 +211,7 @@ def test_a_source_that_keeps_recent_months_only_is_held_against_the_published_ba
     feed.temp[feed.at(JULY)] = 0
     feed.deliver(JULY)
     xr.load_dataset(feed.folder / "temp.nc").sel(time=slice("2013", None)).to_netcdf(feed.folder / "temp.nc")
-    assert "temperature set aside in 2013-07" in feed.run("monthly", "--month", JULY)
+    assert "temperature is set aside in 2013-07" in feed.run("monthly", "--month", JULY)
 
 
 def test_the_scheduled_script_speaks_once_of_each_doubt(feed, monkeypatch, capsys, today):
@@ -233,3 +235,19 @@ def test_the_scheduled_script_speaks_once_of_each_doubt(feed, monkeypatch, capsy
     needs_a_person, said = scheduled()
     assert needs_a_person and "rain2 (rain2.nc) has ended" in said and "2013-11 done" in said
     assert not scheduled()[0]
+
+
+def test_a_cold_wave_that_the_grid_and_the_thermometers_share_is_sound(feed):
+    for values in (feed.temp, feed.thermometer):
+        values[feed.at(JULY)] -= 12
+    assert set(feed.deliver(JULY).open().screen(JULY)["state"]) == {"sound"}
+
+
+@pytest.mark.parametrize("export", ["blank", "newest month only"])
+def test_a_failed_export_of_the_second_source_costs_no_map_and_no_history(feed, export):
+    history = stored(feed.folder)[1].about["history"]
+    grids = xr.load_dataset(feed.deliver(JULY).folder / "rain2.nc")
+    (grids.where(False) if export == "blank" else grids.isel(time=[-1])).to_netcdf(feed.folder / "rain2.nc")
+    result = feed.open().monthly()
+    assert result.outcomes[JULY].state == "done" and "rain2: missing in" in result.doubts[0]
+    assert np.isfinite(feed.spei(JULY)).all() and stored(feed.folder)[1].about["history"] == history

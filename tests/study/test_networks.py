@@ -146,7 +146,7 @@ def test_a_month_without_temperature_is_provisional_and_its_bulletin_says_how_mu
     small_study.scale_source(mixed, "air", ["2012-12"], lambda air: air * np.nan)
     job = Study(small_study.edit(mixed, "[maps]", "[maps]\noutlook = false"), mixed / "job")
     result = job.monthly("2013-01", bulletin=True)
-    assert "2013-01 is provisional: temperature missing in 2012-12 (it has no values" in result.notices[0]
+    assert "2013-01 is provisional: temperature is missing in 2012-12 (it has no values" in result.notices[0]
     page = html.unescape(result.bulletin.read_text())
     # One cell of 120 is a lake.
     assert "99% of the region's cells" in page and "100.0% of the map rests" in page and "has no outlook" in page

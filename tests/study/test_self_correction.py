@@ -109,3 +109,35 @@ def test_a_map_that_records_its_fingerprint_alone_stays_until_its_inputs_change(
     feed.gauge[feed.at(JULY), 0] += 10
     feed.deliver(JULY).run("monthly")
     assert kept_maps(feed) == [JULY]
+
+
+@pytest.mark.parametrize("local", ["false", "true"])
+def test_a_final_map_that_cannot_be_made_again_is_marked_provisional(new_feed, today, local):
+    today("2013-09")
+    feed = new_feed.write_study(stations=False).only_one_rain().edit("scales = [1, 3]", "scales = [1]")
+    feed.edit("[maps]", f"[maps]\nhistory = false\nlocal = {local}").deliver(JULY).run("publish")
+    feed.rain[feed.at(JULY)] = 0
+    feed.edit("[maps]", '[maps]\ntrusted_months = ["2013-07"]').deliver(JULY).run("monthly", "--bulletin")
+    pixels = feed.spei(JULY, 1)
+    assert "This map is final" in page(feed, JULY)
+    assert "2013-07 is now provisional" in feed.edit('["2013-07"]', "[]").run("monthly", code=3)
+    assert "precipitation is set aside in 2013-07" in page(feed, JULY) and "is provisional" in page(feed, JULY)
+    np.testing.assert_array_equal(feed.spei(JULY, 1), pixels)
+
+
+def test_corrected_values_remake_a_map_although_a_report_is_withdrawn_and_a_loss_alone_does_not(feed):
+    feed.gauge[feed.at(JULY), 0] = 5000
+    feed.deliver(JULY).run("monthly", "--month", JULY)
+    feed.gauge[feed.at(JULY), :3] = np.nan
+    (doubt,) = feed.deliver(JULY).open().monthly(JULY).doubts
+    assert "have vanished" in doubt and kept_maps(feed) == []
+    feed.gauge[feed.at(JULY), 5] += 20
+    feed.deliver(JULY).run("monthly", "--month", JULY)
+    assert kept_maps(feed) == [JULY] and about(feed.folder, JULY)["stations_reported_1"] == 11
+
+
+@pytest.mark.parametrize("source", ["rain", "temp"])
+def test_a_map_outlasts_a_hole_in_a_source(feed, source):
+    feed.deliver(JULY).run("monthly", "--month", JULY)
+    getattr(feed, source)[feed.at(JULY), :4, 0] = np.nan
+    assert "have vanished" in feed.deliver(JULY).run("monthly", "--month", JULY) and kept_maps(feed) == []

@@ -77,7 +77,7 @@ def test_a_rainless_month_is_never_wetter_than_a_rainy_one(published):
 @pytest.mark.parametrize(
     ("source", "change", "message"),
     [
-        ("rain", lambda rain: rain * 25.4, "precipitation set aside in 2013-12 (it has 1,"),
+        ("rain", lambda rain: rain * 25.4, "precipitation is set aside in 2013-12 (it has 1,"),
         ("rain", lambda rain: rain / 30, "unlike the stations there"),
         ("rain", lambda rain: rain * 1000, "outside the physical range of -0.5 to 9500 mm"),
     ],
@@ -93,13 +93,13 @@ def test_the_stations_are_asked_even_by_a_model_that_they_do_not_correct(publish
     scale_source(published, "rain", ["2013-12"], lambda rain: rain / 30)
     assert "unlike the stations there" in run("monthly", code=1)
     edit_records(published, lambda table: table[table["month"] < "2013-12"])
-    assert "2013-12 is provisional: precipitation doubted in 2013-12" in run("monthly")
+    assert "2013-12 is provisional: precipitation is doubted in 2013-12" in run("monthly")
 
 
 @pytest.mark.parametrize("change", [lambda heat: heat + 60, lambda heat: heat - 273.15], ids=["hot", "Celsius"])
 def test_another_source_that_is_set_aside_is_a_gap_in_a_map_and_stops_its_own_index(published, job, change):
     scale_source(published, "heat", ["2013-12"], change)
-    assert "2013-12 is provisional: lst set aside in 2013-12" in job("monthly")
+    assert "2013-12 is provisional: lst is set aside in 2013-12" in job("monthly")
     assert np.nanmin(band(published, "2013-12", "flags_3") % 2) == 1
     said = job("export", "--what", "tci", "--month", "2013-12", "--to", published / "a.tif", code=1)
     assert 'trusted = ["lst 2013-12"]' in said
@@ -149,7 +149,7 @@ def test_an_old_hole_in_the_rain_leaves_its_months_out_and_one_in_lst_is_filled(
     scale_source(published, "rain", ["2013-06"], lambda rain: rain * np.nan)
     scale_source(published, "heat", ["2013-09"], lambda heat: heat * np.nan)
     said = job("monthly", "--month", "2013-05:2013-09", code=1)
-    assert said.count("precipitation missing in 2013-06 (it has no values in the region)") >= 3
+    assert said.count("precipitation is missing in 2013-06 (it has no values in the region)") >= 3
     maps = stored(published)[2]
     assert {month: len(each["bands"]) // 8 for month, each in maps.items()} == {
         "2013-05": 2,
