@@ -133,7 +133,7 @@ class Area:
         """`rain` is (month, cell), up to the newest month."""
         suspicion, normals = self.suspicion(at, rain[at]), self.climate.normal[self.gauges.index.month[: len(rain)] - 1]
         if source_faults.may_be_weather(suspicion) and source_faults.may_be_in_dry_spell(rain[at], normals[at]):
-            suspicion = source_faults.suspect_dry_spell(rain, normals, at) or suspicion
+            suspicion = source_faults.suspect_dry_spell(rain, normals, at, self.km) or suspicion
         if suspicion is None:
             return SOUND
         beside = [self.suspicion(each, rain[each]) for each in (at - 1, at + 1) if each < len(rain)]

@@ -17,8 +17,6 @@ from gee_drought.predictors.map_screening import MapScreening
 
 LISTED_CAVEATS = 3
 GROUPS = 32
-TOLERATED_LOSS = 1 - FINAL_SHARE
-"""Of one month's reports, where there is another reason to make a map again."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,8 @@ class Basis:
     reported: dict[str, int]
     withheld: dict[str, int]
     """The reports that the screening kept out."""
-    source_gaps: int
+    silent_months: int
+    source_gaps: float
     first_read: str
     sources: dict[str, str]
     """Each one's version from `first_read` on. Unlike `inputs`, these can be compared whichever model made the maps."""
@@ -45,18 +44,24 @@ class Basis:
 
     def has_lost(self, earlier: "Basis", tolerated: float = 0) -> bool:
         """Whether inputs have vanished, as after a failed export. Those that were set aside have not."""
+        if self.inputs == earlier.inputs:
+            return False
         for scale in self.reported.keys() & earlier.reported.keys():
             newly_withheld = max(0, self.withheld[scale] - earlier.withheld.get(scale, 0))
             if self.reported[scale] + newly_withheld < (1 - tolerated) * earlier.reported[scale]:
                 return True
-        return self.source_gaps > earlier.source_gaps
+        return self.source_gaps > earlier.source_gaps or self.silent_months > earlier.silent_months
+
+    def has_lost_much(self, earlier: "Basis") -> bool:
+        """Such a loss holds back even a correction."""
+        return self.has_lost(earlier, tolerated=1 - FINAL_SHARE)
 
     def has_gained(self, earlier: "Basis") -> bool:
         return any(count > earlier.reported.get(scale, 0) for scale, count in self.reported.items())
 
-    def supersedes(self, earlier: "Basis", months: int = 1) -> bool:
+    def supersedes(self, earlier: "Basis") -> bool:
         """Whether inputs were revised, set aside or cleared. A loss alone is no reason, and a large one forbids it."""
-        if self.has_lost(earlier, tolerated=TOLERATED_LOSS / months):
+        if self.has_lost_much(earlier):
             return False
         if not self.has_lost(earlier):
             is_other = bool(earlier.inputs) and earlier.inputs != self.inputs
@@ -101,6 +106,7 @@ class Finality:
             groups=[f"{np.isfinite(each).sum()} {fingerprint(each.tolist())[:6]}" for each in groups if each.size],
             reported={str(scale): count for scale, count in self.reports.counts(months).items()},
             withheld={str(scale): count for scale, count in self.reports.withheld(months).items()},
+            silent_months=self.reports.silent_months(months),
             source_gaps=self.screening.gaps(months),
             first_read=str(compared.first),
             sources={str(feed): self._version(feed, compared) for feed in stack.feeds},
@@ -112,15 +118,15 @@ class Finality:
         now = self.basis(Months.only(issued.month), then.first_read)
         if now.supersedes(then):
             return True
-        if now.has_lost(then, tolerated=TOLERATED_LOSS):
+        if now.has_lost_much(then):
             return False
         if not issued.is_provisional:
             return bool(self.doubts(issued.month))
         return now.has_gained(then) or not (now.has_lost(then) or self.shortfall(issued.month))
 
-    def has_lost_inputs(self, issued: IssuedMap) -> bool:
+    def is_held_back(self, issued: IssuedMap) -> bool:
         then = self._basis_of(issued)
-        return self.basis(Months.only(issued.month), then.first_read).has_lost(then)
+        return self.basis(Months.only(issued.month), then.first_read).has_lost_much(then)
 
     def _version(self, feed: Feed, months: Months) -> str:
         changes = self.screening.holdings.screening.changes(feed.variable, months)
@@ -134,7 +140,9 @@ class Finality:
     def _basis_of_old(self, issued: IssuedMap) -> Basis:
         """Maps from before version 0.8 record their fingerprint at most, and their number of reports."""
         reported = {str(scale): issued.reported(scale) for scale in self.reports.observed}
-        return Basis(issued.about.get("inputs", ""), [], reported, {}, 0, "", {})
+        is_silent = bool(reported) and not reported[min(reported, key=int)]
+        gaps = np.inf if issued.is_provisional else 0
+        return Basis(issued.about.get("inputs", ""), [], reported, {}, int(is_silent), gaps, "", {})
 
 
 def _differ(first: dict[str, Any], second: dict[str, Any]) -> bool:

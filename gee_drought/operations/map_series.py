@@ -60,8 +60,9 @@ class MapSeries:
         )
         return f"{earlier}/{name}"
 
-    def mark_provisional(self, issued: IssuedMap, because: str) -> None:
-        about = {"provisional": 1, "provisional_because": because}
+    def mark(self, issued: IssuedMap, because: str) -> None:
+        """Make a final map provisional, or with no reason final again."""
+        about = {"provisional": int(bool(because)), "marked": int(bool(because)), "provisional_because": because}
         if isinstance(issued.place, Path):
             geotiff.update_tags(issued.place, about)
         else:

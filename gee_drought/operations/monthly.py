@@ -12,8 +12,7 @@ from typing import Any
 import ee
 import pandas as pd
 
-from gee_drought.core import verdicts
-from gee_drought.core.errors import DroughtError, list_reasons
+from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import write_csv
 from gee_drought.core.months import Months, runs, this_month
 from gee_drought.core.progress import log
@@ -30,18 +29,16 @@ from gee_drought.modelling.history import Historian
 from gee_drought.modelling.outlook_maps import OutlookMaps
 from gee_drought.modelling.predictions import prediction_of
 from gee_drought.operations.finality import Finality
+from gee_drought.operations.input_notices import InputNotices
 from gee_drought.operations.manifest import Use
 from gee_drought.operations.map_series import MapSeries, kept_name
 from gee_drought.operations.new_doubts import Doubts
 from gee_drought.operations.publication import Publication
 from gee_drought.operations.published_network import PUBLISH_AGAIN, Records, current_reports
 from gee_drought.operations.series_history import HistoryUpdate
-from gee_drought.predictors.feeds import Feed
 from gee_drought.predictors.holdings import Holdings
 from gee_drought.predictors.map_screening import MapScreening
-from gee_drought.stations import station_verdicts
 
-NOTICED_MONTHS = 12
 ToMap = dict[pd.Period, list[int]]
 """For each month, the scales that can be mapped."""
 
@@ -88,8 +85,8 @@ class MonthlyJob:
     def run(self, asked: Months | None, *, refresh: bool, reissue: bool, dry_run: bool, wait: bool) -> MonthlyResult:
         today = this_month()
         wanted = asked or Months(self.publication.first_month, today - 1)
-        behind = [feed for feed in self._feeds if feed.span.last < wanted.last]
-        result = MonthlyResult(Status.DONE, self.where, notices=self._source_notices(behind, today))
+        feeds = list(dict.fromkeys([*self.stack.feeds, *self.stack.leading_feeds]))
+        result = MonthlyResult(Status.DONE, self.where, notices=self._notices.of_sources(feeds, wanted.last, today))
 
         delivered = Months(wanted.first, min(wanted.last, self.stack.newest_month))
         ready = [month for month in delivered if month.month in self.use.calendar_months]
@@ -97,7 +94,8 @@ class MonthlyJob:
         self._prepare(new)
         compared = self._to_compare(ready if asked else self.series.months, refresh or reissue)
         replaced = {month: each for month, each in compared.items() if reissue or self.finality.is_outdated(each)}
-        result.notices += self._vanished([each for month, each in compared.items() if month not in replaced])
+        held_back = [month for month, each in compared.items() if not reissue and self.finality.is_held_back(each)]
+        result.notices += self._notices.of_vanished(runs(held_back), "the series", "pass --month with --reissue")
         self._prepare(list(replaced))
         # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
         needed = {*new, *(replaced if reissue else ())}.intersection(ready if asked else ready[-1:])
@@ -115,13 +113,14 @@ class MonthlyJob:
                 result.notices.append(f"{month} is provisional: {why}.")
         result.outcomes = dict(sorted(result.outcomes.items()))
         of_history = self._update_history(dry_run, wait, result) if refresh and asked is None else []
-        self._report_screening([*ready, *replaced], behind, today, dry_run, result)
+        result.notices += self._report_screening([*ready, *replaced], dry_run)
+        result.doubts = self.doubts.new
 
         if any(outcome.state == "failed" for outcome in (*result.outcomes.values(), *of_history)):
             result.status = Status.FAILED
         elif not todo and not of_history and (asked is None or new or delivered.last < wanted.last):
-            has_ended = all(feed in behind and feed.has_ended(today) for feed in self.stack.leading_feeds)
-            result.status = Status.SOURCE_ENDED if has_ended and behind else Status.NOTHING_NEW
+            ended = [feed.span.last < wanted.last and feed.has_ended(today) for feed in self.stack.leading_feeds]
+            result.status = Status.SOURCE_ENDED if ended and all(ended) else Status.NOTHING_NEW
         return result
 
     @cached_property
@@ -154,9 +153,9 @@ class MonthlyJob:
         until = made.about.get("trained_until", self.records.last_trained if self.manifest.stations else "")
         return str(made.month) <= str(until)
 
-    @property
-    def _feeds(self) -> list[Feed]:
-        return list(dict.fromkeys([*self.stack.feeds, *self.stack.leading_feeds]))
+    @cached_property
+    def _notices(self) -> InputNotices:
+        return InputNotices(self.finality, self.records, self.doubts)
 
     def _to_compare(self, months: list[pd.Period], refresh: bool) -> dict[pd.Period, IssuedMap]:
         """The stored maps that are held against today's inputs."""
@@ -170,25 +169,17 @@ class MonthlyJob:
             self.finality.screening.table(run)
         return stored
 
-    def _vanished(self, kept: list[IssuedMap]) -> list[str]:
-        recent = [each for each in kept if each.month > self.stack.newest_month - NOTICED_MONTHS]
-        months = [each.month for each in recent if self.finality.has_lost_inputs(each)]
-        if not months:
-            return []
-        notice = (
-            f"Some of the inputs of {', '.join(map(str, runs(months)))} have vanished since it was mapped. The map "
-            "stays as it is. Restore them, or pass --reissue with --month to do without them."
-        )
-        self.doubts.add(f"vanished from {months[0]}", notice)
-        return [notice]
-
     def _mark_doubted(self, months: set[pd.Period]) -> list[str]:
-        """A map that cannot be made again must not stay final if it reads a month that is now suspect."""
+        """A map that cannot be made again is not final for as long as it reads a month that is suspect."""
         notices = []
         for month, each in self.series.issued(list(months)).items():
-            if not each.is_provisional and (why := self.finality.doubts(month)):
-                self.series.mark_provisional(each, why)
-                notices.append(f"{month} is now provisional: {why}.")
+            is_marked = bool(int(each.about.get("marked", 0)))
+            if each.is_provisional and not is_marked:
+                continue
+            why, until_now = self.finality.doubts(month), each.about["provisional_because"] if is_marked else ""
+            if why != until_now:
+                self.series.mark(each, why)
+                notices.append(f"{month} is now provisional: {why}." if why else f"{month} is final again.")
         return notices
 
     def _prepare(self, months: list[pd.Period]) -> None:
@@ -225,6 +216,7 @@ class MonthlyJob:
 
     def _update_history(self, dry_run: bool, wait: bool, result: MonthlyResult) -> list[Outcome]:
         update = HistoryUpdate(self.publication, self.finality)
+        result.notices += self._notices.of_vanished(update.held_back, "the history", "publish again")
         if not update.changed:
             return []
         spans = ", ".join(str(Months.parse(span)) for span in update.changed)
@@ -309,37 +301,13 @@ class MonthlyJob:
             **{f"class_cuts_{scale}": json.dumps(each.calibration.cuts) for scale, each in self.models.items()},
         }
 
-    def _source_notices(self, behind: list[Feed], today: pd.Period) -> list[str]:
-        notices = [feed.shortfall(today) for feed in behind]
-        still_coming = [feed for feed in self._feeds if not (feed in behind and feed.has_ended(today))]
-        return notices + [warning for feed in still_coming if (warning := feed.end_warning(today))]
-
-    def _report_screening(
-        self, months: list[pd.Period], behind: list[Feed], today: pd.Period, dry_run: bool, result: MonthlyResult
-    ) -> None:
-        """Of all that the maps of these months read: as notices, as doubts for a person, and as tables."""
+    def _report_screening(self, months: list[pd.Period], dry_run: bool) -> list[str]:
         newest = self.stack.newest_month
-        span = Months(min(months, default=newest), max(months, default=newest))
-        read = span.with_earlier(self.stack.reach + self.finality.screening.earlier)
-        tables = {"screening": self.finality.screening.table(span)}
-        found = verdicts.findings(tables["screening"])
-        for feed in (feed for feed in behind if feed.has_ended(today)):
-            self.doubts.add(f"{feed} ended", feed.shortfall(today))
-        if self.reports.observed:
-            stations, left_out = self.records.read(), self.reports.left_out
-            found = verdicts.joined([found, station_verdicts.doubts(stations, read)])
-            tables["screening"] = verdicts.joined([tables["screening"], station_verdicts.table(stations, read)])
-            tables |= {"stations_left_out": left_out.drop(columns="is_news"), "quality": stations.quality}
-            if len(news := left_out.query("is_news")):
-                result.notices.append(f"{len(news)} station(s) are not used:\n{list_reasons(news)}")
-            for station, reason, _ in news.to_numpy():
-                self.doubts.add(f"{station} unused", f"{station} is not used: {reason}")
-        recent = Months.only(span.last).with_earlier(NOTICED_MONTHS + self.stack.reach)
-        result.notices += verdicts.describe(verdicts.reaching(found, recent))
-        self.doubts.add_findings(found)
-        result.doubts = self.doubts.new
-        for name, table in () if dry_run else tables.items():
-            write_csv(self.out / "monthly" / f"{name}.csv", table)
+        notices, tables = self._notices.of_screening(Months(min(months, default=newest), max(months, default=newest)))
+        if not dry_run:
+            for name, table in tables.items():
+                write_csv(self.out / "monthly" / f"{name}.csv", table)
+        return notices
 
 
 def asked_months(months: Any, reissue: bool) -> Months | None:

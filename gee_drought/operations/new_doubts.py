@@ -20,10 +20,10 @@ class Doubts:
         self._seen: set[str] = set()
         self.new: list[str] = []
 
-    def add(self, name: str, notice: str) -> None:
-        """`name` stays the same from run to run, even where the words of the notice do not."""
-        self.new += [] if name in self._told else [notice]
-        self._seen.add(name)
+    def add(self, notice: str, *names: str) -> None:
+        """It is new if none of its `names` has been told. They stay the same where the words of the notice do not."""
+        self.new += [notice] if self._told.isdisjoint(names) else []
+        self._seen.update(names)
 
     def add_findings(self, spells: pd.DataFrame) -> None:
         spells = spells[spells["reason"] != verdicts.LATE]

@@ -108,6 +108,16 @@ class Reports:
             counts[scale] = sum(months.first.ordinal <= ordinal <= months.last.ordinal for _, ordinal in lacking)
         return counts
 
+    def silent_months(self, months: Months) -> int:
+        """Those without any report at the shortest scale, not even one that the screening withholds."""
+        if not self.observed:
+            return 0
+        scale = min(self.observed)
+        empty = months.index[self.observed[scale].reindex(months.index).isna().all(axis=1)]
+        return sum(
+            verdicts.reaching(self.suspects, Months.only(month).with_earlier(scale - 1)).empty for month in empty
+        )
+
     def usual_in(self, month: pd.Period) -> dict[int, float]:
         """By scale, how many stations usually report at that time."""
         usual = dict(self.usual)

@@ -37,11 +37,9 @@ class HistoryUpdate:
         self.publication = publication
         self.stored = {span: Basis(**each) for span, each in json.loads(publication.about.get(BASIS, "{}")).items()}
         current = bases_of(publication.history, finality, publication.first_month) if self.stored else {}
-        self.changed = {
-            span: now
-            for span, now in current.items()
-            if now.supersedes(self.stored.get(span, now), months=len(Months.parse(span)))
-        }
+        pairs = {span: (now, self.stored.get(span, now)) for span, now in current.items()}
+        self.changed = {span: now for span, (now, then) in pairs.items() if now.supersedes(then)}
+        self.held_back = [Months.parse(span) for span, (now, then) in pairs.items() if now.has_lost_much(then)]
 
     def apply(self, historian: Historian, wait: bool) -> tuple[Publication, list[Outcome]]:
         """The series names the new pieces only once all of them are there. The old ones stay until a clean-up."""

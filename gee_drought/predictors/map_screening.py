@@ -33,13 +33,13 @@ class MapScreening:
         """What keeps a month's map from being final."""
         return verdicts.sentences(verdicts.findings(self.table(Months.only(month))))
 
-    def gaps(self, months: Months) -> int:
-        """How many of the source months that these maps read are not there."""
-        screening, count = self.holdings.screening, 0
+    def gaps(self, months: Months) -> float:
+        """How many of the source months that these maps read are not there. One with holes counts in part."""
+        screening, count = self.holdings.screening, 0.0
         for variable, read in self._read(months).items():
-            found = screening.of(variable, read)
-            count += len(read) - sum(verdict.state != MISSING for verdict in found.values())
-        return count
+            found = screening.of(variable, read).values()
+            count += len(read) - sum(each.cover if each.state == MISSING else 1 for each in found)
+        return round(count, 2)
 
     def unmappable(self, months: Sequence[pd.Period], *, must_be_final: bool = False) -> Reasons:
         """The months for which nothing sound is left. With `must_be_final`, doubted rain is of no use either."""

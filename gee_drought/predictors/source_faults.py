@@ -25,9 +25,10 @@ NO_RAIN_MM = 0.05
 TELLING_MM = 20
 # Against the normal: where dryness is suspect, where it may be another unit, and where later months cannot clear it.
 DRY_RATIO, UNIT_RATIO, LASTING_DOUBT_RATIO, UNIT_SHARE = 6, 12, 20, 0.75
-# A change of unit lasts. For a spell's total: how far below normal, and in which share of the cells.
-SPELL_MONTHS, SPELL_MM, SPELLS = 3, 100, ((DRY_RATIO, 0.6), (15, SUSPECT_SHARE))
-IN_SPELL_RATIO = 4
+# A change of unit lasts. Over such a spell, this share of the cells has under 1/DRY_RATIO of at least SPELL_MM.
+SPELL_MONTHS, SPELL_MM, SPELL_SHARE = (3, 6), 100, 0.6
+# A fifth of the cells will do if it ends abruptly or is this deep. A month of it has under a third of its normal.
+DEEP_SPELL_RATIO, IN_SPELL_RATIO = 15, 3
 # Where a dry year's month has under this share of normal, a small region can have any month with almost no rain.
 ERRATIC_SHARE = 0.4
 # Against a dry year's rain. Real zeros fell where that is up to 36 mm, but never over a whole large region.
@@ -57,6 +58,8 @@ class Verdict(NamedTuple):
     state: str = SOUND
     reason: str = ""
     withheld: Withheld = Withheld.NOTHING
+    cover: float = 0
+    """Of a month that is missing: the share of its cells that it has after all."""
 
 
 @dataclass(frozen=True)
@@ -142,16 +145,19 @@ def may_be_in_dry_spell(rain: NDArray, normal: NDArray) -> bool:
     )
 
 
-def suspect_dry_spell(rain: NDArray, normal: NDArray, at: int) -> Suspicion | None:
+def suspect_dry_spell(rain: NDArray, normal: NDArray, at: int, km: NDArray) -> Suspicion | None:
     """The arrays are (month, cell), and `at` is the month to judge. Alone, each month may be merely very dry."""
     seen = np.isfinite(rain[at] + normal[at])
-    for first in range(max(0, at - SPELL_MONTHS + 1), min(at, len(rain) - SPELL_MONTHS) + 1):
-        total, usual = (each[first : first + SPELL_MONTHS].sum(axis=0) for each in (rain, normal))
-        for ratio, share in SPELLS:
-            dry = (usual > SPELL_MM) & (total < usual / ratio)
-            if _are_many(dry, seen, share) and rain[at, dry].sum() < normal[at, dry].sum() / IN_SPELL_RATIO:
+    for length in SPELL_MONTHS:
+        for first in range(max(0, at - length + 1), min(at, len(rain) - length) + 1):
+            total, usual = (each[first : first + length].sum(axis=0) for each in (rain, normal))
+            dry = (usual > SPELL_MM) & (total < usual / DRY_RATIO)
+            if not _are_many(dry, seen, SUSPECT_SHARE) or rain[at, dry].sum() > normal[at, dry].sum() / IN_SPELL_RATIO:
+                continue
+            is_deep = _are_many(dry & (total < usual / DEEP_SPELL_RATIO), seen, SUSPECT_SHARE)
+            if _are_many(dry, seen, SPELL_SHARE) or is_deep or _ends_abruptly(dry, total, usual, km):
                 lasting = (
-                    f"it has under 1/{ratio} of its normal rain for {SPELL_MONTHS} months, as after a change of unit"
+                    f"it has under 1/{DRY_RATIO} of its normal rain over {length} months, as after a change of unit"
                 )
                 return Suspicion(dry, DOUBTED, lasting)
     return None

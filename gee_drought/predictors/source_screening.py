@@ -70,7 +70,7 @@ class SourceScreening:
         lines = []
         for variable, months in read.items():
             found = self.of(variable, months)
-            for (state, reason, _), group in groupby(found, found.__getitem__):
+            for (state, reason, *_), group in groupby(found, found.__getitem__):
                 spell = list(group)
                 lines.append((SOURCE, variable, variable, str(spell[0]), str(spell[-1]), state, reason))
         return pd.DataFrame(lines, columns=verdicts.SPELL_COLUMNS)
@@ -161,7 +161,7 @@ class SourceScreening:
             lack = f"only {share:.0%} of its images" if share < feed.usual_share else "no values in the region"
             return Verdict(MISSING, f"it has {lack}", Withheld.ALL if feed.is_rain else Withheld.NOTHING)
         if (feed.is_rain or _is_air_temperature(feed)) and cover < USUAL_COVER:
-            return Verdict(MISSING, f"it covers only about {cover:.0%} of the region")
+            return Verdict(MISSING, f"it covers only about {cover:.0%} of the region", cover=float(cover))
         return Verdict()
 
     def _weather(self, feed: Feed, month: pd.Period) -> Verdict:
@@ -176,12 +176,12 @@ class SourceScreening:
         return decide(suspicion, self._departures(feed, month), witnesses, feed.is_rain, beside)
 
     def _dry_spell(self, feed: Feed, month: pd.Period) -> Suspicion | None:
-        normals, reach = self._climate(feed).normal, source_faults.SPELL_MONTHS - 1
+        normals, reach = self._climate(feed).normal, max(source_faults.SPELL_MONTHS) - 1
         if not source_faults.may_be_in_dry_spell(self._row(feed, month), normals[month.month - 1]):
             return None
         around = Months(month - reach, month + reach).within(feed.span)
         rain, at = self._read(feed, around).to_numpy(), (month - around.first).n
-        return source_faults.suspect_dry_spell(rain, normals[around.index.month - 1], at)
+        return source_faults.suspect_dry_spell(rain, normals[around.index.month - 1], at, self._km)
 
     def _suspicion(self, feed: Feed, month: pd.Period) -> Suspicion | None:
         values, climate = self._row(feed, month), self._climate(feed)

@@ -78,7 +78,7 @@ def test_only_gauges_in_the_suspect_cells_confirm_them():
     verdict = judge(rain, gauges(1 / 60, CELLS[~IS_EAST]))
     normal = np.median(STEADY.normal[6, IS_EAST])
     reason = f"it has no rain in 30% of the region, where {normal:.0f} mm is normal"
-    assert verdict == ("set aside", reason, Withheld.ZEROS)
+    assert verdict[:3] == ("set aside", reason, Withheld.ZEROS)
     assert judge(rain, gauges(1 / 60, CELLS[IS_EAST][:3])).state == "sound"
 
 
@@ -109,14 +109,19 @@ def test_a_dry_month_between_ordinary_ones_is_weather_where_that_can_be(factor, 
         (0.1, CELLS, 2, False),
         (0.2, CELLS, 3, False),
         (0.04, IS_EAST, 3, True),
-        (0.1, IS_EAST, 3, False),
+        (0.1, IS_EAST, 3, True),
     ],
 )
 def test_a_change_of_unit_shows_by_lasting(factor, cells, months, is_doubted):
     rain = np.tile(ORDINARY, (5, 1))
     rain[-months:, cells] *= factor
-    found = [source_faults.suspect_dry_spell(rain, STEADY.normal[:5], at) is not None for at in range(5)]
+    found = [source_faults.suspect_dry_spell(rain, STEADY.normal[:5], at, KM) is not None for at in range(5)]
     assert found == [False, False, *[is_doubted] * 3]
+
+
+def test_one_wet_month_does_not_end_a_change_of_unit():
+    rain = np.outer([0.08, 0.08, 0.08, 0.3, 0.15, 0.15], ORDINARY)
+    assert all(source_faults.suspect_dry_spell(rain, STEADY.normal[:6], at, KM) for at in range(6))
 
 
 def test_a_tile_in_another_unit_is_doubted_at_once():

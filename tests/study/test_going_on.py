@@ -249,5 +249,5 @@ def test_a_failed_export_of_the_second_source_costs_no_map_and_no_history(feed, 
     grids = xr.load_dataset(feed.deliver(JULY).folder / "rain2.nc")
     (grids.where(False) if export == "blank" else grids.isel(time=[-1])).to_netcdf(feed.folder / "rain2.nc")
     result = feed.open().monthly()
-    assert result.outcomes[JULY].state == "done" and "rain2: missing in" in result.doubts[0]
+    assert result.outcomes[JULY].state == "done" and "rain2: missing in" in result.doubts[-1]
     assert np.isfinite(feed.spei(JULY)).all() and stored(feed.folder)[1].about["history"] == history

@@ -64,7 +64,7 @@ def test_a_map_outlasts_reports_and_source_months_that_vanish(feed):
     feed.gauge[feed.at(JULY), :4] = np.nan
     feed.deliver(JULY).run("monthly")
     issued = stored(feed.folder)[2]
-    assert "inputs of 2013-07 have vanished" in feed.deliver(JULY, stations=PUBLISHED_AT).run("monthly", code=3)
+    assert "Inputs of 2013-07 have vanished" in feed.deliver(JULY, stations=PUBLISHED_AT).run("monthly", code=3)
     feed.deliver(JULY, rain2="2013-05").run("monthly", code=3)
     feed.gauge[feed.at(PUBLISHED_AT), 0] = np.nan
     feed.deliver(JULY).run("monthly", code=3)
@@ -95,8 +95,12 @@ def test_late_stations_correct_the_history(new_feed, today):
     timely = by_hand.zone_history(feed.open().map("2009-01:2015-06")[3]["spei"].load())["mean"]
     np.testing.assert_allclose(history(), timely, atol=1e-4)
     assert np.abs(alone - timely).max() > 0.1
-    feed.deliver("2015-06", stations=PUBLISHED_AT).run("monthly", code=3)
+    feed.rain[feed.at("2014-01")] *= 0.5
+    assert "so the history stays as it is" in feed.deliver("2015-06", stations="2015-03").run("monthly", code=3)
     np.testing.assert_allclose(history(), timely, atol=1e-4)
+    # A station that is withdrawn holds back no correction.
+    feed.gauge[feed.at("2013-07", "2014-12"), 0] = np.nan
+    assert "made again for 2013-07 to 2015-06" in feed.deliver("2015-06").run("monthly")
 
 
 def test_a_map_that_records_its_fingerprint_alone_stays_until_its_inputs_change(feed):
@@ -129,8 +133,7 @@ def test_corrected_values_remake_a_map_although_a_report_is_withdrawn_and_a_loss
     feed.gauge[feed.at(JULY), 0] = 5000
     feed.deliver(JULY).run("monthly", "--month", JULY)
     feed.gauge[feed.at(JULY), :3] = np.nan
-    (doubt,) = feed.deliver(JULY).open().monthly(JULY).doubts
-    assert "have vanished" in doubt and kept_maps(feed) == []
+    assert feed.deliver(JULY).open().monthly(JULY).doubts == kept_maps(feed) == []
     feed.gauge[feed.at(JULY), 5] += 20
     feed.deliver(JULY).run("monthly", "--month", JULY)
     assert kept_maps(feed) == [JULY] and about(feed.folder, JULY)["stations_reported_1"] == 11
@@ -140,4 +143,18 @@ def test_corrected_values_remake_a_map_although_a_report_is_withdrawn_and_a_loss
 def test_a_map_outlasts_a_hole_in_a_source(feed, source):
     feed.deliver(JULY).run("monthly", "--month", JULY)
     getattr(feed, source)[feed.at(JULY), :4, 0] = np.nan
-    assert "have vanished" in feed.deliver(JULY).run("monthly", "--month", JULY) and kept_maps(feed) == []
+    (_, doubt) = sorted(feed.deliver(JULY).open().monthly(JULY).doubts, reverse=True)
+    assert "have vanished" in doubt and kept_maps(feed) == []
+    feed.run("monthly", "--month", JULY, "--reissue")
+    getattr(feed, source)[feed.at(JULY), :, :5] = np.nan
+    assert "have vanished" in feed.deliver(JULY).run("monthly", "--month", JULY) and kept_maps(feed) == [JULY]
+
+
+def test_a_mark_is_lifted_even_while_reports_are_gone(feed):
+    feed.deliver(JULY).run("monthly", "--month", JULY)
+    sound = feed.temp.copy()
+    feed.temp[feed.at(JULY)], feed.gauge[feed.at(JULY), :7] = 0, np.nan
+    assert "2013-07 is now provisional" in feed.deliver(JULY).run("monthly", "--month", JULY)
+    feed.temp = sound
+    assert "2013-07 is final again" in feed.deliver(JULY).run("monthly", "--month", JULY)
+    assert about(feed.folder, JULY).items() >= {"provisional": 0, "stations_reported": 14}.items()
