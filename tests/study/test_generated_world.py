@@ -127,7 +127,7 @@ def test_a_month_reads_its_own_window_and_a_known_end_is_announced(tmp_path, tod
 
     def said(month):
         today(month)
-        result = study.monthly("2026-11:2026-12", dry_run=True)
+        result = study.monthly("2026-12", dry_run=True)
         return result.status, " ".join(result.notices)
 
     monkeypatch.setitem(

@@ -150,8 +150,7 @@ def test_everything_is_within_the_limits_at_the_first_try(
         before = connection.exports_started
         history = Historian({12: prediction.model}, holdings, {}, local=False)
         monkeypatch.setattr(ServerPrediction, "station_estimates", lambda *_: 0)
-        monkeypatch.setattr(Historian, "_doubted", lambda *_: {})
-        tasks.require(connection, history.exports(history.plan([period], ()))[:1])
+        tasks.require(connection, history.exports(history.plan([period]))[:1])
         tasks.require(connection, outreach.exposure(study._new_parts()).exports)
         # The first piece of the history, and people and hectares.
         assert connection.exports_started - before == 3

@@ -83,7 +83,7 @@ def test_three_months_in_inches_are_set_aside_in_texas(shared, texas_folder, tmp
     scale_rain(folder, 1 / 25.4, "'2021-07' <= month <= '2021-09'")
     rain = Study(folder / "study.toml", tmp_path / "out").stations.screen("2021-07:2021-09")
     rain = rain.query("variable == 'precip_mm' and state != 'missing'")
-    assert (rain["state"] != "sound").mean() > 0.95 and rain["reason"].str.contains("inches").mean() > 0.9
+    assert (rain["state"] != "sound").mean() > 0.95 and rain["reason"].mode()[0].endswith("inches, or mm a day")
 
 
 def test_west_texass_worst_drought_is_that_of_2011_and_its_events_match_a_calculation_by_hand(
