@@ -128,6 +128,12 @@ class Finality:
         then = self._basis_of(issued)
         return self.basis(Months.only(issued.month), then.first_read).has_lost_much(then)
 
+    def why_still_marked(self, issued: IssuedMap) -> str:
+        """A map that was marked may hold the fault itself, unless the sound sources are those that it was made from."""
+        then = self._basis_of(issued)
+        is_same = then.sources == self.basis(Months.only(issued.month), then.first_read).sources
+        return self.doubts(issued.month) or ("" if is_same else "a source has changed, and it cannot be made again yet")
+
     def _version(self, feed: Feed, months: Months) -> str:
         changes = self.screening.holdings.screening.changes(feed.variable, months)
         return feed.version(months) + changes

@@ -170,13 +170,14 @@ class MonthlyJob:
         return stored
 
     def _mark_doubted(self, months: set[pd.Period]) -> list[str]:
-        """A map that cannot be made again is not final for as long as it reads a month that is suspect."""
+        """A map that cannot be made again must not stay final if it reads a month that is now suspect."""
         notices = []
         for month, each in self.series.issued(list(months)).items():
             is_marked = bool(int(each.about.get("marked", 0)))
             if each.is_provisional and not is_marked:
                 continue
-            why, until_now = self.finality.doubts(month), each.about["provisional_because"] if is_marked else ""
+            why = self.finality.why_still_marked(each) if is_marked else self.finality.doubts(month)
+            until_now = each.about["provisional_because"] if is_marked else ""
             if why != until_now:
                 self.series.mark(each, why)
                 notices.append(f"{month} is now provisional: {why}." if why else f"{month} is final again.")

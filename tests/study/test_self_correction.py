@@ -127,6 +127,9 @@ def test_a_final_map_that_cannot_be_made_again_is_marked_provisional(new_feed, t
     assert "2013-07 is now provisional" in feed.edit('["2013-07"]', "[]").run("monthly", code=3)
     assert "precipitation is set aside in 2013-07" in page(feed, JULY) and "is provisional" in page(feed, JULY)
     np.testing.assert_array_equal(feed.spei(JULY, 1), pixels)
+    # Blanking the month ends the doubt, but the map still holds the zeros.
+    feed.rain[feed.at(JULY)] = np.nan
+    assert "2013-07 is now provisional: a source has changed" in feed.deliver("2013-08").run("monthly")
 
 
 def test_corrected_values_remake_a_map_although_a_report_is_withdrawn_and_a_loss_alone_does_not(feed):
