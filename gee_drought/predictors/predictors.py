@@ -1,5 +1,6 @@
 """`Predictors`: the features of a region, as images and as samples."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -64,7 +65,8 @@ class Predictors:
         Names, such as "spi_3", and your own `Feature` objects.
     baseline
         The first and last month of the years that define normal; at least ten. With None as the first, each source
-        is used from its start. The default is all years up to 2020.
+        is used from its start. The default is all years up to 2020, which `evaluate` ends before the months that it
+        scores.
     land_cover_year
         The year of the land cover. By default, the baseline's last.
     trusted
@@ -120,7 +122,7 @@ class Predictors:
         self.vocabulary = Vocabulary(self.sources)
         self.features = self.vocabulary.for_each_rain(self._resolve(features))
         self.baseline = _baseline_period(baseline)
-        self.land_cover_year = int(land_cover_year or self.baseline.last.year)
+        self._has_stated_baseline, self._land_cover_year = baseline is not None, land_cover_year
         self.trusted = Trusted(trusted if isinstance(trusted, list | tuple | set | pd.Index) else [trusted])
         self._storing, self._corroboration = store_months, corroboration
         self._holdings: Holdings | None = None
@@ -259,6 +261,29 @@ class Predictors:
         celsius[index.isin(list(holdings.screening.unsound(TEMPERATURE, recorded)))] = np.nan
         return celsius
 
+    def before(self, month: pd.Period) -> "Predictors":
+        """These predictors, with a baseline that ends before a month. A baseline that you stated stays as it is.
+
+        Parameters
+        ----------
+        month
+            The first that is to be scored.
+
+        Returns
+        -------
+        Predictors
+        """
+        if self._has_stated_baseline or self.baseline.last < month:
+            return self
+        earlier = copy.copy(self)
+        earlier.baseline, earlier._holdings, earlier._is_held = BaselinePeriod(None, month - 1), None, False
+        return earlier
+
+    @property
+    def land_cover_year(self) -> int:
+        """The year of the land cover."""
+        return int(self._land_cover_year or self.baseline.last.year)
+
     @property
     def rain(self) -> str | None:
         """The variable that stands for rain in checks and rivals: `precipitation`, or the first that measures it."""
@@ -288,7 +313,7 @@ class Predictors:
         listed
             The sources, if they have just been looked at.
         corroboration
-            For the screening within the block, if these predictors have none of their own.
+            For the screening within the block, unless these predictors or a block around it have their own.
 
         Returns
         -------
@@ -299,12 +324,11 @@ class Predictors:
             self._look_again(listed or inspect(self.connection, self.sources))
         outer = self._holdings
         assert outer is not None
-        self._holdings = (
-            replace(outer, corroboration=corroboration) if corroboration and not self._corroboration else outer
-        )
+        if corroboration and not self._corroboration and outer.corroboration == Corroboration():
+            self._holdings = replace(outer, corroboration=corroboration)
         self._is_held = True
         try:
-            yield self._holdings
+            yield self._holdings or outer
         finally:
             self._holdings, self._is_held = outer, was_held
 

@@ -52,8 +52,10 @@ class Settings(Protocol):
 
     features: list[Feature]
     baseline: BaselinePeriod
-    land_cover_year: int
     lst_forest: LstForest | None
+
+    @property
+    def land_cover_year(self) -> int: ...
 
 
 class Plan(NamedTuple):

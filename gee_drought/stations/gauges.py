@@ -1,5 +1,6 @@
 """Rain gauges without thermometers. They take a grid's temperature, so that they have an SPEI too."""
 
+import json
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
@@ -18,6 +19,10 @@ ATTRIBUTE = "grid_temperature"
 class TemperatureGrid(Protocol):
     def temperature_at(self, sites: pd.DataFrame, months: pd.PeriodIndex) -> Floats:
         """The grid's air temperature in degrees Celsius as month x station, and NaN where it has none."""
+
+
+def as_attribute(gauges: list[str]) -> dict[str, str]:
+    return {ATTRIBUTE: json.dumps(gauges)} if gauges else {}
 
 
 def without_thermometers(stations: CheckedRecords, reference: Reference) -> list[str]:

@@ -69,8 +69,11 @@ class StationIndices:
 
     def measured(self, index: str) -> dict[int, pd.DataFrame]:
         """The index "spei" or "spi" by scale, without the windows that hold a filled value."""
-        tables, flags = (self.spei, self.filled) if index == "spei" else (self.spi, self.filled_rain or self.filled)
-        return {scale: table.mask(flags[scale]) for scale, table in tables.items()}
+        return {scale: table.mask(self.filled_of(index)[scale]) for scale, table in getattr(self, index).items()}
+
+    def filled_of(self, index: str) -> dict[int, pd.DataFrame]:
+        """By scale, the windows of "spei" or "spi" that hold a filled value."""
+        return self.filled if index == "spei" else self.filled_rain or self.filled
 
     def reported(self, index: str) -> dict[int, pd.DataFrame]:
         """By scale, whether a station has measured the whole window, be there an index for it or not."""

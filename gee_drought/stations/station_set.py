@@ -1,38 +1,37 @@
 """`Stations`: checked records, and the targets that are made from them."""
 
-import json
 import logging
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from pydantic import ValidationError
 
 from gee_drought.core import verdicts
-from gee_drought.core.errors import DroughtError, list_stations
+from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months, parse_bound, this_month
 from gee_drought.core.setting_tables import describe
 from gee_drought.stations import gauges, station_verdicts
-from gee_drought.stations.indices import apply_indices, fit_indices
+from gee_drought.stations.indices import fit_indices
 from gee_drought.stations.network import CheckedRecords, Checks, check_records
 from gee_drought.stations.raw_records import RawRecords, read_files, read_frames
 from gee_drought.stations.reference_periods import parse_reference, reference_rows
 from gee_drought.stations.screening import GriddedRain
 from gee_drought.stations.settings import NetworkSettings, StationOptions, StationSettings, refuse_frames
-from gee_drought.stations.standardise import MIN_REFERENCE_VALUES, MIN_WET_VALUES, Floats, check_scale
+from gee_drought.stations.standardise import Floats, check_scale
 from gee_drought.stations.station_pet import check_method
-from gee_drought.stations.targets import as_target, target_of, with_weather
+from gee_drought.stations.target_origin import Origin
+from gee_drought.stations.targets import as_target, by_scale
 
 log = logging.getLogger(__name__)
 
 Settings = TypeVar("Settings", bound=StationOptions)
 NEAR_KM = 25
-NO_SPI = f"no calendar month has {MIN_REFERENCE_VALUES} values in the reference period, {MIN_WET_VALUES} with rain"
+Scales = int | Iterable[int]
 
 
 class RainGrid(Protocol):
@@ -201,6 +200,16 @@ class Stations(CheckedRecords):
         """
         return "\n".join(f"{kind.title}: {kind.account}" for kind in self._raw.kinds)
 
+    @property
+    def settings(self) -> StationOptions:
+        """How the records were read and checked.
+
+        Returns
+        -------
+        StationSettings
+        """
+        return self._checks.settings
+
     def screen(self, months: Any = None) -> pd.DataFrame:
         """The screening's verdict on each month of each station. It was reached when the records were read.
 
@@ -219,13 +228,15 @@ class Stations(CheckedRecords):
         span = Months(recorded[0], recorded[-1]) if months is None else Months.parse(months)
         return verdicts.by_month(station_verdicts.table(self, span))
 
-    def checked_until(self, month: Any) -> "Stations":
+    def checked_until(self, month: Any, normals: dict[str, pd.DataFrame] | None = None) -> "Stations":
         """Run the checks again, learning their thresholds, fill values and exclusions from earlier months only.
 
         Parameters
         ----------
         month : str, year, date or None
             The last month to learn from. None is the whole record.
+        normals : dict of pandas.DataFrame, optional
+            From an earlier `Stations`. They stand in for the history of records that come without theirs.
 
         Returns
         -------
@@ -233,6 +244,8 @@ class Stations(CheckedRecords):
             With all months of the records. The result is remembered, so asking again costs nothing.
         """
         end = parse_bound(month)
+        if normals and not self._checks.normals:
+            return check_stations(self._raw, replace(self._checks, normals=normals), end)
         if end == self.fit_until:
             return self
         if end not in self._rechecked:
@@ -241,53 +254,55 @@ class Stations(CheckedRecords):
 
     def spei(
         self,
-        scale: int,
+        scale: Scales,
         reference: Any = None,
         pet: str = "thornthwaite",
         *,
         temperature_grid: gauges.TemperatureGrid | None = None,
+        checked_until: Any = None,
     ) -> xr.DataArray:
         """Compute SPEI at the stations, as a target for a model.
 
         Parameters
         ----------
-        scale : int
-            The window in months, 1 to 120.
+        scale : int or list of int
+            The window in months, 1 to 120, or several windows.
         reference : pair or str, optional
             The months to fit on, such as ``("1981-01", "2004-12")``, ``(None, 2004)`` or ``"1981-01:2004-12"``.
-            Nothing is learnt from later months, not even by the quality checks. The default is the whole record.
+            Nothing is learnt from later months, not even by the quality checks. The default is the whole record,
+            which `evaluate` ends before the months that it scores.
         pet : {"thornthwaite", "hargreaves", "penman-monteith"}
             The method for potential evapotranspiration.
         temperature_grid : object, optional
             Anything with ``temperature_at(sites, months)``, such as `Predictors`. With Thornthwaite's method, gauges
             without thermometers take its temperature. They then train and correct a model, and are never scored.
+        checked_until : str, optional
+            A later month than the reference's last, up to which the quality checks learn.
 
         Returns
         -------
         xarray.DataArray
-            By time and station, as `target` describes. Stations without any value are left out, and logged.
+            By time and station, as `target` describes. With a list of windows, it is by `scale` too. Stations without
+            any value are left out, and logged.
         """
         if temperature_grid is not None and pet != "thornthwaite":
             raise DroughtError("A grid's mean temperature serves Thornthwaite's PET alone. Leave out temperature_grid.")
-        return self._index("spei", scale, reference, pet, temperature_grid)
+        return self._index("spei", scale, reference, pet, temperature_grid, checked_until)
 
-    def spi(self, scale: int, reference: Any = None) -> xr.DataArray:
+    def spi(self, scale: Scales, reference: Any = None, *, checked_until: Any = None) -> xr.DataArray:
         """Compute SPI at the stations, as a target for a model. It needs rain alone.
 
         Parameters
         ----------
-        scale : int
-            The window in months, 1 to 120.
-        reference : pair or str, optional
-            The months to fit on, such as ``("1981-01", "2004-12")``, ``(None, 2004)`` or ``"1981-01:2004-12"``.
-            Nothing is learnt from later months, not even by the quality checks. The default is the whole record.
+        scale, reference, checked_until
+            As for `spei`.
 
         Returns
         -------
         xarray.DataArray
-            By time and station, as `target` describes. Stations without any value are left out, and logged.
+            As from `spei`.
         """
-        return self._index("spi", scale, reference, "thornthwaite")
+        return self._index("spi", scale, reference, "thornthwaite", None, checked_until)
 
     @staticmethod
     def target(
@@ -331,37 +346,38 @@ class Stations(CheckedRecords):
         return f"<Stations: {len(self.sites):,} stations, {months[0]} to {months[-1]}, {', '.join(self.monthly)}>"
 
     def _index(
-        self, index: str, scale: int, reference: Any, pet: str, grid: gauges.TemperatureGrid | None = None
+        self,
+        index: str,
+        scale: Any,
+        reference: Any,
+        pet: str,
+        grid: gauges.TemperatureGrid | None,
+        checked_until: Any,
     ) -> xr.DataArray:
-        check_scale(scale)
+        are_several = isinstance(scale, Iterable) and not isinstance(scale, str)
+        scales: list[Any] = list(scale) if are_several else [scale]
+        for each in scales or [0]:
+            check_scale(each)
         check_method(pet)
         start, end = parse_reference(reference)
         # Before the checks, which would learn from no months at all.
         reference_rows(self.monthly["precip_mm"].index, (start, end))
-        stations = self if end is None else self.checked_until(end)
+        learnt_until = parse_bound(checked_until) or end
+        stations = self if learnt_until is None else self.checked_until(learnt_until)
         weather = station_verdicts.weather(stations)
         borrowing = gauges.without_thermometers(stations, (start, end)) if grid else []
         stations = gauges.with_grid_temperature(stations, borrowing, grid) if grid else stations
-        fits = fit_indices(stations, [scale], pet, (start, end))
-        indices = apply_indices(stations, fits)
-        _, fitted_until = fits.reference
-        target = target_of(indices, stations.sites, scale, fitted_until, index)
-        target.attrs["reference"] = "{}:{}".format(*fits.reference)
-        if borrowing:
-            target.attrs[gauges.ATTRIBUTE] = json.dumps(borrowing)
 
-        has_values = ~np.isnan(target.values).all(axis=0)
-        why_unfit = dict(indices.unfit.to_numpy()) if index == "spei" else {}
-        left_out = {station: why_unfit.get(station, NO_SPI) for station in stations.sites.index[~has_values]}
-        left_out |= dict(stations.excluded.to_numpy())
-        label = f"{index.upper()}-{scale}"
-        if not has_values.any():
-            raise DroughtError(f"No station has {label} in any month:\n{list_stations(left_out.items())}")
-        if left_out:
-            log.warning("Left out of %s:\n%s", label, list_stations(left_out.items()))
+        def with_reference_until(last: pd.Period) -> xr.DataArray:
+            return self._index(index, scale, (start, last), pet, grid, None)
+
+        fits = fit_indices(stations, sorted(set(scales)), pet, (start, end))
+        origin = Origin(stations, stations.settings, stations.fit_until, index, fits, borrowing)
+        origin.with_reference_until = with_reference_until if learnt_until is None else None
+        target = origin.target(weather)
         for notice in station_verdicts.notices(stations):
             log.warning("%s", notice)
-        return with_weather(target.isel(station=has_values), weather)
+        return target if are_several else next(iter(by_scale(target)))
 
 
 def load_stations(

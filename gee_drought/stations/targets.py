@@ -5,6 +5,7 @@
 where they are known, `scale`, `reference` and `fitted_until` (the last month that anything in it was fitted on).
 
 A target from `Stations` also has the coordinates of WEATHER, by which its stations witness for or against a source.
+One of several scales has a first dimension `scale`, in place of that attribute.
 """
 
 import logging
@@ -17,9 +18,8 @@ import pandas as pd
 import xarray as xr
 
 from gee_drought.core.departures import StationWeather
-from gee_drought.core.errors import DroughtError, list_stations, suggest
+from gee_drought.core.errors import DroughtError, list_stations
 from gee_drought.core.months import parse_bound
-from gee_drought.stations.indices import StationIndices
 from gee_drought.stations.reading.frames import read_site_frame
 from gee_drought.stations.reading.sites import SWAPPED
 from gee_drought.stations.reference_periods import parse_reference
@@ -40,24 +40,19 @@ log = logging.getLogger(__name__)
 
 
 def target_of(
-    indices: StationIndices, sites: pd.DataFrame, scale: int, fitted_until: pd.Period, index: str = "spei"
+    values: pd.DataFrame, filled: pd.DataFrame, sites: pd.DataFrame, name: str, attrs: dict[Hashable, Any]
 ) -> xr.DataArray:
-    """One index as a target, at exactly the stations of `sites` and in their order. One without values is all NaN."""
-    if index not in INDICES:
-        raise DroughtError(f"{index!r} is not a station index. {suggest(index, INDICES)}")
-    by_scale = indices.spei if index == "spei" else indices.spi
-    if scale not in by_scale:
-        raise DroughtError(f"{index.upper()} was fitted at the scales {list(by_scale)}, and not at {scale}.")
-    flags = indices.filled if index == "spei" else indices.filled_rain or indices.filled
-    values = by_scale[scale].reindex(columns=sites.index)
-    filled = flags[scale].reindex(columns=sites.index, fill_value=False)
-    attrs: dict[Hashable, Any] = {"scale": int(scale), "standardised": 1, "fitted_until": str(fitted_until)}
-    places = sites.reindex(columns=PLACE_COLUMNS)
-    return _data_array(
-        TargetTable(
-            values.index, values.to_numpy(float, copy=True), filled.to_numpy(bool, copy=True), places, index, attrs
-        )
-    )
+    """From tables by month and station, at exactly the stations of `sites` and in their order."""
+    numbers, flags = values[sites.index].to_numpy(float, copy=True), filled[sites.index].to_numpy(bool, copy=True)
+    return _data_array(TargetTable(values.index, numbers, flags, sites.reindex(columns=PLACE_COLUMNS), name, attrs))
+
+
+def by_scale(target: Any) -> list[Any]:
+    """A target of several scales, as one for each. Anything else stays whole."""
+    if not isinstance(target, xr.DataArray) or "scale" not in target.coords:
+        return [target]
+    layers = [target.isel(scale=at) for at in range(target.sizes["scale"])] if "scale" in target.dims else [target]
+    return [each.drop_vars("scale").assign_attrs(scale=each["scale"].item()) for each in layers]
 
 
 def as_target(
@@ -70,6 +65,9 @@ def as_target(
     standardised: bool | None = None,
 ) -> xr.DataArray:
     """Values by month and station as a target, as `Stations.target` describes. A target comes back equal."""
+    values, *other_scales = by_scale(values) or [values]
+    if other_scales:
+        raise DroughtError("These values have several scales. Choose one, as in values.sel(scale=3).")
     table = target_table(values)
     was_target = isinstance(values, xr.DataArray) and "station_name" in values.coords and "standardised" in values.attrs
     if sites is not None:

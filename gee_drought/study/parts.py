@@ -36,7 +36,8 @@ from gee_drought.stations.indices import StationIndices, apply_indices, fit_indi
 from gee_drought.stations.network import Checks
 from gee_drought.stations.public import ghcn_network
 from gee_drought.stations.raw_records import RawRecords, read_files
-from gee_drought.stations.station_set import NO_SPI, Stations, check_stations
+from gee_drought.stations.station_set import Stations, check_stations
+from gee_drought.stations.target_origin import NO_SPI
 from gee_drought.stations.targets import target_of
 from gee_drought.study import choices, normal_years, published_settings, source_choice
 from gee_drought.study.choices import Choice
@@ -301,7 +302,9 @@ class Parts:
     def target(self, scale: int) -> xr.DataArray:
         # The checks on the records learn from all the training months, even where the reference ends earlier.
         last_trained, index = self.config.study_period.last_trained, self.config.target.index
-        target = target_of(self.indices, self.sites, scale, last_trained, index)
+        values, filled = getattr(self.indices, index)[scale], self.indices.filled_of(index)[scale]
+        attrs: dict = {"scale": scale, "standardised": 1, "fitted_until": str(last_trained)}
+        target = target_of(values, filled, self.sites, index, attrs)
         return target.assign_attrs({gauges.ATTRIBUTE: json.dumps(self.gauges)} if self.gauges else {})
 
     def model(self, scale: int, choice: Choice | None = None) -> DroughtModel:

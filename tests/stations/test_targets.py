@@ -9,8 +9,8 @@ from scipy import optimize, special, stats
 from scipy.spatial import distance
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations import Stations, apply_indices, fit_indices
-from gee_drought.stations.targets import as_target, target_of
+from gee_drought.stations import Stations
+from gee_drought.stations.targets import as_target
 
 IDS = ["007", "012", "345"]
 SITES = pd.DataFrame({"station_id": IDS, "lat": [40.125, 41.5, 39.0], "lon": [-3.375, 2.0, -1.0]})
@@ -92,13 +92,15 @@ def test_what_is_left_out_is_logged(weather, caplog):
         stations.spei(3, (1981, 1985))
 
 
-def test_target_of_keeps_the_given_stations_in_their_order(weather):
+def test_several_scales_are_each_what_one_scale_gives(weather):
     stations = Stations.from_frames(weather(IDS), SITES)
-    indices = apply_indices(stations, fit_indices(stations, [3]))
-    target = target_of(indices, stations.sites.reindex(["345", "new", "007"]), 3, pd.Period("2012-12"))
-    assert list(target["station"]) == list(target["station_name"]) == ["345", "new", "007"]
-    assert_array_equal(target[:, 0], indices.spei[3]["345"])
-    assert target[:, 1].isnull().all() and target["filled"].dtype == bool
+    for index in (stations.spei, stations.spi):
+        both = index([6, 1], reference=(None, 2012))
+        assert both.dims == ("scale", "time", "station") and both["scale"].to_numpy().tolist() == [1, 6]
+        for scale in (1, 6):
+            xr.testing.assert_identical(as_target(both.sel(scale=scale)), as_target(index(scale, (None, 2012))))
+    with pytest.raises(DroughtError, match="several scales"):
+        as_target(both)
 
 
 PLACES = {"latitude": ("station", SITES["lat"]), "longitude": ("station", SITES["lon"] % 360)}
