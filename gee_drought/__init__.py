@@ -2,7 +2,8 @@
 
 `Study` does all that a study file describes. To work without one, open a `Connection`, and make `Predictors` from a
 `Region`, each `Source` and each `Feature`. A `DroughtModel` learns a target of the `Stations` from them, `evaluate`
-scores it, and it predicts `Maps`. A fault in your input raises `DroughtError`.
+scores it, and it predicts `Maps`. `write_report` writes the pages of a run, and a `Monitor` maps each new month. A
+fault in your input raises `DroughtError`.
 
 - `gee_drought.formulas` has the indices as functions of images.
 - `gee_drought.models` has our scikit-learn regressors.
@@ -19,14 +20,17 @@ from gee_drought.core.errors import DroughtError
 
 if TYPE_CHECKING:
     from gee_drought import formulas, models
+    from gee_drought.drought_model.model import DroughtModel
     from gee_drought.earthengine.connection import Connection
     from gee_drought.earthengine.region import Region
+    from gee_drought.evaluation.evaluate import evaluate
+    from gee_drought.maps.exposure import Exposure
     from gee_drought.maps.maps import Maps
-    from gee_drought.modelling.drought_model import DroughtModel
-    from gee_drought.modelling.evaluation import evaluate
-    from gee_drought.predictors.feature import Feature
+    from gee_drought.monitoring.monitor import Monitor
+    from gee_drought.predictors.features import Feature
     from gee_drought.predictors.predictors import Predictors
-    from gee_drought.predictors.source import Source
+    from gee_drought.report.outputs import write_report
+    from gee_drought.sources.source import Source
     from gee_drought.stations import Stations
     from gee_drought.study.study import Study
 
@@ -34,8 +38,10 @@ __all__ = [
     "Connection",
     "DroughtError",
     "DroughtModel",
+    "Exposure",
     "Feature",
     "Maps",
+    "Monitor",
     "Predictors",
     "Region",
     "Source",
@@ -44,19 +50,23 @@ __all__ = [
     "evaluate",
     "formulas",
     "models",
+    "write_report",
 ]
 
 _MODULES = {
     "Connection": "earthengine.connection",
-    "DroughtModel": "modelling.drought_model",
-    "Feature": "predictors.feature",
+    "DroughtModel": "drought_model.model",
+    "Exposure": "maps.exposure",
+    "Feature": "predictors.features",
     "Maps": "maps.maps",
+    "Monitor": "monitoring.monitor",
     "Predictors": "predictors.predictors",
     "Region": "earthengine.region",
-    "Source": "predictors.source",
-    "Stations": "stations.station_set",
+    "Source": "sources.source",
+    "Stations": "stations.stations",
     "Study": "study.study",
-    "evaluate": "modelling.evaluation",
+    "evaluate": "evaluation.evaluate",
+    "write_report": "report.outputs",
 }
 _PUBLIC_MODULES = ("formulas", "models", "stations")
 

@@ -30,11 +30,11 @@ from sklearn.linear_model import Ridge
 from gee_drought import Connection, DroughtModel, Maps, Region, Stations, Study, evaluate
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
+from gee_drought.earthengine.classifiers import tree_texts
 from gee_drought.earthengine.sampling import Sampler
-from gee_drought.earthengine.tree_text import tree_texts
 from gee_drought.models.forests import from_sklearn
 from gee_drought.offline import world
-from gee_drought.predictors.catalog import SOURCES
+from gee_drought.sources.catalog import SOURCES
 from gee_drought.stations import spei
 from gee_drought.study.demo import write_demo
 
@@ -180,7 +180,7 @@ def station_correction(folder: Path) -> Iterator[Line]:
 
         # The first time samples the features, and the second finds them cached.
         times.append(timed(train, 2)[0])
-        assert model.calibrated and model.calibrated.calibration.correction
+        assert model.fitted.corrected_scales
     yield grows("evaluate and fit with correction", "500 stations", "5,000", *times)
 
 

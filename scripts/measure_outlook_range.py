@@ -11,11 +11,12 @@ import xarray as xr
 
 from gee_drought import Study
 from gee_drought.core.classes import IN_DRY_SEASON, marked
-from gee_drought.maps import outlook_areas
-from gee_drought.maps.zone_series import ZoneSeries
+from gee_drought.maps.timeline import coherence, outlook_shares
+from gee_drought.maps.zonal import ZoneSums
 
 study, out = Study(*sys.argv[1:3]), Path(sys.argv[2])
-zones, weights = list(study.region.whole_and_zones), ZoneSeries(study.connection, study.region).weights
+region = study.region
+zones, weights = list(region.whole_and_zones), ZoneSums(region.grid, region.whole_and_zones.values()).weights
 history, areas = (pd.read_csv(out / f"tables/{name}.csv") for name in ("history", "area_by_class"))
 areas["outcome"] = areas["expected_moderate_or_worse"].fillna(areas["moderate_or_worse"])
 
@@ -24,8 +25,8 @@ for path in out.glob("maps/outlook_*.nc"):
     maps = xr.load_dataset(path).isel(lead=-1)
     for at, month in enumerate(maps.indexes["time"].to_period("M")):
         known = history[(history["scale"] == maps.scale) & (history["month"] <= str(month))]
-        chances = marked(maps["p_moderate"][at].to_numpy(), maps["dry_season"][at].to_numpy())
-        shares = outlook_areas.shares(weights, chances, outlook_areas.coherence(known, zones), chances == IN_DRY_SEASON)
+        probabilities = marked(maps["p_moderate"][at].to_numpy(), maps["dry_season"][at].to_numpy())
+        shares = outlook_shares(weights, probabilities, coherence(known, zones), probabilities == IN_DRY_SEASON)
         outlooks.append(shares.assign(scale=maps.scale, zone=zones, month=str(month + int(maps["lead"]))))
 
 lines = pd.concat(outlooks).merge(areas[["scale", "zone", "month", "outcome"]]).query("no_class < 50")

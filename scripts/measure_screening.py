@@ -19,15 +19,14 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from gee_drought.core.departures import rain_departure
 from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
-from gee_drought.core.verdicts import DOUBTED, SET_ASIDE, SOUND, Trusted
-from gee_drought.predictors import source_faults, testimony
+from gee_drought.core.verdicts import DOUBTED, SET_ASIDE, SOUND, Trusted, rain_departure
 from gee_drought.predictors.source_screening import CELLS
-from gee_drought.predictors.survey import spread_cells
-from gee_drought.stations import rain_faults
+from gee_drought.sources import faults as source_faults
+from gee_drought.sources.survey import spread_cells
 from gee_drought.stations.findings import Findings
-from gee_drought.stations.screening import Screen
+from gee_drought.stations.quality import rain_faults
+from gee_drought.stations.quality.screening import Screen
 
 # The grid's file, the last year that is learnt from, and the last month of the trial of planted faults.
 REGIONS = {
@@ -138,9 +137,9 @@ class Area:
             return SOUND
         beside = [self.suspicion(each, rain[each]) for each in (at - 1, at + 1) if each < len(rain)]
         cells = cdist(unit_vectors(self.places), self.cells[1]).argmin(axis=1)
-        witness = testimony.Witness("", cells, rain_departure(gauges, self.normals[at]), is_stations=True)
+        witness = source_faults.Reference("", cells, rain_departure(gauges, self.normals[at]), is_stations=True)
         departures = self.climate.departure(rain[at], self.gauges.index[at].month, is_rain=True)
-        return testimony.decide(suspicion, departures, [witness], True, beside).state
+        return source_faults.decide(suspicion, departures, [witness], True, beside).state
 
 
 def on_real_weather(area: Area) -> Counter[str]:

@@ -8,15 +8,17 @@ import time
 from pathlib import Path
 
 from gee_drought import Study
-from gee_drought.study import choices, recipes, trained
-from gee_drought.study.parts import Parts
+from gee_drought.study import choices, recipes
+from gee_drought.study.building import Builder
+from gee_drought.study.training import training_data
 
 folder, *wanted = sys.argv[1:]
 for recipe in wanted or recipes.names():
     for name in recipes.load(recipe).published:
         study = Study.demo(recipe, Path(folder) / recipe)
         choice = choices.choose(study.config, name, published=True)
-        data, *_ = trained.training_sets(Parts(study.config, study.connection, study.out), choice).values()
+        builder = Builder(study.config, study.connection, study.out)
+        data = training_data(builder, builder.model(choice)).first
         rows, began = data.rows, time.process_time()
         rows.fit(data.train, rows.training)
         seconds = time.process_time() - began

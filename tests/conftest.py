@@ -71,7 +71,7 @@ def unrendered_figures(monkeypatch):
 @pytest.fixture
 def mirror(monkeypatch, pauses):
     """An empty stand-in for NOAA's host."""
-    from gee_drought.stations.public import downloads
+    from gee_drought.stations.ghcn import downloads
 
     clock = SimpleNamespace(sleep=pauses.append, time=time.time, monotonic=time.monotonic)
     monkeypatch.setattr(downloads, "time", clock)

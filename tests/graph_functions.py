@@ -7,8 +7,8 @@ import pytest
 
 from gee_drought import Connection
 from gee_drought.core.grid import Grid
+from gee_drought.monitoring.preflight.checks import ALL_PROBES
 from gee_drought.offline import evaluator
-from gee_drought.operations.checking import ALL_PROBES
 
 
 def record_functions(monkeypatch):

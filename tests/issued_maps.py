@@ -6,12 +6,12 @@ from engine_data import pixels
 
 from gee_drought import Study
 from gee_drought.earthengine import assets
-from gee_drought.study import published
-from gee_drought.study.parts import Parts
+from gee_drought.study import series
+from gee_drought.study.building import Builder
 
 
 def publication_of(study):
-    return published.find(Parts(study.config, study.connection, study.out))
+    return series.find(Builder(study.config, study.connection, study.out, study.id))
 
 
 def stored(folder):

@@ -1,9 +1,9 @@
 """The rows that a study trains on."""
 
-from gee_drought.study import choices, trained
-from gee_drought.study.parts import Parts
+from gee_drought.study.building import Builder
+from gee_drought.study.training import training_data
 
 
 def training_set(study, scale):
-    parts = Parts(study.config, study.connection, study.out)
-    return trained.training_sets(parts, choices.model_choice(study.config))[scale]
+    builder = Builder(study.config, study.connection, study.out)
+    return training_data(builder, builder.model()).sets[scale]

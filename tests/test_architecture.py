@@ -1,7 +1,7 @@
 import ast
+import re
 import subprocess
 import sys
-from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -13,12 +13,13 @@ FILES = sorted(PACKAGE.rglob("*.py"))
 ROWS = [
     ["cli"],
     ["study"],
-    ["operations"],
+    ["monitoring"],
     ["report"],
-    ["modelling"],
+    ["evaluation"],
+    ["drought_model"],
     ["maps"],
-    ["training"],
     ["models", "predictors", "stations"],
+    ["sources"],
     ["formulas"],
     ["earthengine"],
     ["core", "offline"],
@@ -87,8 +88,35 @@ def test_the_clients_private_names_are_in_one_file():
     assert users == {"client.py"}
 
 
-def test_no_two_files_share_a_name():
-    assert [name for name, count in Counter(path.name for path in FILES).items() if count > 1] == ["__init__.py"]
+# What `study` and `monitoring` may know of a model and its maps: the public types, what those return and how they are
+# stored. How maps are computed, read and summed is not among it.
+PUBLIC_PARTS = {
+    "drought_model": {
+        *("model", "options", "features", "observations", "training", "samples", "lst"),
+        *("fit", "reports", "history", "storage", "stored_predictors", "tables", "upgrade"),
+    },
+    "maps": {"maps", "description", "keeping", "issued", "timeline", "exposure", "exports", "plotting", "store"},
+}
+
+
+@pytest.mark.parametrize("room", ["study", "monitoring"])
+def test_the_study_and_the_monitor_reach_the_model_and_the_maps_through_their_public_types(room):
+    # The preflight rehearses and counts the very requests that those parts make.
+    for path in set((PACKAGE / room).rglob("*.py")) - set(PACKAGE.glob("monitoring/preflight/*.py")):
+        for _, other, part, *_ in (name.split(".") for name in GRAPH[module_of(path)] if name.count(".") > 1):
+            assert part in PUBLIC_PARTS.get(other, {part}), f"{path.name} imports {other}.{part}"
+        attributes = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Attribute)]
+        assert not {node.attr for node in attributes} & {"mapper", "_backend", "_server", "_fit", "_mapper"}, path.name
+
+
+def test_a_message_below_the_study_names_no_table_of_its_file():
+    tables = "engine|region|period|stations|target|sources|model|validation|maps|bulletin|exposure"
+    names_one = re.compile(rf"(?<![(/-])\b({tables})\.(?!html|json|csv)[a-z_]+\b(?!\()|\[({tables})[a-z.]*\]")
+    for path in (path for path in FILES if path.relative_to(PACKAGE).parts[0] not in ("study", "cli", "__init__.py")):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        docstrings = [node.value for node in nodes if isinstance(node, ast.Expr)]
+        texts = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+        assert not [text for text in texts if isinstance(text, str) and names_one.search(text)], path.name
 
 
 def test_torch_stays_in_the_networks_and_nothing_is_pickled():

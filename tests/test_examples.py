@@ -14,7 +14,7 @@ from nbclient import NotebookClient
 from gee_drought.study import config
 
 ROOT = Path(__file__).parents[1]
-EXPECTED = {"1": "['spi_3', 'filled']", "2": "xgboost", "3": "'provisional': 0", "4": "{'spei': -"}
+EXPECTED = {"1": "['spi_3', 'filled']", "2": "xgboost", "3": "'provisional': 0", "4": "{'2018-11': Outcome("}
 
 # The manual's pages, which always run, cover the same ground as the last three.
 NOTEBOOKS = [
@@ -54,7 +54,7 @@ def test_export_index_series(script, published):
 
 
 def test_train_and_publish_then_the_monthly_job(script, published, monkeypatch):
-    monkeypatch.setattr("gee_drought.operations.monthly.this_month", lambda: config.parse_month("2014-02"))
+    monkeypatch.setattr("gee_drought.monitoring.job.this_month", lambda: config.parse_month("2014-02"))
     assert "Published to projects/" in script("train_and_publish.py")
     assert "2013-12 done" in script("monthly_job.py") and "done" not in script("monthly_job.py")
     assert (published / "out/monthly/bulletin-2013-12.html").exists()

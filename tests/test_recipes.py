@@ -4,7 +4,8 @@ import pytest
 
 from gee_drought import Study
 from gee_drought.core.grid import Grid
-from gee_drought.study import choices, starting
+from gee_drought.study import choices
+from gee_drought.study.templates import study_text
 
 FEATURES = {
     "xinjiang": "pci_1 vci tci vhi vswi smci lai et",
@@ -187,7 +188,7 @@ def test_the_baseline_is_the_studys_training_years(recipe, period, baseline):
     ("recipe", "metres", "projection"), [("shandong", 557, "EPSG:4326"), ("inner-mongolia", 1000, "Albers")]
 )
 def test_a_new_study_has_the_papers_grid_and_an_older_one_keeps_its_own(tmp_path, recipe, metres, projection):
-    (tmp_path / "study.toml").write_text(starting.study_text(recipe))
+    (tmp_path / "study.toml").write_text(study_text(recipe))
     region = Study(tmp_path / "study.toml").config.region
     assert projection in region.crs and round(Grid(region.crs, region.resolution, 0, 0, 1, 1).cell_metres) == metres
     assert study(recipe).config.region.resolution == 0.01

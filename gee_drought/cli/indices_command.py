@@ -80,13 +80,13 @@ def indices(
     from gee_drought import stations as st
     from gee_drought.core.files import write_csv, write_text
     from gee_drought.core.setting_tables import describe
-    from gee_drought.stations.network import Checks
-    from gee_drought.stations.raw_records import read_files
-    from gee_drought.stations.reference_periods import parse_reference
-    from gee_drought.stations.station_files import StationFile
-    from gee_drought.stations.station_pet import check_method
-    from gee_drought.stations.station_set import check_stations
-    from gee_drought.stations.tables import daily_table, quality_table, with_classes
+    from gee_drought.stations.indices.network import daily_table, quality_table, with_classes
+    from gee_drought.stations.indices.pet import check_method
+    from gee_drought.stations.indices.standardise import parse_reference
+    from gee_drought.stations.quality.network import Checks
+    from gee_drought.stations.reading.files import StationFile
+    from gee_drought.stations.reading.network import read_files
+    from gee_drought.stations.stations import check_stations
 
     pet = pet and pet.lower()
     check_method(pet or st.PET_METHODS[0])
@@ -147,7 +147,7 @@ def indices(
 
 
 def _scales(text: str) -> list[int]:
-    from gee_drought.stations.standardise import check_scale
+    from gee_drought.stations.indices.standardise import check_scale
 
     try:
         scales = [int(part) for part in text.replace(",", " ").split()]

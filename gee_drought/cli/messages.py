@@ -1,10 +1,15 @@
-"""What a command shows on standard error: our own messages, and none of our dependencies'."""
+"""What the commands print."""
 
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
+
+import click
+
+# --- What a command shows on standard error: our own messages, and none of our dependencies'.
 
 
 class _StandardError(logging.Handler):
@@ -30,3 +35,36 @@ def own_messages_only() -> Iterator[None]:
         root.removeHandler(silence)
         ours.removeHandler(shown)
         ours.setLevel(level)
+
+
+# --- Results as plain text.
+
+
+def print_table(table: Any) -> None:
+    rows = [list(map(str, row)) for row in [table.columns, *table.to_numpy()]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_scores(metrics: Any, index: str) -> None:
+    if metrics.empty:
+        click.echo(f"The study has no stations, so its map is gridded {index.upper()}, not validated locally.")
+    for split, lines in metrics.groupby("split", sort=False):
+        click.echo(f"\nr2, {split} ({lines['note'].iloc[0]})")
+        table = lines.pivot_table("r2", ["model", "settings"], "scale", sort=False).map("{:.3f}".format)
+        print_table(table.add_prefix(f"{index.upper()}-").reset_index())
+
+
+def print_outcomes(outcomes: Sequence[Any]) -> None:
+    for outcome in outcomes:
+        click.echo(f"{outcome.state:<8}{outcome.target}" + (f": {outcome.reason}" if outcome.reason else ""))
+
+
+def print_assets(assets: Any, root: str) -> None:
+    from gee_drought.core.files import size_text
+
+    if len(assets):
+        click.echo(f"In {root}:")
+        names = [asset.removeprefix(f"{root}/") for asset in assets["asset"]]
+        print_table(assets.assign(asset=names, size=assets["bytes"].map(size_text))[["asset", "size", "used_by"]])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gee_drought.cli.printing import print_assets, print_outcomes, print_scores, print_table
+from gee_drought.cli.messages import print_assets, print_outcomes, print_scores, print_table
 
 if TYPE_CHECKING:
     from gee_drought.study.study import Study
@@ -80,7 +80,7 @@ def start(
     project: str, out: Path, resolution: float | None, key_file: Path | None, stations_url: str | None, **place: Any
 ) -> None:
     """From a place's name to a report: write a study with public stations, and run it."""
-    from gee_drought.study import first_study
+    from gee_drought.study import start as first_study
 
     if project == "demo":
         click.echo("The demo's data is generated, so its scores are no measure of accuracy.")
@@ -220,8 +220,8 @@ def feature(
     **region: Any,
 ) -> None:
     """Map one index, such as vhi or spi-3, with no study file and no stations."""
-    from gee_drought.study.starting import feature_study
     from gee_drought.study.study import Study
+    from gee_drought.study.templates import feature_study
 
     tables = feature_study(name, project, region, dict(given.partition("=")[::2] for given in sources))
     tables["trusted"] = list(trusted)
@@ -294,7 +294,7 @@ def check(study: Path, write: bool, report: Path | None, overwrite: bool) -> Non
 def init(path: Path, recipe: str, overwrite: bool) -> None:
     """Write a commented study file."""
     from gee_drought.core.files import refuse_overwrite, write_text
-    from gee_drought.study.starting import study_text
+    from gee_drought.study.templates import study_text
 
     refuse_overwrite(path, overwrite)
     write_text(path, study_text(recipe))
@@ -307,7 +307,7 @@ def init(path: Path, recipe: str, overwrite: bool) -> None:
 def wording(path: Path, overwrite: bool) -> None:
     """Write the bulletin's words to a file, for you to translate."""
     from gee_drought.core.files import refuse_overwrite, write_text
-    from gee_drought.report.wording import ENGLISH
+    from gee_drought.report.style import ENGLISH
 
     refuse_overwrite(path, overwrite)
     write_text(path, ENGLISH.read_text(encoding="utf-8"))

@@ -34,13 +34,13 @@ class Grid:
     def covering(cls, bounds: tuple[float, float, float, float], crs: str, resolution: float) -> "Grid":
         """The smallest grid, with edges on multiples of the resolution, round bounds given in its CRS."""
         if not all(map(math.isfinite, bounds)):
-            raise DroughtError("region.crs does not cover the region. Choose a CRS made for this part of the world.")
+            raise DroughtError("The `crs` does not cover the region. Choose a CRS made for this part of the world.")
         west, south, east, north = (round(edge / resolution, 6) for edge in bounds)
         left, top = math.floor(west), math.ceil(north)
         width, height = math.ceil(east) - left, top - math.floor(south)
         if width * height > MAX_CELLS:
             raise DroughtError(
-                f"region.resolution = {resolution:g} gives {width:,} x {height:,} cells; the limit is {MAX_CELLS:,}. "
+                f"resolution = {resolution:g} gives {width:,} x {height:,} cells; the limit is {MAX_CELLS:,}. "
                 f"The resolution is in the unit of the CRS ({CRS(crs).axis_info[0].unit_name}); make it larger."
             )
         return cls(crs, resolution, round(left * resolution, 10), round(top * resolution, 10), width, height)
@@ -95,6 +95,11 @@ class Grid:
     def all_cells(self) -> NDArray:
         return np.indices((self.height, self.width)).reshape(2, -1).T
 
+    def thinned(self, stride: int) -> tuple[NDArray, ...]:
+        """An index of the middle cell of each square of `stride` cells a side."""
+        sizes = (self.height, self.width)
+        return np.ix_(*(np.minimum(np.arange(0, size, stride) + stride // 2, size - 1) for size in sizes))
+
     def window(self, row: int, column: int, height: int, width: int) -> "Grid":
         west, north = self.west + column * self.resolution, self.north - row * self.resolution
         return replace(self, west=west, north=north, width=width, height=height)
@@ -111,6 +116,11 @@ class Grid:
 
     def whole(self) -> "Tile":
         return Tile(slice(0, self.height), slice(0, self.width), self)
+
+    def has_cells_of(self, other: "Grid") -> bool:
+        """A file or an asset gives its grid back rounded, and its CRS in other words."""
+        is_same_size = (self.width, self.height) == (other.width, other.height)
+        return is_same_size and np.allclose(self.bounds, other.bounds, rtol=0, atol=self.resolution / 100)
 
     def coarsened(self, stride: int) -> "Grid":
         width, height = math.ceil(self.width / stride), math.ceil(self.height / stride)

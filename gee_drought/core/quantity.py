@@ -1,21 +1,24 @@
 """What a map is of, and its bands."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-CHANCE_BANDS = ("p_moderate", "p_severe", "p_extreme")
+PROBABILITY_BANDS = ("p_moderate", "p_severe", "p_extreme")
 """The probability of that class or a worse one."""
-MAP_BANDS = ("spei", "lower", "upper", "drought_class", "flags", *CHANCE_BANDS, "dry_season")
+MAP_BANDS = ("spei", "lower", "upper", "drought_class", "flags", *PROBABILITY_BANDS, "dry_season")
 """Inside the package the first band is `spei`, whatever is mapped. Users see it under the quantity's name."""
-INDEX_BANDS = ("spei", "lower", "upper", "drought_class", *CHANCE_BANDS)
+INDEX_BANDS = ("spei", "lower", "upper", "drought_class", *PROBABILITY_BANDS)
 """The index, and those that follow from it."""
 WHOLE_NUMBER_BANDS = ("drought_class", "flags", "dry_season")
-LATER_BANDS = (*CHANCE_BANDS, "dry_season")
-"""Maps of earlier formats lack these, or only the last. They read as missing."""
-OUTLOOK_BANDS = ("spei", *CHANCE_BANDS, "dry_season")
+HISTORY_BANDS = ("spei", "drought_class", "p_severe")
+"""All that a history stores."""
+RANK_BANDS = ("months_in_drought", "start_is_known", "rank", "years", "dry_season")
+OUTLOOK_BANDS = ("spei", *PROBABILITY_BANDS, "dry_season")
 LEADS = (1, 2, 3)
 """How many months an outlook looks ahead."""
 FLAG_FILLED, FLAG_UNFAMILIAR = 1, 2
+
+Scale = int | None
+"""The months that an index covers. A target of the user's own may not say."""
 
 
 def leads_of(scale: int) -> list[int]:
@@ -23,11 +26,15 @@ def leads_of(scale: int) -> list[int]:
     return [lead for lead in LEADS if lead < scale]
 
 
+def at_lead(band: str, lead: int) -> str:
+    """A band's name among those of several leads."""
+    return f"{band}_lead{lead}"
+
+
 @dataclass(frozen=True)
 class Quantity:
     name: str = "spei"
-    scale: int | None = None
-    """The months that it covers, where that is known."""
+    scale: Scale = None
     is_standardised: bool = True
     """Whether it is in standard deviations, as SPEI is and soil moisture is not."""
 
@@ -52,16 +59,11 @@ class Quantity:
         """For the names of files and assets."""
         return self.name + self.suffix
 
-    @property
-    def bands(self) -> list[str]:
-        return [self.name, *MAP_BANDS[1:]]
+    def shown(self, band: str) -> str:
+        """The name that users see."""
+        return self.name if band == "spei" else band
 
-    @property
-    def scaled_bands(self) -> list[str]:
-        """As an image has them that may hold several scales."""
-        return [band + self.suffix for band in self.bands]
-
-    def outlook_bands(self, leads: Sequence[int]) -> list[str]:
-        """OUTLOOK_BANDS for each lead in turn, as an image of a series has them."""
-        bands = (self.name, *OUTLOOK_BANDS[1:])
-        return [f"outlook_{band}{self.suffix}_lead{lead}" for lead in leads for band in bands]
+    def stored(self, band: str, lead: int = 0) -> str:
+        """The name in an image that may hold several scales, and their outlooks."""
+        name = self.shown(band) + self.suffix
+        return at_lead(f"outlook_{name}", lead) if lead else name

@@ -1,6 +1,6 @@
 """What every table of a study file shares: strict keys, months, and paths relative to the file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,12 +20,22 @@ from gee_drought.core.months import parse_month
 
 
 @contextmanager
-def as_value_error() -> Iterator[None]:
-    """Inside a validator, so that the message gets the name of its file and key."""
+def as_value_error(keys: str = "") -> Iterator[None]:
+    """Inside a validator, so that the message gets its file and key. A check of several `keys` names them."""
     try:
         yield
     except DroughtError as error:
-        raise ValueError(str(error)) from None
+        raise ValueError(f"{keys}: {error}" if keys else str(error)) from None
+
+
+def checked_by(check: Callable[[Any], Any]) -> AfterValidator:
+    """For a key that a constructor checks too, with the same function."""
+
+    def validate(given: Any) -> Any:
+        with as_value_error():
+            return check(given)
+
+    return AfterValidator(validate)
 
 
 def one_of(choices: Any, what: str) -> BeforeValidator:

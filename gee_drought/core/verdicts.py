@@ -1,8 +1,9 @@
-"""The screening's table, with a verdict on each month of each source and station, and what the user vouches for."""
+"""What the screenings of sources and stations share: verdicts, trusted months, and departures from normal."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from gee_drought.core.errors import DroughtError, list_stations
 from gee_drought.core.months import Months
+
+# --- The screening's table, with a verdict on each month of each source and station, and what the user vouches for.
 
 SOUND, DOUBTED, SET_ASIDE, MISSING = "sound", "doubted", "set aside", "missing"
 SUSPECT = (DOUBTED, SET_ASIDE)
@@ -114,3 +117,33 @@ def _worded(spells: pd.DataFrame) -> list[tuple[str, str]]:
         months = spell.first if spell.first == spell.last else f"{spell.first} to {spell.last}"
         lines.append((str(subject), f"{spell.state} in {months} ({spell.reason})"))
     return lines
+
+
+# --- How far weather is from normal, in a form in which a gauge and a grid can be compared whatever their bias.
+
+# Added to both amounts, so that a rainless month has a logarithm and a desert's traces count for little.
+CUSHION_MM = 1.0
+
+
+def rain_departure(rain: NDArray, normal: NDArray) -> NDArray:
+    """The logarithm of the share of normal."""
+    return np.log((rain + CUSHION_MM) / (normal + CUSHION_MM))
+
+
+@dataclass(frozen=True, eq=False)
+class StationWeather:
+    """The stations' sound months, as references for and against a source. The tables are month x station."""
+
+    places: pd.DataFrame
+    """Each station's `lon` and `lat`."""
+    rain: pd.DataFrame
+    """As `rain_departure`."""
+    temperature: pd.DataFrame
+    """In degrees above normal."""
+
+    def updated(self, newer: "StationWeather") -> "StationWeather":
+        return StationWeather(
+            newer.places.combine_first(self.places),
+            newer.rain.combine_first(self.rain),
+            newer.temperature.combine_first(self.temperature),
+        )

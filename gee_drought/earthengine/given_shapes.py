@@ -19,8 +19,16 @@ from gee_drought.core.grid import METRES_PER_DEGREE
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.outlines import polygons_of
 from gee_drought.earthengine.retries import TooHeavy
-from gee_drought.earthengine.shape_faults import check_meridian, check_points, corrupt
-from gee_drought.earthengine.vector_files import Shape, field_named, first_off_the_globe, read_shapes, transformed
+from gee_drought.earthengine.vector_files import (
+    Shape,
+    check_meridian,
+    check_points,
+    corrupt,
+    field_named,
+    first_off_the_globe,
+    read_shapes,
+    transformed,
+)
 
 ADMIN_TABLE = "FAO/GAUL/2025/level1"
 DISTRICT_TABLE = "FAO/GAUL/2025/level2"
@@ -114,7 +122,7 @@ class ShapeReader:
                 f"{self.where} has {count:,} rows here; the limit is {MAX_ROWS:,}. Merge or filter them."
             )
         if not count and self.near is not None:
-            raise DroughtError(f"No zone of {self.where} lies in the region. Correct region.zones.")
+            raise DroughtError(f"No zone of {self.where} lies in the region. Correct `zones`.")
         simplified = table.map(lambda row: row.simplify(self.metres))
         pages = (range(start, min(start + PAGE_ROWS, count)) for start in range(0, count, PAGE_ROWS))
         rows = [row for page in pages for row in _fetch(connection, simplified, page)]
@@ -227,6 +235,5 @@ def _match(wanted: str, known: list[str], what: str) -> str:
                 return found[0]
     first_words = {name.split()[0] for name in known if name}
     raise DroughtError(
-        f"region.boundary: {ADMIN_TABLE} has no single {what} named {wanted!r}. "
-        + suggest(wanted, {*known, *first_words})
+        f"The boundary: {ADMIN_TABLE} has no single {what} named {wanted!r}. " + suggest(wanted, {*known, *first_words})
     )

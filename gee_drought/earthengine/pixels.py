@@ -13,9 +13,9 @@ from gee_drought.core.grid import Block, Grid, Tile
 from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.earthengine import client
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.exports import NO_DATA
 from gee_drought.earthengine.images import Imager, over_months, over_range
 from gee_drought.earthengine.retries import TooHeavy
+from gee_drought.earthengine.tasks import NO_DATA
 from gee_drought.earthengine.tiling import SMALLEST_SIDE, TILE_SIDE
 
 # The service allows 1024, but the client reads the reply with NumPy, which refuses a header that lists over about 450.
@@ -25,7 +25,7 @@ MAX_VALUES = 50_331_648 // 9
 CELL_MONTHS_PER_READ = 200_000
 SMALLEST_TILE = SMALLEST_SIDE**2
 LIGHTER_CELLS = (
-    "One month of a few cells is still too heavy. Use fewer features, a model with fewer trees, maps.local = true, "
+    "One month of a few cells is still too heavy. Use fewer features, a model with fewer trees, one that maps locally, "
     "or a source with larger pixels."
 )
 

@@ -1,11 +1,13 @@
 """`Region`: an outline, the grid that covers it, and its zones."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import ee
 import numpy as np
 import pandas as pd
 import shapely
@@ -18,7 +20,17 @@ from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
 from gee_drought.earthengine import outlines, zone_names
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.given_shapes import DISTRICT, PROVINCE, ShapeReader, as_path, described, is_admin_names
+from gee_drought.earthengine.given_shapes import (
+    ADMIN_TABLE,
+    DISTRICT,
+    DISTRICT_TABLE,
+    PROVINCE,
+    ShapeReader,
+    admin_units,
+    as_path,
+    described,
+    is_admin_names,
+)
 from gee_drought.earthengine.vector_files import Shape
 
 # The name of the total's row in the area tables.
@@ -104,9 +116,7 @@ class Region:
         metres = min(outlines.DETAIL_METRES, outlines.DETAIL_CELLS * cell.cell_metres)
         outline, zones = as_path(outline), as_path(zones)
 
-        reader = ShapeReader(
-            described(outline, "The outline"), metres, connection, layer, "region.boundary_layer (--layer)"
-        )
+        reader = ShapeReader(described(outline, "The outline"), metres, connection, layer, "boundary_layer (--layer)")
         self.outline = _outline(outline, reader)
         self.grid = Grid.covering(outlines.in_crs(self.outline, crs).bounds, crs, float(resolution))
         self.is_from_admin_names = is_admin_names(outline) or zone_field in (PROVINCE, DISTRICT)
@@ -117,7 +127,7 @@ class Region:
             metres,
             connection,
             zones_layer,
-            "region.zones_layer",
+            "zones_layer",
             zone_field,
             encoding,
             self.outline,
@@ -235,7 +245,7 @@ def read_zones(given: Any, reader: ShapeReader, outline: BaseGeometry, merge: bo
             zones.inside[name] = cut
             zones.shares_inside[name] = min(outlines.square_km(cut) / outlines.square_km(whole), 1.0)
     if not zones.inside:
-        raise DroughtError(f"No zone of {where} lies in the region. Check its CRS, or correct region.zones.")
+        raise DroughtError(f"No zone of {where} lies in the region. Check its CRS, or correct `zones`.")
     if zones.left_out:
         reasons = [f"{name} ({reason})" for name, reason in zones.left_out.items()]
         log.warning(f"Leaving out {len(reasons):,} zone(s) of {where}: {outlines.listing(reasons)}.")
@@ -257,7 +267,7 @@ def _zone_names(names: list[str], shapes: list[Shape], inside: set[int], reader:
     if twins and zone_names.names_groups(field, names, twins, rows):
         log.warning(
             f"{reader.where}: {field!r} names groups of shapes, so those of one name are merged into one zone. "
-            "Set region.merge_zones = true to confirm that, or region.zone_field to a field that tells them apart."
+            "Set `merge_zones` to true to confirm that, or `zone_field` to a field that tells them apart."
         )
         return names
     told = zone_names.told_apart(names, twins, inside)
@@ -267,7 +277,7 @@ def _zone_names(names: list[str], shapes: list[Shape], inside: set[int], reader:
         fields = ", ".join(map(repr, sorted(used)))
         notes.append(
             f"Zones that share a name are told apart by {fields}: {outlines.listing(renamed)}. "
-            "To merge them, set region.merge_zones = true."
+            "To merge them, set `merge_zones` to true."
         )
     if in_parts := zone_names.repeated([told[at] for at in sorted(inside)]):
         notes.append(f"Shapes of one name that no field tells apart are one zone: {outlines.listing(in_parts)}.")
@@ -284,7 +294,7 @@ def _given_names(shapes: list[Shape], inside: set[int], reader: ShapeReader) -> 
         if name == WHOLE_REGION:
             raise DroughtError(
                 f"{reader.where}: {each.place} is named {WHOLE_REGION!r}, which the area tables keep for their total. "
-                "Rename it, or set region.zone_field to another field."
+                "Rename it, or set `zone_field` to another field."
             )
         if not name.strip():
             name = each.place
@@ -294,7 +304,7 @@ def _given_names(shapes: list[Shape], inside: set[int], reader: ShapeReader) -> 
     if nameless:
         raise DroughtError(
             f"{reader.where} has no {reader.name_field!r} for {outlines.listing(nameless)}. "
-            "Give every zone one, or set region.zone_field to another field."
+            "Give every zone one, or set `zone_field` to another field."
         )
     return names
 
@@ -314,3 +324,51 @@ def read_place(given: Any, connection: Connection | None) -> BaseGeometry:
 
 def _is_box(given: Any) -> bool:
     return isinstance(given, list | tuple | np.ndarray) and len(given) == 4 and isinstance(given[0], Real)
+
+
+# --- The next administrative level inside a region, as zones.
+
+# Two sources of borders never quite agree, which leaves slivers of the neighbours inside.
+SLIVER_SHARE = 0.02
+
+
+class AdminZones(NamedTuple):
+    field: str
+    shapes: dict[str, BaseGeometry]
+
+    def to_geojson(self) -> dict[str, Any]:
+        features = [
+            {"type": "Feature", "properties": {self.field: name}, "geometry": shapely.geometry.mapping(shape)}
+            for name, shape in self.shapes.items()
+        ]
+        return {"type": "FeatureCollection", "features": features}
+
+
+def next_level(connection: Connection, outline: BaseGeometry, names: Mapping[str, Any] | None) -> AdminZones | None:
+    """A country's provinces, or the districts of provinces. Without `names`, the first level that parts the outline."""
+    levels = [(ADMIN_TABLE, PROVINCE), (DISTRICT_TABLE, DISTRICT)]
+    for asset, field in levels[1:] if names and names.get("provinces") else levels:
+        table = admin_units(connection, names, asset) if names else ee.FeatureCollection(asset)
+        table = table.filterBounds(ee.Geometry.Rectangle(list(outline.bounds), None, False))
+        if not 1 < connection.value(table.size()) <= MAX_ZONES:
+            continue
+        rows = ShapeReader(asset, outlines.DETAIL_METRES, connection, None, "", field).read(table)
+        areas = [(row, outlines.ground_of(row.geometry)) for row in rows]
+        inside = [
+            (row, area)
+            for row, area in areas
+            if area.intersection(outline).area > SLIVER_SHARE * min(area.area, outline.area)
+        ]
+        if len(inside) > 1:
+            return AdminZones(field, _told_apart(inside))
+    return None
+
+
+def _told_apart(units: list[tuple[Shape, BaseGeometry]]) -> dict[str, BaseGeometry]:
+    """By name. Two districts may share one, and would otherwise become one zone."""
+    names = [str(row.name or row.place) for row, _ in units]
+    twins = zone_names.find_twins(names, [row.fields for row, _ in units])
+    parts: dict[str, list[BaseGeometry]] = {}
+    for name, (_, area) in zip(zone_names.told_apart(names, twins, range(len(units))), units, strict=True):
+        parts.setdefault(name, []).append(area)
+    return {name: shapely.union_all(parts[name]) for name in sorted(parts)}

@@ -30,11 +30,11 @@ HEAVY = re.compile(
 CROWDED = re.compile("Too many concurrent aggregations")
 BUSY = re.compile("Too Many Requests|Quota exceeded|An internal error has occurred")
 
-LESS_AT_ONCE = "Lower engine.concurrency, or run the command again when the project's other work has finished."
+LESS_AT_ONCE = "Lower `concurrency`, or run the command again when the project's other work has finished."
 TRY_LATER = "Finished work is kept; run the command again later."
 ADVICE = {
-    "Reprojection output too large": "Use a source with larger pixels, or a finer region.resolution.",
-    "CRS of a map projection could not be parsed": 'Set region.crs to another, such as "EPSG:4326" or a UTM zone.',
+    "Reprojection output too large": "Use a source with larger pixels, or a finer `resolution`.",
+    "CRS of a map projection could not be parsed": 'Set `crs` to another, such as "EPSG:4326" or a UTM zone.',
     CROWDED.pattern: LESS_AT_ONCE,
 }
 
@@ -65,7 +65,7 @@ class TooSlow(TooHeavy):
     """No reply came in time, which may be the network's fault."""
 
     def __init__(self) -> None:
-        super().__init__("No reply came in time.", "Check the network, or raise engine.deadline_seconds.")
+        super().__init__("No reply came in time.", "Check the network, or raise `deadline_seconds`.")
 
     def advised(self, remedy: str) -> TooHeavy:
         return self

@@ -23,11 +23,11 @@ from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log, track
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.exports import NO_DATA
 from gee_drought.earthengine.identity import Identity, Versioned, identity_of
 from gee_drought.earthengine.images import Imager, number_list, over_range, placement
 from gee_drought.earthengine.pixels import month_stack, months_per_read, read_bands, read_block
 from gee_drought.earthengine.retries import ServiceError, TooHeavy
+from gee_drought.earthengine.tasks import NO_DATA
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE, LAST_TILE_SCALE
 
 FORMAT = 2
@@ -57,7 +57,7 @@ class Sampler:
     connection: Connection
     grid: Grid
     cache: Path
-    feeds: Mapping[str, Versioned] = field(default_factory=dict)
+    sources: Mapping[str, Versioned] = field(default_factory=dict)
     """The sources whose images' versions are part of what a cached chunk is."""
     packing_works: bool = True
 
@@ -68,13 +68,13 @@ class Sampler:
         months: Months,
         cells: NDArray,
         *,
-        reach: int = 0,
+        months_back: int = 0,
         label: str = "",
         chunk_months: int = CHUNK_MONTHS,
         identity: Identity | None = None,
     ) -> NDArray:
-        """(month, cell, band), NaN where masked or off the grid. A month's image reads `reach` earlier months too."""
-        identity = identity or identity_of(imager, self.feeds)
+        """(month, cell, band), NaN where masked or off the grid. An image also reads so many `months_back`."""
+        identity = identity or identity_of(imager, self.sources)
         inside = self.grid.holds(cells)
         distinct, position = np.unique(cells[inside], axis=0, return_inverse=True)
         chunks = [
@@ -85,7 +85,7 @@ class Sampler:
 
         # Before the threads begin, because the first to ask for a source's version has it screened.
         spans = dict.fromkeys(chunk.months for chunk in chunks)
-        made_from = {span: identity.over(span.with_earlier(reach)) for span in spans}
+        made_from = {span: identity.over(span.with_earlier(months_back)) for span in spans}
 
         def cached(chunk: Chunk) -> NDArray:
             name = fingerprint(made_from[chunk.months], self.grid, list(bands), str(chunk.months), chunk.cells.tolist())

@@ -36,4 +36,4 @@ def reduced(connection: Connection, reduction: Callable[[int], Any]) -> Any:
     try:
         return connection.value(reduction(LAST_TILE_SCALE))
     except TooHeavy as error:
-        raise error.advised("Use a coarser region.resolution or a smaller region.") from None
+        raise error.advised("Use a coarser `resolution` or a smaller region.") from None

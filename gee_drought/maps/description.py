@@ -1,22 +1,22 @@
 """What is known of some maps beside their pixels."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from gee_drought.core.classes import CLASS_CUTS
+from gee_drought.core.classes import CLASS_THRESHOLDS, fixed_thresholds
 from gee_drought.core.quantity import Quantity
-from gee_drought.training.calibration import fixed_cuts
 
-GENERATED, NOT_VALIDATED = " (generated data)", " (not validated locally)"
+OUTLOOK, GENERATED, NOT_VALIDATED = "Outlook of ", " (generated data)", " (not validated locally)"
 
 
 @dataclass(frozen=True, eq=False)
 class Description:
     quantity: Quantity
-    cuts: list[list[float]] | None
+    thresholds: list[list[float]] | None
     """As in Calibration. None where the maps do not say."""
     model: str = ""
     model_id: str = ""
@@ -29,20 +29,32 @@ class Description:
     sites: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["name", "lon", "lat"], dtype=float))
     observed: pd.DataFrame = field(default_factory=pd.DataFrame)
     """What the stations measured, by month and station."""
+    lead: int | tuple[int, ...] = 0
+    """How many months an outlook looks ahead. One of several leads has the bands of each."""
+    trained_until: pd.Period | None = None
+    trained_apart: Mapping[pd.Period, bool] = field(default_factory=dict)
+    """For maps that another model may have made: whether that one was trained on their month."""
+
+    def was_trained_on(self, month: pd.Period) -> bool:
+        return self.trained_apart.get(month, self.trained_until is not None and month <= self.trained_until)
 
     @property
-    def fixed_cuts(self) -> tuple[float, ...] | None:
-        return fixed_cuts(self.cuts)
+    def leads(self) -> tuple[int, ...]:
+        return self.lead if isinstance(self.lead, tuple) else (self.lead,) if self.lead else ()
 
     @property
-    def station_cuts(self) -> tuple[float, ...] | None:
-        """Calibrated cuts are for the map alone. The stations keep the usual ones."""
-        return self.fixed_cuts or (CLASS_CUTS["standard"] if self.quantity.is_standardised else None)
+    def fixed_thresholds(self) -> tuple[float, ...] | None:
+        return fixed_thresholds(self.thresholds)
+
+    @property
+    def station_thresholds(self) -> tuple[float, ...] | None:
+        """Calibrated thresholds are for the map alone. The stations keep the usual ones."""
+        return self.fixed_thresholds or (CLASS_THRESHOLDS["standard"] if self.quantity.is_standardised else None)
 
     @property
     def heading(self) -> str:
         notes = ("" if self.is_validated else NOT_VALIDATED) + (GENERATED if self.is_generated else "")
-        return (self.title or str(self.quantity)) + notes
+        return (OUTLOOK if self.lead else "") + (self.title or str(self.quantity)) + notes
 
     def observed_in(self, month: pd.Period) -> pd.Series:
         return self.observed.reindex(index=[month], columns=self.sites.index).iloc[0].astype(float)
@@ -56,5 +68,6 @@ class Description:
             "validated": int(self.is_validated),
             "quantity": self.quantity.stem,
             "standardised": int(self.quantity.is_standardised),
-            f"class_cuts{self.quantity.suffix}": json.dumps(self.cuts),
+            f"class_cuts{self.quantity.suffix}": json.dumps(self.thresholds),
+            **({"lead": self.lead} if self.lead and isinstance(self.lead, int) else {}),
         }

@@ -4,7 +4,6 @@ They are counted once for each of the region's `Pieces`, on their source's own g
 which class each cell is. So nobody moves to another cell, and zones that tile the region add up to it in every class.
 """
 
-from collections.abc import Sequence
 from functools import cached_property, partial
 
 import ee
@@ -16,15 +15,17 @@ from gee_drought.core.classes import CLASS_NAMES, drought_class
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.progress import log
 from gee_drought.earthengine import shape_sums, tasks
-from gee_drought.earthengine.exports import table_export
 from gee_drought.earthengine.pixels import read_all
-from gee_drought.earthengine.region import Region
 from gee_drought.earthengine.shape_sums import Summand
+from gee_drought.earthengine.tasks import table_export
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
+from gee_drought.maps.backends import in_chunks
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.pieces import Pieces
-from gee_drought.maps.zone_series import VALUES_IN_MEMORY
-from gee_drought.predictors.exposure_layers import GHSL, ExposureLayers
+from gee_drought.predictors.predictors import Predictors
+from gee_drought.sources.catalog import LAND_COVER_SOURCE
+from gee_drought.sources.exposure import GHSL, GHSL_YEAR, ExposureLayers, ExposureSources
+from gee_drought.sources.source import Source
 
 UNMAPPED = "unmapped"
 """Those on cells without a map, such as a coast that a source lacks."""
@@ -36,30 +37,105 @@ def class_names(maps: Maps) -> list[str]:
     return [*CLASS_NAMES, *(["dry_season"] if maps.about.quantity.hides_dry_season else []), UNMAPPED]
 
 
-def classes_of(maps: Maps, months: Sequence[pd.Period]) -> NDArray:
+def classes_of(maps: Maps) -> NDArray:
     """By month, row and column: the position of each cell's class in `class_names`."""
-    home, cuts, names = maps.summed_home, maps.about.fixed_cuts, class_names(maps)
-    values = home.layers(months, "spei" if cuts else "drought_class")
-    classes = np.where(np.isnan(values), names.index(UNMAPPED), drought_class(values, cuts) if cuts else values)
+    thresholds, names = maps.about.fixed_thresholds, class_names(maps)
+    values = maps.layers("spei" if thresholds else "drought_class")
+    classes = np.where(
+        np.isnan(values), names.index(UNMAPPED), drought_class(values, thresholds) if thresholds else values
+    )
     if "dry_season" in names:
-        classes[home.layers(months, "dry_season") == 1] = names.index("dry_season")
+        classes[maps.layers("dry_season") == 1] = names.index("dry_season")
     return classes.astype(np.int8)
 
 
 class Exposure:
-    def __init__(self, layers: ExposureLayers, region: Region) -> None:
-        self.layers, self.region, self.connection = layers, region, layers.connection
+    """The people, and the hectares of cropland and grassland, in a region's zones.
+
+    The first table starts a few batch tasks, which count them once. Each is counted if there is a source for it.
+
+    Parameters
+    ----------
+    predictors
+        They give the region, and any land cover. Without one, MODIS is taken.
+    population
+        A `Source` of people in each pixel, with `cadence="static"`. By default, GHSL.
+    population_year
+        Of a source that has several. For GHSL the default is 2025.
+    people, hectares
+        False leaves that count out.
+
+    Examples
+    --------
+    >>> import gee_drought as gd
+    >>> table = gd.Exposure(predictors).table(model.predict("2018-07"))  # as in the example of DroughtModel
+    >>> table.columns.tolist()
+    ['month', 'zone', 'class', 'people', 'cropland_ha', 'grassland_ha']
+    """
+
+    def __init__(
+        self,
+        predictors: Predictors,
+        population: Source | None = None,
+        *,
+        population_year: int | None = None,
+        people: bool | None = None,
+        hectares: bool | None = None,
+    ) -> None:
+        self.connection, self.region = predictors.connection, predictors.region
+        has_catalog = self.connection.has_catalog
+        of_people = population or (GHSL if has_catalog else None)
+        of_land = predictors.sources.get("landcover") or (Source(LAND_COVER_SOURCE) if has_catalog else None)
+        if (people and not of_people) or (hectares and not of_land):
+            raise DroughtError(
+                "The offline engine has no catalog. To count people, give a population; "
+                "for hectares, give a source of landcover."
+            )
+        self._sources = ExposureSources(
+            population=None if people is False else of_people,
+            population_year=population_year or (None if population else GHSL_YEAR),
+            land_cover=None if hectares is False else of_land,
+            land_cover_year=predictors.land_cover_year,
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._sources.population or self._sources.land_cover)
+
+    @cached_property
+    def layers(self) -> ExposureLayers:
+        """The counts on the region's grid."""
+        return ExposureLayers(self.connection, self.region.grid, self._sources)
 
     @cached_property
     def exports(self) -> list[tasks.Export]:
+        """Those that store the counts."""
         return [self.layers.export, *self._counts]
 
-    def table(self, maps: Maps, months: Sequence[pd.Period]) -> pd.DataFrame:
-        """A line for each month, zone and class."""
-        step = max(1, VALUES_IN_MEMORY // self.region.inside.size)
+    def table(self, maps: Maps) -> pd.DataFrame:
+        """Count them by drought class.
+
+        Parameters
+        ----------
+        maps
+            On the grid of the predictors.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The lines of exposure.csv: one for each month, zone and class.
+        """
+        if not self:
+            raise DroughtError("There is nothing to count. Give a population, or a source of landcover.")
+        if (
+            not maps.grid.has_cells_of(self.region.grid)
+            or maps.about.quantity.name not in maps.bands
+            or maps.about.lead
+        ):
+            raise DroughtError(f"{maps} are no maps of drought on the grid of these predictors, so nobody is counted.")
+        months = maps.months
         sums: dict[str, list[NDArray]] = {name: [] for name in self._amounts}
-        for start in range(0, len(months), step):
-            for classes in classes_of(maps, months[start : start + step]):
+        for chunk in in_chunks(months, maps.grid):
+            for classes in classes_of(maps.select(list(chunk))):
                 for name, amounts in self._amounts.items():
                     sums[name].append(self._pieces.by_zone_and_class(amounts, classes, len(class_names(maps))))
         labels = [list(map(str, months)), list(self.region.whole_and_zones), class_names(maps)]
@@ -108,13 +184,13 @@ class Exposure:
         assert people
         if not by_zone[0] and people.is_file:
             raise DroughtError(
-                f"exposure.population: {people.label} has nobody in the region. "
+                f"The population {people.label} has nobody in the region. "
                 f"It covers {people.extent}. Check the file and its CRS."
             )
         empty = [name for name, count in zip(self.region.whole_and_zones, by_zone, strict=True) if not count]
-        if empty and self.layers.sources.population is not GHSL:
+        if empty and self.layers.given.population is not GHSL:
             log.warning(
-                f"exposure.population has nobody in {len(empty)} zone(s), such as {empty[0]}. "
+                f"The population has nobody in {len(empty)} zone(s), such as {empty[0]}. "
                 f"Check that {people.label} covers the whole region."
             )
 

@@ -18,7 +18,7 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic
 from gee_drought.core.grid import Block, Grid, Tile, crs_name
 from gee_drought.core.months import ANY_MONTH
-from gee_drought.earthengine.exports import NO_DATA
+from gee_drought.earthengine.tasks import NO_DATA
 
 SUFFIXES = (".tif", ".tiff")
 NO_CLASS = 255
@@ -36,7 +36,7 @@ def _cloud_optimized(path: Path, **profile: Any) -> Iterator[Any]:
         )
 
 
-class Layer(NamedTuple):
+class Bands(NamedTuple):
     bands: Sequence[str]
     blocks: Iterable[Block]
 
@@ -47,7 +47,7 @@ class Header(NamedTuple):
     grid: Grid
 
 
-def write(path: Path, grid: Grid, layers: Sequence[Layer], about: dict[str, Any]) -> None:
+def write(path: Path, grid: Grid, layers: Sequence[Bands], about: dict[str, Any]) -> None:
     """One month."""
     names = [name for layer in layers for name in layer.bands]
     profile = {
@@ -71,7 +71,7 @@ def update_tags(path: Path, about: dict[str, Any]) -> None:
     names, tags, grid = header(path)
     whole = grid.whole()
     block = Block(ANY_MONTH, whole.rows, whole.columns, read(path, names, whole)[np.newaxis])
-    write(path, grid, [Layer(names, [block])], tags | about)
+    write(path, grid, [Bands(names, [block])], tags | about)
 
 
 def write_classes(path: Path, source: Path, band: str) -> None:

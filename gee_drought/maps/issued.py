@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,12 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import check_format
 from gee_drought.core.grid import Block, Grid, Tile, crs_name
 from gee_drought.core.months import Months
-from gee_drought.core.quantity import LATER_BANDS, LEADS, MAP_BANDS, Quantity
+from gee_drought.core.quantity import LEADS, MAP_BANDS, OUTLOOK_BANDS, Quantity, Scale, at_lead
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.pixels import read_blocks, read_image
 from gee_drought.maps import geotiff
+from gee_drought.maps.backends import Backend, ByMonth, joined
 from gee_drought.maps.description import Description
-from gee_drought.maps.homes import Home, ServerHome
 
 FORMAT = 3
 STEM = re.compile(r"(.*?)(?:_(\d+))?")
@@ -56,21 +55,28 @@ class IssuedMap:
         grid = _grid(bands[0]["grid"]) if bands and "grid" in bands[0] else None
         return cls(month, asset, [band["id"] for band in bands], assets.rejoined(record.get("properties", {})), grid)
 
+    def update(self, connection: Connection, about: dict[str, Any]) -> None:
+        """Change some of the properties that are stored with it."""
+        if isinstance(self.place, Path):
+            geotiff.update_tags(self.place, about)
+        else:
+            assets.set_properties(connection, self.place, about, [])
+
     @property
     def quantities(self) -> list[Quantity]:
-        """Each has its bands in a row, of which the second is `lower`."""
+        """A map of a series has the bands of each scale in a row, of which the second is `lower`."""
         stems = [band for band, after in pairwise(self.bands) if re.fullmatch(r"lower(_\d+)?", after)]
-        if self.bands[1:2] == ["lower"]:
-            # A downloaded map of one scale has that in its tags, or before those in its file's name.
-            in_name = re.match(r"spei_\d+", Path(self.place).name)
-            stems = [self.about.get("quantity") or (in_name[0] if in_name else stems[0])]
+        # An exported map has its one scale in its tags or, in version 1, in its file's name.
+        in_name = re.match(r"spei_\d+", Path(self.place).name)
+        if stated := self.about.get("quantity") or (in_name and in_name[0]):
+            stems = [stated]
         is_standardised = bool(int(self.about.get("standardised", 1)))
         parts = (STEM.fullmatch(stem) for stem in stems)
         return [Quantity(part[1], int(part[2]) if part[2] else None, is_standardised) for part in parts if part]
 
     @property
-    def scales(self) -> list[int]:
-        return sorted(quantity.scale for quantity in self.quantities if quantity.scale)
+    def scales(self) -> list[Scale]:
+        return [quantity.scale for quantity in self.quantities]
 
     @property
     def is_provisional(self) -> bool:
@@ -86,35 +92,33 @@ class IssuedMap:
         """When the month's first map was made, as ISO text. Empty where that is not recorded."""
         return str(self.about.get("first_issued", self.about.get("issued", "")))
 
-    def reported(self, scale: int) -> int:
+    def reported(self, scale: Scale) -> int:
         """How many stations corrected this scale. 0 where the map does not say."""
         return int(self.about.get(f"stations_reported_{scale}", 0))
 
-    def bands_of(self, quantity: Quantity) -> list[str]:
-        """The first so many of MAP_BANDS, since earlier formats lack the last."""
-        wanted = quantity.bands if "lower" in self.bands else quantity.scaled_bands
-        return [
-            name for band, name in zip(MAP_BANDS, wanted, strict=True) if band not in LATER_BANDS or name in self.bands
-        ]
+    def stored_names(self, quantity: Quantity, lead: int | tuple[int, ...] = 0) -> dict[str, str]:
+        """For each band that it has. Earlier formats lack some, and a download has no scale in its names."""
+        if isinstance(lead, tuple):
+            names = {at_lead(band, each): quantity.stored(band, each) for each in lead for band in OUTLOOK_BANDS}
+        elif quantity.stored("spei") in self.bands:
+            names = {band: quantity.stored(band) for band in MAP_BANDS}
+        else:
+            names = {band: quantity.shown(band) for band in MAP_BANDS}
+        return {band: name for band, name in names.items() if name in self.bands}
 
-    def leads(self, quantity: Quantity) -> list[int]:
+    def leads(self, quantity: Quantity) -> tuple[int, ...]:
         """Those of the outlook that was issued with it."""
-        return [lead for lead in LEADS if quantity.outlook_bands([lead])[0] in self.bands]
-
-    def read(self, connection: Connection, grid: Grid, band: str) -> NDArray:
-        """One band by its stored name."""
-        if isinstance(self.place, Path):
-            return geotiff.read(self.place, [band], grid.whole())[0]
-        return read_image(connection, ee.Image(self.place).select([band]), grid)
+        return tuple(lead for lead in LEADS if quantity.stored("spei", lead) in self.bands)
 
     def description(self, quantity: Quantity) -> Description:
         return Description(
             quantity,
-            cuts=json.loads(self.about.get(f"class_cuts{quantity.suffix}", "null")),
+            thresholds=json.loads(self.about.get(f"class_cuts{quantity.suffix}", "null")),
             model=self.about.get("model", ""),
             model_id=self.about.get("model_id", ""),
             is_generated=bool(int(self.about.get("generated", 0))),
             is_validated=bool(int(self.about.get("validated", 1))),
+            lead=int(self.about.get("lead", 0)),
         )
 
 
@@ -126,68 +130,51 @@ def _grid(described: dict[str, Any]) -> Grid:
     return Grid(crs, corner["scaleX"], west, north, size["width"], size["height"])
 
 
-class IssuedAssets(ServerHome):
-    is_stored = True
-
-    def __init__(
-        self, connection: Connection, grid: Grid, quantity: Quantity, maps: Mapping[pd.Period, IssuedMap]
-    ) -> None:
-        self.connection, self.grid, self.quantity, self.maps = connection, grid, quantity, maps
-        self.months = sorted(maps)
+class _Assets(ByMonth):
+    def __init__(self, connection: Connection, grid: Grid, maps: list[IssuedMap], names: dict[str, str]) -> None:
+        self.connection, self.grid, self.names = connection, grid, names
+        self.places = {each.month: each.place for each in maps}
+        self.months, self.bands = list(self.places), list(names)
 
     def image(self, month: pd.Period) -> ee.Image:
-        issued = self.maps[month]
-        stored = issued.bands_of(self.quantity)
-        image = ee.Image(issued.place).select(stored, list(MAP_BANDS[: len(stored)]))
-        if absent := list(MAP_BANDS[len(stored) :]):
-            image = image.addBands(ee.Image.constant([0] * len(absent)).toFloat().updateMask(0).rename(absent))
-        return image
-
-    def blocks(self, months: Months, part: Tile) -> Iterator[Block]:
-        return read_blocks(self.connection, self._on_date, MAP_BANDS, months, part.grid)
+        return ee.Image(self.places[month]).select(list(self.names.values()), list(self.bands))
 
     def band(self, month: pd.Period, name: str, stride: int = 1) -> NDArray:
-        return read_image(self.connection, self.image(month).select([name]), self.grid.coarsened(stride))
-
-    def _on_date(self, date: ee.Date, months: Months) -> ee.Image:
-        by_month = ee.Dictionary({str(month): self.image(month) for month in months})
-        return ee.Image(by_month.get(date.format("yyyy-MM")))
+        return self.layers([month], name, stride)[0]
 
 
-class IssuedFiles(Home):
-    """Some of the months may be assets, where a series has had models of both kinds."""
+class _Files(Backend):
+    def __init__(self, grid: Grid, maps: list[IssuedMap], names: dict[str, str]) -> None:
+        self.grid, self.names, self.places = grid, names, {each.month: Path(each.place) for each in maps}
+        self.months, self.bands = list(self.places), list(names)
 
-    def __init__(
-        self, grid: Grid, quantity: Quantity, maps: Mapping[pd.Period, IssuedMap], assets: IssuedAssets | None
-    ) -> None:
-        self.grid, self.quantity, self.maps, self.assets = grid, quantity, maps, assets
-        self.months = sorted(maps)
-
-    def blocks(self, months: Months, part: Tile) -> Iterator[Block]:
+    def own_blocks(self, months: Months, bands: Sequence[str], part: Tile) -> Iterator[Block]:
         whole = part.grid.whole()
         for month in months:
-            issued = self.maps[month]
-            if isinstance(issued.place, Path):
-                values = geotiff.read(issued.place, issued.bands_of(self.quantity), part)
-                values = np.pad(values, [(0, len(MAP_BANDS) - len(values)), (0, 0), (0, 0)], constant_values=np.nan)
-                yield Block(Months.only(month), whole.rows, whole.columns, values[np.newaxis])
-            elif self.assets:
-                yield from self.assets.blocks(Months.only(month), part)
+            values = geotiff.read(self.places[month], [self.names[band] for band in bands], part)
+            yield Block(Months.only(month), whole.rows, whole.columns, values[np.newaxis])
 
 
-def home_of(
-    connection: Connection | None, grid: Grid, quantity: Quantity, issued: Mapping[pd.Period, IssuedMap]
-) -> Home:
-    """Of those maps that have the quantity."""
-    maps = {month: each for month, each in issued.items() if quantity in each.quantities}
-    for each in maps.values():
-        if each.grid and not _is_same_grid(each.grid, grid):
+def backend_of(
+    connection: Connection | None,
+    grid: Grid,
+    quantity: Quantity,
+    maps: Iterable[IssuedMap],
+    lead: int | tuple[int, ...] = 0,
+) -> Backend:
+    """They must all have the quantity. A series may have had models that map on the server and others that do not."""
+    in_order = sorted(maps, key=lambda each: each.month)
+    backends: list[Backend] = []
+    for each in in_order:
+        if each.grid and not each.grid.has_cells_of(grid):
             raise DroughtError(f"{each.place} is on another grid than the newest map beside it. Keep the two apart.")
-    on_server = {month: each for month, each in maps.items() if not isinstance(each.place, Path)}
-    stored = IssuedAssets(connection, grid, quantity, on_server) if connection and on_server else None
-    return stored if stored and len(on_server) == len(maps) else IssuedFiles(grid, quantity, maps, stored)
 
+    def form(each: IssuedMap) -> tuple[bool, dict[str, str]]:
+        return isinstance(each.place, Path), each.stored_names(quantity, lead)
 
-def _is_same_grid(first: Grid, second: Grid) -> bool:
-    is_same_size = (first.width, first.height) == (second.width, second.height)
-    return is_same_size and np.allclose(first.bounds, second.bounds, rtol=0, atol=first.resolution / 100)
+    for (are_files, names), alike in groupby(in_order, form):
+        if connection and not are_files:
+            backends.append(_Assets(connection, grid, list(alike), names))
+        else:
+            backends.append(_Files(grid, list(alike), names))
+    return joined(backends, MAP_BANDS if "lower" in backends[-1].bands else None)

@@ -2,37 +2,42 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import ee
+import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
+from gee_drought.core.classes import marked
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.files import refuse_overwrite
+from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months, parse_month
-from gee_drought.core.progress import track
-from gee_drought.core.quantity import MAP_BANDS
+from gee_drought.core.quantity import OUTLOOK_BANDS, at_lead
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.exports import is_remote
 from gee_drought.earthengine.images import on_grid
 from gee_drought.earthengine.region import WHOLE_REGION, Region, read_place
-from gee_drought.earthengine.tasks import Outcome
+from gee_drought.earthengine.tasks import Outcome, is_remote
 from gee_drought.earthengine.vector_files import transformed
-from gee_drought.maps import map_exports, map_layers, netcdf, zonal
+from gee_drought.maps import areas, exports, history, netcdf, zonal
+from gee_drought.maps.backends import Backend, InMemory, ServerBackend, in_assets, joined, renamed
 from gee_drought.maps.description import Description
-from gee_drought.maps.homes import Home, InMemory, ServerHome
-from gee_drought.maps.joined_homes import joined
-from gee_drought.maps.opening import open_home
+from gee_drought.maps.opening import open_backend
+from gee_drought.maps.plotting.layers import explore
+from gee_drought.maps.zonal import ZoneSums
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from gee_drought.maps.pictures import Painter
+    from gee_drought.maps.plotting.pictures import Painter
 
 MAX_BYTES_IN_MEMORY = 4 * 2**30
 MOST_PANELS = 36
@@ -41,21 +46,23 @@ MOST_PANELS = 36
 class Maps:
     """Monthly maps of one index at one scale, on the server or on disk.
 
-    You get them from `DroughtModel.predict`, `Study.maps`, `Study.series` or `Maps.open`. Each month has nine bands:
-    the index (`spei`), `lower` and `upper` (its 80% interval), `drought_class` (0 to 4), `flags`, then
-    `p_moderate`, `p_severe` and `p_extreme`, which are the probabilities of that class or a worse one, and
-    `dry_season`. That is 1 where the normal rain is under 5 mm a month. A map of SPI has no index or class there.
+    You get them from `DroughtModel.predict`, `DroughtModel.history`, `Monitor.series`, `Study.maps` or `Maps.open`.
+    A map has nine bands: the index (`spei`), `lower` and `upper` (its 80% interval), `drought_class` (0 to 4),
+    `flags`, then `p_moderate`, `p_severe` and `p_extreme`, which are the probabilities of that class or a worse one,
+    and `dry_season`. That is 1 where the normal rain is under 5 mm a month. A map of SPI has no index or class there.
+
+    A history, an outlook and `ranks` have other `bands`. The months of an outlook are the last observed ones.
 
     Parameters
     ----------
-    home
+    backend
         Where the pixels are read from.
     about
         What they are of, and what made them.
     region
         The outline and the zones of the area tables. By default, the whole grid.
     server
-        The same maps on the server, where `home` is a copy on this machine.
+        The same maps on the server, where `backend` is a copy on this machine.
     connection
         For the land cover.
 
@@ -82,19 +89,19 @@ class Maps:
 
     def __init__(
         self,
-        home: Home,
+        backend: Backend,
         about: Description,
         region: Region | None = None,
         *,
-        server: ServerHome | None = None,
+        server: ServerBackend | None = None,
         connection: Connection | None = None,
     ) -> None:
-        self.home, self.about, self.months = home, about, list(home.months)
-        self.server = home if isinstance(home, ServerHome) else server
-        self._connection = connection or (self.server.connection if self.server else None)
+        self._backend, self.about, self.months = backend, about, list(backend.months)
+        self._server = backend if isinstance(backend, ServerBackend) else server
+        self._connection = connection or (self._server.connection if self._server else None)
         self._region = region
-        self.past: Callable[[], Sequence[Home]] = list
-        """The history before these maps, which their area tables look back into. It is found when they ask."""
+        self._history: Callable[[], Maps | None] = lambda: None
+        self._zone_sums: dict[str | None, ZoneSums] = {}
 
     @classmethod
     def open(
@@ -122,35 +129,90 @@ class Maps:
         -------
         Maps
         """
-        return cls(*open_home(where, scale, connection), region)
+        return cls(*open_backend(where, scale, connection), region)
 
     def __len__(self) -> int:
         return len(self.months)
 
     def __repr__(self) -> str:
-        span, place = Months(self.months[0], self.months[-1]), "on the server" if self.server else "on this machine"
-        return f"<Maps of {self.about.quantity}, {span}, {place}>"
+        place = "on the server" if self._server else "on this machine"
+        ahead = f", {', '.join(map(str, self.about.leads))} month(s) ahead of" if self.about.lead else ","
+        return f"<Maps of {self.about.quantity}{ahead} {Months(self.months[0], self.months[-1])}, {place}>"
 
-    def select(self, months: Any) -> "Maps":
-        """Some of the months. Their area tables still look back to the earlier ones.
+    @property
+    def bands(self) -> list[str]:
+        """The names of the bands."""
+        return list(map(self.about.quantity.shown, netcdf.variables(self.about, self._backend.bands)))
+
+    @property
+    def grid(self) -> Grid:
+        """The cells."""
+        return self._backend.grid
+
+    @property
+    def is_on_server(self) -> bool:
+        """Whether `to_ee` can give them."""
+        return self._server is not None
+
+    @cached_property
+    def region(self) -> Region:
+        """The outline and the zones."""
+        if self._region:
+            return self._region
+        edge = shapely.segmentize(shapely.box(*self.grid.bounds), self.grid.resolution)
+        return Region(transformed(edge, self.grid.crs, "EPSG:4326"), self.grid.resolution, crs=self.grid.crs)
+
+    def select(self, months: Any = None, *, lead: int | None = None) -> "Maps":
+        """Some of the months, or one lead of an outlook. Their tables still look back to the earlier months.
 
         Parameters
         ----------
         months
             Such as "2018-07" or "2018-01:2018-12", or a list of single months.
+        lead
+            Of an outlook that has several.
 
         Returns
         -------
         Maps
         """
+        chosen = copy.copy(self) if lead is None else self._at_lead(lead)
+        if months is None:
+            return chosen
         is_listed = isinstance(months, list | pd.Index)
         wanted = list(map(parse_month, months)) if is_listed else Months.parse(months)
-        chosen = copy.copy(self)
         chosen.months = sorted(set(self.months).intersection(wanted))
         if not chosen.months:
             asked = ", ".join(map(str, wanted)) if is_listed else wanted
             raise DroughtError(f"There is no map of {asked} among these: {self.months[0]} to {self.months[-1]}.")
         return chosen
+
+    def with_history(self, history: "Maps | Callable[[], Maps | None] | None") -> "Maps":
+        """The same maps, whose tables, events and ranks look back into a history.
+
+        Parameters
+        ----------
+        history
+            From `DroughtModel.history`. A function that gives it is called when the history is first needed.
+
+        Returns
+        -------
+        Maps
+        """
+        maps = copy.copy(self)
+        maps._history = history if callable(history) else lambda: history
+        vars(maps).pop("record", None)
+        return maps
+
+    @cached_property
+    def record(self) -> "Maps":
+        """Every month that these maps and their history have. Where both have one, it is this map."""
+        past, own = self._history(), (self._server and in_assets(self._server)) or self._backend
+        if past and (
+            self.about.lead or past.about.quantity != self.about.quantity or not past.grid.has_cells_of(self.grid)
+        ):
+            raise DroughtError(f"{past} is no history of {self}. It needs the same index, scale and grid.")
+        return self._alike(joined([past.record._backend, own]) if past else own, self.about)
 
     def to_xarray(self) -> xr.Dataset:
         """The pixels. A file is opened lazily. Others are computed or downloaded once, and kept in memory.
@@ -158,23 +220,24 @@ class Maps:
         Returns
         -------
         xarray.Dataset
-            The bands by `time`, `y` and `x`, missing where there is no map.
+            The bands by `time`, `y` and `x`, missing where there is no map. Several leads are by `lead` too.
         """
-        times = pd.PeriodIndex(self.months).to_timestamp()
-        if isinstance(self.home, netcdf.NetcdfHome):
-            return self.home.dataset() if self.months == self.home.months else self.home.dataset().sel(time=times)
-        grid = self.home.grid
-        if len(self) * len(MAP_BANDS) * grid.width * grid.height * 4 > MAX_BYTES_IN_MEMORY:
+        backend, about, times = self._backend, self.about, pd.PeriodIndex(self.months).to_timestamp()
+        if isinstance(backend, netcdf.NetcdfFile):
+            return backend.dataset() if self.months == backend.months else backend.dataset().sel(time=times)
+        if len(self) * len(backend.bands) * self.grid.width * self.grid.height * 4 > MAX_BYTES_IN_MEMORY:
             raise DroughtError('These maps would take over 4 GiB. Select fewer months, or export them to a ".nc" file.')
-        values = self.home.read(self.months, grid.whole())
-        if self.months == self.home.months:
-            self.home = InMemory(grid, self.months, values.copy())
-        bands = {
-            name: (("time", "y", "x"), values[:, at], attributes)
-            for at, (name, attributes) in enumerate(netcdf.variable_attributes(self.about.quantity).items())
-        }
-        coordinates = {"time": times, "y": grid.y, "x": grid.x, "crs": ((), 0, netcdf.crs_attributes(grid))}
-        return xr.Dataset(bands, coordinates, netcdf.file_attributes(self.about))
+        values = backend.read(self.months, backend.bands)
+        if self.months == backend.months:
+            self._backend = InMemory(self.grid, self.months, values.copy(), backend.bands)
+        dimensions, layers = netcdf.dimensions(about), {}
+        for band, positions in netcdf.variables(about, backend.bands).items():
+            layer = values[:, positions if "lead" in dimensions else positions[0]]
+            layers[about.quantity.shown(band)] = dimensions, layer, netcdf.variable_attributes(about.quantity, band)
+        crs = (), 0, netcdf.crs_attributes(self.grid)
+        coordinates: dict[str, Any] = {"time": times, "y": self.grid.y, "x": self.grid.x, "crs": crs}
+        coordinates |= {"lead": np.array(about.lead)} if about.lead else {}
+        return xr.Dataset(layers, coordinates, netcdf.file_attributes(about))
 
     def to_ee(self) -> ee.ImageCollection:
         """The maps for your own Earth Engine code. Maps that exist only on this machine are refused.
@@ -233,10 +296,60 @@ class Maps:
         dict of pandas.DataFrame
             `area_by_class`, `class_change` and `months_in_drought`.
         """
-        keep = zonal.cover_mask(self.about, land_cover, self._connection, self.region)
-        past = self.past()
-        home, zones = joined([*past, self.summed_home]) if past else self.summed_home, self.region.whole_and_zones
-        return zonal.tables(home, self.about, self.months, zones, land_cover, keep, self._connection)
+        record = self._with_index()
+        sums = areas.summed(self.zone_sums(land_cover), record._backend, self.about.fixed_thresholds, self.months)
+        return areas.tables(sums, self.months, list(self.region.whole_and_zones), land_cover, self.about.quantity)
+
+    def history_table(self, land_cover: str | None = None) -> pd.DataFrame:
+        """A few figures for each month and zone. It is much cheaper than `areas`, and so suits a long record.
+
+        Parameters
+        ----------
+        land_cover
+            As for `areas`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The lines of history.csv: the `mean` of the index, and the percent in each class or a worse one.
+        """
+        zones = list(self.region.whole_and_zones)
+        return history.table(self.zone_sums(land_cover), self._with_index()._backend, self.about, self.months, zones)
+
+    def events(self, land_cover: str | None = None) -> pd.DataFrame:
+        """Each zone's droughts up to the last of these months, with those of any history.
+
+        Parameters
+        ----------
+        land_cover
+            As for `areas`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The lines of events.csv. An event is an unbroken run of months whose mean is in mild drought or worse.
+        """
+        record = self._with_index()
+        so_far = record.select((record.months[0], self.months[-1]))
+        return history.events_of(so_far.history_table(land_cover), self.about, self.months[-1])
+
+    def ranks(self, month: Any = None) -> "Maps":
+        """Where each cell stands in one month, among the earlier maps and any history.
+
+        Parameters
+        ----------
+        month
+            By default, the newest.
+
+        Returns
+        -------
+        Maps
+            With the bands `rank` (1 is the driest such month), `years` (how many it is among), `months_in_drought`,
+            `start_is_known` and `dry_season`.
+        """
+        (chosen,) = self.select(self.months[-1] if month is None else parse_month(month)).months
+        ranked = history.ranks(self._with_index()._backend, self.about.fixed_thresholds, chosen)
+        return self._alike(ranked, replace(self.about, title=f"Standing of {self.about.quantity}"))
 
     def series(self, place: Any = None, band: str | None = None) -> pd.Series:
         """One value a month, at a point or as the mean of an area.
@@ -247,26 +360,17 @@ class Maps:
             `(longitude, latitude)`, the name of one of the region's zones, or a shape in any form that `Region` takes.
             By default, the whole region.
         band
-            By default, the index.
+            By default, the first, which is the index.
 
         Returns
         -------
         pandas.Series
             By the first day of each month. A mean weighs each cell that has a value by its area inside the shape.
         """
-        inner = self._band(band or self.about.quantity.name)
-        if place is None or (isinstance(place, str) and place == WHOLE_REGION):
-            shape = self.region.outline
-        elif isinstance(place, str):
-            shape = self._zone(place)
-        else:
-            shape = read_place(place, self._connection)
-        if isinstance(shape, shapely.Point):
-            values = zonal.at_point(self.home, self.months, shape.x, shape.y, inner)
-        else:
-            values = zonal.zone_means(self.home, self.months, shape, inner)
+        name = band or self.bands[0]
+        values = zonal.at_place(self._backend, self.months, self._shape(place), self._band(name))
         times = pd.PeriodIndex(self.months, name="time").to_timestamp()
-        return pd.Series(values, times, float, name=band or self.about.quantity.name)
+        return pd.Series(values, times, float, name=name)
 
     def export(self, to: str | Path, *, overwrite: bool = False, wait: bool = True) -> list[Outcome]:
         """Write the maps to disk, or have the server export them.
@@ -289,18 +393,21 @@ class Maps:
         target = str(to).rstrip("/")
         if not is_remote(target):
             target = str(Path(target).expanduser())
-        if map_exports.is_netcdf(target):
+        if exports.is_netcdf(target):
             refuse_overwrite(Path(target), overwrite)
-            blocks = track(self.home.all_blocks(self.months), f"Mapping {self.about.quantity}")
-            netcdf.write(Path(target), self.home.grid, self.months, blocks, self.about)
+            netcdf.write(Path(target), self._backend, self.months, self.about)
             return [Outcome(target, "done")]
-        home = (self.server if is_remote(target) else None) or self.home
-        maps = [map_exports.OneMap(home, self.about, month) for month in self.months]
-        outcomes = map_exports.export_maps(maps, target, overwrite, wait)
+        if isinstance(self.about.lead, tuple):
+            raise DroughtError(
+                "An outlook of several leads goes to a .nc file. For an image, choose one with `select`."
+            )
+        backend = (self._server if is_remote(target) else None) or self._backend
+        maps = [exports.OneMap(backend, self.about, month) for month in self.months]
+        outcomes = exports.export_maps(maps, target, overwrite, wait)
         tasks.raise_failures(outcomes)
         return outcomes
 
-    def plot(self, months: Any = None, band: str = "drought_class") -> "Figure":
+    def plot(self, months: Any = None, band: str | None = None) -> "Figure":
         """Draw a panel for each month, with the stations as dots.
 
         Parameters
@@ -308,7 +415,7 @@ class Maps:
         months
             By default, the newest. At most 36.
         band
-            Any of the bands.
+            By default, the drought class, or else the first band.
 
         Returns
         -------
@@ -320,7 +427,7 @@ class Maps:
         return chosen._painter(band).panels()
 
     def animate(
-        self, path: str | Path, band: str = "drought_class", *, seconds: float = 0.5, overwrite: bool = False
+        self, path: str | Path, band: str | None = None, *, seconds: float = 0.5, overwrite: bool = False
     ) -> Path:
         """Write an animated GIF, with a frame for each month.
 
@@ -329,7 +436,7 @@ class Maps:
         path
             A `.gif` file.
         band
-            Any of the bands.
+            By default, the drought class, or else the first band.
         seconds
             How long each month shows.
         overwrite
@@ -346,64 +453,143 @@ class Maps:
         self._painter(band).animation(file, seconds)
         return file
 
-    def explore(self, versus: Any = None) -> Any:
+    def explore(self, versus: Any = None, layers: Sequence[Any] = ()) -> Any:
         """An interactive map with a slider for the months. It needs the `notebook` extra.
 
         Parameters
         ----------
         versus
             A second month, to show behind a divider.
+        layers
+            More layers, such as those of features that `Study.explore` adds.
 
         Returns
         -------
         geemap.Map
         """
-        return map_layers.explore(self.server or self.home, self.about, self.months, versus)
+        self._band(self.about.quantity.name)
+        return explore(self._server or self._backend, self.about, self.months, versus, layers)
 
-    @cached_property
-    def region(self) -> Region:
-        """The outline and the zones."""
-        if self._region:
-            return self._region
-        grid = self.home.grid
-        edge = shapely.segmentize(shapely.box(*grid.bounds), grid.resolution)
-        return Region(transformed(edge, grid.crs, "EPSG:4326"), grid.resolution, crs=grid.crs)
+    def layers(self, band: str, stride: int = 1) -> NDArray:
+        """One band as plain numbers, to draw from.
 
-    @property
-    def summed_home(self) -> Home:
-        """Where sums are made: on the server if the maps are stored there."""
-        return self.server if self.server and self.server.is_stored else self.home
+        Parameters
+        ----------
+        band
+            One of `bands`. "spei" stands for the index, whatever its name. A band that they lack is all missing.
+        stride
+            Read only one cell in so many, in each direction.
 
-    def _on_server(self) -> ServerHome:
-        if self.server is None:
+        Returns
+        -------
+        numpy.ndarray
+            By month, row and column.
+        """
+        return self._backend.layers(self.months, band, stride)
+
+    def read(self, month: pd.Period, bands: Sequence[str], stride: int = 1) -> NDArray:
+        """Several bands of one month, which is computed once for all of them.
+
+        Parameters
+        ----------
+        month, bands, stride
+            As for `layers`.
+
+        Returns
+        -------
+        numpy.ndarray
+            By band, row and column.
+        """
+        return self._backend.read([month], bands)[0, :, ::stride, ::stride]
+
+    def picture(self, month: pd.Period, band: str, stride: int = 1) -> NDArray:
+        """One month of `layers`, in which a mark tells the dry season from other cells without a value.
+
+        Parameters
+        ----------
+        month, band, stride
+            As for `layers`.
+
+        Returns
+        -------
+        numpy.ndarray
+        """
+        values = self._backend.band(month, band, stride)
+        is_hidden = self.about.quantity.hides_dry_season
+        return marked(values, self._backend.band(month, "dry_season", stride)) if is_hidden else values
+
+    def zone_sums(self, land_cover: str | None) -> ZoneSums:
+        """What sums other figures over the same zones as the tables do.
+
+        Parameters
+        ----------
+        land_cover
+            As for `areas`.
+
+        Returns
+        -------
+        ZoneSums
+        """
+        if land_cover not in self._zone_sums:
+            region, connection = self.region, self._connection
+            keep = None if land_cover is None else areas.cover_mask(land_cover, self.about.land, connection, region)
+            self._zone_sums[land_cover] = ZoneSums(self.grid, region.whole_and_zones.values(), connection, keep)
+        return self._zone_sums[land_cover]
+
+    def _alike(self, backend: Backend, about: Description, server: ServerBackend | None = None) -> "Maps":
+        maps = Maps(backend, about, self._region, server=server, connection=self._connection)
+        maps._zone_sums = self._zone_sums
+        return maps
+
+    def _at_lead(self, lead: int) -> "Maps":
+        if lead not in self.about.leads:
+            raise DroughtError(f"{self} has no lead {lead}. An outlook comes from predict(months, lead=...).")
+        if not isinstance(self.about.lead, tuple):
+            return copy.copy(self)
+        names = {band: at_lead(band, lead) for band in OUTLOOK_BANDS if at_lead(band, lead) in self._backend.bands}
+        server = self._server and renamed(self._server, names)
+        assert isinstance(server, ServerBackend | None)
+        return self._alike(renamed(self._backend, names), replace(self.about, lead=lead), server).select(self.months)
+
+    def _with_index(self) -> "Maps":
+        self._band(self.about.quantity.name)
+        return self.record
+
+    def _on_server(self) -> ServerBackend:
+        if self._server is None:
             raise DroughtError(
                 "These maps have no ee.Image: they come from files, or their model maps locally. Use to_xarray(), or "
                 "export GeoTIFFs and upload them with `earthengine upload`."
             )
-        return self.server
+        return self._server
 
     def _as_shown(self, image: ee.Image) -> ee.Image:
-        shown = on_grid(image.rename(self.about.quantity.bands), self.home.grid)
-        dates = ["system:time_start", "system:time_end", "month"]
+        names = [self.about.quantity.shown(band) for band in self._backend.bands]
+        shown, dates = on_grid(image.rename(names), self.grid), ["system:time_start", "system:time_end", "month"]
         return ee.Image(shown.copyProperties(image, dates)).set(self.about.properties())
 
     def _band(self, name: str) -> str:
-        """Its name among MAP_BANDS."""
-        bands = self.about.quantity.bands
-        if name not in bands:
-            raise DroughtError(f"These maps have no band {name!r}. {suggest(name, bands)}")
-        return MAP_BANDS[bands.index(name)]
+        """Its name in the back end."""
+        if isinstance(self.about.lead, tuple):
+            raise DroughtError(f"This outlook has several leads. Choose one, as in select(lead={self.about.lead[0]}).")
+        if name not in self.bands:
+            raise DroughtError(f"These maps have no band {name!r}. {suggest(name, self.bands)}")
+        return self._backend.bands[self.bands.index(name)]
 
-    def _zone(self, name: str) -> Any:
+    def _shape(self, place: Any) -> BaseGeometry:
         zones = self.region.zones
-        if name not in zones:
-            advice = suggest(name, zones) if zones else "Their Region has no zones. Give it some, or give a shape."
-            raise DroughtError(f"These maps have no zone {name!r}. {advice}")
-        return zones[name]
+        if place is None or (isinstance(place, str) and place == WHOLE_REGION):
+            return self.region.outline
+        if isinstance(place, str) and place not in zones:
+            advice = suggest(place, zones) if zones else "Their Region has no zones. Give it some, or give a shape."
+            raise DroughtError(f"These maps have no zone {place!r}. {advice}")
+        return zones[place] if isinstance(place, str) else read_place(place, self._connection)
 
-    def _painter(self, band: str) -> "Painter":
-        from gee_drought.maps.map_figures import Canvas
-        from gee_drought.maps.pictures import Painter
+    def _painter(self, name: str | None) -> "Painter":
+        from gee_drought.maps.plotting.figures import Canvas
+        from gee_drought.maps.plotting.pictures import Painter
 
-        canvas = Canvas.of(self.home.grid, self.region.zones.values(), self.about.sites)
-        return Painter(self.home, self.about, canvas, self.months, self._band(band))
+        band = self._band(name or ("drought_class" if "drought_class" in self.bands else self.bands[0]))
+        canvas = Canvas.of(self.grid, self.region.zones.values(), self.about.sites)
+        pictures = {month: self.picture(month, band, canvas.stride).copy() for month in self.months}
+        return Painter(pictures, self.about, canvas, band)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -13,7 +13,6 @@ import netCDF4
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
@@ -22,12 +21,21 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic, check_format
 from gee_drought.core.grid import Block, Grid, Tile, crs_name
 from gee_drought.core.months import Months, parse_month
-from gee_drought.core.quantity import FLAG_FILLED, FLAG_UNFAMILIAR, LATER_BANDS, MAP_BANDS, WHOLE_NUMBER_BANDS, Quantity
-from gee_drought.maps.description import GENERATED, NOT_VALIDATED, Description
-from gee_drought.maps.homes import Home, centres
+from gee_drought.core.progress import track
+from gee_drought.core.quantity import (
+    FLAG_FILLED,
+    FLAG_UNFAMILIAR,
+    MAP_BANDS,
+    OUTLOOK_BANDS,
+    WHOLE_NUMBER_BANDS,
+    Quantity,
+    at_lead,
+)
+from gee_drought.maps.backends import Backend, InMemory, in_chunks
+from gee_drought.maps.description import GENERATED, NOT_VALIDATED, OUTLOOK, Description
 
 FORMAT = 3
-NO_CLASS = -1
+NO_NUMBER = -1
 CHUNK_SIDE = 128
 ATTRIBUTES: dict[str, dict[str, Any]] = {
     "spei": {"long_name": "standardised precipitation-evapotranspiration index", "units": "1"},
@@ -51,7 +59,23 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
         "flag_values": np.array([0, 1], np.int8),
         "flag_meanings": "other_season dry_season",
     },
+    "months_in_drought": {"long_name": "unbroken months in mild drought or worse, up to this one"},
+    "start_is_known": {
+        "long_name": "0 where those months run into a month without a value, so that there may have been more"
+    },
+    "rank": {
+        "long_name": "rank of this month among the same month of the years so far, 1 being the driest; "
+        "ties share the middle"
+    },
+    "years": {"long_name": "number of years that the rank is among"},
 }
+WHOLE_NUMBERS = dict.fromkeys(WHOLE_NUMBER_BANDS, "i1") | dict.fromkeys(
+    ("months_in_drought", "start_is_known", "years"), "i2"
+)
+ASSUMPTION = (
+    "The outlook assumes usual weather. It is no weather forecast: all its skill comes from the months of the window "
+    "that have already passed."
+)
 
 
 def stored_key(path: Path) -> str | None:
@@ -69,20 +93,27 @@ def stored_key(path: Path) -> str | None:
     return about.get("key")
 
 
-def stored_index(path: Path) -> str:
-    with netCDF4.Dataset(path) as file:
-        return str(vars(file).get("quantity", "spei"))
+def variables(about: Description, bands: Sequence[str]) -> dict[str, list[int]]:
+    """For each band of one lead, the positions in `bands` of all its leads."""
+    if not isinstance(about.lead, tuple):
+        return {band: [at] for at, band in enumerate(bands)}
+    own = [band for band in OUTLOOK_BANDS if at_lead(band, about.lead[0]) in bands]
+    return {band: [bands.index(at_lead(band, lead)) for lead in about.lead] for band in own}
 
 
-def variable_attributes(quantity: Quantity) -> dict[str, dict[str, Any]]:
-    attributes = dict(zip(quantity.bands, ATTRIBUTES.values(), strict=True))
-    if quantity.name != "spei":
+def dimensions(about: Description) -> tuple[str, ...]:
+    return ("time", "lead", "y", "x") if isinstance(about.lead, tuple) else ("time", "y", "x")
+
+
+def variable_attributes(quantity: Quantity, band: str) -> dict[str, Any]:
+    attributes = ATTRIBUTES[band]
+    if band == "spei" and quantity.name != "spei":
         long_name = "standardised precipitation index" if quantity.name == "spi" else str(quantity)
-        attributes[quantity.name] = {"long_name": long_name, "units": "1"}
-    if not quantity.is_standardised:
+        attributes = attributes | {"long_name": long_name}
+    if band in ("spei", "lower", "upper") and not quantity.is_standardised:
         # It has the unit of the user's own target.
-        attributes |= {name: {"long_name": attributes[name]["long_name"]} for name in quantity.bands[:3]}
-    return {name: {**each, "grid_mapping": "crs"} for name, each in attributes.items()}
+        attributes = {"long_name": attributes["long_name"]}
+    return attributes | {"grid_mapping": "crs"}
 
 
 def file_attributes(about: Description) -> dict[str, Any]:
@@ -92,10 +123,11 @@ def file_attributes(about: Description) -> dict[str, Any]:
         "format_version": FORMAT,
         "title": about.heading,
         "model": f"{about.model} {about.model_id}".strip(),
-        "class_cuts": json.dumps(about.cuts),
+        "class_cuts": json.dumps(about.thresholds),
         "quantity": about.quantity.name,
         "standardised": int(about.quantity.is_standardised),
     }
+    attributes |= {"comment": ASSUMPTION} if about.lead else {}
     return attributes | ({"scale": about.quantity.scale} if about.quantity.scale else {})
 
 
@@ -104,40 +136,39 @@ def crs_attributes(grid: Grid) -> dict[str, Any]:
     return {**CRS(grid.crs).to_cf(), "GeoTransform": transform}
 
 
-def write(
-    path: Path, grid: Grid, months: Sequence[pd.Period], blocks: Iterable[Block], about: Description, key: str = ""
-) -> None:
+def write(path: Path, backend: Backend, months: Sequence[pd.Period], about: Description, key: str = "") -> None:
     """`key` says what the maps were made from."""
     with atomic(path) as scratch, netCDF4.Dataset(scratch, "w") as file:
-        describe(file, grid, months, about, key)
-        attributes = variable_attributes(about.quantity)
-        variables = [add_variable(file, name, ("time", "y", "x"), each) for name, each in attributes.items()]
-        for block in blocks:
+        file.setncatts(file_attributes(about) | ({"key": key} if key else {}))
+        file.history = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by gee-drought {version('gee-drought')}"
+        _coordinates(file, backend.grid, months)
+        if about.lead:
+            _lead_coordinate(file, about.lead)
+        written = [(_add_variable(file, about, band), at) for band, at in variables(about, backend.bands).items()]
+        blocks = backend.blocks(months, backend.bands)
+        for block in blocks if isinstance(backend, InMemory) else track(blocks, f"Mapping {about.quantity}"):
             start = months.index(block.months.first)
-            for variable, band in zip(variables, np.moveaxis(block.values, 1, 0), strict=True):
-                variable[start : start + len(block.months), block.rows, block.columns] = storable(variable, band)
+            for variable, positions in written:
+                values = block.values[:, positions if variable.ndim == 4 else positions[0]]
+                if variable.dtype.kind == "i":
+                    values = np.nan_to_num(values, nan=NO_NUMBER).astype(variable.dtype)
+                variable[start : start + len(block.months), ..., block.rows, block.columns] = values
 
 
-def add_variable(file: Any, name: str, dimensions: Sequence[str], attributes: dict[str, Any]) -> Any:
-    """A band whose last two dimensions are y and x."""
-    kind, empty = ("i1", NO_CLASS) if name in WHOLE_NUMBER_BANDS else ("f4", np.nan)
-    chunks = [min(len(file.dimensions[each]), CHUNK_SIDE) if each in ("y", "x") else 1 for each in dimensions]
-    variable = file.createVariable(
-        name, kind, dimensions, zlib=True, complevel=1, chunksizes=chunks, fill_value=empty, chunk_cache=2**20
-    )
-    variable.setncatts(attributes)
+def _add_variable(file: Any, about: Description, band: str) -> Any:
+    kind, empty = (WHOLE_NUMBERS[band], NO_NUMBER) if band in WHOLE_NUMBERS else ("f4", np.nan)
+    chunks = [min(len(file.dimensions[each]), CHUNK_SIDE) if each in ("y", "x") else 1 for each in dimensions(about)]
+    layout = {"zlib": True, "complevel": 1, "chunksizes": chunks, "chunk_cache": 2**20}
+    variable = file.createVariable(about.quantity.shown(band), kind, dimensions(about), fill_value=empty, **layout)
+    variable.setncatts(variable_attributes(about.quantity, band))
     return variable
 
 
-def storable(variable: Any, values: NDArray) -> NDArray:
-    return np.nan_to_num(values, nan=NO_CLASS).astype(np.int8) if variable.name in WHOLE_NUMBER_BANDS else values
-
-
-def describe(file: Any, grid: Grid, months: Sequence[pd.Period], about: Description, key: str) -> None:
-    """Give a new file its attributes and coordinates."""
-    file.setncatts(file_attributes(about) | ({"key": key} if key else {}))
-    file.history = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by gee-drought {version('gee-drought')}"
-    _coordinates(file, grid, months)
+def _lead_coordinate(file: Any, lead: int | tuple[int, ...]) -> None:
+    file["time"].long_name = "last observed month"
+    along = [file.createDimension("lead", len(lead))] if isinstance(lead, tuple) else []
+    file.createVariable("lead", "i4", along)[...] = lead
+    file["lead"].long_name = "months after the last observed one"
 
 
 def _coordinates(file: Any, grid: Grid, months: Sequence[pd.Period]) -> None:
@@ -157,7 +188,7 @@ def _coordinates(file: Any, grid: Grid, months: Sequence[pd.Period]) -> None:
     file.createVariable("crs", "i4").setncatts(crs_attributes(grid))
 
 
-class NetcdfHome(Home):
+class NetcdfFile(Backend):
     """A file of ours, also after xarray has cut it and saved it again."""
 
     def __init__(self, path: Path) -> None:
@@ -165,57 +196,47 @@ class NetcdfHome(Home):
         with self._opened() as file:
             attributes = vars(file)
             check_format(attributes.get("format_version", FORMAT), FORMAT, path)
-            if "lead" in file.dimensions:
-                raise DroughtError(f"{path} is an outlook, and not maps. Open it with xarray.open_dataset.")
-            if "rank" in file.variables:
-                raise DroughtError(f"{path} holds durations and ranks, and not maps. Open it with xarray.open_dataset.")
-            self.about = _description(attributes)
+            lead = file["lead"][...].tolist() if "lead" in file.variables else 0
+            self.about = about = _description(attributes, tuple(lead) if isinstance(lead, list) else lead)
             self.grid = _grid(file)
             dates: Any = netCDF4.num2date(file["time"][:], file["time"].units, file["time"].calendar)
             self.months = [parse_month(f"{date.year}-{date.month}") for date in dates]
-            self._absent = set(LATER_BANDS) - set(file.variables)
-            names = [name for name in self.about.quantity.bands if name not in self._absent]
-            is_whole = all(file[name].dimensions == ("time", "y", "x") for name in names)
-            if not is_whole or self.months != sorted(set(self.months)):
+            known = {about.quantity.shown(band): band for band in ATTRIBUTES}
+            names = {known[name]: name for name in file.variables if name in known}
+            if not names.keys() & {"spei", "rank"}:
+                raise ValueError(f"it has no variable {about.quantity.name}")
+            is_in_order = all(file[name].dimensions == dimensions(about) for name in names.values())
+            if not is_in_order or self.months != sorted(set(self.months)):
                 raise ValueError("its dimensions or months are out of order")
+        self._places: dict[str, tuple[str, tuple[int, ...]]] = {band: (name, ()) for band, name in names.items()}
+        """For each band, its variable and its position along any dimension of leads."""
+        if isinstance(about.lead, tuple):
+            leads = list(enumerate(about.lead))
+            self._places = {at_lead(band, lead): (name, (at,)) for at, lead in leads for band, name in names.items()}
+        self.bands = list(self._places)
+        if "lower" in names:
+            self.bands, self.absent = MAP_BANDS, set(MAP_BANDS) - names.keys()
 
     def dataset(self) -> xr.Dataset:
         """Opened lazily."""
         self._require_unchanged()
         dataset = xr.open_dataset(self.path, decode_coords="all")
-        # Maps from any home have the same three dimensions.
+        # Maps from any back end have the same dimensions.
         dataset["time"].encoding.pop("bounds", None)
         lazy = dataset.drop_vars("time_bounds", errors="ignore")
         lazy.set_close(dataset.close)
         return lazy
 
-    def blocks(self, months: Months, part: Tile) -> Iterator[Block]:
+    def own_blocks(self, months: Months, bands: Sequence[str], part: Tile) -> Iterator[Block]:
         whole = part.grid.whole()
-        for month in months:
-            values = [self._read(month, name, part.rows, part.columns) for name in MAP_BANDS]
-            yield Block(Months.only(month), whole.rows, whole.columns, np.array([values]))
-
-    def band(self, month: pd.Period, name: str, stride: int = 1) -> NDArray:
-        return self._read(month, name, slice(None, None, stride), slice(None, None, stride))
-
-    def bands(self, month: pd.Period, names: Sequence[str]) -> NDArray:
-        return np.stack([self.band(month, name) for name in names])
-
-    def layers(self, months: Sequence[pd.Period], name: str, stride: int = 1) -> NDArray:
-        if name in self._absent:
-            return np.nan * self.layers(months, "spei", stride)
-        cells = np.ix_(centres(self.grid.height, stride), centres(self.grid.width, stride))
-        with self._opened() as file:
-            variable = file[self.about.quantity.bands[MAP_BANDS.index(name)]]
-            steps = (variable[self.months.index(month)][cells].astype(np.float32) for month in months)
-            return np.stack([np.ma.filled(step, np.nan) for step in steps])
-
-    def _read(self, month: pd.Period, name: str, rows: slice, columns: slice) -> NDArray:
-        if name in self._absent:
-            return np.nan * self._read(month, "spei", rows, columns)
-        with self._opened() as file:
-            variable = file[self.about.quantity.bands[MAP_BANDS.index(name)]]
-            return np.ma.filled(variable[self.months.index(month), rows, columns].astype(np.float32), np.nan)
+        for chunk in in_chunks(list(months), part.grid, len(bands)):
+            first = self.months.index(chunk[0])
+            steps = slice(first, first + len(chunk))
+            with self._opened() as file:
+                places = map(self._places.__getitem__, bands)
+                read = [file[name][steps, *lead, part.rows, part.columns].astype(np.float32) for name, lead in places]
+            values = np.stack([np.ma.filled(each, np.nan) for each in read], axis=1)
+            yield Block(Months(chunk[0], chunk[-1]), whole.rows, whole.columns, values)
 
     def _require_unchanged(self) -> None:
         if _stamp(self.path) != self._written:
@@ -238,17 +259,24 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_mtime_ns, path.stat().st_ino) if path.exists() else None
 
 
-def _description(attributes: dict[str, Any]) -> Description:
-    title = attributes.get("title", "")
+def _description(attributes: dict[str, Any], lead: int | tuple[int, ...]) -> Description:
+    title = attributes.get("title", "").removeprefix(OUTLOOK)
     # Files of a study's run have always had their scale in the title.
     in_title = re.match(r"SPEI-(\d+)", title)
     scale = int(attributes.get("scale") or (in_title[1] if in_title else 0)) or None
     quantity = Quantity(attributes.get("quantity", "spei"), scale, bool(attributes.get("standardised", 1)))
     model, _, model_id = attributes.get("model", "").partition(" ")
-    cuts, plain_title = json.loads(attributes.get("class_cuts", "null")), title.removesuffix(GENERATED)
+    thresholds, plain_title = json.loads(attributes.get("class_cuts", "null")), title.removesuffix(GENERATED)
     is_generated, is_validated = plain_title != title, not plain_title.endswith(NOT_VALIDATED)
     return Description(
-        quantity, cuts, model, model_id, is_generated, is_validated, plain_title.removesuffix(NOT_VALIDATED)
+        quantity,
+        thresholds,
+        model,
+        model_id,
+        is_generated,
+        is_validated,
+        plain_title.removesuffix(NOT_VALIDATED),
+        lead=lead,
     )
 
 

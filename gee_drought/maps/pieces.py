@@ -19,7 +19,7 @@ from gee_drought.core.grid import Grid
 from gee_drought.earthengine.outlines import ground_of, in_crs
 from gee_drought.earthengine.region import Region
 from gee_drought.earthengine.shape_sums import decimals
-from gee_drought.maps.local_areas import cell_areas, zone_cover
+from gee_drought.maps.cover import cell_areas, zone_cover
 
 # A zone that has this much of a cell has all of it.
 WHOLE_CELL = 1 - 1e-6

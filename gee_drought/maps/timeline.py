@@ -1,53 +1,34 @@
-"""The maps of every scale together with their past, and the tables that need that past."""
+"""The maps of every scale together with their history and their outlook, as the pages show them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ndtr, ndtri
 
-from gee_drought.core.classes import CLASS_CUTS, CLASS_NAMES
-from gee_drought.core.scale_tables import Tables, stacked
-from gee_drought.earthengine.connection import Connection
+from gee_drought.core.classes import IN_DRY_SEASON, INTERVAL
+from gee_drought.core.tables import Tables, stacked
 from gee_drought.earthengine.region import Region
-from gee_drought.maps import outlook_areas, zonal
-from gee_drought.maps.events import events
-from gee_drought.maps.homes import Home
-from gee_drought.maps.joined_homes import joined
+from gee_drought.maps.history import events_of
 from gee_drought.maps.maps import Maps
-from gee_drought.maps.standing import Standing
-from gee_drought.maps.zone_series import MEASURES, ZoneSeries
 
-SHARES = ("mild_or_worse", "moderate_or_worse", "severe_or_worse", CLASS_NAMES[-1])
-# Two sums of the same area differ by less than this share of it.
-ROUNDING = 1e-9
-# In percent. The index of a zone's few other cells says little about a drought of the zone.
-MOST_DRY_SEASON = 50
 GRAZING_OF_ZONE, GRAZING_OF_REGION = 0.25, 0.02
-
-
-def with_past(maps: Maps, past: Sequence[Home], connection: Connection) -> Maps:
-    """The same months, whose area tables can now look back into the history."""
-    home = joined([*past, maps.summed_home])
-    return Maps(home, maps.about, maps.region, connection=connection).select(maps.months)
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    connection: Connection
     maps: Mapping[int, Maps]
-    """By scale, from `with_past`."""
+    """By scale, each with its history."""
     last: pd.Period
     """Later months are left out."""
-    last_trained: pd.Period | None
     land_cover: str | None
-    trained_apart: Mapping[pd.Period, bool] = field(default_factory=dict)
-    """For maps that another model may have made: whether that one was trained on their month."""
-
-    def was_trained_on(self, month: pd.Period) -> bool:
-        return self.trained_apart.get(month, self.last_trained is not None and month <= self.last_trained)
+    outlooks: Mapping[int, Maps] = field(default_factory=dict)
+    """By scale, from the newest of the maps."""
 
     @property
     def region(self) -> Region:
@@ -63,66 +44,92 @@ class Timeline:
             if region.zone_shares_inside[name] < GRAZING_OF_ZONE and zone.area < GRAZING_OF_REGION * region.outline.area
         ]
 
-    def months(self, scale: int) -> list[pd.Period]:
-        return [month for month in self.maps[scale].home.months if month <= self.last]
-
-    @cached_property
-    def by_area(self) -> ZoneSeries:
-        about = next(iter(self.maps.values())).about
-        keep = zonal.cover_mask(about, self.land_cover, self.connection, self.region)
-        return ZoneSeries(self.connection, self.region, keep)
+    def record(self, scale: int) -> Maps:
+        record = self.maps[scale].record
+        return record.select((record.months[0], self.last))
 
     @cached_property
     def tables(self) -> Tables:
         """`history` and `events`."""
         parts = {}
-        for scale, maps in self.maps.items():
-            history = self.history(scale, self.months(scale))
-            mild = (maps.about.station_cuts or CLASS_CUTS["standard"])[0]
-            no_class = history["dry_season"] * maps.about.quantity.hides_dry_season
-            judged = history[no_class <= MOST_DRY_SEASON]
-            parts[scale] = {"history": history, "events": events(judged, mild, newest=self.months(scale)[-1])}
+        for scale in self.maps:
+            record = self.record(scale)
+            history = record.history_table(self.land_cover)
+            parts[scale] = {"history": history, "events": events_of(history, record.about, record.months[-1])}
         return stacked(parts)
 
-    def tables_of(self, month: pd.Period, chances: Mapping[int, Mapping[int, NDArray]]) -> Tables:
-        """One month's area tables, and its outlook from the `chances` by scale and lead, beside `tables`."""
+    @cached_property
+    def probabilities(self) -> dict[int, dict[int, NDArray]]:
+        """By scale and lead, the picture of the newest outlook's chance of moderate drought or worse."""
+        return {
+            scale: {lead: maps.select(lead=lead).picture(maps.months[-1], "p_moderate") for lead in maps.about.leads}
+            for scale, maps in self.outlooks.items()
+        }
+
+    def tables_of(self, month: pd.Period) -> Tables:
+        """One month's area tables and its outlook, beside `tables`."""
         areas = {scale: maps.select(month).area_tables(self.land_cover) for scale, maps in self.maps.items()}
-        outlooks = {scale: {"outlook": self._outlook(scale, month, each)} for scale, each in chances.items()}
+        outlooks = {scale: {"outlook": self._outlook(scale, month)} for scale in self.outlooks}
         return stacked(areas) | stacked(outlooks) | self.tables
 
-    def history(self, scale: int, months: Sequence[pd.Period]) -> pd.DataFrame:
-        """A line for each month and zone that is mapped."""
-        maps, zones = self.maps[scale], list(self.region.whole_and_zones)
-        lines = pd.MultiIndex.from_product([list(map(str, months)), zones], names=["month", "zone"])
-        values = self.by_area.of(maps.home, maps.about.fixed_cuts, months)
-        sums = pd.DataFrame(values.reshape(-1, len(MEASURES)), lines, list(MEASURES))
-        sums = sums[sums["mapped"] > 0]
-        percent = 100 * sums.div(sums["mapped"], axis=0)
-        with_index = sums["mapped"] - sums["dry_season"] * maps.about.quantity.hides_dry_season
-        columns = {
-            "area_km2": sums["mapped"],
-            "mean": sums["index"] / with_index.where(with_index > ROUNDING * sums["mapped"]),
-            **percent[list(CLASS_NAMES[1:])].set_axis(SHARES, axis=1),
-            "dry_season": percent["dry_season"],
-        }
-        table = pd.DataFrame(columns).reset_index()
-        return table.assign(trained=table["month"].isin([str(month) for month in months if self.was_trained_on(month)]))
-
-    def _outlook(self, scale: int, month: pd.Period, chances: Mapping[int, NDArray]) -> pd.DataFrame:
+    def _outlook(self, scale: int, month: pd.Period) -> pd.DataFrame:
         """By lead and zone, the percent of the area that is expected in moderate drought or worse, with its range."""
-        history, zones = self.tables["history"], list(self.region.whole_and_zones)
-        together = outlook_areas.coherence(history[history["scale"] == scale], zones)
-        maps = self.maps[scale]
+        maps, history, zones = self.maps[scale], self.tables["history"], list(self.region.whole_and_zones)
+        together = coherence(history[history["scale"] == scale], zones)
         has_no_class = np.zeros(self.region.inside.shape, bool)
         if maps.about.quantity.hides_dry_season:
-            has_no_class = maps.home.band(month, "dry_season") == 1
+            has_no_class = maps.select(month).layers("dry_season")[0] == 1
+        weights = maps.zone_sums(self.land_cover).weights
         tables = [
             pd.DataFrame({"lead": lead, "month": str(month + lead), "zone": zones}).join(
-                outlook_areas.shares(self.by_area.weights, values, together, has_no_class)
+                outlook_shares(weights, values, together, has_no_class)
             )
-            for lead, values in chances.items()
+            for lead, values in self.probabilities[scale].items()
         ]
         return pd.concat(tables, ignore_index=True)
 
-    def standing(self, scale: int, month: pd.Period) -> Standing:
-        return Standing.of(self.maps[scale].home, self.maps[scale].about.fixed_cuts, month)
+
+# --- The share of each zone that an outlook expects in drought, and the range that it is likely to lie in. The weather
+# of the coming months is much the same across a zone, so its cells do not average out. Each cell's error is taken as
+# one that the whole zone shares, plus one of its own (the one-factor model of Vasicek 2002).
+
+LEAST_MONTHS = 24
+USUAL_COHERENCE, COHERENCE_LIMITS = 0.7, (0.2, 0.95)
+
+
+def coherence(history: pd.DataFrame, zones: Sequence[str]) -> NDArray:
+    """For each zone, the mean correlation between its cells. That is the variance of their mean, as their own is 1."""
+    means = history.groupby("zone")["mean"]
+    measured = means.var().where(means.count() >= LEAST_MONTHS).reindex(zones).astype(float)
+    return measured.fillna(USUAL_COHERENCE).clip(*COHERENCE_LIMITS).to_numpy()
+
+
+def outlook_shares(weights: Any, probabilities: NDArray, together: NDArray, has_no_class: NDArray) -> pd.DataFrame:
+    """By zone, in percent of its mapped area.
+
+    `weights` are by zone and cell, and `together` is from `coherence`. `has_no_class` is today's hidden dry season.
+    """
+    # One entry for each cell of each zone.
+    cells, correlation = (
+        probabilities.ravel()[weights.indices].astype(float),
+        np.repeat(together, np.diff(weights.indptr)),
+    )
+    probability = np.nan_to_num(cells).clip(0, 1)
+
+    def area(part: NDArray) -> NDArray:
+        return sparse.csr_array((weights.data * part, weights.indices, weights.indptr), weights.shape).sum(axis=1)
+
+    def with_shared_error(quantile: float) -> NDArray:
+        return area(ndtr((ndtri(probability) + np.sqrt(correlation) * ndtri(quantile)) / np.sqrt(1 - correlation)))
+
+    expected, mapped = area(probability), area(~np.isnan(cells))
+    low, high = map(with_shared_error, INTERVAL)
+    areas = {
+        "expected_moderate_or_worse": expected,
+        # A rare but wide drought can lift the mean out of the range.
+        "low": np.minimum(low, expected),
+        "high": np.maximum(high, expected),
+        "no_class": area(cells == IN_DRY_SEASON),
+        "season_changes": area(~np.isnan(cells) & ((cells == IN_DRY_SEASON) != has_no_class.ravel()[weights.indices])),
+    }
+    return 100 * pd.DataFrame(areas).div(np.where(mapped > 0, mapped, np.nan), axis=0)

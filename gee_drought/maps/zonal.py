@@ -1,163 +1,230 @@
-"""Sums and means by zone: on the server where the maps are stored there, and here where they are not."""
+"""Sums and means by zone, weighted by area."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
 
 import ee
 import numpy as np
 import pandas as pd
+import shapely
 from numpy.typing import NDArray
+from scipy import sparse
 from shapely.geometry.base import BaseGeometry
 
-from gee_drought.core.classes import classes_with_gaps
-from gee_drought.core.errors import DroughtError, suggest
-from gee_drought.core.months import ANY_MONTH
-from gee_drought.core.quantity import CHANCE_BANDS, MAP_BANDS
+from gee_drought.core.errors import DroughtError
+from gee_drought.core.grid import METRES_PER_DEGREE, Grid
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.outlines import in_crs
+from gee_drought.earthengine.images import placement
+from gee_drought.earthengine.outlines import MAX_VERTICES, cell_shapes, ground_of, in_crs, to_ee
 from gee_drought.earthengine.pixels import read_image
-from gee_drought.earthengine.region import Region
-from gee_drought.maps import area_tables, local_areas, server_areas
-from gee_drought.maps.description import Description
-from gee_drought.maps.homes import Home, ServerHome
-from gee_drought.predictors.catalog import LAND_COVER, LAND_COVER_SOURCE, land_cover_code
-from gee_drought.predictors.predictors import Predictors
+from gee_drought.earthengine.retries import TooHeavy
+from gee_drought.earthengine.tiling import FIRST_TILE_SCALE, LAST_TILE_SCALE
+from gee_drought.maps.backends import Backend, in_chunks
+from gee_drought.maps.cover import cell_areas, zone_cover, zone_weights
+
+# --- Sums by zone, weighted by area: here, or on the server in as few requests as it allows. The server counts a cell
+# by its share in a zone, but only in steps of 1/256. So for a zone smaller than a cell it is asked for whole cells,
+# whose exact shares are applied here.
+
+# What a zone costs beside its outline, which holds a request to 500 zones.
+VERTICES_PER_ROW = 200
+# A zone that is no wider than this is not cut further.
+SMALLEST_PART_CELLS = 64
 
 
-class Classes:
-    """A month's classes, or None where it has no map, their probabilities and its dry season.
+class ZoneSums:
+    """A cell counts by its square kilometres inside a zone, times any `keep`, which is a mask of land cover.
 
-    The maps of a series may have had other cuts. Cutting them all alike keeps that from showing as a change of drought.
+    Sums are by month, zone and measure.
     """
 
-    def __init__(self, home: Home, cuts: tuple[float, ...] | None) -> None:
-        self.home, self.cuts = home, cuts
-        # Reading a month may mean computing it, and its classes are asked for right after its probabilities.
-        names = ["spei" if cuts else "drought_class", *CHANCE_BANDS, "dry_season"]
-        self._read = lru_cache(1)(lambda month: home.bands(month, names))
+    def __init__(
+        self,
+        grid: Grid,
+        zones: Iterable[BaseGeometry],
+        connection: Connection | None = None,
+        keep: ee.Image | None = None,
+    ) -> None:
+        self.grid, self.zones, self.connection, self.keep = grid, list(zones), connection, keep
 
-    def chances_on_server(self, month: pd.Period) -> ee.Image:
-        assert isinstance(self.home, ServerHome)
-        return self.home.image(month).select(list(CHANCE_BANDS))
+    def here(self, by_month: Iterable[Iterable[NDArray]]) -> NDArray:
+        """Of an array on the grid for each month and measure."""
+        sums = [[self.weights @ measure.ravel() for measure in measures] for measures in by_month]
+        return np.array(sums, float).transpose(0, 2, 1)
 
-    def chances_here(self, month: pd.Period) -> NDArray:
-        return self._read(month)[1:-1]
+    def on_server(
+        self,
+        months: Sequence[pd.Period],
+        image: Callable[[Sequence[pd.Period]], ee.Image],
+        measures: int,
+        chunk_months: int,
+        tile_scale: int = FIRST_TILE_SCALE,
+    ) -> NDArray:
+        """The `image` of some months has so many `measures` for each of them in turn."""
+        assert self.connection
 
-    def dry_season_on_server(self, month: pd.Period) -> ee.Image:
-        assert isinstance(self.home, ServerHome)
-        return self.home.image(month).select("dry_season")
+        def weighted(chunk: Sequence[pd.Period]) -> ee.Image:
+            return image(chunk).toDouble().multiply(self.server_weight)
 
-    def dry_season_here(self, month: pd.Period) -> NDArray:
-        return self._read(month)[-1]
+        requests = _Requests(self.connection, self.grid, weighted, measures)
+        return requests.by_zone(months, self.zones, chunk_months, tile_scale)
 
-    def on_server(self, month: pd.Period) -> ee.Image | None:
-        assert isinstance(self.home, ServerHome)
-        if month not in self.home.months:
-            return None
-        if self.cuts is None:
-            return self.home.image(month).select("drought_class")
-        index = self.home.image(month).select("spei")
-        classes = index.lte(ee.Image.constant(list(self.cuts))).reduce(ee.Reducer.sum())
-        return classes.updateMask(index.mask().gt(0))
+    @cached_property
+    def weights(self) -> sparse.csr_array:
+        """With a row for each zone and a column for each cell."""
+        weight = cell_areas(self.grid)
+        if self.keep is not None and self.connection:
+            weight = weight * np.nan_to_num(read_image(self.connection, self.keep, self.grid))
+        return zone_weights(self.grid, weight, list(in_crs(np.array(self.zones), self.grid.crs)))
 
-    def here(self, month: pd.Period) -> NDArray | None:
-        if month not in self.home.months:
-            return None
-        values = self._read(month)[0]
-        return classes_with_gaps(values, self.cuts) if self.cuts else values
+    @cached_property
+    def server_weight(self) -> ee.Image:
+        area = ee.Image.pixelArea().divide(1e6)
+        return area if self.keep is None else area.multiply(self.keep)
 
 
-def check_land_cover(name: str | None) -> None:
-    if name is not None and name not in LAND_COVER:
-        raise DroughtError(f"There is no land cover class {name!r}. {suggest(name, LAND_COVER)}")
+class Zones:
+    """Zones that travel in one request."""
+
+    def __init__(self, shapes: Sequence[BaseGeometry]) -> None:
+        self.shapes = shapes
+        rows = [ee.Feature(to_ee(zone), {"zone": number}) for number, zone in enumerate(shapes)]
+        self.table = ee.FeatureCollection(rows)
 
 
-def tables(
-    home: Home,
-    about: Description,
-    months: Sequence[pd.Period],
-    zones: dict[str, BaseGeometry],
-    land_cover: str | None,
-    keep: ee.Image | None,
-    connection: Connection | None,
-) -> dict[str, pd.DataFrame]:
-    """`keep` is the `cover_mask` of the land cover."""
-    grid, classes = home.grid, Classes(home, about.fixed_cuts)
-    if isinstance(home, ServerHome) and home.is_stored:
-        sums = server_areas.zone_areas(
-            home.connection,
-            grid,
-            classes.on_server,
-            months,
-            list(zones.values()),
-            keep,
-            classes.chances_on_server,
-            classes.dry_season_on_server,
-        )
+class _Requests:
+    def __init__(
+        self, connection: Connection, grid: Grid, image: Callable[[Sequence[pd.Period]], ee.Image], measures: int
+    ) -> None:
+        self.connection, self.grid, self.image, self.measures = connection, grid, image, measures
+        # A chunk's image is slow to build, and serves every batch of zones.
+        self._bands = lru_cache(2 * connection.concurrency)(self._bands_of)
+
+    def by_zone(
+        self, months: Sequence[pd.Period], zones: Sequence[BaseGeometry], chunk_months: int, tile_scale: int
+    ) -> NDArray:
+        """(month, zone, measure)."""
+        shapes, shares = _as_asked(self.grid, zones)
+        batches = [Zones(batch) for batch in _batches(shapes)]
+
+        def all_zones(start: int) -> NDArray:
+            chunk = tuple(months[start : start + chunk_months])
+            nothing = np.zeros((len(chunk), 0, self.measures))
+            sums = np.hstack([nothing, *(self.of(chunk, batch, tile_scale) for batch in batches)])
+            return np.stack([shares @ of_month for of_month in sums])
+
+        return np.concatenate(list(self.connection.each(all_zones, range(0, len(months), chunk_months))))
+
+    def of(self, months: tuple[pd.Period, ...], zones: Zones, tile_scale: int) -> NDArray:
+        """What is too heavy is summed with fewer months, smaller tiles, fewer zones, and at last in parts of a zone."""
+        has_large_tiles, shapes = tile_scale < LAST_TILE_SCALE, zones.shapes
+        can_split = has_large_tiles or len(months) > 1 or len(shapes) > 1 or self._is_large(shapes[0])
+        try:
+            return self._request(months, zones, tile_scale, can_split)
+        except TooHeavy as error:
+            if not can_split:
+                raise error.advised(
+                    "Simplify the zones, or have the model map locally, which sums areas here."
+                ) from None
+            is_about_tiles = error.is_about_tiles
+        if has_large_tiles and (is_about_tiles or len(months) == 1):
+            return self.of(months, zones, LAST_TILE_SCALE)
+        if len(months) > 1:
+            return np.concatenate([self.of(half, zones, tile_scale) for half in _halves(months)])
+        if len(shapes) > 1:
+            return np.hstack([self.of(months, Zones(half), tile_scale) for half in _halves(shapes)])
+        return np.sum([self.of(months, Zones([part]), tile_scale) for part in _cut(shapes[0])], axis=0)
+
+    def _request(self, months: tuple[pd.Period, ...], zones: Zones, tile_scale: int, can_split: bool) -> NDArray:
+        image = self._bands(months)
+        sums = image.reduceRegions(zones.table, ee.Reducer.sum(), tileScale=tile_scale, **placement(self.grid))
+        rows = self.connection.value(sums.map(lambda row: row.setGeometry(None)), can_split=can_split)["features"]
+        by_zone = sorted((row["properties"] for row in rows), key=lambda row: row["zone"])
+        # The sum of a single band is named after the reducer.
+        names = self._band_names(months) if len(months) * self.measures > 1 else ["sum"]
+        values = np.array([[row.get(name) or 0 for name in names] for row in by_zone], float)
+        return values.reshape(len(rows), len(months), -1).transpose(1, 0, 2)
+
+    def _bands_of(self, months: tuple[pd.Period, ...]) -> ee.Image:
+        return self.image(months).unmask(0, False).rename(self._band_names(months))
+
+    def _band_names(self, months: Sequence[pd.Period]) -> list[str]:
+        return [f"b{number}" for number in range(len(months) * self.measures)]
+
+    def _is_large(self, zone: BaseGeometry) -> bool:
+        west, south, east, north = zone.bounds
+        return max(east - west, north - south) * METRES_PER_DEGREE > SMALLEST_PART_CELLS * self.grid.cell_metres
+
+
+def _as_asked(grid: Grid, zones: Sequence[BaseGeometry]) -> tuple[list[BaseGeometry], sparse.csr_array]:
+    """The shapes that the server sums over, and the share that each zone (a row) has of each of them (a column)."""
+    on_grid = in_crs(np.array(zones), grid.crs)
+    is_small = shapely.area(on_grid) < grid.resolution**2
+    large = np.flatnonzero(~is_small).tolist()
+    entries = [(zone, column, 1.0) for column, zone in enumerate(large)]
+    columns: dict[tuple[int, int], int] = {}
+    for zone in np.flatnonzero(is_small).tolist():
+        for row, column, share in zip(*zone_cover(grid, on_grid[zone]), strict=True):
+            entries.append((zone, columns.setdefault((row, column), len(large) + len(columns)), share))
+    shapes = [*(zones[zone] for zone in large), *cell_shapes(grid, np.array(list(columns), int).reshape(-1, 2))]
+    *places, shares = np.reshape(entries, (-1, 3)).T
+    return shapes, sparse.csr_array((shares, tuple(np.array(places, int))), shape=(len(zones), len(shapes)))
+
+
+def _halves(items: Any) -> tuple[Any, Any]:
+    return items[: len(items) // 2], items[len(items) // 2 :]
+
+
+def _cut(zone: BaseGeometry) -> list[BaseGeometry]:
+    """In two, across its longer side."""
+    west, south, east, north = zone.bounds
+    if east - west > north - south:
+        half = shapely.box(west, south, (west + east) / 2, north)
     else:
-        areas = local_areas.cell_areas(grid)
-        if keep is not None and connection:
-            areas = areas * read_image(connection, keep, grid)
-        shapes = in_crs(np.array(list(zones.values())), grid.crs)
-        sums = local_areas.zone_areas(
-            grid, areas, classes.here, months, list(shapes), classes.chances_here, classes.dry_season_here
-        )
-    if land_cover and not sums.any():
-        raise DroughtError(
-            f"No cell of the region is mostly {land_cover}, so there is nothing to count. If the land cover is your "
-            "own, save it with the IGBP classes, in which 12 is cropland. Otherwise count another class, or all land."
-        )
-    return area_tables.from_sums(sums, months, list(zones), land_cover, about.quantity)
+        half = shapely.box(west, south, east, (south + north) / 2)
+    return [ground_of(zone.intersection(half)), ground_of(zone.difference(half))]
 
 
-def _catalog_land(connection: Connection, region: Region) -> str:
-    """The asset of the catalog's land cover, for maps whose own sources have none."""
-    cover = Predictors(connection, region, {"landcover": LAND_COVER_SOURCE}, ["landcover"])
-    return cover.stack(ANY_MONTH, "The land cover").inputs.stored.land
+def _batches(zones: Sequence[BaseGeometry]) -> list[list[BaseGeometry]]:
+    """As many zones at a time as fit in a request."""
+    batches: list[list[BaseGeometry]] = []
+    room = 0
+    for zone, size in zip(zones, shapely.get_num_coordinates(zones) + VERTICES_PER_ROW, strict=True):
+        if size > room:
+            batches.append([])
+            room = MAX_VERTICES
+        batches[-1].append(zone)
+        room -= size
+    return batches
 
 
-def cover_mask(
-    about: Description, land_cover: str | None, connection: Connection | None, region: Region
-) -> ee.Image | None:
-    check_land_cover(land_cover)
-    if land_cover is None:
-        return None
-    land = about.land or (_catalog_land(connection, region) if connection and connection.has_catalog else None)
-    if land is None:
-        raise DroughtError(
-            f'Areas of {land_cover} need a land cover source. Add landcover = "mcd12q1" to the sources, '
-            "and take the maps from the model or the study."
-        )
-    return ee.Image(land).select("landcover").eq(land_cover_code(land_cover)).unmask(0, False)
+# --- One band of some maps at one place: a point, or the mean of an area.
 
 
-def at_point(home: Home, months: Sequence[pd.Period], lon: float, lat: float, band: str) -> NDArray:
-    cell = home.grid.cells([lon], [lat])[0]
-    if not home.grid.holds(cell):
+def at_place(backend: Backend, months: Sequence[pd.Period], place: BaseGeometry, band: str) -> NDArray:
+    """By month. Only the cells of the place are read."""
+    if isinstance(place, shapely.Point):
+        return _at_point(backend, months, place.x, place.y, band)
+    cover = zone_cover(backend.grid, in_crs(place, backend.grid.crs))
+    if not len(cover.shares):
+        raise DroughtError("That shape is off the map. Give it in longitude and latitude.")
+    part = backend.grid.tile(*(slice(int(axis.min()), int(axis.max()) + 1) for axis in (cover.rows, cover.columns)))
+
+    def measures() -> Iterator[list[NDArray]]:
+        for chunk in in_chunks(months, part.grid):
+            for (values,) in backend.read(chunk, [band], part):
+                yield [np.nan_to_num(values), ~np.isnan(values)]
+
+    totals, areas = ZoneSums(part.grid, [place]).here(measures())[:, 0].T
+    return totals / np.where(areas > 0, areas, np.nan)
+
+
+def _at_point(backend: Backend, months: Sequence[pd.Period], lon: float, lat: float, band: str) -> NDArray:
+    cell = backend.grid.cells([lon], [lat])[0]
+    if not backend.grid.holds(cell):
         raise DroughtError(
             f"Longitude {lon:g}, latitude {lat:g} is off the map. Give a point as (longitude, latitude)."
         )
     row, column = cell.tolist()
-    part = home.grid.tile(slice(row, row + 1), slice(column, column + 1))
-    return home.read(months, part)[:, MAP_BANDS.index(band), 0, 0]
-
-
-def zone_means(home: Home, months: Sequence[pd.Period], zone: BaseGeometry, band: str) -> NDArray:
-    """By month, weighted by area, over the cells that have a value."""
-    cover = local_areas.zone_cover(home.grid, in_crs(zone, home.grid.crs))
-    if not len(cover.shares):
-        raise DroughtError("That shape is off the map. Give it in longitude and latitude.")
-    rows, columns = (slice(int(axis.min()), int(axis.max()) + 1) for axis in (cover.rows, cover.columns))
-    part = home.grid.tile(rows, columns)
-    weights = np.zeros((part.grid.height, part.grid.width))
-    weights[cover.rows - rows.start, cover.columns - columns.start] = cover.shares
-    weights *= local_areas.cell_areas(part.grid)
-
-    totals, areas = np.zeros(len(months)), np.zeros(len(months))
-    for block in home.all_blocks(months, part):
-        first = months.index(block.months.first)
-        steps = slice(first, first + len(block.months))
-        values, weight = block.values[:, MAP_BANDS.index(band)], weights[block.rows, block.columns]
-        totals[steps] += np.nansum(values * weight, axis=(1, 2))
-        areas[steps] += np.sum(~np.isnan(values) * weight, axis=(1, 2))
-    return totals / np.where(areas > 0, areas, np.nan)
+    return backend.read(months, [band], backend.grid.tile(slice(row, row + 1), slice(column, column + 1))).ravel()

@@ -6,15 +6,12 @@ The networks `DFNN`, `CNN`, `LSTM` and `ConvLSTM` need PyTorch, which the extra 
 
 from typing import TYPE_CHECKING, Any
 
-from gee_drought.models.known_models import MODELS, estimator_class
+from gee_drought.models.registry import MODELS, estimator_class
 
 if TYPE_CHECKING:
     from gee_drought.models.boosting import Blend, XGBoost
     from gee_drought.models.forests import BiasCorrectedForest, RandomForest
-    from gee_drought.models.networks.cnn import CNN
-    from gee_drought.models.networks.convlstm import ConvLSTM
-    from gee_drought.models.networks.dfnn import DFNN
-    from gee_drought.models.networks.lstm import LSTM
+    from gee_drought.models.networks import CNN, DFNN, LSTM, ConvLSTM
     from gee_drought.models.svm import SupportVectors
 
 __all__ = [

@@ -1,20 +1,64 @@
 """Using any scikit-learn regressor as a drought model."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.models import known_models
-from gee_drought.models.base import Fitted, Reach
+from gee_drought.models import registry
+from gee_drought.models.base import Converted, Fitted, InputShape
 from gee_drought.models.converting import terms_of
-from gee_drought.models.foreign import Foreign, labelled
 from gee_drought.models.regressor import Regressor, is_ours
-from gee_drought.models.trees import Converted
+
+
+@dataclass(frozen=True, eq=False)
+class Foreign:
+    """It predicts on this machine only, and cannot be saved."""
+
+    estimator: BaseEstimator
+    names: Sequence[str]
+    name: str
+    months: int
+    patch: int
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {key: _plain(value) for key, value in self.estimator.get_params().items()}
+
+    def predict(self, inputs: NDArray) -> NDArray:
+        if not len(inputs):
+            return np.empty(0, np.float32)
+        estimate = self.estimator.predict(labelled(inputs, self.names))
+        return np.asarray(estimate, np.float32).reshape(len(inputs))
+
+
+def labelled(inputs: NDArray, names: Sequence[str]) -> pd.DataFrame | NDArray:
+    """The float32 values that the server has, held as float64 so that an estimator does its sums in full precision."""
+    values = np.asarray(inputs, np.float32)
+    return pd.DataFrame(values.astype(float), columns=list(names), copy=False) if values.ndim == 2 else values
+
+
+def _plain(value: Any) -> Any:
+    """Fit for JSON, and the same on every run. So an object is given by name: its repr may hold an address."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    return getattr(value, "__name__", type(value).__name__)
+
 
 ROWS_CHECKED = 2000
 # How far a converted model may stray, as a share of the target's range.
@@ -46,7 +90,7 @@ def fit_estimator(estimator: BaseEstimator, inputs: NDArray, target: NDArray, na
         and can be saved. Anything else as a `Foreign`, which only predicts locally.
         A search stands for its winner, and a Pipeline of one step for that step.
     """
-    name, reach = name_of(estimator), reach_of(estimator)
+    name, shape = name_of(estimator), input_shape_of(estimator)
     try:
         given = inputs if is_ours(_unwrapped(estimator)) else labelled(inputs, names)
         trained = clone(estimator)
@@ -57,7 +101,7 @@ def fit_estimator(estimator: BaseEstimator, inputs: NDArray, target: NDArray, na
             winner.__dict__.pop("feature_names_in_", None)
             winner.won_in_ = trained if _is_search(trained) else None
             return winner
-        foreign = Foreign(winner, tuple(names), name_of(winner), reach.months, reach.patch)
+        foreign = Foreign(winner, tuple(names), name_of(winner), shape.months, shape.patch)
         sample = inputs[:: 1 + len(inputs) // ROWS_CHECKED]
         expected = foreign.predict(sample)
     except DroughtError:
@@ -65,7 +109,7 @@ def fit_estimator(estimator: BaseEstimator, inputs: NDArray, target: NDArray, na
     except Exception as error:  # A user's estimator may raise anything.
         raise DroughtError(
             f"{name} cannot be trained on these {len(target)} rows. "
-            "Change its parameters (model.settings in a study file), or use another model. "
+            "Change its parameters, or use another model. "
             f"It raised {type(error).__name__}: {error}"
         ) from error
     converted = _converted(foreign) if np.isfinite(inputs).all() else None
@@ -75,10 +119,10 @@ def fit_estimator(estimator: BaseEstimator, inputs: NDArray, target: NDArray, na
     return converted if np.abs(converted.predict(sample) - expected).max() <= allowed else foreign
 
 
-def reach_of(estimator: BaseEstimator) -> Reach:
+def input_shape_of(estimator: BaseEstimator) -> InputShape:
     """The months and the patch of cells that an unfitted estimator reads. Only our networks read more than one."""
     _check_regressor(estimator)
-    return _reach(estimator)
+    return _input_shape(estimator)
 
 
 def name_of(estimator: BaseEstimator) -> str:
@@ -139,22 +183,22 @@ def _last_step(estimator: Any) -> Any:
     return _last_step(inner[-1]) if isinstance(inner, Pipeline) and inner.steps else inner
 
 
-def _reach(estimator: Any) -> Reach:
+def _input_shape(estimator: Any) -> InputShape:
     if isinstance(estimator, Regressor):
         # Inputs are cut to this size before any fit could refuse it.
-        known_models.resolve_settings(estimator.name, estimator.settings)
-        return Reach(estimator.months, estimator.patch)
+        registry.resolve_settings(estimator.name, estimator.settings)
+        return InputShape(estimator.months, estimator.patch)
     if _is_one_step(estimator):
-        return _reach(estimator[-1])
+        return _input_shape(estimator[-1])
     if not _is_search(estimator):
-        return Reach()
-    reach = _reach(estimator.estimator)
-    if any(_varies_reach(estimator, grid, reach) for grid in _grids(estimator)):
+        return InputShape()
+    shape = _input_shape(estimator.estimator)
+    if any(_varies_shape(estimator, grid, shape) for grid in _grids(estimator)):
         raise DroughtError(
             f"The search over {name_of(estimator)} varies months or patch, but all its candidates get the same inputs. "
             "Set them on the model, and train one model for each value."
         )
-    return reach
+    return shape
 
 
 def _grids(search: Any) -> list[dict[str, Any]]:
@@ -162,12 +206,14 @@ def _grids(search: Any) -> list[dict[str, Any]]:
     return [grid for grid in (given if isinstance(given, list | tuple) else [given]) if isinstance(grid, dict)]
 
 
-def _varies_reach(search: Any, grid: dict[str, Any], reach: Reach) -> bool:
+def _varies_shape(search: Any, grid: dict[str, Any], shape: InputShape) -> bool:
     """By setting months or patch, or by putting another network in the place of a step."""
-    if isinstance(_unwrapped(search), Regressor) and any(key.rpartition("__")[-1] in Reach._fields for key in grid):
+    if isinstance(_unwrapped(search), Regressor) and any(
+        key.rpartition("__")[-1] in InputShape._fields for key in grid
+    ):
         return True
     tried = [value for values in grid.values() if isinstance(values, list | tuple) for value in values]
-    return any(_reach(value) != reach for value in tried if isinstance(value, BaseEstimator))
+    return any(_input_shape(value) != shape for value in tried if isinstance(value, BaseEstimator))
 
 
 def _converted(foreign: Foreign) -> Converted | None:

@@ -10,10 +10,10 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 from gee_drought.core.forest import Forest
+from gee_drought.models.converting import forest_of, learner_of
 from gee_drought.models.forests import from_sklearn
-from gee_drought.models.hyperparameters import BlendParameters, BoostingParameters, defaults_of
+from gee_drought.models.registry import BlendParameters, BoostingParameters, defaults_of
 from gee_drought.models.regressor import TreeRegressor, centre_and_spread
-from gee_drought.models.xgboost_trees import forest_of, learner_of
 
 FOREST = {"min_samples_leaf": 20, "max_features": 0.4, "max_samples": 0.5, "max_leaf_nodes": 256}
 # Counted over all the trees. A smaller forest is grown in less time than a pool of threads takes to start and stop.

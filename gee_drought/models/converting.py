@@ -1,5 +1,6 @@
 """Rewriting a fitted scikit-learn or XGBoost regressor as a line and a forest."""
 
+import json
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 from gee_drought.core.forest import Forest, Tree
 from gee_drought.models.forests import from_sklearn, tree_of
-from gee_drought.models.xgboost_trees import forest_of, learner_of
 
 # Under any other loss, the sum of the trees passes through a link function.
 HISTOGRAM_LOSSES = ("squared_error", "absolute_error", "quantile")
@@ -110,3 +110,37 @@ def _xgboost(fitted: Any) -> Terms | None:
         *weights, bias = learner["gradient_booster"]["model"]["weights"]
         return Terms(base_score + bias, weights=np.array(weights, float))
     return Terms(base_score, forest=forest_of(learner))
+
+
+# --- Reading the JSON form of an XGBoost model.
+
+
+def learner_of(booster: Any) -> dict[str, Any]:
+    return json.loads(booster.save_raw("json"))["learner"]
+
+
+def forest_of(learner: dict[str, Any]) -> Forest:
+    """XGBoost sums its trees, under dart with a weight for each. A Forest averages them."""
+    booster = learner["gradient_booster"]
+    trees = booster.get("gbtree", booster)["model"]["trees"]
+    weights = booster.get("weight_drop", [1] * len(trees))
+    return Forest.join(_tree(tree, weight * len(trees)) for tree, weight in zip(trees, weights, strict=True))
+
+
+def _tree(stored: dict[str, Any], factor: float) -> Tree:
+    """XGBoost goes left on `<`, and a Forest on `<=`."""
+    left, right = np.array(stored["left_children"]), np.array(stored["right_children"])
+    # Pruning leaves nodes behind that nothing leads to.
+    kept = np.unique([0, *left[left >= 0], *right[left >= 0]])
+    is_leaf = left[kept] < 0
+    numbers = np.array(stored["split_conditions"], np.float32)[kept]
+    below = np.nextafter(numbers, np.float32(-np.inf))
+    # Just below zero lies a subnormal number, which not every parser keeps apart from zero.
+    below[numbers == 0] = -1e-30
+    return Tree(
+        feature=np.array(stored["split_indices"])[kept],
+        threshold=below,
+        left=np.where(is_leaf, -1, np.searchsorted(kept, left[kept])),
+        right=np.where(is_leaf, -1, np.searchsorted(kept, right[kept])),
+        value=numbers.astype(float) * factor,
+    )

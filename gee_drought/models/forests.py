@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestRegressor
 
 from gee_drought.core.forest import Forest, Tree
-from gee_drought.models.hyperparameters import BiasCorrectedParameters, ForestParameters
+from gee_drought.models.registry import BiasCorrectedParameters, ForestParameters
 from gee_drought.models.regressor import TreeRegressor
 
 

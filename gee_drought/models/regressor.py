@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from gee_drought.models import known_models
-from gee_drought.models.hyperparameters import Parameters, check_settings
-from gee_drought.models.trees import TreeModel
+from gee_drought.models import registry
+from gee_drought.models.base import TreeModel
+from gee_drought.models.registry import Parameters, check_settings
 
 SEED_LIMIT = 2**31 - 1
 
@@ -31,7 +31,7 @@ class Regressor(Parameters, RegressorMixin, BaseEstimator, ABC):
     @property
     def settings(self) -> dict[str, Any]:
         """Every parameter but `random_state`, as plain Python values."""
-        given = {key: getattr(self, key) for key in known_models.record(self.name).defaults}
+        given = {key: getattr(self, key) for key in registry.record(self.name).defaults}
         return {key: value.item() if isinstance(value, np.generic) else value for key, value in given.items()}
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -46,7 +46,7 @@ class Regressor(Parameters, RegressorMixin, BaseEstimator, ABC):
             The target of each row.
         """
         self.__dict__.pop("seed_", None)
-        check_settings(self.settings, known_models.record(self.name).defaults)
+        check_settings(self.settings, registry.record(self.name).defaults)
         inputs, target = validate_data(self, X, y, y_numeric=True, **self._array_rules())
         self.n_features_in_ = self._count_features(inputs)
         seed = self._seed()
@@ -118,4 +118,4 @@ def centre_and_spread(rows: NDArray) -> tuple[NDArray, NDArray]:
 
 def is_ours(estimator: object) -> TypeGuard[Regressor]:
     """A user's subclass is not: it would be loaded from a file as its parent."""
-    return isinstance(estimator, Regressor) and type(estimator).__module__.startswith(f"{known_models.__package__}.")
+    return isinstance(estimator, Regressor) and type(estimator).__module__.startswith(f"{registry.__package__}.")

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid
 from sklearn.utils.validation import check_is_fitted
 
 from gee_drought.core.errors import DroughtError, suggest
-from gee_drought.models import known_models
+from gee_drought.models import registry
 from gee_drought.models.forests import RandomForest
 from gee_drought.models.regressor import Regressor
 
@@ -41,12 +41,12 @@ def with_search(
             f"gee-drought has no settings to try for {type(estimator).__name__}. "
             "Put it in a GridSearchCV with your own."
         )
-    grid = candidates or known_models.record(estimator.name).candidates
+    grid = candidates or registry.record(estimator.name).candidates
     if how == "cv":
         scoring = make_scorer(_squared_error, greater_is_better=False)
         return GridSearchCV(estimator, grid, scoring=scoring, cv=KFold(FOLDS), error_score="raise")
     if not isinstance(estimator, RandomForest):
-        raise DroughtError(f'Only forests have an out-of-bag error. For {estimator.name}, set model.search = "cv".')
+        raise DroughtError(f'Only forests have an out-of-bag error. For {estimator.name}, use search = "cv".')
     return OutOfBagSearch(estimator, grid, stepwise=bool(candidates))
 
 

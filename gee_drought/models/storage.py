@@ -10,9 +10,8 @@ from safetensors.numpy import load, save
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import check_format
-from gee_drought.models import known_models
-from gee_drought.models.base import Fitted
-from gee_drought.models.trees import Converted
+from gee_drought.models import registry
+from gee_drought.models.base import Converted, Fitted
 
 FORMAT = 1
 CONVERTED = "converted"
@@ -28,7 +27,7 @@ def to_bytes(model: Fitted) -> bytes:
     if not is_ours(model):
         raise DroughtError(
             f"This {_kind(model)} model could be stored only with pickle, which can run code on loading. "
-            f"To save a model, use one of gee-drought's ({', '.join(known_models.MODELS)}), a linear model, "
+            f"To save a model, use one of gee-drought's ({', '.join(registry.MODELS)}), a linear model, "
             "or trees, forests or gradient boosting from scikit-learn or XGBoost, with no transformer before it."
         )
     if not hasattr(model, "seed_"):
@@ -62,7 +61,7 @@ def _unpack(arrays: dict[str, NDArray], about: dict[str, Any]) -> Fitted:
         converted = Converted(about["estimator"], about["settings"])
         converted.restore(arrays)
         return converted
-    model = known_models.create(about["model"], about["settings"], about["seed"])
+    model = registry.create(about["model"], about["settings"], about["seed"])
     model.restore(arrays)
     model.seed_ = about["seed"]
     return model

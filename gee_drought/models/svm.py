@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVR
 
-from gee_drought.models.hyperparameters import SupportVectorParameters
+from gee_drought.models.registry import SupportVectorParameters
 from gee_drought.models.regressor import Regressor, centre_and_spread
 
 ROWS_AT_ONCE = 512

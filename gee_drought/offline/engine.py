@@ -1,4 +1,4 @@
-"""The REST methods, behind the interface of an HTTP transport, so that the client needs no socket."""
+"""The engine as a client meets it: the REST methods, the choice among open engines, and map tiles."""
 
 import gc
 import hashlib
@@ -9,25 +9,58 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import httplib2
 import numpy as np
 from filelock import FileLock
 
-from gee_drought.offline import asset_methods, limits, local_files, rendering, tiles
+from gee_drought.offline import asset_methods, limits, local_files
 from gee_drought.offline.evaluator import evaluate
-from gee_drought.offline.faults import DROPPED, REFUSALS, Faults
 from gee_drought.offline.library import Library
-from gee_drought.offline.limits import Refusal, unsupported
-from gee_drought.offline.replies import reply
+from gee_drought.offline.limits import DROPPED, REFUSALS, Faults, Refusal, unsupported
+from gee_drought.offline.replies import npy, png_tile, reply
 from gee_drought.offline.store import Store, Superseded
-from gee_drought.offline.switchboard import SWITCHBOARD, Line, Switchboard
-from gee_drought.offline.task_queue import Queue
+from gee_drought.offline.tasks import Queue
 from gee_drought.offline.values import Image
+
+# --- Where a user's own `ee` calls go while several offline engines are open.
+
+MARK = re.compile(r"offline-store-[0-9a-f]{12}")
+
+
+class Line(Protocol):
+    store: Store
+    generated: bool
+
+    def request(self, uri: str, method: str, body: str | None, *, beside: "list[Line]") -> tuple[Any, bytes]: ...
+
+
+class Switchboard:
+    """A request goes to the engine whose mark its graph carries, or else to the one that was used last."""
+
+    is_switchboard = True
+    current: Line
+
+    def __init__(self) -> None:
+        self.marked: dict[str, Line] = {}
+
+    def request(self, uri: str, method: str = "GET", body: str | None = None, *_: Any, **__: Any) -> tuple[Any, bytes]:
+        marks = dict.fromkeys(MARK.findall(body or ""))
+        engines = [self.marked[mark] for mark in marks if mark in self.marked]
+        if engines:
+            self.current = engines[0]
+        return self.current.request(uri, method, body, beside=engines[1:])
+
+
+SWITCHBOARD = Switchboard()
+
+
+# --- The REST methods, behind the interface of an HTTP transport, so that the client needs no socket.
 
 ROUTE = re.compile(r"/v1\w*/(projects/([^/:]+)(?:/([^/:]+))?[^:]*)(?::(\w+))?")
 LOG_LENGTH = 10_000
@@ -130,7 +163,7 @@ class Engine:
                     raise Refusal("Computed value is too large.")
                 return result
             case "image", "computePixels":
-                return rendering.npy(evaluate(request["expression"], library), request, library.workload)
+                return npy(evaluate(request["expression"], library), request, library.workload)
             case "maps", "POST":
                 return self._new_map(project, evaluate(request["expression"], library))
             case "image" | "table", "export":
@@ -165,7 +198,7 @@ class Engine:
 
     def _new_map(self, project: str, image: Image) -> dict[str, str]:
         if self._tile_url is None:
-            self._tile_url = tiles.serve(self._draw)
+            self._tile_url = serve(self._draw)
         self._announce_tiles(self._tile_url)
         name = f"projects/{project}/maps/{secrets.token_urlsafe(24)}"
         self._maps[name] = image
@@ -175,7 +208,7 @@ class Engine:
         if name not in self._maps:
             raise Refusal("Not found.", 404)
         with self._turn, np.errstate(all="ignore"):
-            return rendering.png_tile(self._maps[name], zoom, x, y)
+            return png_tile(self._maps[name], zoom, x, y)
 
 
 @contextmanager
@@ -189,3 +222,38 @@ def _without_collector() -> Iterator[None]:
         gc.collect(0)
         if was_enabled:
             gc.enable()
+
+
+# --- Map tiles for a browser: the engine's only port. It is on loopback, and each map's path holds a random secret.
+
+TILE_PATH = re.compile(r"/v1/(projects/[^/]+/maps/[\w-]+)/tiles/(\d{1,2})/(\d{1,10})/(\d{1,10})")
+
+
+def serve(draw: Callable[[str, int, int, int], bytes]) -> str:
+    """Start answering in the background, and return the base URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            match = TILE_PATH.fullmatch(self.path)
+            try:
+                if match is None:
+                    raise Refusal("Not found.", 404)
+                tile = draw(match[1], int(match[2]), int(match[3]), int(match[4]))
+            except Refusal as refusal:
+                self.send_error(refusal.status, explain=str(refusal))
+                return
+            self.send_response(200)
+            self.send_header("Content-Type", "image/png")
+            self.end_headers()
+            self.wfile.write(tile)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            """Paths are secrets, and a notebook has no use for an access log."""
+
+    class Server(ThreadingHTTPServer):
+        def handle_error(self, request: Any, client_address: Any) -> None:
+            """A browser drops the tiles that it has panned away from."""
+
+    server = Server(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}"

@@ -4,7 +4,9 @@ import hashlib
 import math
 import re
 import warnings
+from calendar import monthrange
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,6 @@ from rasterio.transform import Affine, array_bounds
 from rasterio.warp import transform_bounds
 
 from gee_drought.offline import era5
-from gee_drought.offline.calendars import dates_of
 from gee_drought.offline.space import WGS84, Projection
 from gee_drought.offline.store import Block, Store
 
@@ -168,3 +169,32 @@ def _copy_geotiff(store: Store, asset: str, path: Path, band: str) -> None:
         times = _milliseconds(names) if dated else None
         grid = Projection(_crs_name(file.crs.to_wkt()), file.transform[:6])
         _copy(store, asset, band, grid, file.shape, images, times=times, unit=file.units[numbers[0]], properties={})
+
+
+# --- The time axis of a NetCDF file, in any of its calendars, as ordinary dates.
+
+MONTHS_SINCE = re.compile(r"\s*months? since (\d{1,4})-(\d\d?)", re.IGNORECASE)
+
+
+def dates_of(axis: xr.DataArray) -> np.ndarray:
+    units, calendar = str(axis.attrs["units"]), axis.attrs.get("calendar", "standard")
+    if origin := MONTHS_SINCE.match(units):
+        # A step of 0.5 is the middle of the first month.
+        first = np.datetime64(f"{int(origin[1]):04d}-{int(origin[2]):02d}")
+        return (first + np.floor(axis.values).astype(int)).astype("datetime64[s]")
+    try:
+        dates = xr.decode_cf(xr.Dataset({"dates": ("step", axis.values, axis.attrs)}))["dates"].values
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"its time axis is in {units!r} of the calendar {calendar!r}, which cannot be read. "
+            "Save it in days, hours or months since a date."
+        ) from None
+    if dates.dtype.kind == "M":
+        return dates
+    ordinary = [
+        datetime(each.year, each.month, min(each.day, monthrange(each.year, each.month)[1]), each.hour, each.minute)
+        for each in dates
+    ]
+    if len(set(ordinary)) < len(set(dates)):
+        raise ValueError(f"its calendar {calendar!r} has days that no real year has. Save it as monthly values.")
+    return np.array(ordinary, "datetime64[s]")

@@ -1,6 +1,7 @@
-"""Geometries laid over grids."""
+"""Geometries laid over grids, and the ground on which an image is defined."""
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from shapely.geometry import mapping, shape
 from shapely.geometry.base import BaseGeometry
 
 from gee_drought.offline import sphere
+from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.space import DEFAULT, EDGE, Cells, Projection, parse_crs, whole
-from gee_drought.offline.values import Collection, Feature, Geometry
+from gee_drought.offline.values import Collection, Feature, Geometry, Image
 
 SEGMENTS = 256
 SMALLEST_COVER = 1 / 256
@@ -155,3 +157,33 @@ def cover(outline: BaseGeometry, cells: Cells) -> NDArray:
 def rectangle(west: float, south: float, east: float, north: float, crs: Projection, geodesic: bool | None) -> Geometry:
     ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
     return Geometry("Polygon", [ring], crs, geodesic)
+
+
+# --- The ground on which an image is defined.
+
+
+def footprint_of(image: Image, library: Library) -> Geometry | None:
+    """None stands for an unbounded image."""
+    found = (_asset_extent(each, library) if isinstance(each, str) else each for each in image.within)
+    outlines = list({outline for outline in found if outline is not None})
+    if len(outlines) < 2:
+        return outlines[0] if outlines else None
+    shared = shapely.intersection_all([in_cells(outline, DEFAULT) for outline in outlines])
+    return from_lon_lat(shared.buffer(0), geodesic=False)
+
+
+def _asset_extent(asset: str, library: Library) -> Geometry | None:
+    # The steps of a served file are one record, that of their collection.
+    asset = asset if library.record(asset) else asset.rpartition("/")[0]
+    record = library.record(asset)
+    if record is None or "data" not in record:
+        return None  # The generated world has no edge.
+    height, width = library.size_of(asset, record)
+    return _grid_extent(Projection(record["crs"], tuple(record["transform"])), width, height)
+
+
+@lru_cache(maxsize=64)
+def _grid_extent(grid: Projection, width: int, height: int) -> Geometry:
+    """Kept, so that all assets on one grid have the very same outline."""
+    (west, east), (south, north) = np.sort(grid.to_world(np.array([0, width]), np.array([0, height]))).tolist()
+    return rectangle(west, south, east, north, Projection(grid.crs), geodesic=False)

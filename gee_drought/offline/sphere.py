@@ -96,9 +96,9 @@ def buffered(outline: BaseGeometry, metres: float, error: float) -> BaseGeometry
     flat = shapely.transform(outline, plane, interleaved=False)
 
     # The plane keeps distances from its centre, and stretches those across them.
-    reach = np.linalg.norm(shapely.get_coordinates(flat), axis=1).max()
+    radius = np.linalg.norm(shapely.get_coordinates(flat), axis=1).max()
     is_point = isinstance(outline, shapely.Point)
-    stretch = 0 if is_point else 1 / np.sinc((reach + abs(metres)) / RADIUS / np.pi) - 1
+    stretch = 0 if is_point else 1 / np.sinc((radius + abs(metres)) / RADIUS / np.pi) - 1
     left_for_arcs = error / abs(metres) - abs(stretch)
     if left_for_arcs <= 0:
         raise unsupported("so exact a buffer of so large a shape; pass a larger maxError")

@@ -1,1 +1,1 @@
-"""From sources to features: the catalog, monthly composites, the baseline and the index formulas."""
+"""From the sources' months to features: the baseline, the feature image, its screening and its samples."""

@@ -1,30 +1,28 @@
 """Everything that features read: the sources, and the assets that were computed from them once."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import ee
 import pandas as pd
 
 from gee_drought.core.classes import LEAST_RAIN_MM
-from gee_drought.core.departures import CUSHION_MM
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months, stands_for_any
+from gee_drought.core.verdicts import CUSHION_MM
+from gee_drought.earthengine.classifiers import predict, stored_trees
 from gee_drought.earthengine.images import by_month
-from gee_drought.earthengine.server_trees import predict, stored_trees
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.predictors import baseline, edges, water_balance
-from gee_drought.predictors.catalog import GROUND_INPUTS, TEMPERATURE, VARIABLES
-from gee_drought.predictors.feeds import ALIGNED_CELLS, Feed
-from gee_drought.predictors.source_faults import Withheld
+from gee_drought.predictors.baseline import Series
 from gee_drought.predictors.source_screening import SourceScreening
-from gee_drought.predictors.stored_months import StoredMonths
-from gee_drought.predictors.windows import Series
+from gee_drought.sources.catalog import GROUND_INPUTS, TEMPERATURE, VARIABLES
+from gee_drought.sources.faults import Withheld
+from gee_drought.sources.resolved import ALIGNED_CELLS, ResolvedSource
+from gee_drought.sources.stored_months import StoredMonths
 
 GROUND = "ground_temperature"
-# That of models in formats 1 and 2.
-UNSTATED_READING: dict[str, Any] = {"least_rain_mm": 0, "aligned_cells": 1e-6}
 
 
 @dataclass
@@ -42,14 +40,6 @@ class Stored:
     aligned_cells: float = ALIGNED_CELLS
     """These two say how the baselines read the sources. The months that they judge must be read alike."""
 
-    @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> "Stored":
-        return cls(**(UNSTATED_READING | content))
-
-    def to_dict(self) -> dict[str, Any]:
-        """As it was read, since issued maps know their model by this."""
-        return {name: value for name, value in asdict(self).items() if value != UNSTATED_READING.get(name)}
-
     @property
     def assets(self) -> list[str]:
         tables = [table for table, _, _ in self.edges.values()]
@@ -59,7 +49,7 @@ class Stored:
 @dataclass
 class Inputs:
     grid: Grid
-    feeds: dict[str, Feed]
+    sources: dict[str, ResolvedSource]
     stored_months: StoredMonths
     stored: Stored
     screening: SourceScreening | None
@@ -68,7 +58,7 @@ class Inputs:
         return GROUND if variable == "lst" and self.stored.ground_forest else variable
 
     def is_rain(self, variable: str) -> bool:
-        return variable in self.feeds and self.feeds[variable].is_rain
+        return variable in self.sources and self.sources[variable].is_rain
 
     def origins(self, variable: str) -> tuple[str, ...]:
         """The sources behind a variable."""
@@ -77,7 +67,7 @@ class Inputs:
         return GROUND_INPUTS if variable == GROUND else (variable,)
 
     def record(self, variable: str) -> Months:
-        spans = [self.feeds[origin].span for origin in self.origins(variable)]
+        spans = [self.sources[origin].span for origin in self.origins(variable)]
         return Months(max(span.first for span in spans), min(span.last for span in spans))
 
     def stand_ins(self, variable: str) -> list[str]:
@@ -127,7 +117,7 @@ class Inputs:
     def _without(
         self, withheld: Mapping[pd.Period, Withheld], variable: str, date: ee.Date, months: Months
     ) -> ee.Image:
-        image = self.stored_months.image(self.feeds[variable], date, months)
+        image = self.stored_months.image(self.sources[variable], date, months)
         floors = {month: each.value for month, each in withheld.items() if each != Withheld.NOTHING}
         if floors:
             image = image.updateMask(image.gt(by_month(floors, Withheld.NOTHING.value, date, months)))
@@ -161,9 +151,9 @@ class Inputs:
         """1 where a map has values. Without land cover, water is where no land product has a normal."""
         land = ee.Image(self.stored.land).select("land")
         # A variable of the user's own, such as snow, may be missing on land too.
-        measured = {name: self.feeds[name].measured for name in sorted(self.stored.baselines) if name in self.feeds}
+        measured = {name: self.sources[name].measured for name in sorted(self.stored.baselines) if name in self.sources}
         over_land = [name for name, variable in measured.items() if variable.is_ours and not variable.is_rain]
-        if "landcover" in self.feeds or not over_land:
+        if "landcover" in self.sources or not over_land:
             return land
         normals = ee.Image.cat([ee.Image(self.stored.baselines[name]).select("m.._w1_mean") for name in over_land])
         return land.And(normals.mask().gt(0).unmask(0, False).reduce(ee.Reducer.sum()).gt(0))

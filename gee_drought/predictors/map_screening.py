@@ -1,8 +1,11 @@
 """What the screening means for the maps that read some features: which cannot be made, and what the others lack."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+import ee
+import numpy as np
 import pandas as pd
 
 from gee_drought.core import verdicts
@@ -10,24 +13,27 @@ from gee_drought.core.errors import NothingToMap, list_stations
 from gee_drought.core.months import Months, runs
 from gee_drought.core.progress import log
 from gee_drought.core.verdicts import MISSING, SUSPECT
-from gee_drought.predictors import blanks
-from gee_drought.predictors.holdings import Holdings
-from gee_drought.predictors.source_faults import Verdict, Withheld
+from gee_drought.earthengine.images import Imager, image_of, over_grid
+from gee_drought.earthengine.tiling import reduced
+from gee_drought.predictors import edges
+from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack
+from gee_drought.sources.faults import Verdict, Withheld
+from gee_drought.sources.resolved import ResolvedSource
 
 Reasons = dict[pd.Period, str]
 
 
 @dataclass(frozen=True)
 class MapScreening:
-    holdings: Holdings
+    snapshot: Snapshot
     stack: Stack
     earlier: int = 0
     """How many earlier months of features a map reads, as a sequence model's does."""
 
     def table(self, months: Months) -> pd.DataFrame:
         """The screening's spells for all that the maps of these months read."""
-        return self.holdings.screening.table(self._read(months))
+        return self.snapshot.screening.table(self._read(months))
 
     def caveats(self, month: pd.Period) -> list[str]:
         """What keeps a month's map from being final."""
@@ -35,7 +41,7 @@ class MapScreening:
 
     def gaps(self, months: Months) -> float:
         """How many of the source months that these maps read are not there. One with holes counts in part."""
-        screening, count = self.holdings.screening, 0.0
+        screening, count = self.snapshot.screening, 0.0
         for variable, read in self._read(months).items():
             found = screening.of(variable, read).values()
             count += len(read) - sum(each.cover if each.state == MISSING else 1 for each in found)
@@ -62,7 +68,7 @@ class MapScreening:
             raise NothingToMap(
                 f"{what} cannot be made, as it would have a value in 0 cells:\n{listed(reasons)}{remedy}"
             )
-        self.holdings.screening.announce(self._read(span))
+        self.snapshot.screening.announce(self._read(span))
         if reasons:
             log.warning(f"{what} leaves out some months:\n{listed(reasons)}")
         return [month for month in months if month not in reasons]
@@ -72,9 +78,9 @@ class MapScreening:
         reasons = self.unmappable(months)
         others = [month for month in months if month not in reasons]
         if of_a_feature:
-            blank = blanks.of_feature(self.stack, others, self.holdings)
+            blank = of_feature(self.stack, others, self.snapshot)
         else:
-            blank = blanks.of_model(self.stack, others, self.holdings, self.earlier)
+            blank = of_model(self.stack, others, self.snapshot, self.earlier)
         for month, reason in blank.items():
             reasons[month] = self._cause(month, list(self.stack.rain_windows)) or reason
         return dict(sorted(reasons.items()))
@@ -84,7 +90,7 @@ class MapScreening:
 
     def _lacking_rain(self, months: Months, must_be_final: bool) -> dict[str, set[pd.Period]]:
         """By source, the months that it cannot give and that no other stands in for."""
-        screening, read, lacking = self.holdings.screening, self._read(months), {}
+        screening, read, lacking = self.snapshot.screening, self._read(months), {}
         for name in self.stack.rain_windows:
             unsound, withheld = screening.unsound(name, read[name]), screening.withheld(name, read[name])
             lacking[name] = {month for month, what in withheld.items() if what == Withheld.ALL}
@@ -97,7 +103,9 @@ class MapScreening:
         def is_empty(verdict: Verdict) -> bool:
             return verdict.withheld == Withheld.ALL
 
-        unsound = {feed.variable: self.holdings.screening.unsound(feed.variable, months) for feed in self.stack.feeds}
+        unsound = {
+            source.variable: self.snapshot.screening.unsound(source.variable, months) for source in self.stack.sources
+        }
         return {name: {month for month in found if is_empty(found[month])} for name, found in unsound.items()}
 
     def _holds_any(self, variable: str, month: pd.Period, chosen: set[pd.Period]) -> bool:
@@ -119,3 +127,78 @@ def listed(reasons: Reasons) -> str:
     for month, reason in reasons.items():
         by_reason.setdefault(reason, []).append(month)
     return list_stations((", ".join(map(str, runs(months))), reason) for reason, months in by_reason.items())
+
+
+# --- Finding the months whose map would have no value in any cell, and saying why.
+
+
+def of_model(stack: Stack, months: Sequence[pd.Period], snapshot: Snapshot, lead: int = 0) -> dict[pd.Period, str]:
+    """The reason for each blank month of a model that reads these features, in that month and `lead` earlier ones."""
+    needed = sorted({month - back for month in months for back in range(lead + 1)})
+    blank = _blank_months(snapshot, stack.mapped, "mapped", needed, stack.months_back)
+    rain = {variable: windows for variable, windows in stack.windows.items() if stack.inputs.is_rain(variable)}
+    causes = {month: [each for each in blank if month - lead <= each <= month] for month in months}
+    return {month: next(_reasons(stack, rain, found[0], snapshot)) for month, found in causes.items() if found}
+
+
+def of_feature(stack: Stack, months: Sequence[pd.Period], snapshot: Snapshot) -> dict[pd.Period, str]:
+    """The reason for each blank month of a stack of one feature."""
+    blank = _blank_months(snapshot, stack.for_maps, stack.names[0], list(months), stack.months_back)
+    return {month: next(_reasons(stack, stack.windows, month, snapshot)) for month in blank}
+
+
+def _blank_months(
+    snapshot: Snapshot, imager: Imager, band: str, months: list[pd.Period], months_back: int
+) -> list[pd.Period]:
+    """Those in which no cell of the grid has a value. `months_back` is as for Sampler.pull."""
+
+    def count(month: pd.Period) -> int:
+        image = image_of(imager, month).select([band])
+        return reduced(snapshot.connection, partial(over_grid, image, ee.Reducer.count(), snapshot.region.grid))[band]
+
+    doubtful: list[pd.Period] = []
+    for run in runs(months):
+        values = snapshot.sampler.pull(imager, [band], run, snapshot.survey.cells, months_back=months_back)
+        doubtful += list(run.index[np.isnan(values).all(axis=(1, 2))])
+    # The few cells may all be sea, so the whole grid has the last word.
+    counts = snapshot.connection.each(count, doubtful)
+    return [month for month, cells in zip(doubtful, counts, strict=True) if not cells]
+
+
+def _reasons(stack: Stack, windows: dict[str, set[int]], month: pd.Period, snapshot: Snapshot) -> Iterator[str]:
+    """The likeliest first."""
+    inputs = stack.inputs
+    for variable, lengths in windows.items():
+        for origin in inputs.origins(variable):
+            yield from _source_gaps(
+                inputs.sources[origin], Months(month, month).with_earlier(max(lengths) - 1), snapshot
+            )
+
+    def land(date: ee.Date, months: Months) -> ee.Image:
+        return inputs.land().updateMask(inputs.land()).rename("land")
+
+    if _blank_months(snapshot, land, "land", [month], 0):
+        yield "every cell of the region is water, or lies outside the land cover or a source. Check the region."
+    if any(each.edge_indexes for each in stack.features):
+        yield (
+            f"the dry and wet edges need {edges.MIN_BINS} bins of the vegetation index with {edges.MIN_CELLS_PER_BIN} "
+            f"cells each, and the grid has {inputs.grid.width * inputs.grid.height:,} cells. "
+            "Use a finer resolution or a larger region."
+        )
+    yield (
+        "its sources have no value in the region, or its baseline gives no index for this calendar month (too few "
+        "years, too few with rain, or no variation). Try a longer window, or another source."
+    )
+
+
+def _source_gaps(source: ResolvedSource, window: Months, snapshot: Snapshot) -> Iterator[str]:
+    if window.first < source.span.first and source.is_rain:
+        yield f"its window begins in {window.first}, and {source} in {source.span.first}. Choose a later month."
+    months = Months(max(window.first, source.span.first), window.last)
+    empty = months.index[snapshot.survey.values(source, months).count(axis=1) == 0]
+    shares = source.inventory.shares
+    for month in empty[shares[empty] < 1]:
+        yield f"{source} has only {shares[month]:.0%} of its images for {month}. Add the rest, or choose other months."
+    if len(empty):
+        covers = f" The file covers {source.extent}." if source.extent else ""
+        yield f"{source} has no values in the region in {empty[0]}.{covers} Check the region and the source."

@@ -21,23 +21,19 @@ from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import dated_images, image_of, month_times, on_grid
 from gee_drought.earthengine.region import Region
 from gee_drought.predictors.baseline import BaselinePeriod
-from gee_drought.predictors.catalog import PRECIPITATION, TEMPERATURE
-from gee_drought.predictors.feature import Feature
-from gee_drought.predictors.feeds import Feed
-from gee_drought.predictors.holdings import Holdings
+from gee_drought.predictors.features import Feature, Vocabulary, distinct, require_sources
 from gee_drought.predictors.inputs import Stored
-from gee_drought.predictors.inspection import inspect
 from gee_drought.predictors.map_screening import MapScreening
-from gee_drought.predictors.own_graphs import FormulaAssets
 from gee_drought.predictors.preparation import LstForest, Preparation
-from gee_drought.predictors.rain_lists import expand_rain_list
-from gee_drought.predictors.source import Source
+from gee_drought.predictors.snapshot import FormulaAssets, Snapshot
 from gee_drought.predictors.source_screening import Corroboration
-from gee_drought.predictors.source_units import KELVIN_AT_FREEZING
 from gee_drought.predictors.stack import Stack
 from gee_drought.predictors.station_cells import nearest_cells
-from gee_drought.predictors.stored_months import StoredMonths, Storing
-from gee_drought.predictors.vocabulary import Vocabulary, distinct, require_sources
+from gee_drought.sources.catalog import KELVIN_AT_FREEZING, PRECIPITATION, TEMPERATURE
+from gee_drought.sources.listing import inspect
+from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.sources.source import Source, expand_rain_list
+from gee_drought.sources.stored_months import StoredMonths, Storing
 
 # The end of the current climate normal.
 NORMAL_END = pd.Period("2020-12", "M")
@@ -78,7 +74,7 @@ class Predictors:
     lst_forest
         Reconstructs LST. A study with `reconstruct_lst` sets it.
     corroboration
-        A study's stations, as witnesses in the screening. Without it, a model brings those of its target.
+        A study's stations, as references in the screening. Without it, a model brings those of its target.
 
     Attributes
     ----------
@@ -125,7 +121,7 @@ class Predictors:
         self._has_stated_baseline, self._land_cover_year = baseline is not None, land_cover_year
         self.trusted = Trusted(trusted if isinstance(trusted, list | tuple | set | pd.Index) else [trusted])
         self._storing, self._corroboration = store_months, corroboration
-        self._holdings: Holdings | None = None
+        self._snapshot: Snapshot | None = None
         self._is_held = False
 
     def __repr__(self) -> str:
@@ -187,9 +183,9 @@ class Predictors:
             A line for each source and each month that the features of these months read, with its `state` (sound,
             doubted, set aside or missing) and the `reason`.
         """
-        with self.held() as holdings:
-            stack = Stack(holdings.inputs(Stored()), self.features)
-        return verdicts.by_month(MapScreening(holdings, stack).table(Months.parse(months)))
+        with self.held() as snapshot:
+            stack = Stack(snapshot.inputs(Stored()), self.features)
+        return verdicts.by_month(MapScreening(snapshot, stack).table(Months.parse(months)))
 
     def samples(self, sites: Any, months: Any) -> xr.Dataset:
         """The features at some places, as a model is given them. They are cached on disk.
@@ -208,10 +204,15 @@ class Predictors:
         """
         places, span = _places(sites), Months.parse(months)
         cells = self.region.grid.cells(places["lon"], places["lat"])
-        with self.held() as holdings:
+        with self.held() as snapshot:
             stack = self.stack(span, "The months to sample")
-            values = holdings.sampler.pull(
-                stack.for_models, stack.names, span, cells, reach=stack.reach, label="Sampling station pixels"
+            values = snapshot.sampler.pull(
+                stack.for_models,
+                stack.names,
+                span,
+                cells,
+                months_back=stack.months_back,
+                label="Sampling station pixels",
             )
         layers = {name: (("time", "station"), values[..., at]) for at, name in enumerate(stack.names)}
         return xr.Dataset(layers, {"time": span.index.to_timestamp(), "station": list(places.index)})
@@ -255,10 +256,10 @@ class Predictors:
         if TEMPERATURE not in self.sources:
             raise DroughtError('These predictors have no source of temperature. Add one, such as "era5-land".')
         places, index = _places(sites), _month_index(months)
-        with self.held() as holdings:
+        with self.held() as snapshot:
             celsius = self._at_stations(TEMPERATURE, places, index).astype(float) - KELVIN_AT_FREEZING
-        recorded = Months(index.min(), index.max()).within(holdings.feeds[TEMPERATURE].span)
-        celsius[index.isin(list(holdings.screening.unsound(TEMPERATURE, recorded)))] = np.nan
+        recorded = Months(index.min(), index.max()).within(snapshot.sources[TEMPERATURE].span)
+        celsius[index.isin(list(snapshot.screening.unsound(TEMPERATURE, recorded)))] = np.nan
         return celsius
 
     def before(self, month: pd.Period) -> "Predictors":
@@ -276,7 +277,7 @@ class Predictors:
         if self._has_stated_baseline or self.baseline.last < month:
             return self
         earlier = copy.copy(self)
-        earlier.baseline, earlier._holdings, earlier._is_held = BaselinePeriod(None, month - 1), None, False
+        earlier.baseline, earlier._snapshot, earlier._is_held = BaselinePeriod(None, month - 1), None, False
         return earlier
 
     @property
@@ -297,15 +298,15 @@ class Predictors:
     @property
     def months(self) -> Months | None:
         """The months that all the sources of its features have whole. None if none of them changes by month."""
-        with self.held() as holdings:
-            inputs = holdings.inputs(Stored())
-        spans = [feed.span for feed in Stack(inputs, self.features).feeds]
+        with self.held() as snapshot:
+            inputs = snapshot.inputs(Stored())
+        spans = [source.span for source in Stack(inputs, self.features).sources]
         return Months(max(span.first for span in spans), min(span.last for span in spans)) if spans else None
 
     @contextmanager
     def held(
-        self, listed: Mapping[str, Feed] | None = None, corroboration: Corroboration | None = None
-    ) -> Iterator[Holdings]:
+        self, listed: Mapping[str, ResolvedSource] | None = None, corroboration: Corroboration | None = None
+    ) -> Iterator[Snapshot]:
         """Look at the sources once for a whole `with` block, in place of once a call.
 
         Parameters
@@ -322,15 +323,15 @@ class Predictors:
         was_held = self._is_held
         if not was_held:
             self._look_again(listed or inspect(self.connection, self.sources))
-        outer = self._holdings
+        outer = self._snapshot
         assert outer is not None
         if corroboration and not self._corroboration and outer.corroboration == Corroboration():
-            self._holdings = replace(outer, corroboration=corroboration)
+            self._snapshot = replace(outer, corroboration=corroboration)
         self._is_held = True
         try:
-            yield self._holdings or outer
+            yield self._snapshot or outer
         finally:
-            self._holdings, self._is_held = outer, was_held
+            self._snapshot, self._is_held = outer, was_held
 
     def stack(self, months: Months, what: str, features: Sequence[str | Feature] | None = None) -> Stack:
         """Export whatever some features need and do not have yet.
@@ -352,8 +353,8 @@ class Predictors:
         chosen = self.features if features is None else self._resolve(features)
         if not chosen:
             raise DroughtError('Name at least one feature, such as "spi_3".')
-        with self.held() as holdings:
-            return Preparation(holdings, self).stack(chosen, months, what)
+        with self.held() as snapshot:
+            return Preparation(snapshot, self).stack(chosen, months, what)
 
     def stack_to_map(
         self, months: Months, features: Sequence[str | Feature] | None = None
@@ -369,21 +370,21 @@ class Predictors:
         -------
         The stack, and the months in which the screening leaves the first feature a value.
         """
-        with self.held() as holdings:
+        with self.held() as snapshot:
             stack = self.stack(months, "The month to map", features)
         what = f"The map of {stack.names[0]}"
-        return stack, MapScreening(holdings, stack).mappable(list(months), what, of_a_feature=True)
+        return stack, MapScreening(snapshot, stack).mappable(list(months), what, of_a_feature=True)
 
     def _at_stations(self, variable: str, sites: pd.DataFrame, months: pd.PeriodIndex) -> NDArray:
-        with self.held() as holdings:
-            feed = holdings.listed[variable]
-        shared = Months(months.min(), months.max()).within(feed.span)
-        holdings.stored_months.require({feed: [shared]})
+        with self.held() as snapshot:
+            source = snapshot.listed[variable]
+        shared = Months(months.min(), months.max()).within(source.span)
+        snapshot.stored_months.require({source: [shared]})
 
         def values(cells: NDArray, span: Months, label: str = "") -> pd.DataFrame:
-            return replace(holdings.survey, cells=cells).values(feed, span, label)
+            return replace(snapshot.survey, cells=cells).values(source, span, label)
 
-        own, label = self.region.grid.cells(sites["lon"], sites["lat"]), f"Reading {feed} at the stations"
+        own, label = self.region.grid.cells(sites["lon"], sites["lat"]), f"Reading {source} at the stations"
         found = values(own, shared, label)
         is_blank, a_year = found.isna().all().to_numpy(), Months(shared.first, shared.first + 11).within(shared)
         if len(shared) and is_blank.any():
@@ -393,20 +394,20 @@ class Predictors:
             found.loc[:, is_blank] = values(near, shared).to_numpy()
         return found.reindex(months).to_numpy()
 
-    def _look_again(self, listed: Mapping[str, Feed]) -> None:
+    def _look_again(self, listed: Mapping[str, ResolvedSource]) -> None:
         loaded = {each.name: FormulaAssets.of(self.connection, each) for each in self.vocabulary.own_features}
         # A feature may have the name of a variable, so the two are kept apart.
         formulas = {f"formula {name}": assets for name, assets in loaded.items() if assets}
         months = StoredMonths(self.connection, self.region.grid, self._storing)
         corroboration = self._corroboration or Corroboration()
-        latest = Holdings(
+        latest = Snapshot(
             self.connection, self.region, listed, formulas, months, self.baseline, self.trusted, corroboration
         )
-        if self._holdings is None:
+        if self._snapshot is None:
             _warn_of_composites(listed)
-        if self._holdings is None or latest.version != self._holdings.version:
-            self._holdings = latest
-        self._holdings.stored_months.look_again()
+        if self._snapshot is None or latest.version != self._snapshot.version:
+            self._snapshot = latest
+        self._snapshot.stored_months.look_again()
 
     def _resolve(self, features: Sequence[str | Feature]) -> list[Feature]:
         listed = [features] if isinstance(features, str | Feature) or features is None else features
@@ -415,11 +416,11 @@ class Predictors:
         return resolved
 
 
-def _warn_of_composites(listed: Mapping[str, Feed]) -> None:
-    for feed in listed.values():
-        if feed.graph and feed.is_monthly and not feed.has_own_grid:
+def _warn_of_composites(listed: Mapping[str, ResolvedSource]) -> None:
+    for source in listed.values():
+        if source.graph and source.is_monthly and not source.has_own_grid:
             log.warning(
-                f"{feed} is a composite, which has no grid. Each cell takes the value at its centre, and not "
+                f"{source} is a composite, which has no grid. Each cell takes the value at its centre, and not "
                 "its mean. For the mean, give the images a grid with setDefaultProjection."
             )
 

@@ -12,23 +12,23 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.exports import image_export, table_export, table_row
 from gee_drought.earthengine.identity import Identity
 from gee_drought.earthengine.images import over_months
 from gee_drought.earthengine.outlines import cell_shapes, to_ee
 from gee_drought.earthengine.region import Region
-from gee_drought.earthengine.tasks import Export
+from gee_drought.earthengine.tasks import Export, image_export, table_export, table_row
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
-from gee_drought.predictors import baseline, edges, static, water_balance
+from gee_drought.predictors import baseline, edges, water_balance
 from gee_drought.predictors.baseline import BaselinePeriod
-from gee_drought.predictors.catalog import GROUND_INPUTS, TEMPERATURE
-from gee_drought.predictors.feature import Feature
-from gee_drought.predictors.feeds import Feed
-from gee_drought.predictors.holdings import Holdings
+from gee_drought.predictors.features import Feature
 from gee_drought.predictors.inputs import GROUND, Inputs, Stored
-from gee_drought.predictors.regrid import pixels_per_cell
+from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack, balances_read, windows_read
-from gee_drought.predictors.stored_months import Wanted
+from gee_drought.sources import static
+from gee_drought.sources.catalog import GROUND_INPUTS, TEMPERATURE
+from gee_drought.sources.composites import pixels_per_cell
+from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.sources.stored_months import Wanted
 
 
 class LstForest(Protocol):
@@ -43,7 +43,7 @@ class LstForest(Protocol):
     @property
     def stations(self) -> Collection[str]: ...
 
-    def store(self, holdings: Holdings, inputs: Inputs) -> list[str]:
+    def store(self, snapshot: Snapshot, inputs: Inputs) -> list[str]:
         """Fit it, and return the tables that hold its trees."""
 
 
@@ -72,10 +72,10 @@ class Plan(NamedTuple):
 
 
 class Preparation:
-    def __init__(self, holdings: Holdings, settings: Settings) -> None:
-        self.holdings, self.settings = holdings, settings
-        self.connection, self.grid = holdings.connection, holdings.region.grid
-        self.inputs = holdings.inputs(Stored(), screened=False)
+    def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
+        self.snapshot, self.settings = snapshot, settings
+        self.connection, self.grid = snapshot.connection, snapshot.region.grid
+        self.inputs = snapshot.inputs(Stored(), screened=False)
 
     def stack(self, features: Sequence[Feature], months: Months, what: str) -> Stack:
         """These features, with their assets in place. The sources must cover `months`, which messages call `what`."""
@@ -84,7 +84,7 @@ class Preparation:
         plan = self.plan(features)
         inputs.stored_months.require(self.reads(plan, features, months))
         # The screening reads the months that are now stored. A baseline that loses one of them gets another name.
-        inputs.screening = self.holdings.screening
+        inputs.screening = self.snapshot.screening
         baseline_months = {name: self._baseline_reads(name, max(lengths)) for name, lengths in plan.windows.items()}
         if any(inputs.screening.unsound(name, read) for name, read in baseline_months.items()):
             plan = self.plan(features)
@@ -92,7 +92,7 @@ class Preparation:
         inputs.screening.announce(baseline_months)
         inputs.screening.announce(Stack(inputs, features).screened_months(months))
         if plan.rebuilt and lst_forest:
-            inputs.stored.ground_forest = lst_forest.store(self.holdings, inputs)
+            inputs.stored.ground_forest = lst_forest.store(self.snapshot, inputs)
             Stack(inputs, features).require(months, what)
             tasks.require(self.connection, [self._baseline(GROUND, plan.rebuilt)])
         if len(months) > 1:
@@ -101,8 +101,8 @@ class Preparation:
 
     def plan(self, features: Sequence[Feature]) -> Plan:
         """The windows of the usual features are included, so that one baseline serves them and any single feature."""
-        windows = windows_read(features, self.inputs.feeds)
-        for variable, lengths in windows_read(self.settings.features, self.inputs.feeds).items():
+        windows = windows_read(features, self.inputs.sources)
+        for variable, lengths in windows_read(self.settings.features, self.inputs.sources).items():
             if variable in windows:
                 windows[variable] |= lengths
         rebuilt = windows.pop("lst") if self.settings.lst_forest and "lst" in windows else None
@@ -121,7 +121,7 @@ class Preparation:
         inputs = self.inputs
         read = Stack(inputs, features).reads(months)
         for variable, lengths in plan.windows.items():
-            read.setdefault(inputs.feeds[variable], []).append(self._baseline_reads(variable, max(lengths)))
+            read.setdefault(inputs.sources[variable], []).append(self._baseline_reads(variable, max(lengths)))
         if plan.rebuilt and self.settings.lst_forest:
             longest = max(plan.rebuilt)
             spans = [
@@ -130,7 +130,7 @@ class Preparation:
                 self._baseline_reads(GROUND, longest),
             ]
             for variable in GROUND_INPUTS:
-                read.setdefault(inputs.feeds[variable], []).extend(spans)
+                read.setdefault(inputs.sources[variable], []).extend(spans)
         return read
 
     def years(self, variable: str, longest: int) -> Months:
@@ -142,14 +142,14 @@ class Preparation:
 
     def _asset(self, label: str, content: ee.ComputedObject, read: Months | None = None) -> str:
         """`content` is built on the sources themselves, and `read` holds the months that it reads of the dated ones."""
-        sources = self.holdings.versioned if self.inputs.screening else self.inputs.feeds
+        sources = self.snapshot.versioned if self.inputs.screening else self.inputs.sources
         made_from = Identity(content, sources).over(read)
         return f"{self.connection.asset_root}/{label}-{fingerprint(baseline.FORMAT, self.grid, made_from)}"
 
     def _land(self) -> Export:
-        cover, wanted_year = self.inputs.feeds.get("landcover"), self.settings.land_cover_year
+        cover, wanted_year = self.inputs.sources.get("landcover"), self.settings.land_cover_year
         year = cover and static.nearest_year(cover, wanted_year)
-        region = self.holdings.region
+        region = self.snapshot.region
         image = _with_islands(static.land_image(region.outline, cover, wanted_year, self.grid), region)
         self.inputs.stored.land = self._asset("land", image, Months.parse(year) if year else None)
         return image_export(
@@ -162,7 +162,7 @@ class Preparation:
         )
 
     def _terrain(self) -> Export:
-        heights = self.inputs.feeds["elevation"]
+        heights = self.inputs.sources["elevation"]
         image = static.terrain_image(heights, self.grid)
         self.inputs.stored.terrain = self._asset("terrain", image)
         return image_export(
@@ -187,7 +187,7 @@ class Preparation:
         return image_export(asset, partial(image, read), self.grid, bands=baseline.band_count(windows, is_rain))
 
     def _balance_baseline(self, rain: str, lengths: set[int]) -> Export:
-        _require_real_temperature(self.inputs.feeds[TEMPERATURE])
+        _require_real_temperature(self.inputs.sources[TEMPERATURE])
         name, windows = water_balance.name_of(rain), sorted(lengths)
         years, read = self.years(name, windows[-1]), self._baseline_reads(name, windows[-1])
 
@@ -224,10 +224,11 @@ def _with_islands(land: ee.Image, region: Region) -> ee.Image:
     return land.addBands(painted.toByte(), None, True)
 
 
-def _require_real_temperature(feed: Feed) -> None:
-    if not feed.is_in_kelvin:
+def _require_real_temperature(source: ResolvedSource) -> None:
+    if not source.is_in_kelvin:
         raise DroughtError(
-            f"{feed} has no unit, and gridded SPEI needs degrees. State its unit, or give it under a name of your own."
+            f"{source} has no unit, and gridded SPEI needs degrees. "
+            "State its unit, or give it under a name of your own."
         )
 
 

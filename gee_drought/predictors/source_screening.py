@@ -13,19 +13,17 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from gee_drought.core import verdicts
-from gee_drought.core.departures import StationWeather
 from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.core.months import ANY_YEAR, Months, runs, stands_for_any
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
-from gee_drought.core.verdicts import DOUBTED, LATE, MISSING, SET_ASIDE, SOUND, SOURCE, Trusted
-from gee_drought.predictors import baseline, source_faults
-from gee_drought.predictors.catalog import TEMPERATURE
-from gee_drought.predictors.delivery import out_of_range
-from gee_drought.predictors.feeds import Feed
-from gee_drought.predictors.source_faults import Climate, Suspicion, Verdict, Withheld
-from gee_drought.predictors.survey import Survey
-from gee_drought.predictors.testimony import Witness, decide
+from gee_drought.core.verdicts import DOUBTED, LATE, MISSING, SET_ASIDE, SOUND, SOURCE, StationWeather, Trusted
+from gee_drought.predictors import baseline
+from gee_drought.sources import faults
+from gee_drought.sources.catalog import TEMPERATURE
+from gee_drought.sources.faults import Climate, Reference, Suspicion, Verdict, Withheld, decide
+from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.sources.survey import Survey, out_of_range
 
 CELLS = 200
 DROPPED = "it begins later"
@@ -50,16 +48,16 @@ class Corroboration:
 class SourceScreening:
     def __init__(
         self,
-        feeds: Mapping[str, Feed],
+        sources: Mapping[str, ResolvedSource],
         survey: Survey,
         normal_years: baseline.BaselinePeriod,
         trusted: Trusted,
         corroboration: Corroboration,
     ) -> None:
-        self.feeds, self.survey, self.normal_years = feeds, survey, normal_years
+        self.sources, self.survey, self.normal_years = sources, survey, normal_years
         self.trusted, self.corroboration = trusted, corroboration
-        self._values: dict[str, dict[pd.Period, NDArray]] = {name: {} for name in feeds}
-        self._verdicts: dict[str, dict[pd.Period, Verdict]] = {name: {} for name in feeds}
+        self._values: dict[str, dict[pd.Period, NDArray]] = {name: {} for name in sources}
+        self._verdicts: dict[str, dict[pd.Period, Verdict]] = {name: {} for name in sources}
         self._climates: dict[str, Climate] = {}
         self._announced: set[tuple[object, ...]] = set()
         # Graphs are built in several threads.
@@ -85,14 +83,14 @@ class SourceScreening:
 
     def of(self, variable: str, months: Months) -> dict[pd.Period, Verdict]:
         """Without the months from before the source began. It cannot have begun after the baseline's years."""
-        feed = self.feeds[variable]
-        if not feed.is_monthly or stands_for_any(months):
+        source = self.sources[variable]
+        if not source.is_monthly or stands_for_any(months):
             return {}
-        began = min(feed.span.first, self.normal_years.last + 1)
+        began = min(source.span.first, self.normal_years.last + 1)
         wanted, known = list(Months(max(months.first, began), months.last)), self._verdicts[variable]
         with self._judging:
             for run in runs(month for month in wanted if month not in known):
-                known.update(self._judge(feed, run))
+                known.update(self._judge(source, run))
         return {month: known[month] for month in wanted}
 
     def unsound(self, variable: str, months: Months) -> dict[pd.Period, Verdict]:
@@ -104,7 +102,7 @@ class SourceScreening:
             month: verdict.withheld
             for month, verdict in self.unsound(variable, months).items()
             if verdict.state != DOUBTED
-            or not self.feeds[variable].is_rain
+            or not self.sources[variable].is_rain
             or any(self.is_sound(other, month) for other in self.other_rains(variable))
         }
 
@@ -113,100 +111,104 @@ class SourceScreening:
         return verdict is not None and verdict.state == SOUND
 
     def other_rains(self, variable: str) -> list[str]:
-        rains = [name for name, feed in self.feeds.items() if feed.is_rain and feed.is_monthly]
+        rains = [name for name, source in self.sources.items() if source.is_rain and source.is_monthly]
         return [name for name in rains if name != variable] if variable in rains else []
 
     def changes(self, variable: str, months: Months) -> str:
         """A fingerprint of how the screening changes what is read of these months. Empty if it changes nothing."""
         changes = []
         for month, verdict in self.unsound(variable, months).items():
-            if self.feeds[variable].is_rain or verdict.withheld != Withheld.NOTHING:
+            if self.sources[variable].is_rain or verdict.withheld != Withheld.NOTHING:
                 others = [name for name in self.other_rains(variable) if self.is_sound(name, month)]
-                stand_ins = [self.feeds[name].version(Months.only(month)) for name in others]
+                stand_ins = [self.sources[name].version(Months.only(month)) for name in others]
                 changes.append((str(month), verdict.state, verdict.withheld.name, stand_ins))
         return fingerprint(changes) if changes else ""
 
     def usual_cells(self, variable: str) -> NDArray:
         """Whether each of the survey's cells has a normal."""
-        return np.asarray(np.isfinite(self._climate(self.feeds[variable]).normal).any(axis=0))
+        return np.asarray(np.isfinite(self._climate(self.sources[variable]).normal).any(axis=0))
 
     def _climate_months(self, variable: str) -> Months:
-        return self.normal_years.within(self.feeds[variable].span)
+        return self.normal_years.within(self.sources[variable].span)
 
-    def _judge(self, feed: Feed, months: Months) -> dict[pd.Period, Verdict]:
-        arrived = months.within(feed.span)
-        found = {month: Verdict(MISSING, LATE if month > feed.span.last else DROPPED, Withheld.ALL) for month in months}
+    def _judge(self, source: ResolvedSource, months: Months) -> dict[pd.Period, Verdict]:
+        arrived = months.within(source.span)
+        found = {
+            month: Verdict(MISSING, LATE if month > source.span.last else DROPPED, Withheld.ALL) for month in months
+        }
         if not len(arrived):
             return found
-        values = self._read(feed, arrived)
-        wrong_unit = out_of_range(feed, values, self.survey)
-        is_trusted = self.trusted.covers(feed.variable, arrived.index)
+        values = self._read(source, arrived)
+        wrong_unit = out_of_range(source, values, self.survey)
+        is_trusted = self.trusted.covers(source.variable, arrived.index)
         for month, row, is_vouched_for in zip(arrived, values.to_numpy(), is_trusted, strict=True):
             # A catalog product's old months have been checked by everyone who used them.
-            is_exempt = is_vouched_for or (feed.is_catalog and month <= self.normal_years.last)
-            verdict = Verdict() if is_exempt else self._weather(feed, month)
+            is_exempt = is_vouched_for or (source.is_catalog and month <= self.normal_years.last)
+            verdict = Verdict() if is_exempt else self._weather(source, month)
             if month in wrong_unit and not is_vouched_for:
                 verdict = Verdict(SET_ASIDE, wrong_unit[month], Withheld.ALL)
-            found[month] = self._cover(feed, month, row) if verdict.state == SOUND else verdict
+            found[month] = self._cover(source, month, row) if verdict.state == SOUND else verdict
         return found
 
-    def _cover(self, feed: Feed, month: pd.Period, values: NDArray) -> Verdict:
-        is_usual = np.isfinite(self._climate(feed).normal[month.month - 1])
+    def _cover(self, source: ResolvedSource, month: pd.Period, values: NDArray) -> Verdict:
+        is_usual = np.isfinite(self._climate(source).normal[month.month - 1])
         if not is_usual.any():
             # Snow or the monsoon hides some regions every year.
             return Verdict()
         cover = np.isfinite(values[is_usual]).mean()
         if not cover:
-            share = feed.inventory.shares[month]
-            lack = f"only {share:.0%} of its images" if share < feed.usual_share else "no values in the region"
-            return Verdict(MISSING, f"it has {lack}", Withheld.ALL if feed.is_rain else Withheld.NOTHING)
-        if (feed.is_rain or _is_air_temperature(feed)) and cover < USUAL_COVER:
+            share = source.inventory.shares[month]
+            lack = f"only {share:.0%} of its images" if share < source.usual_share else "no values in the region"
+            return Verdict(MISSING, f"it has {lack}", Withheld.ALL if source.is_rain else Withheld.NOTHING)
+        if (source.is_rain or _is_air_temperature(source)) and cover < USUAL_COVER:
             return Verdict(MISSING, f"it covers only about {cover:.0%} of the region", cover=float(cover))
         return Verdict()
 
-    def _weather(self, feed: Feed, month: pd.Period) -> Verdict:
-        suspicion = self._suspicion(feed, month)
-        if feed.is_rain and source_faults.may_be_weather(suspicion):
-            suspicion = self._dry_spell(feed, month) or suspicion
+    def _weather(self, source: ResolvedSource, month: pd.Period) -> Verdict:
+        suspicion = self._suspicion(source, month)
+        if source.is_rain and faults.may_be_weather(suspicion):
+            suspicion = self._dry_spell(source, month) or suspicion
         if suspicion is None:
             return Verdict()
-        around = self._around(feed, month, 1)
-        beside = [self._suspicion(feed, each) for each in around if feed.is_rain and each != month]
-        witnesses = list(self._witnesses(feed, month))
-        return decide(suspicion, self._departures(feed, month), witnesses, feed.is_rain, beside)
+        around = self._around(source, month, 1)
+        beside = [self._suspicion(source, each) for each in around if source.is_rain and each != month]
+        references = list(self._references(source, month))
+        return decide(suspicion, self._departures(source, month), references, source.is_rain, beside)
 
-    def _dry_spell(self, feed: Feed, month: pd.Period) -> Suspicion | None:
-        normals, reach = self._climate(feed).normal, max(source_faults.SPELL_MONTHS) - 1
-        if not source_faults.may_be_in_dry_spell(self._row(feed, month), normals[month.month - 1]):
+    def _dry_spell(self, source: ResolvedSource, month: pd.Period) -> Suspicion | None:
+        normals, either_side = self._climate(source).normal, max(faults.SPELL_MONTHS) - 1
+        if not faults.may_be_in_dry_spell(self._row(source, month), normals[month.month - 1]):
             return None
-        around = self._around(feed, month, reach)
-        rain, at = self._read(feed, around).to_numpy(), (month - around.first).n
-        return source_faults.suspect_dry_spell(rain, normals[around.index.month - 1], at, self._km)
+        around = self._around(source, month, either_side)
+        rain, at = self._read(source, around).to_numpy(), (month - around.first).n
+        return faults.suspect_dry_spell(rain, normals[around.index.month - 1], at, self._km)
 
-    def _around(self, feed: Feed, month: pd.Period, reach: int) -> Months:
+    def _around(self, source: ResolvedSource, month: pd.Period, either_side: int) -> Months:
         """A month of the baseline is not judged by later ones, which may go on to score what is fitted on it."""
-        last = month + reach if month > self.normal_years.last else min(month + reach, self.normal_years.last)
-        return Months(month - reach, last).within(feed.span)
+        last = (
+            month + either_side if month > self.normal_years.last else min(month + either_side, self.normal_years.last)
+        )
+        return Months(month - either_side, last).within(source.span)
 
-    def _suspicion(self, feed: Feed, month: pd.Period) -> Suspicion | None:
-        values, climate = self._row(feed, month), self._climate(feed)
-        if feed.is_rain:
-            return source_faults.suspect_rain(values, climate, month.month, self._km)
-        in_the_air = _is_air_temperature(feed) and source_faults.suspect_air_temperature(values, climate, month.month)
+    def _suspicion(self, source: ResolvedSource, month: pd.Period) -> Suspicion | None:
+        values, climate = self._row(source, month), self._climate(source)
+        if source.is_rain:
+            return faults.suspect_rain(values, climate, month.month, self._km)
+        in_the_air = _is_air_temperature(source) and faults.suspect_air_temperature(values, climate, month.month)
         if in_the_air and in_the_air.state != SOUND:
             return in_the_air
-        return source_faults.suspect_other(values, climate, month.month, feed.measured) or in_the_air or None
+        return faults.suspect_other(values, climate, month.month, source.measured) or in_the_air or None
 
-    def _witnesses(self, feed: Feed, month: pd.Period) -> Iterable[Witness]:
-        for other in map(self.feeds.__getitem__, self.other_rains(feed.variable)):
+    def _references(self, source: ResolvedSource, month: pd.Period) -> Iterable[Reference]:
+        for other in map(self.sources.__getitem__, self.other_rains(source.variable)):
             if other.span.covers(Months.only(month)):
                 cells = np.arange(len(self.survey.cells))
-                yield Witness(other.variable, cells, self._departures(other, month), is_stations=False)
-        if self.corroboration.stations and (feed.is_rain or _is_air_temperature(feed)):
+                yield Reference(other.variable, cells, self._departures(other, month), is_stations=False)
+        if self.corroboration.stations and (source.is_rain or _is_air_temperature(source)):
             weather, cells = self._stations
-            table = weather.rain if feed.is_rain else weather.temperature
+            table = weather.rain if source.is_rain else weather.temperature
             departures = table.reindex(index=[month], columns=cells.index).to_numpy(float)[0]
-            yield Witness("the stations there", cells.to_numpy(), departures, is_stations=True)
+            yield Reference("the stations there", cells.to_numpy(), departures, is_stations=True)
 
     @cached_property
     def _stations(self) -> tuple[StationWeather, pd.Series]:
@@ -225,17 +227,17 @@ class SourceScreening:
     def _km(self) -> NDArray:
         return EARTH_RADIUS_KM * cdist(self._points, self._points)
 
-    def _departures(self, feed: Feed, month: pd.Period) -> NDArray:
-        return self._climate(feed).departure(self._row(feed, month), month.month, feed.is_rain)
+    def _departures(self, source: ResolvedSource, month: pd.Period) -> NDArray:
+        return self._climate(source).departure(self._row(source, month), month.month, source.is_rain)
 
-    def _climate(self, feed: Feed) -> Climate:
-        if feed.variable not in self._climates:
-            years, stored = self._climate_months(feed.variable), self.corroboration.baselines.get(feed.variable)
-            climate = Climate.of(self._read(feed, years).to_numpy(), years.index.month.to_numpy())
+    def _climate(self, source: ResolvedSource) -> Climate:
+        if source.variable not in self._climates:
+            years, stored = self._climate_months(source.variable), self.corroboration.baselines.get(source.variable)
+            climate = Climate.of(self._read(source, years).to_numpy(), years.index.month.to_numpy())
             if stored and np.isnan(climate.normal).all():
                 climate = Climate.of_records(*self._stored_records(stored))
-            self._climates[feed.variable] = climate
-        return self._climates[feed.variable]
+            self._climates[source.variable] = climate
+        return self._climates[source.variable]
 
     def _stored_records(self, asset: str) -> NDArray:
         """A baseline's minima, means and maxima, each by (calendar month, cell)."""
@@ -246,20 +248,20 @@ class SourceScreening:
 
         return np.moveaxis(self.survey.sampler.pull(statistics, names, ANY_YEAR, self.survey.cells), 2, 0)
 
-    def _row(self, feed: Feed, month: pd.Period) -> NDArray:
-        if month not in self._values[feed.variable]:
-            self._read(feed, Months.only(month))
-        return self._values[feed.variable][month]
+    def _row(self, source: ResolvedSource, month: pd.Period) -> NDArray:
+        if month not in self._values[source.variable]:
+            self._read(source, Months.only(month))
+        return self._values[source.variable][month]
 
-    def _read(self, feed: Feed, months: Months) -> pd.DataFrame:
+    def _read(self, source: ResolvedSource, months: Months) -> pd.DataFrame:
         """By month and cell."""
-        known = self._values[feed.variable]
+        known = self._values[source.variable]
         # The climate's months come first and as one run, so that every command finds them in the same cached chunks.
-        for span in (self._climate_months(feed.variable), months):
+        for span in (self._climate_months(source.variable), months):
             unread = runs(month for month in span if month not in known)
-            self.survey.stored_months.require({feed: unread})
+            self.survey.stored_months.require({source: unread})
             for run in unread:
-                known.update(zip(run, self.survey.values(feed, run).to_numpy(float), strict=True))
+                known.update(zip(run, self.survey.values(source, run).to_numpy(float), strict=True))
         rows = np.reshape([known[month] for month in months], (len(months), len(self.survey.cells)))
         return pd.DataFrame(rows, months.index)
 
@@ -269,17 +271,17 @@ class Screened:
     """The screening's verdicts on one source, as a part of the fingerprint of each graph that reads its band."""
 
     screening: SourceScreening
-    feed: Feed
+    source: ResolvedSource
     is_file: bool = False
 
     @property
     def assets(self) -> list[str]:
         # Several variables can share a collection, so that would not tell which of them a graph reads.
-        return [self.feed.layer.band]
+        return [self.source.layer.band]
 
     def version(self, months: Months | None) -> str:
-        return self.screening.changes(self.feed.variable, months) if months else ""
+        return self.screening.changes(self.source.variable, months) if months else ""
 
 
-def _is_air_temperature(feed: Feed) -> bool:
-    return feed.variable == TEMPERATURE and feed.is_in_kelvin
+def _is_air_temperature(source: ResolvedSource) -> bool:
+    return source.variable == TEMPERATURE and source.is_in_kelvin

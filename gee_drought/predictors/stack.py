@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import ee
 import pandas as pd
@@ -11,21 +12,70 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months, this_month
 from gee_drought.earthengine.images import is_masked
 from gee_drought.predictors import water_balance
-from gee_drought.predictors.catalog import TEMPERATURE
-from gee_drought.predictors.dry_season import DrySeason
-from gee_drought.predictors.feature import Feature
-from gee_drought.predictors.feeds import Feed
+from gee_drought.predictors.baseline import Series
+from gee_drought.predictors.features import CALENDAR_MONTH, GRID, Feature, Input
 from gee_drought.predictors.inputs import Inputs
-from gee_drought.predictors.scene import Scene
-from gee_drought.predictors.windows import Series
+from gee_drought.predictors.seasonality import DrySeason
+from gee_drought.sources.catalog import TEMPERATURE
+from gee_drought.sources.resolved import ResolvedSource
 
 
-def windows_read(features: Iterable[Feature], feeds: dict[str, Feed]) -> dict[str, set[int]]:
+@dataclass(frozen=True)
+class Scene:
+    inputs: Inputs
+    series: dict[str, Series]
+    months: Months
+    date: ee.Date
+
+    def compute(self, feature: Feature) -> ee.Image:
+        image = feature.formula(*(self._argument(each, feature.window) for each in feature.inputs))
+        if not isinstance(image, ee.ComputedObject):
+            raise DroughtError(f"The formula of {feature.name} must return an ee.Image, not {type(image).__name__}.")
+        return ee.Image(image)
+
+    def _argument(self, given: Input | Feature, window: int) -> Any:
+        if isinstance(given, Feature):
+            return self.compute(given).rename(given.name)
+        value = self.read(given, window)
+        return value.rename(given.band) if given.band else value
+
+    def read(self, wanted: Input, window: int) -> Any:
+        if wanted == GRID:
+            return self.inputs.grid
+        if wanted == CALENDAR_MONTH:
+            return ee.Image.constant(self.date.get("month"))
+        if wanted.less_pet:
+            balance = water_balance.name_of(wanted.variable)
+            if wanted.part == "value":
+                return self.series[balance].window(self.date, window).toDouble()
+            return self.inputs.statistic(balance, self.date, window, wanted.part)
+        source = self.inputs.sources[wanted.variable]
+        if not source.is_monthly:
+            return self._unchanging(wanted)
+        if wanted.part == "edges":
+            return self.inputs.edges(wanted.variable, self.date, self.months)
+        variable = self.inputs.resolve(wanted.variable)
+        if wanted.part not in ("value", "departure"):
+            return self.inputs.statistic(variable, self.date, window, wanted.part)
+        if wanted.part == "departure" or window == 1 or source.is_rain:
+            return self.series[variable].window(self.date, window).toDouble()
+        total = self.series[variable].total(self.date, window)
+        return total.divide(window) if source.measured.kind == "mean" else total
+
+    def _unchanging(self, wanted: Input) -> ee.Image:
+        if wanted.variable == "landcover":
+            return ee.Image(self.inputs.stored.land).select("landcover")
+        if wanted.variable == "elevation":
+            return ee.Image(self.inputs.stored.terrain).select("elevation" if wanted.part == "value" else wanted.part)
+        return self.inputs.observe(wanted.variable, self.date, self.months).toDouble()
+
+
+def windows_read(features: Iterable[Feature], sources: dict[str, ResolvedSource]) -> dict[str, set[int]]:
     """For each monthly variable, the window lengths that these features use."""
     windows: dict[str, set[int]] = {}
     for each in features:
         for variable, window in each.reads:
-            if feeds[variable].is_monthly:
+            if sources[variable].is_monthly:
                 windows.setdefault(variable, {1}).add(window)
     return windows
 
@@ -54,7 +104,7 @@ class Stack:
 
     @property
     def windows(self) -> dict[str, set[int]]:
-        read = windows_read(self.features, self.inputs.feeds)
+        read = windows_read(self.features, self.inputs.sources)
         return {self.inputs.resolve(variable): lengths for variable, lengths in read.items()}
 
     @property
@@ -63,24 +113,24 @@ class Stack:
         return {name: max(lengths) for name, lengths in self.windows.items() if self.inputs.is_rain(name)}
 
     @property
-    def feeds(self) -> list[Feed]:
+    def sources(self) -> list[ResolvedSource]:
         """The sources that are read month by month."""
         origins = dict.fromkeys(origin for variable in self.windows for origin in self.inputs.origins(variable))
-        return [self.inputs.feeds[origin] for origin in origins]
+        return [self.inputs.sources[origin] for origin in origins]
 
     @property
-    def leading_feeds(self) -> list[Feed]:
+    def leading_sources(self) -> list[ResolvedSource]:
         """Those of which a map needs one: the sources of rain and their stand-ins, or without rain any source."""
         rains = dict.fromkeys(name for rain in self.rain_windows for name in (rain, *self.inputs.stand_ins(rain)))
-        return [self.inputs.feeds[name] for name in rains] or self.feeds
+        return [self.inputs.sources[name] for name in rains] or self.sources
 
     @property
     def newest_month(self) -> pd.Period:
         """The newest that can be mapped."""
-        return max((feed.span.last for feed in self.leading_feeds), default=this_month() - 1)
+        return max((source.span.last for source in self.leading_sources), default=this_month() - 1)
 
     @property
-    def reach(self) -> int:
+    def months_back(self) -> int:
         """How many earlier months a month's features read."""
         return max((max(lengths) for lengths in self.windows.values()), default=1) - 1
 
@@ -89,44 +139,46 @@ class Stack:
 
     def require(self, months: Months, what: str, *, to_map: bool = False) -> None:
         """Refuse months that a source lacks. Rain may end early if other rain goes on, and `to_map` so may the rest."""
-        for feed in self._lacking(months, to_map):
-            waiting = f" ({feed.waiting_for})" if feed.waiting_for else ""
+        for source in self._lacking(months, to_map):
+            waiting = f" ({source.waiting_for})" if source.waiting_for else ""
             raise DroughtError(
-                f"{what} ({months}) is not covered by {feed}, which has whole months from {feed.span}{waiting}. "
+                f"{what} ({months}) is not covered by {source}, which has whole months from {source.span}{waiting}. "
                 "Choose months in that range, or another source."
             )
 
-    def _lacking(self, months: Months, to_map: bool) -> list[Feed]:
-        is_led = self._has_leading_feed(months)
+    def _lacking(self, months: Months, to_map: bool) -> list[ResolvedSource]:
+        is_led = self._has_leading_source(months)
         may_begin_later = is_led and to_map and self._follows_baseline(months)
         return [
-            feed
-            for feed in self.feeds
-            if (months.first < feed.span.first and not may_begin_later)
-            or (months.last > feed.span.last and not (is_led and (to_map or feed.is_rain)))
+            source
+            for source in self.sources
+            if (months.first < source.span.first and not may_begin_later)
+            or (months.last > source.span.last and not (is_led and (to_map or source.is_rain)))
         ]
 
-    def _has_leading_feed(self, months: Months) -> bool:
+    def _has_leading_source(self, months: Months) -> bool:
         ends = (Months.only(months.first), Months.only(months.last))
-        return all(any(feed.span.covers(end) for feed in self.leading_feeds) for end in ends)
+        return all(any(source.span.covers(end) for source in self.leading_sources) for end in ends)
 
     def _follows_baseline(self, months: Months) -> bool:
         """A source that lacks such months at its start has dropped them, since it had the baseline's."""
         return self.inputs.screening is not None and months.first > self.inputs.screening.normal_years.last
 
-    def reads(self, months: Months) -> dict[Feed, list[Months]]:
+    def reads(self, months: Months) -> dict[ResolvedSource, list[Months]]:
         """For each source, what the features of these months read of it."""
         inputs = self.inputs
-        read = {inputs.feeds[variable]: [months] for each in self.features for variable in each.variables}
+        read = {inputs.sources[variable]: [months] for each in self.features for variable in each.variables}
         for variable, lengths in self.windows.items():
             for origin in inputs.origins(variable):
-                read.setdefault(inputs.feeds[origin], []).append(months.with_earlier(max(lengths) - 1))
+                read.setdefault(inputs.sources[origin], []).append(months.with_earlier(max(lengths) - 1))
         return read
 
     def screened_months(self, months: Months) -> dict[str, Months]:
         """For each source that changes by month, all that the features of these months read of it."""
-        reads = {feed: spans for feed, spans in self.reads(months).items() if feed.is_monthly}
-        return {feed.variable: Months(min(span.first for span in spans), months.last) for feed, spans in reads.items()}
+        reads = {source: spans for source, spans in self.reads(months).items() if source.is_monthly}
+        return {
+            source.variable: Months(min(span.first for span in spans), months.last) for source, spans in reads.items()
+        }
 
     def store_months(self, months: Months) -> None:
         """Composite, once, what these months read of the costly sources."""
@@ -165,7 +217,7 @@ class Stack:
             mapped = mapped.And(series[variable].gaps(date, window).eq(0))
         if not self.fills_undefined:
             has_index = is_masked(self.for_models(date, months).select([0])).Not()
-            mapped = mapped.And(has_index.Or(DrySeason(self.inputs, self.reach + 1, hides_index=True).of(date)))
+            mapped = mapped.And(has_index.Or(DrySeason(self.inputs, self.months_back + 1, hides_index=True).of(date)))
         return mapped.updateMask(mapped).rename("mapped")
 
     def _scene(self, date: ee.Date, months: Months) -> Scene:

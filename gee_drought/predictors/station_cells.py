@@ -11,20 +11,20 @@ from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine.region import Region
 
-# Monthly anomalies hardly change over this distance. On a coarse grid the next cell must be within reach, and on a very
+# Monthly anomalies hardly change over this distance. On a coarse grid the next cell must be that near, and on a very
 # fine one the search must end.
 REACH_KM, LEAST_CELLS, MOST_CELLS = 25, 1.5, 50
 # Most stations have land right beside them, so the nearest cells are asked about first.
 ROUNDS = (slice(0, 8), slice(8, 80), slice(80, None))
 
 
-def reach_km(grid: Grid) -> float:
+def nearby_km(grid: Grid) -> float:
     cell_km = grid.cell_metres / 1000
     return float(np.clip(REACH_KM, LEAST_CELLS * cell_km, MOST_CELLS * cell_km))
 
 
 def nearest_cells(region: Region, sites: pd.DataFrame, has_data: Callable[[NDArray], NDArray]) -> NDArray:
-    """Row and column for each site. One with no such cell within reach keeps its own."""
+    """Row and column for each site. One with no such cell nearby keeps its own."""
     places = sites[["lon", "lat"]].to_numpy(float)
     cells = region.grid.cells(*places.T)
     waiting = {at: _within_reach(region, places[at], cells[at]) for at in np.flatnonzero(~has_data(cells))}
@@ -43,12 +43,12 @@ def nearest_cells(region: Region, sites: pd.DataFrame, has_data: Callable[[NDArr
 
 def _within_reach(region: Region, place: NDArray, own: NDArray) -> NDArray:
     """The region's cells whose centres are, nearest first."""
-    grid, reach = region.grid, reach_km(region.grid)
+    grid, nearby = region.grid, nearby_km(region.grid)
     # Cells in degrees narrow towards the poles.
-    side = math.ceil(1000 * reach / grid.cell_metres / max(math.cos(math.radians(place[1])), 0.1))
+    side = math.ceil(1000 * nearby / grid.cell_metres / max(math.cos(math.radians(place[1])), 0.1))
     around = own + np.indices((2 * side + 1, 2 * side + 1)).reshape(2, -1).T - side
     around = around[grid.holds(around)]
     around = around[region.inside[*around.T]]
     distances = EARTH_RADIUS_KM * np.linalg.norm(unit_vectors(grid.centres(around)) - unit_vectors(place), axis=1)
     order = np.argsort(distances, kind="stable")
-    return around[order[distances[order] <= reach]]
+    return around[order[distances[order] <= nearby]]

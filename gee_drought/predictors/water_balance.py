@@ -10,8 +10,8 @@ import ee
 from gee_drought import formulas
 from gee_drought.core.months import Months
 from gee_drought.predictors import baseline
-from gee_drought.predictors.source_units import KELVIN_AT_FREEZING
-from gee_drought.predictors.windows import Series
+from gee_drought.predictors.baseline import Series
+from gee_drought.sources.catalog import KELVIN_AT_FREEZING
 
 Monthly = Callable[[ee.Date], ee.Image]
 PARTS = formulas.LogisticFit._fields

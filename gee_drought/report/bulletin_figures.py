@@ -18,8 +18,8 @@ from shapely.ops import polylabel
 
 from gee_drought.core.classes import CLASS_COLOURS, IN_DRY_SEASON
 from gee_drought.earthengine.outlines import in_crs
-from gee_drought.maps.map_figures import Canvas
-from gee_drought.maps.timeline import SHARES
+from gee_drought.maps.history import SHARES
+from gee_drought.maps.plotting.figures import Canvas
 from gee_drought.report import pages
 from gee_drought.report.situation import shortened
 
@@ -48,7 +48,7 @@ class Steps:
 CLASSES = Steps((-0.5, 0.5, 1.5, 2.5, 3.5, 4.5), CLASS_COLOURS)
 CHANGE = Steps((-9, -0.5, 0.5, 9), ("#35978f", CLASS_COLOURS[0], "#bf5b17"))
 DURATION = Steps((0, 1, 4, 7, 13, 9999), CLASS_COLOURS, ("0", "1–3", "4–6", "7–12", "13+"))
-CHANCE = Steps((0, 0.2, 0.4, 0.6, 0.8, 1.01), CLASS_COLOURS, ("0–20%", "20–40%", "40–60%", "60–80%", "80–100%"))
+PROBABILITY = Steps((0, 0.2, 0.4, 0.6, 0.8, 1.01), CLASS_COLOURS, ("0–20%", "20–40%", "40–60%", "60–80%", "80–100%"))
 
 
 def rank_steps(years: int) -> Steps:

@@ -1,6 +1,6 @@
 """report.html, and its figures for print."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,32 +12,32 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from gee_drought.core import verdicts
-from gee_drought.core.classes import CLASS_CUTS, IN_DRY_SEASON
-from gee_drought.core.months import Months
+from gee_drought.core.classes import CLASS_THRESHOLDS, IN_DRY_SEASON
 from gee_drought.core.progress import track
 from gee_drought.core.quantity import FLAG_FILLED, FLAG_UNFAMILIAR
-from gee_drought.core.scale_tables import Tables
+from gee_drought.core.tables import Tables
+from gee_drought.drought_model.fit import Fit
 from gee_drought.earthengine.region import WHOLE_REGION
-from gee_drought.maps import map_figures
-from gee_drought.maps.area_tables import EXPECTED
+from gee_drought.evaluation import scores
+from gee_drought.evaluation.evaluate import Evaluation
+from gee_drought.evaluation.splits import HEADLINE
+from gee_drought.evaluation.summaries import CLASS_SCORES
+from gee_drought.maps.areas import EXPECTED
 from gee_drought.maps.maps import Maps
-from gee_drought.maps.standing import Standing
-from gee_drought.predictors.catalog import LAND_COVER_SOURCE, SOURCES
-from gee_drought.predictors.holdings import Holdings
-from gee_drought.report import bulletin_figures, figures, pages, station_maps
-from gee_drought.report.class_notes import class_notes
-from gee_drought.report.paper_section import PaperSection
+from gee_drought.maps.plotting import figures as map_figures
+from gee_drought.maps.plotting.figures import RankPictures
+from gee_drought.maps.timeline import Timeline
+from gee_drought.report import bulletin_figures, pages, station_maps
+from gee_drought.report import charts as figures
+from gee_drought.report.methods import Methods
+from gee_drought.report.notes import class_notes, outlook_verdict, verdict
+from gee_drought.report.options import featured_scale
+from gee_drought.report.pages import PaperSection
 from gee_drought.report.station_maps import canvas_of
-from gee_drought.report.verdict import outlook_verdict, verdict
-from gee_drought.training import scores
-from gee_drought.training.splits import HEADLINE
-from gee_drought.training.summaries import CLASS_SCORES
 
 PANEL_MONTHS = 4
 LISTED_EVENTS = 5
 HISTORY_CHART_MM = (250, 55)
-FEATURED_SCALE = 3
-NOAA_CREDIT = "Stations: NOAA NCEI, Global Historical Climatology Network - Daily (CC0)"
 AREA_TABLES = ("area_by_class", "class_change", "months_in_drought")
 # Those that a study can stop having.
 OPTIONAL_FIGURES = (
@@ -46,39 +46,32 @@ OPTIONAL_FIGURES = (
 )
 
 
-def credits(holdings: Holdings, land_cover: str | None, has_public_stations: bool, more: Iterable[str]) -> list[str]:
-    lines = [feed.product.credit for feed in holdings.listed.values()]
-    if has_public_stations:
-        lines.append(NOAA_CREDIT)
-    if land_cover and "landcover" not in holdings.listed:
-        lines.append(SOURCES[LAND_COVER_SOURCE].credit)
-    if holdings.region.is_from_admin_names:
-        lines.append("Boundaries: FAO GAUL 2025 (CC BY 4.0)")
-    return list(dict.fromkeys([*lines, *more]))
-
-
-def class_picture(panels: Mapping[str, Maps], month: pd.Period, station_cuts: Sequence[float]) -> Figure:
+def class_picture(panels: Mapping[str, Maps], month: pd.Period, station_thresholds: Sequence[float]) -> Figure:
     """One month's classes, in a panel for each title."""
     canvas = canvas_of(next(iter(panels.values())))
     pictures = {}
     for title, maps in panels.items():
-        classes = maps.home.picture(maps.about.quantity, month, "drought_class", canvas.stride)
+        classes = maps.picture(month, "drought_class", canvas.stride)
         pictures[title] = classes, maps.about.observed_in(month).to_numpy()
-    return map_figures.class_maps(canvas, pictures, station_cuts)
+    return map_figures.class_maps(canvas, pictures, station_thresholds)
 
 
-def outlook_picture(maps: Maps, month: pd.Period, chances: Mapping[int, NDArray]) -> Figure:
+def outlook_picture(maps: Maps, month: pd.Period, probabilities: Mapping[int, NDArray]) -> Figure:
     """From `month`, a panel for each lead."""
     stride = canvas_of(maps).stride
-    panels = {f"{maps.about.quantity}, {month + lead}": values[::stride, ::stride] for lead, values in chances.items()}
-    return map_figures.chance_maps(canvas_of(maps), panels, "Chance of moderate drought or worse, with usual weather")
+    panels = {
+        f"{maps.about.quantity}, {month + lead}": values[::stride, ::stride] for lead, values in probabilities.items()
+    }
+    return map_figures.probability_maps(
+        canvas_of(maps), panels, "Chance of moderate drought or worse, with usual weather"
+    )
 
 
 def coverage(maps: Maps, month: pd.Period) -> dict[str, Any]:
     """For a page: the percent of the region's cells that is mapped, and the percent of those with each flag."""
     stride = canvas_of(maps).stride
-    flags = maps.home.band(month, "flags", stride)
-    found = flags[~np.isnan(flags)].astype(int)
+    flags = maps.picture(month, "flags", stride)
+    found = flags[flags >= 0].astype(int)
     return {
         "scale": maps.about.quantity.scale,
         "mapped": min(100.0, 100 * len(found) / maps.region.inside[::stride, ::stride].sum()),
@@ -87,30 +80,30 @@ def coverage(maps: Maps, month: pd.Period) -> dict[str, Any]:
     }
 
 
-def featured_scale(scales: Iterable[int]) -> int:
-    """The one that is shown where there is room for only one."""
-    return min(scales, key=lambda each: abs(each - FEATURED_SCALE))
-
-
 @dataclass(frozen=True)
 class RunReport:
     title: str
     maps: dict[int, Maps]
-    outlooks: Mapping[int, Mapping[int, NDArray]]
-    """By scale and lead, the newest chances."""
-    standing: Standing
-    """At the featured scale."""
+    """Those that have the newest month."""
+    timeline: Timeline
+    ranks: Mapping[int, Maps]
     tables: Tables
-    trained: Months
-    scored: Months
-    station_cuts: Sequence[float]
-    has_calibrated_classes: bool
-    land_cover: str | None
-    methods: list[str]
-    references: list[str]
+    methods: Methods
     paper: PaperSection
     credits: list[str]
-    has_public_stations: bool
+
+    @property
+    def fit(self) -> Fit:
+        return self.methods.model.fitted
+
+    @property
+    def evaluation(self) -> Evaluation:
+        assert self.methods.evaluation
+        return self.methods.evaluation
+
+    @property
+    def station_thresholds(self) -> Sequence[float]:
+        return self.featured.about.station_thresholds or CLASS_THRESHOLDS["standard"]
 
     @property
     def scale(self) -> int:
@@ -144,15 +137,15 @@ class RunReport:
             index=self.index,
             figures=self._draw(out / "figures"),
             latest=str(latest),
-            cover=self.land_cover or "all",
-            class_notes=class_notes({scale: maps.about.cuts for scale, maps in self.maps.items()}, self.index),
+            cover=self.timeline.land_cover or "all",
+            class_notes=class_notes({scale: maps.about.thresholds for scale, maps in self.maps.items()}, self.index),
             **coverage(self.featured, latest),
             screening=self._screening,
-            methods=self.methods,
-            references=self.references,
+            methods=self.methods.lines(),
+            references=self.methods.references(),
             paper=self.paper.write(out),
             credits=self.credits,
-            has_public_stations=self.has_public_stations,
+            has_public_stations=self.fit.network.is_public,
             **(self._validation(content["tables"]) if self.is_validated else content),
         )
 
@@ -191,9 +184,9 @@ class RunReport:
         used, own = tables["stations_used"], self.headline[self.headline["role"] == "map"]
         takes_part = used[["trained_months", "scored_months"]].gt(0).set_axis(["trained_on", "scored_on"], axis=1)
         stations_trained, stations_scored = takes_part.groupby(used["station_id"]).any().sum()
-        endings = ("", "_uncalibrated") if self.has_calibrated_classes else ("",)
+        endings = ("", "_uncalibrated") if self.fit.options.calibrate_classes else ("",)
         pooled = tables["agreement"][tables["agreement"]["station_id"] == ""]
-        has_own_cuts = tuple(self.station_cuts) != CLASS_CUTS["standard"]
+        has_own_thresholds = tuple(self.station_thresholds) != CLASS_THRESHOLDS["standard"]
         shortened = {
             "stations_by_scale": takes_part.groupby(used["scale"]).sum().reset_index(),
             "agreement": pooled[["scale", "against", "n", "r"]],
@@ -205,30 +198,31 @@ class RunReport:
         }
         return {
             "tables": tables | shortened,
-            "verdict": verdict(self.headline, self.index, has_own_cuts=has_own_cuts),
+            "verdict": verdict(self.headline, self.index, has_own_thresholds=has_own_thresholds),
             "outlook_verdict": outlook_verdict(tables["outlook_scores"], self.index),
-            "scored": f"{self.scored.first} to {self.scored.last}",
+            "scored": f"{self.evaluation.scored.first} to {self.evaluation.scored.last}",
             "scored_years": tables["predictions"]["month"].str[:4].nunique(),
             "stations_trained": stations_trained,
             "stations_scored": stations_scored,
-            "has_own_cuts": has_own_cuts,
-            "calibrated": self.has_calibrated_classes,
+            "has_own_thresholds": has_own_thresholds,
+            "calibrated": self.fit.options.calibrate_classes,
         }
 
     def _draw(self, folder: Path) -> dict[str, str]:
         """Save the figures for print, and return them for the page."""
         latest, area, pictures = self.featured.months[-1], self.tables["area_by_class"], {}
+        canvas = canvas_of(self.featured)
         panels = {f"{maps.about.quantity}, {latest}": maps for maps in self.maps.values()}
         with matplotlib.rc_context(map_figures.STYLE):  # type: ignore[arg-type]
             drawn = {
-                "latest_map": class_picture(panels, latest, self.station_cuts),
+                "latest_map": class_picture(panels, latest, self.station_thresholds),
                 "area_in_drought": figures.area_over_time(area[area["zone"] == WHOLE_REGION], self.index),
                 "history": bulletin_figures.history_chart(self._history, HISTORY_CHART_MM),
-                "standing": map_figures.standing_maps(canvas_of(self.featured), self.standing),
+                "standing": map_figures.rank_maps(canvas, RankPictures.of(self.ranks[self.scale], canvas.stride)),
             }
-            if self.outlooks:
-                scale = featured_scale(self.outlooks)
-                drawn["outlook"] = outlook_picture(self.maps[scale], latest, self.outlooks[scale])
+            if self.timeline.probabilities:
+                scale = featured_scale(self.timeline.probabilities)
+                drawn["outlook"] = outlook_picture(self.maps[scale], latest, self.timeline.probabilities[scale])
             if self.is_validated:
                 drawn |= {"months": self._months(), **self._charts()}
             for name, figure in track(drawn.items(), "Drawing the report"):
@@ -243,9 +237,9 @@ class RunReport:
         in_drought = area[(area["scale"] == self.scale) & (area["zone"] == WHOLE_REGION)]["moderate_or_worse"]
         first = max(0, int(in_drought.astype(float).fillna(0).argmax()) - PANEL_MONTHS + 1)
         months, panels = maps.months[first : first + PANEL_MONTHS], {}
-        surfaces = station_maps.stations_alone(maps, maps.about.observed, list(self.trained), months)
+        surfaces = station_maps.stations_alone(maps, maps.about.observed, list(self.evaluation.data.trained), months)
         for month, alone in zip(months, surfaces, strict=True):
-            values = maps.home.picture(maps.about.quantity, month, "spei", canvas.stride)
+            values = maps.picture(month, "spei", canvas.stride)
             has_index = ~np.isnan(values) & (values != IN_DRY_SEASON)
             panels[str(month)] = values, np.where(has_index, alone, values), maps.about.observed_in(month).to_numpy()
         return map_figures.month_panel(canvas, panels, self.index)

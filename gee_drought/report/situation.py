@@ -9,10 +9,10 @@ import pandas as pd
 
 from gee_drought.core.classes import CLASS_NAMES
 from gee_drought.core.quantity import Quantity
-from gee_drought.core.scale_tables import Tables
+from gee_drought.core.tables import Tables
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.maps.timeline import Timeline
-from gee_drought.report.wording import Wording
+from gee_drought.report.style import Wording
 
 LONGEST_NAME = 60
 WORST_FIRST = ("moderate_or_worse", "severe_or_worse", "extreme")

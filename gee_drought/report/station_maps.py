@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from gee_drought.core.classes import marked
-from gee_drought.maps import map_figures
-from gee_drought.maps.map_figures import Canvas
+from gee_drought.drought_model.correction import best_interpolation
 from gee_drought.maps.maps import Maps
-from gee_drought.training import interpolation
+from gee_drought.maps.plotting import figures
+from gee_drought.maps.plotting.figures import Canvas
 
 
 def canvas_of(maps: Maps) -> Canvas:
-    return Canvas.of(maps.home.grid, maps.region.zones.values(), maps.about.sites)
+    return Canvas.of(maps.grid, maps.region.zones.values(), maps.about.sites)
 
 
 def stations_alone(maps: Maps, table: pd.DataFrame, fitted_on: Sequence, shown: Sequence) -> NDArray:
@@ -25,27 +25,25 @@ def stations_alone(maps: Maps, table: pd.DataFrame, fitted_on: Sequence, shown: 
     """
     sites, cells = maps.about.sites, canvas_of(maps).shown_cells
     places, values = sites[["lon", "lat"]].to_numpy(float), table.reindex(columns=sites.index)
-    how = interpolation.choose(values.reindex(fitted_on).to_numpy(float), places)
+    how = best_interpolation(values.reindex(fitted_on).to_numpy(float), places)
     if how is None:
         return np.zeros((len(shown), *cells.shape[:2]))
-    spread, _ = how.spread(values.reindex(shown).to_numpy(float), places, maps.home.grid.centres(cells.reshape(-1, 2)))
+    spread, _ = how.spread(values.reindex(shown).to_numpy(float), places, maps.grid.centres(cells.reshape(-1, 2)))
     return spread.reshape(len(shown), *cells.shape[:2])
 
 
 def station_errors(maps: Maps, scores: pd.DataFrame) -> Figure:
     """`scores` has a line for each scored station."""
     by_site = scores.set_index("station_id").reindex(maps.about.sites.index)
-    return map_figures.error_maps(canvas_of(maps), by_site["rmse"].to_numpy(float), by_site["bias"].to_numpy(float))
+    return figures.error_maps(canvas_of(maps), by_site["rmse"].to_numpy(float), by_site["bias"].to_numpy(float))
 
 
 def uncertainty(maps: Maps, month: pd.Period) -> Figure:
     canvas = canvas_of(maps)
-    lower, upper, dry_season = maps.home.bands(month, ["lower", "upper", "dry_season"])[
-        :, :: canvas.stride, :: canvas.stride
-    ]
+    lower, upper, dry_season = maps.read(month, ["lower", "upper", "dry_season"], canvas.stride)
     # Rounded, so that an interval that is the same everywhere does not show its rounding errors as a pattern.
     width = marked(np.round(upper.astype(float) - lower, 3), dry_season)
-    figure = map_figures.value_maps(
+    figure = figures.value_maps(
         canvas, {f"{maps.about.quantity}, {month}": (width, canvas.no_stations)}, "Purples", "Width of the 80% interval"
     )
     has_reported = maps.about.observed_in(month).notna().to_numpy()

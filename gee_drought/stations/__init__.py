@@ -8,15 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gee_drought.stations.check_series import read_series
-    from gee_drought.stations.dated_indices import spei, spi
-    from gee_drought.stations.fits import IndexFits
-    from gee_drought.stations.indices import StationIndices, apply_indices, fit_indices
-    from gee_drought.stations.mci import daily_mci, monthly_mci
-    from gee_drought.stations.record_paths import record_files
+    from gee_drought.stations.indices.dated import spei, spi
+    from gee_drought.stations.indices.mci import daily_mci, monthly_mci
+    from gee_drought.stations.indices.network import IndexFits, StationIndices, apply_indices, fit_indices
+    from gee_drought.stations.indices.standardise import apply_spei, apply_spi, fit_spei, fit_spi
+    from gee_drought.stations.reading.files import record_files
+    from gee_drought.stations.reading.network import read_series
     from gee_drought.stations.settings import PET_METHODS, StationSettings
-    from gee_drought.stations.standardise import apply_spei, apply_spi, fit_spei, fit_spi
-    from gee_drought.stations.station_set import Stations, load_stations
+    from gee_drought.stations.stations import Stations, load_stations
 
 __all__ = [
     "PET_METHODS",
@@ -40,15 +39,14 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "check_series": ("read_series",),
-    "dated_indices": ("spei", "spi"),
-    "fits": ("IndexFits",),
-    "indices": ("StationIndices", "apply_indices", "fit_indices"),
-    "mci": ("daily_mci", "monthly_mci"),
-    "record_paths": ("record_files",),
+    "indices.dated": ("spei", "spi"),
+    "indices.mci": ("daily_mci", "monthly_mci"),
+    "indices.network": ("IndexFits", "StationIndices", "apply_indices", "fit_indices"),
+    "indices.standardise": ("apply_spei", "apply_spi", "fit_spei", "fit_spi"),
+    "reading.files": ("record_files",),
+    "reading.network": ("read_series",),
     "settings": ("PET_METHODS", "StationSettings"),
-    "standardise": ("apply_spei", "apply_spi", "fit_spei", "fit_spi"),
-    "station_set": ("Stations", "load_stations"),
+    "stations": ("Stations", "load_stations"),
 }
 
 

@@ -4,37 +4,36 @@
 `station_name` and `filled` (the window rests on a filled value). The attributes are `standardised` (1 or 0) and,
 where they are known, `scale`, `reference` and `fitted_until` (the last month that anything in it was fitted on).
 
-A target from `Stations` also has the coordinates of WEATHER, by which its stations witness for or against a source.
+A target from `Stations` also has the coordinates of WEATHER, by which its stations speak for or against a source.
 One of several scales has a first dimension `scale`, in place of that attribute.
 """
 
 import logging
-from collections.abc import Hashable
-from dataclasses import replace
-from typing import Any
+import re
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gee_drought.core.departures import StationWeather
-from gee_drought.core.errors import DroughtError, list_stations
+from gee_drought.core.errors import DroughtError, TooFewStations, list_reasons, list_stations
 from gee_drought.core.months import parse_bound
-from gee_drought.stations.reading.frames import read_site_frame
-from gee_drought.stations.reading.sites import SWAPPED
-from gee_drought.stations.reference_periods import parse_reference
-from gee_drought.stations.screening import are_many
+from gee_drought.core.verdicts import StationWeather
+from gee_drought.stations.indices import gauges
+from gee_drought.stations.indices.network import IndexFits, StationIndices, apply_indices, fit_indices
+from gee_drought.stations.indices.standardise import MIN_REFERENCE_VALUES, MIN_WET_VALUES, check_scale, parse_reference
+from gee_drought.stations.limits import MAX_SCALE_MONTHS
+from gee_drought.stations.quality.network import CheckedRecords
+from gee_drought.stations.quality.screening import are_many
+from gee_drought.stations.reading.network import read_site_frame
+from gee_drought.stations.reading.sites import SWAPPED, respell
+from gee_drought.stations.reading.target_tables import PLACE_COLUMNS, WEATHER, TargetTable, target_table
 from gee_drought.stations.settings import StationOptions
-from gee_drought.stations.site_matching import respell
-from gee_drought.stations.target_meaning import (
-    INDICES,
-    UNNAMED,
-    band_name,
-    looks_standardised,
-    refuse_impossible,
-    settle_scale,
-)
-from gee_drought.stations.target_tables import PLACE_COLUMNS, WEATHER, TargetTable, target_table
+from gee_drought.stations.variables import Floats
 
 log = logging.getLogger(__name__)
 
@@ -179,3 +178,149 @@ def _data_array(table: TargetTable) -> xr.DataArray:
         "filled": (dims, table.filled),
     }
     return xr.DataArray(table.values, coords, dims, table.name, table.attrs)
+
+
+# --- What a target's values are: their name, their scale, and whether they are a standardised index.
+
+INDICES = ("spei", "spi")
+UNNAMED = "value"
+COORDINATES = ("time", "station", "lon", "lat", "station_name", "filled")
+INDEX_AND_SCALE = re.compile(r"(spei|spi)_?(\d+)_?(?:m|mo|months?)?")
+# No standardised index comes near this, clipped or not.
+LARGEST_INDEX = 20
+LARGEST_MEAN, SPREAD_RANGE = 0.5, (0.5, 1.6)
+FILL_CODES = (-999, -999.9, -9999, -9999.9, -99999, -32767, -32768)
+# NetCDF's and GRIB's fill values start here.
+HUGE = 1e19
+
+
+def band_name(given: Hashable) -> tuple[str, int | None]:
+    """A name that a band may have, and the scale that a name such as 'SPEI-3' states."""
+    text = unicodedata.normalize("NFKD", given) if isinstance(given, str) else ""
+    text = "".join(letter for letter in text if not unicodedata.combining(letter))
+    name = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_") or UNNAMED
+    if index := INDEX_AND_SCALE.fullmatch(name):
+        return index[1], int(index[2])
+    needs_prefix = name[0].isdigit() or name in COORDINATES
+    return f"{UNNAMED}_{name}" if needs_prefix else name, None
+
+
+def settle_scale(stated: int | None, in_name: int | None, in_attrs: object) -> int | None:
+    if stated is not None and in_name not in (None, stated):
+        raise DroughtError(f"The target's name says scale {in_name}, but scale is {stated}. Correct one of them.")
+    for scale in (stated, in_name):
+        if scale is not None:
+            check_scale(scale)
+            return int(scale)
+    # Other software has an attribute of this name too, for a factor.
+    if isinstance(in_attrs, int | np.integer) and 1 <= in_attrs <= MAX_SCALE_MONTHS:
+        return int(in_attrs)
+    return None
+
+
+def looks_standardised(values: Floats) -> bool:
+    """Roughly mean 0 and spread 1, of both signs. Fill values are set apart, so that they are found as such."""
+    known = values[np.isfinite(values)]
+    usual = known[np.abs(known) <= LARGEST_INDEX]
+    if len(usual) < 2 or not _are_codes(known[np.abs(known) > LARGEST_INDEX]):
+        return False
+    least, most = SPREAD_RANGE
+    has_both_signs = usual.min() < 0 < usual.max()
+    return bool(has_both_signs and abs(usual.mean()) < LARGEST_MEAN and least < usual.std() < most)
+
+
+def _are_codes(outliers: Floats) -> bool:
+    """Codes are few and far out, unlike the tail of a wide distribution."""
+    return len(np.unique(outliers)) <= 2 and bool((np.abs(outliers) >= 99).all())
+
+
+def refuse_impossible(table: TargetTable, standardised: bool) -> None:
+    """Stop at infinities and fill values, which would outweigh all other values in a fit."""
+    values = table.values
+    _refuse(table, np.isinf(values), "is infinite. Replace it with NaN, or clip an index to ±3.09.")
+    advice = "looks like a fill value for missing data. Replace it with NaN"
+    if standardised:
+        is_code = np.abs(values) > LARGEST_INDEX
+        _refuse(table, is_code, f"{advice}. If this is no standardised index, pass standardised=False.")
+        return
+    is_code = np.isin(values.clip(-HUGE, HUGE).round(1), FILL_CODES)
+    # A quantity that reaches so low by itself may take such a value by chance.
+    lowest_other = np.min(values, initial=0, where=~is_code & ~np.isnan(values))
+    _refuse(table, (is_code & (values < 2 * lowest_other)) | (np.abs(values) > HUGE), f"{advice}.")
+
+
+def _refuse(table: TargetTable, is_bad: np.ndarray, problem: str) -> None:
+    if is_bad.any():
+        row, column = np.argwhere(is_bad)[0]
+        place = f"station {table.sites.index[column]} in {table.months[row]}"
+        raise DroughtError(f"The target's value {table.values[row, column]:g} at {place} {problem}")
+
+
+# --- What a target from `Stations` was made from. A model learns from it how to make the same index of newer records.
+
+NO_SPI = f"no calendar month has {MIN_REFERENCE_VALUES} values in the reference period, {MIN_WET_VALUES} with rain"
+# A coordinate keeps its encoding when the target is cut or masked, and no file is given it.
+CARRIER, KEY = "station_name", "origin"
+
+
+@dataclass(eq=False)
+class Origin:
+    stations: CheckedRecords
+    """With the grid's temperature at the `gauges`."""
+    settings: StationOptions
+    checked_until: pd.Period | None
+    is_public: bool
+    index: str
+    fits: IndexFits
+    gauges: list[str]
+    with_reference_until: Callable[[pd.Period], xr.DataArray] | None = None
+    """Makes the target again with a reference that ends in this month. None if the user stated its end."""
+
+    @staticmethod
+    def of(target: Any) -> "Origin | None":
+        has_carrier = isinstance(target, xr.DataArray) and CARRIER in target.coords
+        return target[CARRIER].encoding.get(KEY) if has_carrier else None
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A target that is sent to another process goes without it, as it may hold a connection."""
+        return type(None), ()
+
+    @cached_property
+    def indices(self) -> StationIndices:
+        return apply_indices(self.stations, self.fits)
+
+    @cached_property
+    def left_out(self) -> pd.DataFrame:
+        """The stations that have no value at any scale, each with its reason."""
+        unfit = self.indices.unfit
+        if self.index == "spi":
+            has_values = pd.concat(self.indices.spi.values()).notna().any()
+            unfit = pd.DataFrame({"station_id": has_values.index[~has_values], "reason": NO_SPI})
+        return pd.concat([self.stations.excluded, unfit], ignore_index=True)
+
+    def fits_at(self, scales: Iterable[int]) -> IndexFits:
+        """Of the same stations and reference period."""
+        return fit_indices(self.stations, sorted(set(scales)), self.fits.pet, self.fits.reference)
+
+    def target(self, weather: StationWeather) -> xr.DataArray:
+        """By scale, time and station."""
+        sites, scales = self.stations.sites.drop(self.left_out["station_id"], errors="ignore"), self.fits.scales
+        label = f"{self.index.upper()}-{', '.join(map(str, scales))}"
+        if sites.empty:
+            raise TooFewStations(f"No station has {label} in any month:\n{list_reasons(self.left_out)}")
+        if len(self.left_out):
+            log.warning("Left out of %s:\n%s", label, list_reasons(self.left_out))
+        first, last = self.fits.reference
+        recorded_until = self.indices.pet.index[-1]
+        fitted_until = max(last, min(self.checked_until or recorded_until, recorded_until))
+        attrs: dict[Any, Any] = {"standardised": 1, "fitted_until": str(fitted_until), "reference": f"{first}:{last}"}
+        attrs |= gauges.as_attribute(self.gauges)
+        values, filled = getattr(self.indices, self.index), self.indices.filled_of(self.index)
+        layers = [target_of(values[scale], filled[scale], sites, self.index, attrs) for scale in scales]
+        joined = xr.concat(layers, pd.Index(scales, name="scale"), coords=["filled"], compat="override", join="exact")
+        target = with_weather(joined, weather)
+        target[CARRIER].encoding[KEY] = self
+        return target

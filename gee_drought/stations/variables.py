@@ -6,7 +6,12 @@ import unicodedata
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gee_drought.core.errors import DroughtError, suggest
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

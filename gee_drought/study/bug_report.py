@@ -14,7 +14,7 @@ import pandas as pd
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import write_text
 from gee_drought.core.progress import log
-from gee_drought.earthengine.sign_in import GOOGLES_VARIABLE, KEY_VARIABLE
+from gee_drought.earthengine.connection import GOOGLES_VARIABLE, KEY_VARIABLE
 from gee_drought.study import folder
 from gee_drought.study.config import Config
 

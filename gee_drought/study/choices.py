@@ -1,19 +1,22 @@
-"""What a study's settings come to: the features of each scale, and the model's settings."""
+"""What a study's settings come to: its sources, the features of each scale, and the model's settings."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gee_drought.core.classes import parse_cuts
+from gee_drought.core.classes import parse_thresholds
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import leads_of
-from gee_drought.models import known_models
-from gee_drought.predictors.catalog import TEMPERATURE, VARIABLES
-from gee_drought.predictors.feature import Feature
-from gee_drought.predictors.rain_lists import is_further_rain
-from gee_drought.predictors.vocabulary import Vocabulary, distinct, require_sources
+from gee_drought.drought_model.features import outlook_features
+from gee_drought.models import registry
+from gee_drought.predictors.features import Feature, Vocabulary, distinct, require_sources
+from gee_drought.sources.catalog import PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES
+from gee_drought.sources.source import is_further_rain, rain_variables
 from gee_drought.study import recipes
 from gee_drought.study.config import Config
+
+# --- What a study's settings come to: the features of each scale, and the model's settings.
 
 STANDARD_WINDOWS = (1, 3, 6, 12)
 
@@ -33,7 +36,7 @@ class Choice:
     def estimator(self) -> Any:
         from gee_drought.models.search import with_search
 
-        estimator = known_models.create(self.name, self.settings, self.seed)
+        estimator = registry.create(self.name, self.settings, self.seed)
         return with_search(estimator, self.search, self.candidates) if self.search else estimator
 
 
@@ -44,7 +47,7 @@ def model_choice(config: Config) -> Choice:
         return choice
     for key, values in model.candidates.items():
         for value in values:
-            known_models.resolve_settings(model.name, {key: value}, "model.candidates")
+            registry.resolve_settings(model.name, {key: value}, "model.candidates")
     # A paper's candidates suit its own features, and not always others.
     is_the_papers = model.published and "features" not in config.stated("model")
     papers = recipes.load(config.recipe).candidates.get(model.name) if is_the_papers else None
@@ -53,7 +56,7 @@ def model_choice(config: Config) -> Choice:
 
 def choose(config: Config, name: str, published: bool, own: dict[str, Any] | None = None) -> Choice:
     given = recipes.load(config.recipe).published.get(name, {}) if published else {}
-    settings = known_models.resolve_settings(name, {**given, **(own or {})})
+    settings = registry.resolve_settings(name, {**given, **(own or {})}, "model.settings")
     if own:
         return Choice(name, settings, "custom", config.model.seed)
     return Choice(name, settings, "published" if given else "default", config.model.seed)
@@ -84,24 +87,21 @@ def feature_names(config: Config) -> dict[int, list[str]]:
     return {scale: [each.name for each in features] for scale, features in mapped_features(config).items()}
 
 
-def known_windows(config: Config) -> dict[int, list[int]]:
-    """For each scale that has an outlook, how many months are known at each lead."""
-    scales = [scale for scale in config.target.scales if config.maps.outlook and leads_of(scale)]
-    return {scale: [scale - lead for lead in leads_of(scale)] for scale in scales}
+def outlook_leads(config: Config) -> dict[int, list[int]]:
+    """For each scale that has an outlook."""
+    return {scale: leads_of(scale) for scale in config.target.scales if config.maps.outlook and leads_of(scale)}
 
 
-def outlook_features(config: Config) -> dict[int, list[Feature]]:
-    """The gridded index of the known months. With stations, also those of the map's features that are cheap."""
-    vocabulary, mapped, wanted = Vocabulary(config.source_objects), mapped_features(config), {}
-    index = config.target.index if TEMPERATURE in config.sources or not config.stations else "spi"
-    for scale, windows in known_windows(config).items():
-        wanted[scale] = [vocabulary.resolve(f"{index}_{window}") for window in windows]
+def _outlook_features(config: Config) -> list[Feature]:
+    vocabulary, mapped, wanted = Vocabulary(config.source_objects), mapped_features(config), []
+    for scale, leads in outlook_leads(config).items():
         if config.stations:
-            is_rebuilt = config.model.reconstruct_lst
-            cheap = [
-                each for each in mapped[scale] if not (each.edge_indexes or (is_rebuilt and "lst" in each.variables))
-            ]
-            wanted[scale] = vocabulary.for_each_rain([*wanted[scale], *cheap])
+            index = config.target.index if TEMPERATURE in config.sources else "spi"
+            wanted += outlook_features(
+                vocabulary, index, scale, mapped[scale], is_lst_rebuilt=config.model.reconstruct_lst
+            )
+        else:
+            wanted += [vocabulary.resolve(f"{config.target.index}_{scale - lead}") for lead in leads]
     return wanted
 
 
@@ -113,7 +113,7 @@ def sampled_features(config: Config) -> list[Feature]:
         if config.stations:
             indices = ["spi", "spei"] if TEMPERATURE in config.sources else ["spi"]
             sampled += vocabulary.for_each_rain(vocabulary.resolve(f"{index}_{scale}") for index in indices)
-    return distinct([*sampled, *(each for features in outlook_features(config).values() for each in features)])
+    return distinct([*sampled, *_outlook_features(config)])
 
 
 def offered_features(config: Config) -> list[Feature]:
@@ -162,7 +162,7 @@ def resolved(config: Config, features: dict[int, list[str]]) -> dict[str, Any]:
         "target.index": target.index,
         "target.scales": target.scales,
         "target.months": target.months,
-        "maps.classes": parse_cuts(config.maps.classes),
+        "maps.classes": parse_thresholds(config.maps.classes),
         **{f"sources.{variable}": name for variable, name in config.catalog_sources.items()},
     }
     if config.stations is None:
@@ -184,3 +184,41 @@ def resolved(config: Config, features: dict[int, list[str]]) -> dict[str, Any]:
 
 def identity(config: Config) -> str:
     return fingerprint(resolved(config, feature_names(config)))
+
+
+# --- Which sources a study really reads, given its region and its features.
+
+if TYPE_CHECKING:
+    from gee_drought.earthengine.region import Region
+
+
+def with_settled_sources(config: Config, region: Callable[[], "Region"]) -> Config:
+    """The region is asked for only where it matters."""
+    return _within_latitudes(with_spare_sources(config), region)
+
+
+def with_spare_sources(config: Config) -> Config:
+    features = (each for listed in features_by_scale(config).values() for each in listed)
+    spare = spare_sources(config, features)
+    return config.model_copy(update={"sources": config.sources | spare}) if spare else config
+
+
+def spare_sources(config: Config, features: Iterable[Feature]) -> dict[str, str]:
+    """What the recipe offers for features that its usual sources do not serve. Stating [sources] turns this off."""
+    offered = {} if config.stated("sources") else recipes.load(config.recipe).spare_sources
+    lacking = {variable for each in features for variable in each.variables} - config.sources.keys()
+    return {variable: name for variable, name in offered.items() if variable in lacking}
+
+
+def _within_latitudes(config: Config, region: Callable[[], "Region"]) -> Config:
+    """Without those of several sources of rain that do not reach all of the region."""
+    rain = {name: config.sources[name] for name in rain_variables(config.sources)}
+    limits = {name: SOURCES[given].latitude if isinstance(given, str) else 90 for name, given in rain.items()}
+    if len(rain) < 2 or min(limits.values()) == 90 or PRECIPITATION not in rain:
+        return config
+    _, south, _, north = config.region.bbox or region().outline.bounds
+    kept = [given for name, given in rain.items() if limits[name] >= max(-south, north)]
+    if len(kept) in (0, len(rain)):
+        return config
+    others = {name: given for name, given in config.sources.items() if name not in rain}
+    return config.model_copy(update={"sources": dict(zip(rain, kept, strict=False)) | others})

@@ -17,21 +17,27 @@ from pydantic import (
     model_validator,
 )
 
-from gee_drought.core.classes import INDEX_LIMIT, parse_cuts
+from gee_drought.core.classes import INDEX_LIMIT, parse_thresholds
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.files import check_format
 from gee_drought.core.grid import check_box, check_resolution, crs_name
 from gee_drought.core.months import MAX_MONTHS, Months, both_ends, parse_month
-from gee_drought.core.setting_tables import Month, StudyPath, Table, as_value_error, describe, one_of
+from gee_drought.core.setting_tables import Month, StudyPath, Table, as_value_error, checked_by, describe, one_of
+from gee_drought.drought_model.options import (
+    ALL_MONTHS,
+    checked_calendar_months,
+    checked_folds,
+    checked_seed,
+    checked_thresholds,
+)
+from gee_drought.evaluation.splits import checked_repeats, checked_split, checked_test_share
 from gee_drought.predictors.baseline import MIN_YEARS
-from gee_drought.predictors.catalog import LAND_COVER, PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES, Kind
-from gee_drought.predictors.rain_lists import expand_rain_list, is_further_rain
-from gee_drought.predictors.source import FILE_SUFFIXES, Source
+from gee_drought.sources.catalog import LAND_COVER, PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES, Kind
+from gee_drought.sources.source import FILE_SUFFIXES, Source, expand_rain_list, is_further_rain
 from gee_drought.stations.settings import PET_METHODS, NetworkSettings, StationOptions, as_texts
 from gee_drought.study import recipes
-from gee_drought.study.outreach_settings import BulletinSettings, ExposureSettings
+from gee_drought.study.page_settings import BulletinSettings, ExposureSettings
 from gee_drought.study.paper_settings import PaperItem, check_labels, laid_over
-from gee_drought.training.splits import NOTES as SPLITS
 
 FORMAT = 1
 MAX_FILE_BYTES = 1_000_000
@@ -54,12 +60,12 @@ def _file_or_asset(given: Any, info: ValidationInfo) -> Any:
     return given
 
 
-def _class_cuts(given: Any) -> Any:
+def _class_thresholds(given: Any) -> Any:
     with as_value_error():
-        cuts = parse_cuts(given)
-    if max(map(abs, cuts)) > INDEX_LIMIT:
+        thresholds = parse_thresholds(given)
+    if max(map(abs, thresholds)) > INDEX_LIMIT:
         raise ValueError(f"classes are values of SPEI, which lies within ±{INDEX_LIMIT}, and not {given!r}")
-    return given.lower() if isinstance(given, str) else cuts
+    return given.lower() if isinstance(given, str) else thresholds
 
 
 Span = Annotated[tuple[Month, Month], BeforeValidator(_both_ends)]
@@ -177,9 +183,9 @@ class TargetSettings(Table):
     index: Annotated[str, one_of(("spei", "spi"), "index")] = "spei"
     pet: Annotated[str, one_of(PET_METHODS, "PET method")] = "thornthwaite"
     reference: Span | None = None
-    months: list[Annotated[int, Field(ge=1, le=12)]] = Field(default=list(range(1, 13)), min_length=1)
+    months: Annotated[list[int], checked_by(checked_calendar_months)] = list(ALL_MONTHS)
 
-    @field_validator("scales", "months")
+    @field_validator("scales")
     @classmethod
     def _ascending(cls, given: list[int]) -> list[int]:
         return sorted(set(given))
@@ -240,7 +246,7 @@ class ModelSettings(Table):
     settings: dict[str, Any] = {}
     search: Literal["cv", "oob"] | None = None
     candidates: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-    seed: int = Field(default=0, ge=0, lt=2**31)
+    seed: Annotated[int, checked_by(checked_seed)] = 0
 
     @model_validator(mode="after")
     def _candidates_need_a_search(self) -> Self:
@@ -263,10 +269,10 @@ class SeriesFile(StationOptions):
 
 
 class ValidationSettings(Table):
-    splits: list[Annotated[str, one_of(SPLITS, "split")]] = []
-    folds: int = Field(default=5, ge=2, le=20)
-    repeats: int = Field(default=100, ge=1, le=1000)
-    test_share: float = Field(default=0.3, gt=0, lt=1)
+    splits: list[Annotated[str, checked_by(checked_split)]] = []
+    folds: Annotated[int, checked_by(checked_folds)] = 5
+    repeats: Annotated[int, checked_by(checked_repeats)] = 100
+    test_share: Annotated[float, checked_by(checked_test_share)] = 0.3
     series: dict[str, SeriesFile] = {}
     paper_models: StrictBool = False
     """Whether the other models of the recipe's paper are trained for its tables and figures."""
@@ -278,7 +284,7 @@ class MapSettings(Table):
     local: bool = False
     outlook: bool = True
     history: bool = True
-    classes: Annotated[str | tuple[float, ...], BeforeValidator(_class_cuts)] = "standard"
+    classes: Annotated[str | tuple[float, ...], BeforeValidator(_class_thresholds)] = "standard"
     land_cover: Annotated[str, one_of(LAND_COVER, "land cover class")] | None = None
     trusted_months: list[Month] = []
     usual_stations: int | None = Field(default=None, ge=1)
@@ -287,6 +293,7 @@ class MapSettings(Table):
 class Config(Table):
     format: int = FORMAT
     name: str = Field(min_length=1, max_length=200)
+    id: str | None = Field(default=None, min_length=1, max_length=200)
     recipe: str = recipes.DEFAULT
     trusted: Annotated[list[str], BeforeValidator(as_texts)] = []
     engine: EngineSettings
@@ -321,9 +328,11 @@ class Config(Table):
         return self
 
     @model_validator(mode="after")
-    def _one_set_of_cuts(self) -> Self:
-        if self.model.calibrate_classes and self.maps.classes != "standard":
-            raise ValueError("maps.classes fixes the class cuts, so also set model.calibrate_classes = false")
+    def _one_set_of_thresholds(self) -> Self:
+        with as_value_error("maps.classes and model.calibrate_classes"):
+            checked_thresholds(
+                None if self.maps.classes == "standard" else self.maps.classes, self.model.calibrate_classes
+            )
         return self
 
     @model_validator(mode="after")
@@ -379,8 +388,8 @@ class Config(Table):
         return {variable: name for variable, name in self.sources.items() if isinstance(name, str)}
 
     @property
-    def fixed_cuts(self) -> tuple[float, ...] | None:
-        return None if self.model.calibrate_classes else parse_cuts(self.maps.classes)
+    def fixed_thresholds(self) -> tuple[float, ...] | None:
+        return None if self.model.calibrate_classes else parse_thresholds(self.maps.classes)
 
     @property
     def station_settings(self) -> NetworkSettings:
@@ -399,6 +408,12 @@ class Config(Table):
         period = self.study_period
         last = parse_month(self.maps.end or period.end)
         return Months(parse_month(self.maps.start or min(period.last_trained + 1, last)), last)
+
+    @property
+    def all_months(self) -> Months:
+        """Of the period and the maps."""
+        spans = self.study_period.months, self.map_months
+        return Months(min(span.first for span in spans), max(span.last for span in spans))
 
     @property
     def history_months(self) -> Months | None:

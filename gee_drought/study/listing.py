@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from gee_drought.models.known_models import MODELS
-from gee_drought.predictors.catalog import SOURCES
-from gee_drought.predictors.known_features import FEATURES
+from gee_drought.models.registry import MODELS
+from gee_drought.predictors.features import FEATURES
+from gee_drought.sources.catalog import SOURCES
 from gee_drought.study import recipes
 from gee_drought.study.paper_settings import KINDS
 

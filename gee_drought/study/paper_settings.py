@@ -6,12 +6,12 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gee_drought.core.classes import parse_cuts
+from gee_drought.core.classes import parse_thresholds
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.months import Months, parse_month
 from gee_drought.core.setting_tables import Table, as_value_error, one_of
-from gee_drought.models.known_models import MODELS
-from gee_drought.training.splits import NOTES as SPLITS
+from gee_drought.evaluation.splits import NOTES as SPLITS
+from gee_drought.models.registry import MODELS
 
 MOST_ITEMS, MOST_MONTHS, MOST_STATIONS, LONGEST_LABEL = 100, 24, 12, 60
 SCORES = ("r2", "r_squared", "r", "rmse", "mae", "bias", "explained_variance", "standard_error")
@@ -79,9 +79,9 @@ def _months(given: Any) -> str | list[str]:
     return months
 
 
-def _cuts(given: Any) -> tuple[float, ...]:
+def _thresholds(given: Any) -> tuple[float, ...]:
     with as_value_error():
-        return parse_cuts(given)
+        return parse_thresholds(given)
 
 
 Listed = BeforeValidator(_as_list)
@@ -99,7 +99,7 @@ class PaperItem(Table):
     against: str | None = None
     beside: Annotated[list[str], Listed] = Field([], max_length=3)
     months: Annotated[str | list[str] | None, BeforeValidator(_months)] = None
-    classes: Annotated[tuple[float, ...] | None, BeforeValidator(_cuts)] = None
+    classes: Annotated[tuple[float, ...] | None, BeforeValidator(_thresholds)] = None
 
     @model_validator(mode="after")
     def _only_its_own_options(self) -> Self:

@@ -1,5 +1,6 @@
 """`Study`: a study file and the folder of its results."""
 
+import copy
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -13,16 +14,16 @@ from filelock import FileLock
 from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import explained, refuse_overwrite
-from gee_drought.core.months import parse_month
+from gee_drought.core.months import Months, parse_month
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
-from gee_drought.core.scale_tables import Tables
+from gee_drought.core.tables import Tables
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.tasks import Outcome
-from gee_drought.predictors.feeds import Feed
-from gee_drought.predictors.inspection import inspect
-from gee_drought.study import choices, config, finished_run, folder, freshness, source_choice
+from gee_drought.sources.listing import inspect
+from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.study import choices, config, folder
 from gee_drought.study.connecting import connect, region_of
 
 # What does the work is imported when there is work to do, so that a run with nothing to do ends at once.
@@ -30,24 +31,24 @@ if TYPE_CHECKING:
     import ee
     import xarray as xr
 
+    from gee_drought.drought_model.model import DroughtModel
     from gee_drought.earthengine.region import Region
-    from gee_drought.maps.homes import Home
     from gee_drought.maps.maps import Maps
-    from gee_drought.modelling.drought_model import DroughtModel
-    from gee_drought.operations.monthly import MonthlyResult
+    from gee_drought.monitoring.job import MonthlyResult
+    from gee_drought.monitoring.monitor import Monitor
     from gee_drought.predictors.predictors import Predictors
-    from gee_drought.predictors.stored_months import Storing
+    from gee_drought.sources.stored_months import Storing
     from gee_drought.stations import Stations
-    from gee_drought.study.parts import Parts
-    from gee_drought.study.steps import Steps
+    from gee_drought.study.building import Builder
+    from gee_drought.study.run import Run
 
 
 class Study:
     """A study file, and the folder of its results.
 
     A step runs the steps before it, and redoes none that is current. Months are given as "2011-08", or as a range
-    "2011-01:2011-12". `connection`, `region`, `predictors`, `stations`, `target`, `model`, `maps` and `series` give
-    the objects that the file describes.
+    "2011-01:2011-12". `connection`, `region`, `predictors`, `stations`, `target`, `model`, `maps`, `series` and
+    `monitor` give the objects that the file describes.
 
     Parameters
     ----------
@@ -63,10 +64,10 @@ class Study:
         choices.check_names(self.config)
         self.out = Path(out).resolve()
         self._connection: Connection | None = None
-        self._listed: dict[str, Feed] = {}
+        self._listed: dict[str, ResolvedSource] = {}
         self._inputs = ""
         self._settled: config.Config | None = None
-        self._steps: Steps | None = None
+        self._run: Run | None = None
 
     @classmethod
     def demo(cls, recipe: str = "monitor", out: str | Path | None = None) -> "Study":
@@ -89,6 +90,11 @@ class Study:
         return cls(write_demo(results / "generated-input", recipe), results)
 
     @property
+    def id(self) -> str:
+        """What its folder and its series know it by. A dictionary has none, unless it states one."""
+        return folder.study_id(self.config, self.out, self._file)
+
+    @property
     def connection(self) -> Connection:
         """The connection of [engine]."""
         if self._connection is None:
@@ -99,35 +105,43 @@ class Study:
     def region(self) -> "Region":
         """The region of [region]."""
         self._follow_file()
-        return self._new_parts().region
+        return self._new_builder().region
 
     @property
     def predictors(self) -> "Predictors":
         """The sources, with the features of all the scales."""
-        with self._current() as steps:
-            return steps.parts.predictors
+        with self._current() as run:
+            return run.builder.predictors
 
     @property
     def stations(self) -> "Stations":
         """The checked records of [stations]."""
-        with self._current() as steps:
-            return steps.parts.stations
+        with self._current() as run:
+            return run.builder.stations
 
-    def target(self, scale: int | None = None) -> "xr.DataArray":
+    @property
+    def monitor(self) -> "Monitor":
+        """What the study has published, with today's reports of its stations."""
+        from gee_drought.study import series
+
+        self._follow_file()
+        return series.monitor(self._new_builder("none"))
+
+    def target(self, scale: int | Sequence[int] | None = None) -> "xr.DataArray":
         """The station index that the study's model learns.
 
         Parameters
         ----------
         scale
-            By default, the shortest.
+            One, or a list of them. By default, the shortest.
 
         Returns
         -------
         xarray.DataArray
             By `time` and `station`.
         """
-        with self._current() as steps:
-            return steps.parts.target(self.config.scale(scale))
+        with self._current() as run:
+            return run.target(scale)
 
     def model(self, scale: int | None = None) -> "DroughtModel":
         """The trained model.
@@ -135,14 +149,15 @@ class Study:
         Parameters
         ----------
         scale
-            By default, the shortest.
+            One of its scales alone. By default it has all, and predicts the shortest unless it is told another.
 
         Returns
         -------
         DroughtModel
         """
-        with self._command("model") as steps:
-            return steps.model(scale)
+        with self._command("model") as run:
+            model = run.trained.model
+            return copy.copy(model) if scale is None else model.at_scale(self.config.scale(scale))
 
     def maps(self, scale: int | None = None) -> "Maps":
         """The maps of [maps], which are written if they are not current.
@@ -156,13 +171,11 @@ class Study:
         -------
         Maps
         """
-        with self._command("maps") as steps:
+        with self._command("maps") as run:
             chosen = self.config.scale(scale)
-            written = steps.write_maps(None)
             # Predicting a scale that has no map says why.
-            maps = written[chosen].maps if chosen in written else steps.predict(None, chosen)
-        maps.past = partial(self._history, chosen, self._inputs)
-        return maps
+            maps = run.outputs.maps().maps.get(chosen) or run.predict(None, chosen)
+        return maps.with_history(partial(self._history, chosen, self._inputs))
 
     def outlook(self, scale: int | None = None) -> "xr.Dataset":
         """The outlook from each month of [maps], which is written if it is not current. It assumes usual weather.
@@ -177,8 +190,8 @@ class Study:
         xarray.Dataset
             The index and the three probabilities by `time` (the last observed month), `lead`, `y` and `x`.
         """
-        with self._command("outlook") as steps:
-            return steps.outlook(scale)
+        with self._command("outlook") as run:
+            return run.outlook(scale)
 
     def series(self, scale: int | None = None) -> "Maps":
         """The maps that `monthly` has issued.
@@ -192,10 +205,9 @@ class Study:
         -------
         Maps
         """
-        from gee_drought.study import published
-
         self._follow_file()
-        return published.series(self._new_parts("none"), self.config.scale(scale))
+        chosen = self.config.scale(scale)
+        return self.monitor.series(chosen)
 
     def indices(self) -> pd.DataFrame:
         """The stations' own indices.
@@ -205,8 +217,8 @@ class Study:
         pandas.DataFrame
             PET, SPEI and SPI by station and month.
         """
-        with self._current() as steps:
-            return steps.parts.indices.table()
+        with self._current() as run:
+            return run.builder.origin.indices.table()
 
     def screen(self, months: Any = None) -> pd.DataFrame:
         """The screening's verdict on each month of each source and station. It needs no training.
@@ -222,8 +234,8 @@ class Study:
             `kind`, `input`, `variable` and `month`, with the `state` (sound, doubted, set aside or missing) and the
             `reason`.
         """
-        with self._current() as steps:
-            return verdicts.by_month(steps.screening(months))
+        with self._current() as run:
+            return verdicts.by_month(run.screening(months))
 
     def feature(self, name: str, month: Any) -> "ee.Image":
         """One feature. It needs no stations.
@@ -240,8 +252,8 @@ class Study:
         ee.Image
             Dated, with the feature and a band `filled`.
         """
-        with self._command("feature") as steps:
-            return steps.parts.predictors_for([name]).image(month, [name])
+        with self._command("feature") as run:
+            return run.builder.predictors_for([name]).image(month, [name])
 
     def sample(self) -> "xr.Dataset":
         """Store the sources' months and the baselines, and pull the features at the stations.
@@ -253,8 +265,8 @@ class Study:
         """
         from gee_drought.study import sample_tables
 
-        with self._command("sample") as steps:
-            return sample_tables.dataset(steps.parts)
+        with self._command("sample") as run:
+            return sample_tables.dataset(run.builder)
 
     def train(self) -> pd.DataFrame:
         """Fit the model and score it.
@@ -264,9 +276,9 @@ class Study:
         pandas.DataFrame
             Its scores beside its rivals'.
         """
-        self._steps = None  # As in `_report`.
-        with self._command("train") as steps:
-            return steps.train()["metrics"]
+        self._run = None  # As in `_report`.
+        with self._command("train") as run:
+            return run.train()["metrics"]
 
     def scores(self) -> pd.DataFrame:
         """The scores, after training if that is needed.
@@ -278,7 +290,7 @@ class Study:
         """
         self._follow_file()
         self._follow_inputs()
-        finished = finished_run.scores(self.out, self._run_key)
+        finished = folder.finished_scores(self.out, self._run_key)
         return self.tables()["metrics"] if finished is None else finished
 
     def tables(self) -> Tables:
@@ -289,11 +301,11 @@ class Study:
         dict of pandas.DataFrame
             By name.
         """
-        with self._current() as steps:
-            if steps.is_trained:
-                return steps.tables()
-        with self._command("train") as steps:
-            return steps.train()
+        with self._current() as run:
+            if run.is_trained:
+                return run.tables()
+        with self._command("train") as run:
+            return run.train()
 
     def compare(self, models: Sequence[str] = (), splits: Sequence[str] = (), published: bool = False) -> pd.DataFrame:
         """Score other models on the same rows.
@@ -312,8 +324,8 @@ class Study:
         pandas.DataFrame
             All the scores so far.
         """
-        with self._command("compare") as steps:
-            return steps.compare(models, splits, published)["metrics"]
+        with self._command("compare") as run:
+            return run.compare(models, splits, published)["metrics"]
 
     def map(self, months: Any = None) -> "dict[int, xr.Dataset]":
         """Write the maps as NetCDF.
@@ -328,8 +340,9 @@ class Study:
         dict of xarray.Dataset
             By scale, opened lazily.
         """
-        with self._command("map") as steps:
-            return {scale: each.maps.to_xarray() for scale, each in steps.write_maps(months).items()}
+        with self._command("map") as run:
+            written = run.outputs.maps(None if months is None else Months.parse(months))
+            return {scale: maps.to_xarray() for scale, maps in written.maps.items()}
 
     def image(self, month: Any, scale: int | None = None) -> "ee.Image":
         """A month's finished map.
@@ -346,9 +359,9 @@ class Study:
         ee.Image
             Dated, with the bands of `Maps`.
         """
-        with self._command("image") as steps:
-            maps = steps.predict(parse_month(month), scale)
-            if maps.server is None:
+        with self._command("image") as run:
+            maps = run.predict(parse_month(month), scale)
+            if not maps.is_on_server:
                 raise DroughtError("This model maps locally, so it has no ee.Image. Use Study.map(month).")
             return maps.image(month)
 
@@ -365,8 +378,8 @@ class Study:
         dict of pandas.DataFrame
             Area by class, class change, months in drought, the history, the drought events and any exposure.
         """
-        with self._command("areas") as steps:
-            return steps.areas(land_cover)
+        with self._command("areas") as run:
+            return run.areas(land_cover)
 
     def report(self) -> Path:
         """Write report.html and viewer.html, after all the steps that they show.
@@ -411,10 +424,12 @@ class Study:
         str
             The id of the collection that `monthly` will fill.
         """
-        with self._command("publish") as steps:
-            # The series may turn out to have other years of normal than these steps were made with.
-            self._steps = None
-            return steps.publish(force=force, take_over=take_over, refit=refit, dry_run=dry_run)
+        from gee_drought.study import series
+
+        with self._command("publish") as run:
+            # The series may turn out to have other years of normal than this run was made with.
+            self._run = None
+            return series.publish(run, force=force, take_over=take_over, refit=refit, dry_run=dry_run)
 
     def monthly(
         self,
@@ -449,14 +464,14 @@ class Study:
             With its `status`, the `outcomes` by month, `notices`, the new `doubts` that a person could settle, and
             the paths `bulletin` and `viewer`.
         """
-        from gee_drought.study import published
+        from gee_drought.study import series
 
         switches = {"refresh": refresh, "reissue": reissue, "dry_run": dry_run, "wait": wait, "bulletin": bulletin}
         with self._in_folder("monthly"):
-            parts = self._new_parts("none" if dry_run else "months", fresh_since=time.time())
+            builder = self._new_builder("none" if dry_run else "months", fresh_since=time.time())
             if self.config.stations and self.config.stations.source:
-                self._steps = None
-            return published.monthly(parts, months, **switches)
+                self._run = None
+            return series.monthly(builder, months, **switches)
 
     def export(
         self, what: str, to: str | Path, months: Any = None, *, overwrite: bool = False, wait: bool = True
@@ -482,8 +497,8 @@ class Study:
         list of Outcome
             Each with its `target` and `state`.
         """
-        with self._command("export") as steps:
-            return steps.export(what, str(to).rstrip("/"), months, overwrite=overwrite, wait=wait)
+        with self._command("export") as run:
+            return run.export(what, str(to).rstrip("/"), months, overwrite=overwrite, wait=wait)
 
     def tasks(self, *, wait: bool = False, cancel: bool = False) -> pd.DataFrame:
         """This study's export tasks.
@@ -517,10 +532,10 @@ class Study:
         pandas.DataFrame
             Each `asset` with its size in `bytes`, what it is `used_by`, and whether it is `unused`.
         """
-        from gee_drought.study import study_assets
+        from gee_drought.study import assets as study_assets
 
         self._follow_file()
-        return study_assets.table(self._new_parts("none"), sole_user)
+        return study_assets.table(self._new_builder("none"), sole_user)
 
     def remove_unused_assets(self, only: Sequence[str] | None = None, *, sole_user: bool = False) -> pd.DataFrame:
         """Remove what `assets` shows as unused. That is never a map of a series, nor what a publication needs.
@@ -537,13 +552,13 @@ class Study:
         pandas.DataFrame
             The lines of `assets` that were removed.
         """
-        from gee_drought.study import study_assets
+        from gee_drought.study.assets import remove_unused
 
         # A command that is at work in the folder has assets that nothing names yet.
         with FileLock(self.out / ".lock") if self.out.is_dir() else nullcontext():
             self._follow_file()
             chosen = [only] if isinstance(only, str) else only
-            return study_assets.remove_unused(self._new_parts("none"), chosen, sole_user)
+            return remove_unused(self._new_builder("none"), chosen, sole_user)
 
     def check(self, *, write: bool = False, report: str | Path | None = None, overwrite: bool = False) -> pd.DataFrame:
         """Whether this study will work on this account, and what it will cost. Each heavy step is tried once, small.
@@ -563,7 +578,7 @@ class Study:
             Each `check`, with its `result` and `detail`.
         """
         from gee_drought.study import bug_report
-        from gee_drought.study.study_check import check
+        from gee_drought.study.check import check
 
         path = None if report is None else Path(report).expanduser()
         if path:
@@ -571,7 +586,7 @@ class Study:
         with bug_report.of_any_error(path, "study file"):
             self._follow_file()
         with bug_report.of_any_error(path, "check", self.config):
-            return check(self.config, self._file, write=write, report=path)
+            return check(self.config, self.id, write=write, report=path)
 
     def explore(
         self,
@@ -601,55 +616,55 @@ class Study:
         -------
         geemap.Map
         """
-        with self._command("explore") as steps:
+        with self._command("explore") as run:
             if model:
-                return steps.explore(months, scale, features, versus=versus)
-            return steps.explore_features(months, features, versus=versus)
+                return run.explore(months, scale, features, versus=versus)
+            return run.explore_features(months, features, versus=versus)
 
-    def _history(self, scale: int, inputs: str) -> "list[Home]":
+    def _history(self, scale: int, inputs: str) -> "Maps | None":
         """That of maps which were made from these `inputs`."""
-        with self._command("areas") as steps:
+        with self._command("areas") as run:
             if inputs != self._inputs:
                 raise DroughtError(
                     "The study or its inputs have changed since these maps were made, so its history no longer "
                     "belongs to them. Take them again with study.maps(), or without a history with Maps.open."
                 )
-            return steps.history()[scale]
+            return run.outputs.histories()[scale]
 
     def _report(self, command: str) -> Path:
         with self._in_folder(command):
             self._follow_inputs()
-            if finished_run.scores(self.out, self._run_key) is not None:
+            if folder.finished_scores(self.out, self._run_key) is not None:
                 log.info("Nothing has changed since the last run.")
                 return self.out / "report.html"
             # Another program may have changed the folder, so what was trained is checked against it again.
-            self._steps = None
-            with self._holding_sources() as steps:
-                path = steps.report()
-                if not self.config.stations or steps.parts.raw_records.is_complete:
-                    finished_run.note(self.out, self._run_key, steps.tables()["metrics"])
+            self._run = None
+            with self._holding_sources() as run:
+                path = run.report()
+                if not self.config.stations or run.builder.raw_records.is_complete:
+                    folder.note_finished(self.out, self._run_key, run.tables()["metrics"])
             return path
 
     @property
     def _run_key(self) -> str:
         """Public stations are fetched during a run, so they are not among the `_inputs` that it began with."""
-        return self._inputs + freshness.of_public_stations(self.config)
+        return self._inputs + folder.public_stations_key(self.config)
 
     @contextmanager
-    def _command(self, name: str) -> Iterator["Steps"]:
+    def _command(self, name: str) -> Iterator["Run"]:
         """For a step that writes to the folder."""
         with self._in_folder(name):
             self._follow_inputs()
-            with self._holding_sources() as steps:
-                yield steps
+            with self._holding_sources() as run:
+                yield run
 
     @contextmanager
-    def _current(self) -> Iterator["Steps"]:
+    def _current(self) -> Iterator["Run"]:
         """For a step that writes nothing of its own."""
         self._follow_file()
         self._follow_inputs()
-        with self._holding_sources() as steps:
-            yield steps
+        with self._holding_sources() as run:
+            yield run
 
     @contextmanager
     def _in_folder(self, command: str) -> Iterator[None]:
@@ -671,18 +686,18 @@ class Study:
             raise explained(error, error.filename or self.out) from None
 
     @contextmanager
-    def _holding_sources(self) -> Iterator["Steps"]:
-        from gee_drought.study.steps import Steps
+    def _holding_sources(self) -> Iterator["Run"]:
+        from gee_drought.study.run import Run
 
-        if self._steps is None:
-            self._steps = Steps(self._new_parts())
-        with self._steps.parts.predictors.held(self._listed):
-            yield self._steps
+        if self._run is None:
+            self._run = Run(self._new_builder())
+        with self._run.builder.predictors.held(self._listed):
+            yield self._run
 
-    def _new_parts(self, storing: "Storing" = "years", fresh_since: float | None = None) -> "Parts":
-        from gee_drought.study.parts import Parts
+    def _new_builder(self, storing: "Storing" = "years", fresh_since: float | None = None) -> "Builder":
+        from gee_drought.study.building import Builder
 
-        return Parts(self.config, self.connection, self.out, self._file, storing=storing, fresh_since=fresh_since)
+        return Builder(self.config, self.connection, self.out, self.id, storing=storing, fresh_since=fresh_since)
 
     def _follow_file(self) -> None:
         latest = config.load(self._file) if self._file and self._file.exists() else self.config
@@ -694,12 +709,12 @@ class Study:
 
     def _follow_inputs(self) -> None:
         """Forget what was worked out from settings, records, outlines or sources that have changed since."""
-        files = {str(path): digest for path, digest in freshness.of_files(self.config).items()}
-        self._settled = source_choice.settled(self.config, lambda: region_of(self.config, self.connection))
+        files = {str(path): digest for path, digest in folder.input_digests(self.config).items()}
+        self._settled = choices.with_settled_sources(self.config, lambda: region_of(self.config, self.connection))
         self._listed = inspect(self.connection, self._settled.source_objects)
-        assets = freshness.of_assets(self.connection, self.config, self._listed)
+        assets = folder.assets_key(self.connection, self.config, self._listed)
         # Some keys mean something else when the recipe supplies them.
         stated = [sorted(self.config.stated(table)) for table in ("period", "sources", "model")]
         inputs = fingerprint(self.config.model_dump(), stated, files, assets)
         if inputs != self._inputs:
-            self._inputs, self._steps = inputs, None
+            self._inputs, self._run = inputs, None

@@ -13,8 +13,8 @@ from xgboost import XGBRegressor
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
-from gee_drought.earthengine import documents, server_trees, tasks
-from gee_drought.earthengine.tree_text import tree_texts
+from gee_drought.earthengine import classifiers, documents, tasks
+from gee_drought.earthengine.classifiers import tree_texts
 from gee_drought.models.boosting import from_xgboost
 from gee_drought.models.forests import from_sklearn
 
@@ -24,7 +24,7 @@ NAMES = ["a", "b_1", "c"]
 def on_server(service, trees, rows):
     grid = Grid("EPSG:4326", 0.01, 0, 0, len(rows), 1)
     put(service, "rows", grid, dict(zip(NAMES, rows.T, strict=True)))
-    return pixels(service, server_trees.predict(ee.Image("rows"), trees), grid)[0]
+    return pixels(service, classifiers.predict(ee.Image("rows"), trees), grid)[0]
 
 
 def training_rows(count, size=1.0, seed=0):

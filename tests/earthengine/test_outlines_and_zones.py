@@ -92,7 +92,7 @@ def test_the_map_covers_the_whole_boundary(tmp_path, boundary, options, width, c
 def test_several_layers_stop_with_their_names_and_the_way_to_choose(tmp_path):
     printed = feature_command(tmp_path, "region-first-layer-only/two-layers.gpkg", code=1)
     assert "'west', 'east'" in printed and "--layer" in printed
-    with pytest.raises(DroughtError, match="'west', 'east'.*region.zones_layer"):
+    with pytest.raises(DroughtError, match="'west', 'east'.*zones_layer"):
         zones(CASES / "region-first-layer-only/two-layers.gpkg")
 
 
@@ -188,14 +188,14 @@ def test_names_are_utf8_unless_the_file_or_the_study_says_otherwise(tmp_path):
     assert list(zones(path)) == ["São Brás"]
     path.with_suffix(".cpg").unlink()
     assert list(zones(path, encoding="latin-1")) == ["São Brás"]
-    with pytest.raises(DroughtError, match="region.encoding: unknown encoding 'chinees'"):
+    with pytest.raises(DroughtError, match="encoding: unknown encoding 'chinees'"):
         zones(path, encoding="chinees")
 
 
 @pytest.mark.parametrize("name", ["gbk_no_cpg.shp", "gbk_wrong_cpg.shp"])
 def test_other_text_needs_its_encoding(name):
     path = CASES / "zones-encoding" / name
-    with pytest.raises(DroughtError, match=f"{name} holds text that is not UTF-8.*region.encoding"):
+    with pytest.raises(DroughtError, match=f"{name} holds text that is not UTF-8.*`encoding`"):
         zones(path)
     assert list(zones(path, encoding="gbk")) == ["青川县", "白河县"]
 

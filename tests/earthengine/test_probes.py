@@ -10,14 +10,13 @@ from graph_functions import covered_functions, record_functions
 from gee_drought import Connection, Region, Study
 from gee_drought.core.grid import Grid, crs_name
 from gee_drought.earthengine.images import image_of
-from gee_drought.earthengine.probes import PROBES
-from gee_drought.earthengine.probes.probe import Probe
-from gee_drought.operations.checking import ALL_PROBES
+from gee_drought.earthengine.probes import PROBES, Probe
+from gee_drought.monitoring.preflight.checks import ALL_PROBES
 from gee_drought.predictors import water_balance
-from gee_drought.predictors.catalog import VARIABLES
+from gee_drought.predictors.features import FEATURES
 from gee_drought.predictors.inputs import Inputs, Stored
-from gee_drought.predictors.known_features import FEATURES
 from gee_drought.predictors.stack import Stack
+from gee_drought.sources.catalog import VARIABLES
 
 GRID = Grid("EPSG:4326", 0.05, 100, 36, 300, 200)
 each_probe = pytest.mark.parametrize("probe", ALL_PROBES, ids=lambda probe: probe.name)
@@ -55,11 +54,11 @@ def test_a_probe_covers_every_function_of_publishing_the_job_and_the_exports(pub
     study.monthly("2013-08", bulletin=True)
     for what in ("samples", "tci"):
         study.export(what, f"gs://bucket/{what}", "2012-03")
-    with study.predictors.held() as holdings:
-        feeds = dict.fromkeys(VARIABLES, holdings.feeds["lst"]) | holdings.feeds
+    with study.predictors.held() as snapshot:
+        feeds = dict.fromkeys(VARIABLES, snapshot.sources["lst"]) | snapshot.sources
     stored = Stored("land", "terrain", dict.fromkeys([*VARIABLES, water_balance.name_of("precipitation")], "baseline"))
     every_feature = [known.feature for known in FEATURES.values()]
-    stack = Stack(Inputs(study.region.grid, feeds, holdings.stored_months, stored, None), every_feature)
+    stack = Stack(Inputs(study.region.grid, feeds, snapshot.stored_months, stored, None), every_feature)
     for view in (stack.for_models, stack.for_maps):
         emitted |= set(re.findall(r'"functionName": "([^"]+)"', image_of(view, pd.Period("2012-03")).serialize()))
     Region(

@@ -131,5 +131,5 @@ def test_a_fault_in_the_image_is_not_blamed_on_packing(values, pull, caplog):
 
 def test_when_nothing_helps_the_advice_is_about_the_model_and_the_sources(service, values, pull):
     service.transport.faults.queued += [("memory", "computePixels")] * 500
-    with pytest.raises(ServiceError, match="memory limit exceeded.*fewer trees, maps.local = true"):
+    with pytest.raises(ServiceError, match="memory limit exceeded.*fewer trees, one that maps locally"):
         pull()

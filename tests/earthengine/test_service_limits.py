@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from class_maps import summed_on_server
 from engine_data import pixels, put
 from google.auth.exceptions import RefreshError
 from shapely.geometry import mapping
@@ -12,14 +13,15 @@ from shapely.geometry import mapping
 from gee_drought import Connection, DroughtError, Region, Source
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import assets, tasks
-from gee_drought.earthengine.exports import image_export, table_export, table_row
 from gee_drought.earthengine.images import grid_rectangle, on_grid, placement
 from gee_drought.earthengine.retries import TooHeavy
-from gee_drought.maps import local_areas, server_areas
+from gee_drought.earthengine.tasks import image_export, table_export, table_row
+from gee_drought.maps.cover import cell_areas
 from gee_drought.offline import limits
-from gee_drought.offline.faults import COMPUTING, REFUSALS
-from gee_drought.predictors import composites, regrid
-from gee_drought.predictors.inspection import inspect
+from gee_drought.offline.limits import COMPUTING, REFUSALS
+from gee_drought.sources import composites
+from gee_drought.sources.composites import pixels_per_cell
+from gee_drought.sources.listing import inspect
 
 ROOT = "projects/offline-engine/assets"
 SMALL = Grid("EPSG:4326", 0.1, 10, 45, 4, 3)
@@ -62,20 +64,20 @@ def test_a_tile_holds_80_mebibytes(service):
 
 @pytest.mark.parametrize(("stated", "started"), [(384, 1), (1, 2)], ids=["planned", "after a failure"])
 def test_an_export_of_many_bands_takes_smaller_tiles(service, monkeypatch, stated, started):
-    monkeypatch.setattr("gee_drought.offline.export_runs._tiles", lambda *_: [])
+    monkeypatch.setattr("gee_drought.offline.tasks._tiles", lambda *_: [])
     tasks.require(service, [sevens(service, Grid("EPSG:4326", 0.01, 0, 0, 256, 256), 384, stated)])
     assert service.exports_started == started
 
 
 def area_sums(service, grid, zones):
     months = list(pd.period_range("2020-01", periods=6, freq="M"))
-    return server_areas.zone_areas(service, grid, lambda month: ee.Image.constant(month.month % 5), months, zones)
+    return summed_on_server(service, grid, {month: ee.Image.constant(month.month % 5) for month in months}, zones)
 
 
 def test_areas_of_a_large_zone_are_summed_in_one_request(service):
     grid = Grid("EPSG:4326", 0.01, 115, 38, 310, 300)
     sums = area_sums(service, grid, [shapely.box(*grid.bounds)])
-    assert sums[0, 0, 1] == pytest.approx(local_areas.cell_areas(grid).sum(), rel=1e-6) and service.requests == 1
+    assert sums[0, 0, 1] == pytest.approx(cell_areas(grid).sum(), rel=1e-6) and service.requests == 1
 
 
 @pytest.mark.parametrize("failures", [1, 3, 4, 5], ids=["months", "tiles", "zones", "parts of a zone"])
@@ -86,7 +88,7 @@ def test_heavy_area_sums_are_made_lighter_and_give_the_same(service, failures):
     fail(service, *["object"] * failures)
     np.testing.assert_allclose(area_sums(service, grid, zones), expected, rtol=1e-9)
     fail(service, *["memory"] * 50)
-    with pytest.raises(TooHeavy, match="maps.local = true"):
+    with pytest.raises(TooHeavy, match="map locally"):
         area_sums(service, grid, zones)
 
 
@@ -110,7 +112,7 @@ def test_a_very_fine_source_is_first_averaged_on_its_own_grid(service, monkeypat
     values[values < 0.3] = np.nan
     put(service, "fine", fine, {"v": values}, ["2020-01-01"])
     feed = inspect(service, {"ndvi": Source("fine", "v")})["ndvi"]
-    assert regrid.pixels_per_cell(feed, grid) == pytest.approx(40**2)
+    assert pixels_per_cell(feed, grid) == pytest.approx(40**2)
     monkeypatch.setattr(limits, "REPROJECTED_PIXELS", 81 * 41)
     found = pixels(service, composites.monthly(feed, ee.Date("2020-01-01"), grid), grid)
     np.testing.assert_allclose(found[0], np.nanmean(values.reshape(320, 2, 320), axis=(0, 2)), rtol=1e-6)
@@ -128,7 +130,7 @@ def test_too_many_aggregations_are_waited_out_before_anything_is_split(service, 
     fail(service, *["crowded"] * 6)
     assert service.value(ee.Number(1), can_split=True) == 1 and sum(pauses) > 30
     fail(service, *["crowded"] * 10)
-    with pytest.raises(TooHeavy, match="Lower engine.concurrency"):
+    with pytest.raises(TooHeavy, match="Lower `concurrency`"):
         service.value(ee.Number(1))
 
 
@@ -141,7 +143,7 @@ def test_a_heavy_export_takes_smaller_tiles_and_a_crowded_one_waits(service, pau
 
 def test_a_later_run_goes_on_from_the_last_size_of_tile_that_failed(service):
     service.transport.faults.task_errors += [MEMORY] * 5
-    with pytest.raises(DroughtError, match="User memory limit exceeded. It is too heavy.*coarser region.resolution"):
+    with pytest.raises(DroughtError, match="User memory limit exceeded. It is too heavy.*coarser `resolution`"):
         tasks.require(service, [sevens(service)])
     tasks.require(service, [sevens(service)])
     assert service.exports_started == 5 + 1
@@ -211,6 +213,6 @@ def test_a_slow_listing_does_not_blame_the_grid(service):
     def listing():
         raise TimeoutError
 
-    with pytest.raises(DroughtError, match="engine.deadline_seconds") as error:
+    with pytest.raises(DroughtError, match="`deadline_seconds`") as error:
         service.call(listing)
     assert "resolution" not in str(error.value)

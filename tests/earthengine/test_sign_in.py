@@ -16,7 +16,7 @@ from googleapiclient.errors import HttpError
 from gee_drought import Connection, DroughtError, Study
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import client
-from gee_drought.earthengine.sign_in import GOOGLES_VARIABLE, KEY_VARIABLE
+from gee_drought.earthengine.connection import GOOGLES_VARIABLE, KEY_VARIABLE
 from gee_drought.offline import Engine
 
 GRID, POINT = Grid("EPSG:4326", 1, 0, 1, 1, 1), [0.5, 0.5]

@@ -15,8 +15,8 @@ from command_line import command
 from shapely.geometry import mapping
 
 from gee_drought import Region
-from gee_drought.earthengine.admin_zones import next_level
 from gee_drought.earthengine.given_shapes import ADMIN_TABLE, DISTRICT_TABLE
+from gee_drought.earthengine.region import next_level
 
 CASES = Path(__file__).parents[1] / "cases"
 BOUNDS = [0, 0, 10, 1]

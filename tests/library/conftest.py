@@ -36,7 +36,9 @@ def world(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     small_study.write(folder)
     opened = open_world(folder)
-    opened.model = gd.DroughtModel(opened.predictors, LinearRegression(), folds=3).fit(opened.target, "2008:2011")
+    opened.model = gd.DroughtModel(opened.predictors, LinearRegression(), station_correction=False, folds=3).fit(
+        opened.target, "2008:2011"
+    )
     return opened
 
 

@@ -4,13 +4,16 @@ import doctest
 import inspect
 import re
 import shutil
+from pathlib import Path
 
 import pytest
+import xarray as xr
 
 import gee_drought as gd
 from gee_drought.offline import world
 
-NOUNS = ["Connection", "Region", "Source", "Feature", "Predictors", "Stations", "DroughtModel", "Maps"]
+NOUNS = ["Connection", "Region", "Source", "Feature", "Predictors", "Stations", "DroughtModel", "Maps", "Monitor"]
+GOING_ON = ["DroughtModel", "Maps", "Monitor", "evaluate", "Exposure", "write_report"]
 
 
 def public_callables():
@@ -39,13 +42,13 @@ def test_every_public_name_describes_its_parameters_and_its_result():
             assert "Returns\n---" in text, name
 
 
-def test_the_examples_in_the_docstrings_run(tmp_path, monkeypatch):
+def test_the_examples_in_the_docstrings_run(tmp_path, monkeypatch, unrendered_figures):
     monkeypatch.chdir(tmp_path)
     sites, records = world.station_tables(10, 2000, 2018)
     names = {"sites": sites, "records": records}
-    # The examples of `Maps` and `evaluate` go on from that of `DroughtModel`.
-    for name in [*NOUNS, "evaluate", "DroughtError", "formulas"]:
-        given = names if name in ("DroughtModel", "Maps", "evaluate") else {}
+    # The later examples go on from that of `DroughtModel`.
+    for name in dict.fromkeys([*NOUNS, *GOING_ON, "DroughtError", "formulas"]):
+        given = names if name in GOING_ON else {}
         test = doctest.DocTestParser().get_doctest(inspect.getdoc(getattr(gd, name)), given, name, None, 0)
         result = doctest.DocTestRunner().run(test, clear_globs=False)
         assert result.attempted and not result.failed, name
@@ -54,12 +57,18 @@ def test_the_examples_in_the_docstrings_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.long
-def test_the_designs_example_runs_on_spain(shared, tmp_path, monkeypatch):
+def test_the_designs_examples_run_on_spain(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(shared / "data/spain", tmp_path / "spain", copy_function=shutil.copyfile))
-    (example,) = re.findall(r"```python\n(import pandas.*?)```", (shared / "design.md").read_text(), re.DOTALL)
+    first, second = re.findall(r"```python\n((?:import|from) .*?)```", (shared / "design.md").read_text(), re.DOTALL)
     names = {}
-    exec(example, names)
+    exec(first, names)
     r2 = names["scores"].set_index("model")["r2"]
-    assert r2["RandomForestRegressor"] > r2["rainfall"] > 0.5
+    assert r2["RandomForestRegressor + stations"] > r2["RandomForestRegressor"] > r2["rainfall"] > 0.5
     # 2005 was Spain's driest year on record.
     assert names["maps"].series().mean() < -0.5
+
+    exec(second, names)
+    issued = gd.Monitor.open(names["connection"], "spain").series(3)
+    predicted = names["model"].predict("2010-06:2010-08", scale=3)
+    xr.testing.assert_allclose(issued.to_xarray(), predicted.to_xarray(), atol=1e-5)
+    assert "August 2010" in Path("pages/bulletin-2010-08.html").read_text()

@@ -43,20 +43,21 @@ def spei_of(model, **options):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_map_is_what_the_users_estimator_predicts(world, name):
     estimator, on_server = ESTIMATORS[name]
-    maps = gd.DroughtModel(world.predictors, estimator, folds=2).fit(world.target, TRAINED).predict(MONTH)
+    model = gd.DroughtModel(world.predictors, estimator, station_correction=False, folds=2)
+    maps = model.fit(world.target, TRAINED).predict(MONTH)
     peer = clone(estimator).fit(rows_of(world, TRAINED), world.target.sel(time=slice("2008", "2011")).values.ravel())
     expected = peer.predict(rows_of(world, MONTH))
     np.testing.assert_allclose(at_stations(maps.to_xarray()["spei"], world.target), expected, atol=1e-5)
-    assert (maps.server is not None) == on_server and not hasattr(estimator, "n_features_in_")
+    assert maps.is_on_server == on_server and not hasattr(estimator, "n_features_in_")
 
 
 def test_the_library_and_a_study_file_give_the_same_scores_and_maps(published):
     study = gd.Study(published / "study.toml", published / "out")
     estimator = gd.models.Blend(n_estimators=15, forest_trees=5, random_state=0)
     features = ["spi_1", "spi_3", "lst_anomaly_1"]
-    model = gd.DroughtModel(study.predictors, estimator, features=features, station_correction=True, folds=3)
+    model = gd.DroughtModel(study.predictors, estimator, features=features, folds=3)
     scores = gd.evaluate(model, study.target(3), "2012-01", months="2008-01:2013-06").scores
-    assert model.calibrated is None, "evaluating does not fit"
+    assert "(not fitted)" in repr(model), "evaluating does not fit"
     stored = pd.read_csv(published / "out/metrics.csv").fillna({"settings": ""}).query("scale == 3")
     pd.testing.assert_frame_equal(scores, stored.reset_index(drop=True), check_dtype=False, rtol=1e-6)
     own = model.fit(study.target(3), TRAINED).predict(MONTH).to_xarray()
@@ -82,7 +83,7 @@ def test_evaluate_refuses_what_was_fitted_on_scored_months(world):
     stations = gd.Stations.from_frames(world.records, world.sites)
     with pytest.raises(gd.DroughtError, match="baseline runs to 2011-12.*2011-11"):
         gd.evaluate(world.model, world.target, "2011-12")
-    for leaky in (stations.spei(3), stations.spei(3, (None, "2012-01")).sel(time=slice("2005", None))):
+    for leaky in (stations.spei(3, (1996, 2013)), stations.spei(3, (None, "2012-01")).sel(time=slice("2005", None))):
         with pytest.raises(gd.DroughtError, match="reference period runs to"):
             gd.evaluate(world.model, leaky, "2012-01")
     with pytest.raises(gd.DroughtError, match="after the last of the months"):
@@ -91,13 +92,13 @@ def test_evaluate_refuses_what_was_fitted_on_scored_months(world):
 
 def test_a_target_in_its_own_units_is_not_clipped_and_gets_classes_as_rare_as_speis(world, tmp_path):
     moisture = gd.Stations.target((25 + 5 * world.target).to_pandas(), world.sites, name="soil moisture")
-    model = gd.DroughtModel(world.predictors, LinearRegression(), folds=3)
+    model = gd.DroughtModel(world.predictors, LinearRegression(), station_correction=False, folds=3)
     for model.local in (False, True):
         maps = model.fit(moisture, TRAINED).predict(MONTH)
         found = maps.to_xarray()
         np.testing.assert_allclose(found["soil_moisture"], 25 + 5 * spei_of(world.model), atol=1e-4)
     cuts = moisture.sel(time=slice("2008", "2011")).quantile([0.30854, 0.15866, 0.06681, 0.02275])
-    assert maps.about.fixed_cuts == pytest.approx(cuts.to_numpy(), abs=0.01)
+    assert maps.about.fixed_thresholds == pytest.approx(cuts.to_numpy(), abs=0.01)
     maps.export(tmp_path / "moisture.nc")
     np.testing.assert_array_equal(gd.Maps.open(tmp_path / "moisture.nc").series(), maps.series())
     scores = gd.evaluate(model, moisture, "2012-01", months="2008:2013").scores.set_index("model")["r2"]
@@ -116,7 +117,7 @@ def test_newer_reports_correct_the_map(world):
 def test_a_saved_model_maps_alike_in_another_store(world, tmp_path):
     model = gd.DroughtModel(world.predictors, ESTIMATORS["forest"][0], station_correction=True, folds=2)
     model.fit(world.target, TRAINED).save(tmp_path / "model.zip")
-    assert zipfile.ZipFile(tmp_path / "model.zip").namelist() == ["model.json", "estimator.safetensors"]
+    assert zipfile.ZipFile(tmp_path / "model.zip").namelist() == ["model.json", "spei_3.safetensors"]
     loaded = gd.DroughtModel.load(tmp_path / "model.zip", gd.Connection.offline(tmp_path / "new", name="other"))
     xr.testing.assert_identical(loaded.predict(MONTH).to_xarray(), model.predict(MONTH).to_xarray())
     assert list(loaded.predictors.region.zones) == list(world.region.zones)
@@ -149,7 +150,8 @@ def test_a_model_with_its_own_formula_needs_that_formula_again(world, tmp_path):
 
 
 def test_a_fitted_model_follows_a_corrected_month_and_refuses_another_product(own_world):
-    model = gd.DroughtModel(own_world.predictors, LinearRegression(), folds=3).fit(own_world.target, TRAINED)
+    model = gd.DroughtModel(own_world.predictors, LinearRegression(), station_correction=False, folds=3)
+    model.fit(own_world.target, TRAINED)
     before = spei_of(model)
     edit_grids(
         own_world.folder, lambda g: g.assign(rain=g["rain"].where(g["time"] != np.datetime64(MONTH), g["rain"] / 2))
@@ -214,8 +216,8 @@ def test_classes_of_tiny_values_stay_apart_and_tied_ones_are_refused(world):
         target = gd.Stations.target(values.to_pandas(), world.sites, name="flow", standardised=False)
         return gd.DroughtModel(world.predictors, LinearRegression(), folds=2).fit(target, TRAINED)
 
-    assert len(set(fitted(1e-7 * (5 + world.target)).predict(MONTH).about.fixed_cuts)) == 4
-    with pytest.raises(gd.DroughtError, match="cuts of your own"):
+    assert len(set(fitted(1e-7 * (5 + world.target)).predict(MONTH).about.fixed_thresholds)) == 4
+    with pytest.raises(gd.DroughtError, match="thresholds of your own"):
         fitted(world.target.clip(0))
 
 

@@ -62,11 +62,11 @@ def test_xarray(maps, expected):
     found = maps.select("2012-06:2012-07").to_xarray()
     for name in (*BANDS, "time", "y", "x"):
         np.testing.assert_array_equal(found[name], expected.isel(time=[1, 2])[name])
-    assert str(maps.about.quantity) == "SPEI-3" and maps.about.fixed_cuts == (-0.5, -1, -1.5, -2)
+    assert str(maps.about.quantity) == "SPEI-3" and maps.about.fixed_thresholds == (-0.5, -1, -1.5, -2)
 
 
 def test_a_dated_collection_or_the_reason_why_not(maps, expected, world):
-    if maps.server is None:
+    if not maps.is_on_server:
         with pytest.raises(gd.DroughtError, match="no ee.Image"):
             maps.to_ee()
         return

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from gee_drought.core.grid import Grid
 from gee_drought.core.quantity import MAP_BANDS
-from gee_drought.maps.events import events
-from gee_drought.maps.homes import InMemory
-from gee_drought.maps.standing import Standing
+from gee_drought.maps.backends import InMemory
+from gee_drought.maps.history import events, ranks
 
 MONTHS = pd.period_range("2001-01", "2006-12", freq="M")
 
@@ -36,7 +35,7 @@ def test_a_cells_duration_and_rank_look_back_only_and_ties_share_the_middle(seed
     values = np.repeat(spei[:, None], len(MAP_BANDS), axis=1)
     values[:, 3] = np.where(np.isnan(spei), np.nan, spei <= -0.5)
     month = pd.Period("2005-10")
-    standing = Standing.of(
+    standing = ranks(
         InMemory(Grid("EPSG:4326", 1, 0, 2, 3, 2), months, values), None if by_stored_class else (-0.5,), month
     )
     for cell in np.ndindex(2, 3):
@@ -45,5 +44,5 @@ def test_a_cells_duration_and_rank_look_back_only_and_ties_share_the_middle(seed
         octobers = series[series.index.month == 10][:month].dropna()
         is_known = not np.isnan(series.get(month - lasted, np.nan))
         expected = [lasted, is_known, octobers.rank()[month], len(octobers)] if month in octobers else [np.nan] * 4
-        found = (standing.months_in_drought, standing.start_is_known, standing.rank, standing.years)
+        found = standing.read([month], ["months_in_drought", "start_is_known", "rank", "years"])[0]
         np.testing.assert_array_equal([each[cell] for each in found], expected)

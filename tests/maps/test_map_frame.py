@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 
 from gee_drought.core.grid import Grid
-from gee_drought.maps.map_frame import Frame
+from gee_drought.maps.plotting.figures import Frame
 
 
 @given(st.floats(-170, 160), st.floats(-60, 70), st.integers(10, 400))

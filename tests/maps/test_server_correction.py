@@ -8,18 +8,16 @@ from engine_data import pixels
 from pyproj import Geod
 
 from gee_drought.core.grid import Grid
-from gee_drought.modelling import server_correction
+from gee_drought.drought_model.calibration import Interpolation
+from gee_drought.drought_model.correction import spread_on_server
 from gee_drought.offline import values
-from gee_drought.training.calibration import Interpolation
 
 MONTH = pd.period_range("2020-01", periods=1, freq="M")
 
 
 def on_server(service, how, residuals, stations, grid):
     table = pd.DataFrame([residuals], MONTH)
-    return pixels(
-        service, ee.Image.cat(server_correction.spread(how, table, stations, ee.Date("2020-01-01"), grid)), grid, 2
-    )
+    return pixels(service, ee.Image.cat(spread_on_server(how, table, stations, ee.Date("2020-01-01"), grid)), grid, 2)
 
 
 @pytest.mark.parametrize("reach", [300, None])

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from class_maps import summed_here, summed_on_server
 from engine_data import pixels, put
 from pyproj import Geod
 
@@ -12,7 +13,8 @@ from gee_drought import Region
 from gee_drought.core.classes import CLASS_NAMES
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine.vector_files import transformed
-from gee_drought.maps import local_areas, server_areas, server_sums
+from gee_drought.maps import zonal
+from gee_drought.maps.cover import cell_areas, zone_cover
 from gee_drought.offline.functions import reductions
 
 GRID = Grid("EPSG:4326", 0.5, 10, 50, 12, 10)
@@ -40,14 +42,14 @@ def shares_by_intersection(zone):
 @pytest.mark.parametrize("name", ZONES)
 def test_a_cover_lists_the_cells_touched_and_their_shares(name):
     expected = shares_by_intersection(ZONES[name])
-    cover = local_areas.zone_cover(GRID, ZONES[name])
+    cover = zone_cover(GRID, ZONES[name])
     np.testing.assert_array_equal([cover.rows, cover.columns], np.nonzero(expected))
     np.testing.assert_allclose(cover.shares, expected[expected > 0], atol=1e-11)
 
 
 def test_a_cover_does_not_grow_with_the_grid():
     vast = Grid("EPSG:3857", 1, 0, 10**7, 10**7, 10**7)
-    cover = local_areas.zone_cover(vast, shapely.box(5e6 + 0.5, 10, 5e6 + 2, 11))
+    cover = zone_cover(vast, shapely.box(5e6 + 0.5, 10, 5e6 + 2, 11))
     assert (cover.columns.tolist(), cover.shares.tolist()) == ([5_000_000, 5_000_001], [0.5, 1])
 
 
@@ -64,34 +66,34 @@ def test_a_cover_does_not_grow_with_the_grid():
     ids=str,
 )
 def test_cell_areas_are_the_pixel_areas(service, monkeypatch, grid):
-    monkeypatch.setattr(local_areas, "CELLS_AT_ONCE", 9)
+    monkeypatch.setattr("gee_drought.maps.cover.CELLS_AT_ONCE", 9)
     expected = pixels(service, ee.Image.pixelArea().divide(1e6), grid)
-    np.testing.assert_allclose(local_areas.cell_areas(grid), expected, rtol=1e-6)
+    np.testing.assert_allclose(cell_areas(grid), expected, rtol=1e-6)
 
 
 def test_cell_areas_add_up_to_the_ellipsoid_without_filling_memory():
-    areas = local_areas.cell_areas(Grid("EPSG:4326", 0.01, -180, 90, 36_000, 18_000))
+    areas = cell_areas(Grid("EPSG:4326", 0.01, -180, 90, 36_000, 18_000))
     eighth, _ = Geod(ellps="WGS84").polygon_area_perimeter([0, 90, 0], [0, 0, 90])
     assert areas.shape == (18_000, 36_000) and areas.strides[1] == 0
     assert areas[:, 0].sum() * 36_000 == pytest.approx(8 * eighth / 1e6, rel=1e-9)
 
 
 def test_both_paths_sum_many_zones_in_several_requests_and_passes(service, monkeypatch):
-    monkeypatch.setattr(server_sums, "VERTICES_PER_ROW", server_sums.MAX_VERTICES // 12)
-    monkeypatch.setattr(server_areas, "CHUNK_MONTHS", 2)
+    monkeypatch.setattr(zonal, "VERTICES_PER_ROW", zonal.MAX_VERTICES // 12)
+    monkeypatch.setattr("gee_drought.maps.areas.CHUNK_MONTHS", 2)
     monkeypatch.setattr(reductions, "CELLS_PER_PASS", 20)
     months = list(pd.period_range("2020-01", periods=3, freq="M"))
     codes = np.random.default_rng(0).choice([*range(len(CLASS_NAMES)), np.nan], (3, GRID.height, GRID.width))
     arrays = dict(zip(months, codes, strict=True))
     images = {month: ee.Image(put(service, f"m{month}", GRID, {"class": arrays[month]})) for month in months}
     zones = [shapely.box(x, y, x + 1.1, y + 0.9) for x in np.arange(10.1, 17, 1.1) for y in np.arange(45.2, 49, 0.9)]
-    areas = local_areas.cell_areas(GRID)
+    areas = cell_areas(GRID)
 
     in_zone = np.array([shares_by_intersection(zone) * areas for zone in zones])
     in_class = codes[..., None] == np.arange(len(CLASS_NAMES))
-    here = local_areas.zone_areas(GRID, areas, arrays.get, months, zones)
+    here = summed_here(GRID, arrays, zones)
     np.testing.assert_allclose(here[..., : len(CLASS_NAMES)], np.einsum("zyx,myxc->mzc", in_zone, in_class), atol=1e-6)
-    on_server = server_areas.zone_areas(service, GRID, images.get, months, zones)
+    on_server = summed_on_server(service, GRID, images, zones)
     # The last measure is a zone's whole area. Only the server counts what lies beyond the grid.
     is_on_grid = shapely.covers(shapely.box(*GRID.bounds), zones)
     np.testing.assert_allclose(on_server[..., :-1], here[..., :-1], atol=1e-3)
@@ -116,7 +118,7 @@ def test_a_zone_smaller_than_a_cell_has_its_true_area_and_its_cells_classes(serv
         for (row, column), code in np.ndenumerate(codes):
             if (part := box.intersection(shapely.box(column, row, column + 1, row + 1))).area:
                 expected[at, code] += abs(Geod(ellps="WGS84").geometry_area_perimeter(on_the_globe(part))[0]) / 1e6
-    found = server_areas.zone_areas(service, grid, {month: image}.get, [month], zones)
+    found = summed_on_server(service, grid, {month: image}, zones)
     np.testing.assert_allclose(found[0, :, : len(CLASS_NAMES)], expected, rtol=0.005, atol=1e-4)
 
 

@@ -17,10 +17,10 @@ from xgboost import XGBRegressor, XGBRFRegressor
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.models import LSTM, Blend, ConvLSTM, SupportVectors, adapting, storage
-from gee_drought.models.adapting import fit_estimator, name_of, reach_of
+from gee_drought.models.adapting import fit_estimator, input_shape_of, name_of
+from gee_drought.models.base import TreeModel
 from gee_drought.models.converting import Terms
 from gee_drought.models.search import with_search
-from gee_drought.models.trees import TreeModel
 
 NAMES = ["rain", "heat", "cover"]
 TREES = {"n_estimators": 4, "random_state": 0}
@@ -160,7 +160,7 @@ def test_names_and_reach_look_inside_searches_and_pipelines():
         (GridSearchCV(make_pipeline(StandardScaler(), KNeighborsRegressor()), {}), "KNeighborsRegressor", (1, 1)),
         (make_pipeline(StandardScaler(), Blend()), "Blend", (1, 1)),
     ]:
-        assert (name_of(estimator), reach_of(estimator)) == (name, reach)
+        assert (name_of(estimator), input_shape_of(estimator)) == (name, reach)
 
 
 @pytest.mark.parametrize(

@@ -15,17 +15,17 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from gee_drought import models
 from gee_drought.core.errors import DroughtError
-from gee_drought.models import LSTM, Blend, ConvLSTM, RandomForest, SupportVectors, XGBoost, known_models, storage
+from gee_drought.models import LSTM, Blend, ConvLSTM, RandomForest, SupportVectors, XGBoost, registry, storage
 
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["rain", "heat"])
 TARGET = TABLE["rain"] - TABLE["heat"] / 2
 SMALL = {"n_estimators": 3, "second_estimators": 3, "forest_trees": 2, "epochs": 1, "width": 4}
-each_model = pytest.mark.parametrize("name", known_models.MODELS)
+each_model = pytest.mark.parametrize("name", registry.MODELS)
 
 
 def small(name):
-    defaults = known_models.record(name).defaults
-    return known_models.create(name, {key: value for key, value in SMALL.items() if key in defaults})
+    defaults = registry.record(name).defaults
+    return registry.create(name, {key: value for key, value in SMALL.items() if key in defaults})
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_parameters_are_keywords_that_are_described_and_survive_cloning(name):
     model = small(name).set_params(random_state=7)
     kind = type(model)
     signature = {key: each.default for key, each in inspect.signature(kind).parameters.items()}
-    assert signature == known_models.record(name).defaults | {"random_state": 0}
+    assert signature == registry.record(name).defaults | {"random_state": 0}
     assert set(signature) <= set(re.findall(r"\w+", kind.__doc__.partition("Parameters")[2]))
     assert getattr(models, kind.__name__) is kind and model.name == name
     assert clone(model).get_params() == model.settings | {"random_state": 7}
@@ -103,8 +103,8 @@ def test_parameters_in_sklearns_manner_can_be_saved(seed):
 def test_the_list_of_models_imports_no_learning_library():
     code = """
 import sys
-from gee_drought.models import known_models
-from gee_drought.models import base, storage, trees
+from gee_drought.models import registry as known_models
+from gee_drought.models import base, storage, base as trees
 [known_models.resolve_settings(name, {}) for name in known_models.MODELS]
 print({"sklearn", "xgboost", "numba", "torch"} & set(sys.modules))
 """
@@ -115,6 +115,6 @@ def test_a_missing_torch_names_the_extra(monkeypatch):
     def without_torch(name):
         raise ModuleNotFoundError(name="torch")
 
-    monkeypatch.setattr(known_models, "import_module", without_torch)
+    monkeypatch.setattr(registry, "import_module", without_torch)
     with pytest.raises(DroughtError, match='cnn needs PyTorch.*"networks" extra'):
         from gee_drought.models import CNN  # noqa: F401

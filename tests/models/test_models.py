@@ -11,11 +11,11 @@ from sklearn.svm import SVR
 
 from gee_drought import models
 from gee_drought.core.errors import DroughtError
-from gee_drought.models import known_models, search, storage
+from gee_drought.models import registry, search, storage
 from gee_drought.models.adapting import fit_estimator, name_of
+from gee_drought.models.base import assemble, patch_cells
 from gee_drought.models.forests import from_sklearn
-from gee_drought.models.networks.convlstm import PeepholeConvLSTM
-from gee_drought.models.patches import assemble, patch_cells
+from gee_drought.models.networks import PeepholeConvLSTM
 from gee_drought.study import recipes
 
 FOREST = {"n_estimators": 25, "min_samples_leaf": 5, "max_features": 1.0}
@@ -29,11 +29,11 @@ QUICK |= {"dfnn": NETWORK} | {name: {**NETWORK, "months": 3} for name in ("cnn",
 CUBE = np.random.default_rng(0).normal(size=(1200, 3, 2, 3, 3)).astype("f4")
 OWN = CUBE[:, -1, :, 1, 1]
 TRAIN, TEST = slice(900), slice(900, None)
-each_model = pytest.mark.parametrize("name", known_models.MODELS)
+each_model = pytest.mark.parametrize("name", registry.MODELS)
 
 
 def fitted(name, target, seed=0):
-    model = known_models.create(name, QUICK.get(name), seed)
+    model = registry.create(name, QUICK.get(name), seed)
     inputs = CUBE if model.patch > 1 else CUBE[..., 1, 1] if model.months > 1 else OWN
     return model.fit(inputs[TRAIN], target[TRAIN]), inputs[TEST]
 
@@ -97,7 +97,7 @@ def test_bias_correction_widens_estimates_without_a_leaks_gain():
     target = OWN[:, 0] + np.random.default_rng(2).normal(0, 0.7, len(OWN))
     assert abs(held_out_r2("bias-corrected-forest", target) - held_out_r2("random-forest", target)) < 0.05
     spreads = [
-        known_models.create(name, {"n_estimators": 30, "max_depth": 2}).fit(OWN, OWN.sum(axis=1)).predict(OWN).std()
+        registry.create(name, {"n_estimators": 30, "max_depth": 2}).fit(OWN, OWN.sum(axis=1)).predict(OWN).std()
         for name in ("random-forest", "bias-corrected-forest")
     ]
     assert spreads[0] < spreads[1] < OWN.sum(axis=1).std()
@@ -106,7 +106,7 @@ def test_bias_correction_widens_estimates_without_a_leaks_gain():
 def test_svm_predicts_as_sklearn():
     scaled = (OWN - OWN.mean(axis=0)) / OWN.std(axis=0)
     expected = SVR(C=0.5, epsilon=0.3).fit(scaled, OWN[:, 0]).predict(scaled)
-    np.testing.assert_allclose(known_models.create("svm").fit(OWN, OWN[:, 0]).predict(OWN), expected, atol=2e-3)
+    np.testing.assert_allclose(registry.create("svm").fit(OWN, OWN[:, 0]).predict(OWN), expected, atol=2e-3)
 
 
 @given(st.integers(0, 10**6), st.integers(1, 1500), st.sampled_from([1, 3, None]))
@@ -138,7 +138,7 @@ def test_inputs_keep_months_and_neighbours_in_place():
 def test_published_settings_can_be_trained_with(recipe):
     for name, settings in recipes.load(recipe).published.items():
         brief = {key: 2 for key in ("n_estimators", "second_estimators", "epochs") if key in settings}
-        model = known_models.create(name, settings | brief)
+        model = registry.create(name, settings | brief)
         inputs = np.random.default_rng(0).normal(size=(30, model.months, 6, model.patch, model.patch))
         inputs = inputs if model.patch > 1 else inputs.squeeze()
         assert model.fit(inputs, OWN[:30, 0]).predict(inputs).shape == (30,)
@@ -163,12 +163,12 @@ def test_damaged_and_newer_files_are_refused():
 
 def test_bad_settings_get_a_message():
     with pytest.raises(DroughtError, match="Did you mean 'max_depth'"):
-        known_models.create("xgboost", {"maxdepth": 3})
+        registry.create("xgboost", {"maxdepth": 3})
     with pytest.raises(DroughtError, match="epochs must be a whole number from 1"):
-        known_models.create("lstm", {"epochs": 0})
-    with pytest.raises(DroughtError, match="model.settings.*max_features"):
-        fit_estimator(known_models.create("random-forest", {"max_features": 7.5}), OWN, OWN[:, 0], ["a", "b"])
-    with pytest.raises(DroughtError, match='Only forests.*For blend, set model.search = "cv"'):
+        registry.create("lstm", {"epochs": 0})
+    with pytest.raises(DroughtError, match=r"Change its parameters.*max_features"):
+        fit_estimator(registry.create("random-forest", {"max_features": 7.5}), OWN, OWN[:, 0], ["a", "b"])
+    with pytest.raises(DroughtError, match='Only forests.*For blend, use search = "cv"'):
         search.with_search(models.Blend(), "oob")
     with pytest.raises(DroughtError, match="no settings to try for SVR"):
         search.with_search(SVR(), "cv")
@@ -178,7 +178,7 @@ def test_a_grid_searchs_outcome_is_each_candidates_error_on_the_blocks_it_did_no
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(103, 2))
     target = inputs[:, 0] + rng.normal(0, 0.3, 103)
-    model = known_models.create("svm")
+    model = registry.create("svm")
     tried = search.outcome(search.with_search(model, "cv", {"C": [0.001, 1.0]}).fit(inputs, target), 103)
     estimate = cross_val_predict(model.set_params(C=1.0), inputs, target, cv=5)
     assert tried["won"].tolist() == [False, True]
@@ -191,7 +191,7 @@ def test_dropping_inputs_makes_a_network_share_its_weight_between_twin_features(
 
     def kept_with_one_twin(share):
         settings = {"epochs": 15, "batch_size": 50, "patience": 0, "dropout": 0.0, "input_dropout": share}
-        model = known_models.create("dfnn", settings).fit(twins, signal)
+        model = registry.create("dfnn", settings).fit(twins, signal)
         return model.predict(one_only).std() / model.predict(twins).std()
 
     assert kept_with_one_twin(0.4) > kept_with_one_twin(0.0) + 0.1

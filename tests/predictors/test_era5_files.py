@@ -50,8 +50,8 @@ def june(service, tmp_path):
         values.to_dataset().assign_attrs(history=history).to_netcdf(tmp_path / "era5.nc")
         sources = {variable: gd.Source.from_file(tmp_path / "era5.nc", values.name, **stated)}
         region = gd.Region([30, -21, 31, -20], 0.5)
-        with gd.Predictors(service, region, sources, []).held() as holdings:
-            found = holdings.survey.values(holdings.feeds[variable], Months.parse("2012-06"))
+        with gd.Predictors(service, region, sources, []).held() as snapshot:
+            found = snapshot.survey.values(snapshot.sources[variable], Months.parse("2012-06"))
         return found.to_numpy()[0]
 
     return june

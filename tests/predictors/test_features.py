@@ -12,11 +12,10 @@ from gee_drought import Study
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months
 from gee_drought.earthengine.pixels import read_block
-from gee_drought.predictors.known_features import FEATURES
+from gee_drought.predictors.features import FEATURES, Vocabulary
 from gee_drought.predictors.stack import Stack
-from gee_drought.predictors.vocabulary import Vocabulary
-from gee_drought.stations import pet
-from gee_drought.stations.standardise import apply_spei, fit_spei
+from gee_drought.stations.indices import pet
+from gee_drought.stations.indices.standardise import apply_spei, fit_spei
 
 feature = Vocabulary().resolve
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from gee_drought import Connection, DroughtError, Predictors, Region, Source, formulas
 from gee_drought.core.grid import Grid
-from gee_drought.stations import pet
-from gee_drought.stations.standardise import apply_spei, fit_spei
+from gee_drought.stations.indices import pet
+from gee_drought.stations.indices.standardise import apply_spei, fit_spei
 
 MONTHS = pd.period_range("1990-01", "2012-12", freq="M")
 # One column of cells, from the Arctic to the southern hemisphere.

@@ -9,8 +9,10 @@ from weather_feed import Feed
 
 import gee_drought as gd
 from gee_drought.core.grid import Grid
-from gee_drought.predictors import inspection, regrid
+from gee_drought.drought_model.upgrade import OLD_READING
 from gee_drought.predictors.inputs import Stored
+from gee_drought.sources.composites import needs_interpolation
+from gee_drought.sources.listing import inspect
 
 MONTHS = pd.date_range("2012-01", periods=3, freq="MS")
 SITES = pd.DataFrame({"lon": [178.25, 179.75], "lat": -17.25})
@@ -71,18 +73,17 @@ def test_rain_at_explains_a_bad_argument(service, tmp_path, arguments, message):
 )
 def test_chirps_is_interpolated_only_where_its_pixels_are_not_the_cells(tmp_path, grid, is_interpolated):
     connection = gd.Connection.offline(tmp_path, generated=True)
-    chirps = inspection.inspect(connection, {"precipitation": gd.Source("chirps-v3")})["precipitation"]
+    chirps = inspect(connection, {"precipitation": gd.Source("chirps-v3")})["precipitation"]
     assert chirps.transform[0] == 0.05000000074505806
-    assert regrid.needs_interpolation(chirps, grid) == is_interpolated
+    assert needs_interpolation(chirps, grid) == is_interpolated
 
 
 def test_a_model_of_an_earlier_format_goes_on_reading_chirps_as_its_baseline_did(tmp_path):
     connection, region = gd.Connection.offline(tmp_path, generated=True), gd.Region([100.5, 35.2, 100.8, 35.5], 0.05)
-    earlier = Stored.from_dict({"land": "a"})
-    with gd.Predictors(connection, region, {"precipitation": "chirps-v3"}, ["spi_1"]).held() as holdings:
-        then, now = (holdings.inputs(each, screened=False).feeds["precipitation"] for each in (earlier, Stored()))
-    assert regrid.needs_interpolation(then, region.grid) and not regrid.needs_interpolation(now, region.grid)
-    assert earlier.least_rain_mm == 0 and not {"least_rain_mm", "aligned_cells"} & set(earlier.to_dict())
+    earlier = Stored("a", **OLD_READING)
+    with gd.Predictors(connection, region, {"precipitation": "chirps-v3"}, ["spi_1"]).held() as snapshot:
+        then, now = (snapshot.inputs(each, screened=False).sources["precipitation"] for each in (earlier, Stored()))
+    assert needs_interpolation(then, region.grid) and not needs_interpolation(now, region.grid)
 
 
 def with_land_cover(folder, west, east, nodata=None):

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
-from gee_drought.predictors import source_faults
-from gee_drought.predictors.catalog import VARIABLES, Variable
-from gee_drought.predictors.source_faults import Climate, Withheld
-from gee_drought.predictors.testimony import Witness, decide
+from gee_drought.sources import faults
+from gee_drought.sources.catalog import VARIABLES, Variable
+from gee_drought.sources.faults import Climate, Reference, Withheld, decide
 
 # Six rows of ten cells, which lie 50 km apart.
 PLACES = 50.0 * np.indices((6, 10)).reshape(2, -1).T
@@ -24,17 +23,17 @@ ORDINARY = 60 * np.exp(RNG.normal(0, 0.1, 60))
 
 
 def gauges(share_of_normal, cells=CELLS[::5]):
-    return Witness("the gauges", cells, np.full(len(cells), np.log(share_of_normal)), is_stations=True)
+    return Reference("the gauges", cells, np.full(len(cells), np.log(share_of_normal)), is_stations=True)
 
 
 def second_source(share_of_normal):
-    return Witness("rain2", CELLS, np.full(60, np.log(share_of_normal)), is_stations=False)
+    return Reference("rain2", CELLS, np.full(60, np.log(share_of_normal)), is_stations=False)
 
 
 def judge(rain, *witnesses, climate=STEADY, km=KM, beside=(None,)):
-    suspicion = source_faults.suspect_rain(rain, climate, 7, km)
+    suspicion = faults.suspect_rain(rain, climate, 7, km)
     if suspicion is None:
-        return source_faults.Verdict()
+        return faults.Verdict()
     return decide(suspicion, climate.departure(rain, 7, True), witnesses, True, beside)
 
 
@@ -115,13 +114,13 @@ def test_a_dry_month_between_ordinary_ones_is_weather_where_that_can_be(factor, 
 def test_a_change_of_unit_shows_by_lasting(factor, cells, months, is_doubted):
     rain = np.tile(ORDINARY, (5, 1))
     rain[-months:, cells] *= factor
-    found = [source_faults.suspect_dry_spell(rain, STEADY.normal[:5], at, KM) is not None for at in range(5)]
+    found = [faults.suspect_dry_spell(rain, STEADY.normal[:5], at, KM) is not None for at in range(5)]
     assert found == [False, False, *[is_doubted] * 3]
 
 
 def test_one_wet_month_does_not_end_a_change_of_unit():
     rain = np.outer([0.08, 0.08, 0.08, 0.3, 0.15, 0.15], ORDINARY)
-    assert all(source_faults.suspect_dry_spell(rain, STEADY.normal[:6], at, KM) for at in range(6))
+    assert all(faults.suspect_dry_spell(rain, STEADY.normal[:6], at, KM) for at in range(6))
 
 
 def test_a_tile_in_another_unit_is_doubted_at_once():
@@ -139,26 +138,26 @@ def test_a_dry_season_is_never_suspect():
 )
 def test_air_temperature_is_held_against_the_thermometers(shift, thermometers, state):
     kelvin = AIR.normal[0] + shift
-    witnesses = [] if thermometers is None else [Witness("", CELLS[::5], np.full(12, thermometers), True)]
-    suspicion = source_faults.suspect_air_temperature(kelvin, AIR, 1)
+    witnesses = [] if thermometers is None else [Reference("", CELLS[::5], np.full(12, thermometers), True)]
+    suspicion = faults.suspect_air_temperature(kelvin, AIR, 1)
     verdict = suspicion and decide(suspicion, kelvin - AIR.normal[0], witnesses, False, [])
     assert (verdict.state if verdict else "sound") == state
 
 
 def test_zero_degrees_in_every_cell_is_doubted_even_in_winter():
-    suspicion = source_faults.suspect_other(np.full(60, 273.15), AIR, 1, VARIABLES["temperature"])
+    suspicion = faults.suspect_other(np.full(60, 273.15), AIR, 1, VARIABLES["temperature"])
     assert suspicion.state == "doubted" and "the same in every cell" in suspicion.reason
-    assert source_faults.suspect_other(AIR.normal[0] - 6, AIR, 1, VARIABLES["temperature"]) is None
+    assert faults.suspect_other(AIR.normal[0] - 6, AIR, 1, VARIABLES["temperature"]) is None
 
 
 def test_a_tile_of_zero_degrees_is_doubted_within_the_usual_range():
-    assert source_faults.suspect_air_temperature(np.where(IS_EAST, 273.15, AIR.normal[0]), AIR, 1).state == "doubted"
+    assert faults.suspect_air_temperature(np.where(IS_EAST, 273.15, AIR.normal[0]), AIR, 1).state == "doubted"
 
 
 def test_other_variables_are_held_against_their_range():
-    assert source_faults.suspect_other(AIR.normal[0] + 60, AIR, 1, VARIABLES["lst"]).state == "set aside"
+    assert faults.suspect_other(AIR.normal[0] + 60, AIR, 1, VARIABLES["lst"]).state == "set aside"
     own = Variable("1", (-np.inf, np.inf), is_ours=False)
-    suspicion = source_faults.suspect_other(np.where(CELLS == 3, 8888, ORDINARY), STEADY, 1, own)
+    suspicion = faults.suspect_other(np.where(CELLS == 3, 8888, ORDINARY), STEADY, 1, own)
     assert suspicion.state == "doubted" and "it has 8888 where" in suspicion.reason
 
 

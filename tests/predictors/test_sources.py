@@ -12,8 +12,8 @@ from engine_data import pixels, put
 from gee_drought import Source
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
-from gee_drought.predictors import composites, inspection, static
-from gee_drought.predictors.catalog import SOURCES
+from gee_drought.sources import composites, listing, static
+from gee_drought.sources.catalog import SOURCES
 
 GRID = Grid("EPSG:4326", 0.01, 10, 45, 2, 1)
 DAYS = pd.date_range("2019-11-01", "2020-05-31")
@@ -57,7 +57,7 @@ def begins_a_period(step):
 
 
 def inspect(service, sources):
-    return inspection.inspect(
+    return listing.inspect(
         service, {name: Source(each) if isinstance(each, str) else each for name, each in sources.items()}
     )
 

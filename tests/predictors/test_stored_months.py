@@ -9,8 +9,8 @@ from engine_data import milliseconds, pixels, put
 from gee_drought import Connection, Predictors, Region, Source
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import assets
-from gee_drought.offline.faults import REFUSALS
-from gee_drought.predictors.stored_months import folder_of
+from gee_drought.offline.limits import REFUSALS
+from gee_drought.sources.stored_months import folder_of
 
 GRID = Grid("EPSG:4326", 0.1, 10.0, 45.0, 3, 2)
 DAYS = pd.date_range("2000-02-10", "2013-12-31")

@@ -11,7 +11,7 @@ from command_line import command
 from small_study import edit
 
 from gee_drought import DroughtError, Study
-from gee_drought.report.wording import ENGLISH, Wording
+from gee_drought.report.style import ENGLISH, Wording
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,13 @@ from scipy.stats import norm
 from gee_drought import Region
 from gee_drought.core.classes import IN_DRY_SEASON
 from gee_drought.core.quantity import MAP_BANDS, Quantity
+from gee_drought.maps.backends import InMemory
 from gee_drought.maps.description import Description
-from gee_drought.maps.homes import InMemory
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.timeline import Timeline
 from gee_drought.report.situation import Situation
+from gee_drought.report.style import Wording
 from gee_drought.report.summary import Summary
-from gee_drought.report.wording import Wording
 
 NOW, CUTS = pd.Period("2011-08"), (-0.5, -1, -1.5, -2)
 HEIGHT, WIDTH = 4, 10
@@ -57,13 +57,24 @@ class Case:
             name: shapely.box(west * SIZE, 0, east * SIZE, HEIGHT * SIZE) for name, (west, east) in self.zones.items()
         }
         region = Region([0, 0, WIDTH * SIZE, HEIGHT * SIZE], SIZE, zones=boxes or None)
-        timeline = Timeline(connection, {scale: self._maps(scale, region) for scale in self.index}, NOW, None, None)
-        tables = timeline.tables_of(NOW, {scale: {1: each * 0, 2: each} for scale, each in self.ahead.items()})
+        maps = {scale: self._maps(scale, region) for scale in self.index}
+        timeline = Timeline(
+            maps, NOW, None, {scale: self._outlook(maps[scale], each) for scale, each in self.ahead.items()}
+        )
+        tables = timeline.tables_of(NOW)
         if self.people:
             exposure = {"class": list(self.people), "people": list(self.people.values())}
             tables["exposure"] = pd.DataFrame({"scale": 3, "zone": "(whole region)", **exposure})
         situation = Situation.of(timeline, NOW, 3, tables)
         return Summary(situation, say or Wording()).paragraphs()
+
+    def _outlook(self, maps, probabilities):
+        layers = {}
+        for lead, values in {1: probabilities * 0, 2: probabilities}.items():
+            is_dry = values == IN_DRY_SEASON
+            layers |= {f"p_moderate_lead{lead}": np.where(is_dry, np.nan, values), f"dry_season_lead{lead}": is_dry}
+        backend = InMemory(maps.grid, [NOW], np.array([list(layers.values())], float), list(layers))
+        return Maps(backend, replace(maps.about, lead=(1, 2)), maps.region)
 
     def _maps(self, scale, region):
         values = self.values(scale)
@@ -210,8 +221,8 @@ def check_comparison(case, text):
 
 def check_outlook(case, text):
     def then(scale):
-        chances = case.ahead[scale][~np.isnan(case.ahead[scale])]
-        return 100 * chances.clip(0).mean(), 100 * np.mean(chances == IN_DRY_SEASON)
+        probabilities = case.ahead[scale][~np.isnan(case.ahead[scale])]
+        return 100 * probabilities.clip(0).mean(), 100 * np.mean(probabilities == IN_DRY_SEASON)
 
     if 12 in case.index and (longer := Cells(case, 12)).share(longer.hidden) < 100:
         if "(12-month)" in text:

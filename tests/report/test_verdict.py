@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from gee_drought.report.verdict import outlook_verdict, verdict
+from gee_drought.report.notes import outlook_verdict, verdict
 
 
 def headline(scale, own, rainfall, interpolation):
@@ -39,7 +39,7 @@ def test_each_scale_has_its_own_verdict():
 
 
 def test_the_verdict_says_whose_cuts_scored_the_classes():
-    (sentence,) = verdict(headline(3, 0.7, 0.6, 0.5), has_own_cuts=True)
+    (sentence,) = verdict(headline(3, 0.7, 0.6, 0.5), has_own_thresholds=True)
     assert "own class, by the standard cuts," in sentence
 
 

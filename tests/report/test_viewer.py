@@ -1,6 +1,7 @@
 """viewer.html in headless Chromium, with the network blocked."""
 
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,10 +12,12 @@ import weather_feed
 import xarray as xr
 
 from gee_drought import Region
-from gee_drought.core.quantity import Quantity
+from gee_drought.core.quantity import MAP_BANDS, Quantity
 from gee_drought.maps.description import Description
-from gee_drought.maps.timeline import SHARES
-from gee_drought.report.house_style import HouseStyle
+from gee_drought.maps.history import SHARES
+from gee_drought.maps.maps import Maps
+from gee_drought.maps.timeline import Timeline
+from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import write_viewer
 
 SCREENS = {"desktop": {"width": 1200}, "phone": {"width": 380, "has_touch": True, "is_mobile": True}}
@@ -124,19 +127,17 @@ def test_25_years_of_a_million_cells_and_many_zones_stay_under_15_megabytes(page
 
     sites = pd.DataFrame(rng.uniform(0, 10, (2400, 2)), columns=["lon", "lat"]).assign(name="A station")
     observed, cuts = pd.DataFrame(rng.normal(size=(300, 2400)), months), [[cut, cut] for cut in (-0.5, -1, -1.5, -2)]
-    home = SimpleNamespace(grid=region.grid, layers=layers)
-    maps = {
-        k: SimpleNamespace(home=home, about=Description(Quantity("spei", k), cuts, sites=sites, observed=observed))
-        for k in (1, 3, 6, 12)
-    }
+    noise = SimpleNamespace(grid=region.grid, months=list(months), bands=MAP_BANDS, layers=layers)
+    about = Description(Quantity(), cuts, sites=sites, observed=observed, trained_until=months[200])
+    maps = {k: Maps(noise, replace(about, quantity=Quantity("spei", k)), region) for k in (1, 3, 6, 12)}
     lines = pd.MultiIndex.from_product(
         [maps, map(str, months), region.whole_and_zones], names=["scale", "month", "zone"]
     )
     history = pd.DataFrame(rng.uniform(0, 100, (len(lines), 6)), lines, ["mean", *SHARES, "dry_season"]).reset_index()
-    timeline = SimpleNamespace(region=region, maps=maps, months=lambda scale: months, tables={"history": history})
-    vars(timeline).update(last=months[-1], was_trained_on=months[200].__ge__, land_cover=None, grazing_zones=[])
-    chances = {k: {lead: rng.random((1000, 1000)) for lead in (1, 2)} for k in (3, 6, 12)}
-    path = write_viewer(tmp_path / "viewer.html", HouseStyle("Large"), timeline, months[-1], chances, [], [])
+    probabilities = {k: {lead: rng.random((1000, 1000)) for lead in (1, 2)} for k in (3, 6, 12)}
+    timeline = Timeline(maps, months[-1], None)
+    vars(timeline).update(tables={"history": history}, probabilities=probabilities, grazing_zones=[])
+    path = write_viewer(tmp_path / "viewer.html", HouseStyle("Large"), timeline, months[-1], [], [])
     assert 10e6 < path.stat().st_size < 15e6
 
     page.goto(path.as_uri())

@@ -9,7 +9,7 @@ from pytest import approx
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.stations import StationSettings, load_stations
-from gee_drought.stations.reading import read_sites
+from gee_drought.stations.reading.site_files import read_sites
 
 CASES = Path(__file__).parents[1] / "cases"
 NAN = float("nan")

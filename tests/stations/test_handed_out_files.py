@@ -17,7 +17,7 @@ from pytest import approx
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.stations import Stations, StationSettings
-from gee_drought.stations.reading import read_sites
+from gee_drought.stations.reading.site_files import read_sites
 
 CASES = Path(__file__).parents[1] / "cases"
 PLAIN = "date,rain\n2001-01,5\n2001-02,7\n"

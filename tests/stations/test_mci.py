@@ -5,8 +5,9 @@ from scipy import stats
 
 from gee_drought import Study
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations import StationSettings, daily_mci, monthly_mci, pet
-from gee_drought.stations.mci import combine
+from gee_drought.stations import StationSettings, daily_mci, monthly_mci
+from gee_drought.stations.indices import pet
+from gee_drought.stations.indices.mci import combine
 from gee_drought.stations.settings import MciSettings
 
 NORTH, SOUTH = (0.3, 0.5, 0.3, 0.2), (0.5, 0.6, 0.2, 0.1)

@@ -12,8 +12,8 @@ from pytest import approx
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.stations import Stations, StationSettings, load_stations
-from gee_drought.stations.raw_records import read_frames
-from gee_drought.stations.reading import read_sites
+from gee_drought.stations.reading.network import read_frames
+from gee_drought.stations.reading.site_files import read_sites
 from gee_drought.stations.settings import StationOptions
 
 CASES = Path(__file__).parents[1] / "cases"

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from gee_drought.stations import PET_METHODS, apply_indices, fit_indices, pet
+from gee_drought.stations import PET_METHODS, apply_indices, fit_indices
+from gee_drought.stations.indices import pet
 from gee_drought.stations.variables import wind_to_2m
 
 

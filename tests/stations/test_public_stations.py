@@ -11,7 +11,7 @@ from noaa_mirror import rows_of, station_path
 
 from gee_drought.core.errors import DroughtError, TooFewStations
 from gee_drought.stations import Stations, StationSettings, load_stations
-from gee_drought.stations.public import downloads, ghcn_network
+from gee_drought.stations.ghcn import downloads, network
 
 BOX = shapely.box(20, 10, 23, 12.5)
 MONTHS = pd.period_range("2001-01", "2001-03", freq="M")
@@ -27,7 +27,7 @@ def fetch(mirror, tmp_path, monkeypatch):
     def fetch(region=BOX, refresh=False, **options):
         with monkeypatch.context() as patch:
             if refresh:
-                patch.setattr(ghcn_network, "fresh_since", lambda _: time.time())
+                patch.setattr(network, "fresh_since", lambda _: time.time())
             return Stations.from_ghcn(region, (1991, 2020), url=mirror.url, cache=tmp_path / "cache", **options)
 
     return fetch

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations.gaps import fill_gaps
+from gee_drought.stations.quality.gaps import fill_gaps
 
 TEMPERATURES = ["tmax_c", "tmin_c"]
 

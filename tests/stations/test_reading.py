@@ -11,8 +11,8 @@ from pandas.testing import assert_frame_equal
 from pydantic import ValidationError
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations import StationSettings, read_series, record_paths
-from gee_drought.stations.reading import paths
+from gee_drought.stations import StationSettings, read_series
+from gee_drought.stations.reading import files, network
 from gee_drought.stations.reading.dates import read_date
 from gee_drought.stations.reading.headers import variable_in
 from gee_drought.stations.reading.numbers import readings
@@ -259,7 +259,7 @@ def test_absent_and_broken_files(load, write, tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_FILES", "MAX_STATIONS"])
 def test_input_past_a_limit_is_refused_before_the_rest_is_read(load, weather, write, monkeypatch, limit):
-    monkeypatch.setattr(paths if limit == "MAX_STATIONS" else record_paths, limit, 1)
+    monkeypatch.setattr(network if limit == "MAX_STATIONS" else files, limit, 1)
     with pytest.raises(DroughtError, match="above the limit of 1"):
         load([write("a.csv", weather(["A", "B"], years=1)), write("b.csv", "unreadable")])
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from gee_drought.stations import apply_indices, apply_spi, fit_indices, fit_spi, pet, spei
-from gee_drought.stations.standardise import calendar_windows, fit_gamma, gamma_index
+from gee_drought.stations import apply_indices, apply_spi, fit_indices, fit_spi, spei
+from gee_drought.stations.indices import pet
+from gee_drought.stations.indices.standardise import calendar_windows, fit_gamma, gamma_index
 
 LAT, ELEVATION = 37.6475, 402.6
 

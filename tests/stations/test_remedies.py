@@ -14,7 +14,8 @@ from click.testing import CliRunner
 import gee_drought.stations
 from gee_drought.cli import main
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations import StationSettings, load_stations, station_set
+from gee_drought.stations import StationSettings, load_stations
+from gee_drought.stations import stations as station_set
 
 RNG = np.random.default_rng(3)
 MONTHS = pd.period_range("2001-01", "2003-12", freq="M")

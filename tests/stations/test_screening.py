@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from gee_drought import DroughtError
-from gee_drought.stations import spells
+from gee_drought.stations.quality import spells
 
 IDS = tuple("ABCDEFGH")
 

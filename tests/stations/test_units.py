@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.stations import StationSettings
-from gee_drought.stations.batches import assemble
 from gee_drought.stations.findings import Findings
-from gee_drought.stations.plausibility import check_units
-from gee_drought.stations.reading import read_records
+from gee_drought.stations.quality.units import check_units
+from gee_drought.stations.reading.network import read_records
+from gee_drought.stations.records import assemble
 
 GRID = "year,1,2,3,4,5,6,7,8,9,10,11,12\n2001" + ",21" * 12 + "\n"
 

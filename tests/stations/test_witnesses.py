@@ -8,7 +8,7 @@ import pytest
 
 from gee_drought import DroughtError, Stations
 from gee_drought.core.verdicts import Trusted
-from gee_drought.stations import station_verdicts
+from gee_drought.stations.quality import verdicts
 
 MONTHS = pd.period_range("1991-01", "2010-12", freq="M")
 IDS = [f"S{number:02d}" for number in range(12)]
@@ -96,7 +96,7 @@ def test_gauges_in_a_rain_shadow_are_kept_and_named(net):
     net.gauge[["S00", "S01"]] = (net.gauge[["S00", "S01"]] / 8).round(1)
     stations = screened(net)
     assert stations.excluded.empty and found(stations) == {}
-    assert "S01: it has 1/8 of the gridded rain; check that" in station_verdicts.notices(stations)[0]
+    assert "S01: it has 1/8 of the gridded rain; check that" in verdicts.notices(stations)[0]
 
 
 @pytest.mark.parametrize(("factor", "unit"), [(0.1, "centimetres"), (1 / 25.4, "inches"), (10, "tenths")])
@@ -127,9 +127,9 @@ def test_a_station_from_another_place_is_left_out_and_named(net):
 def test_a_network_whose_zeros_became_blanks_is_named(net):
     is_dry_season = MONTHS.month <= 3
     net.gauge[is_dry_season] = (net.gauge[is_dry_season] / 4 - 12).clip(lower=0).round(1)
-    assert not station_verdicts.notices(screened(net, grids=()))
+    assert not verdicts.notices(screened(net, grids=()))
     net.gauge = net.gauge.replace(0, np.nan)
-    assert "no month is ever rainless" in station_verdicts.notices(screened(net, grids=()))[-1]
+    assert "no month is ever rainless" in verdicts.notices(screened(net, grids=()))[-1]
 
 
 def test_the_table_has_each_month_of_each_station_once(net):

@@ -11,7 +11,6 @@ from issued_maps import band, stored
 from weather_feed import PUBLISHED_AT, Feed
 
 from gee_drought import DroughtModel
-from gee_drought.study import model_folder
 
 NEXT = "2013-07"
 
@@ -68,8 +67,11 @@ def test_the_saved_model_gives_the_map_that_it_gave(feed):
 def test_the_results_folders_model_opens_with_both_scales(feed):
     folder = feed.folder / "out/model"
     published = stored(feed.folder)[2][PUBLISHED_AT]["properties"]["model_id"]
-    assert model_folder.load_manifest(folder / "refit").id == published
-    assert sorted(model_folder.load_manifest(folder).scales) == [1, 3]
-    assert [model_folder.load_model(folder, scale).name for scale in (1, 3)] == ["blend", "blend"]
+    study = feed.open()
+    assert DroughtModel.load(folder / "refit", study.predictors).fitted.id == published
+    model = DroughtModel.load(folder, study.predictors)
+    assert repr(model).startswith("<DroughtModel blend of SPEI-1, SPEI-3,") and model.leads(3) == [1, 2]
+    spei = model.predict(PUBLISHED_AT, study.stations, scale=3).to_xarray()["spei"][0]
+    np.testing.assert_allclose(spei, expected(feed, "saved_model.json"), atol=1e-5)
     spei = feed.open().map(PUBLISHED_AT)[3]["spei"][0]
     np.testing.assert_allclose(spei, expected(feed, "saved_model.json"), atol=1e-5)

@@ -13,9 +13,8 @@ from command_line import command
 from issued_maps import band, stored
 from small_study import use_model
 
-from gee_drought import Maps, Study
+from gee_drought import DroughtModel, Maps, Study
 from gee_drought.core.classes import drought_class
-from gee_drought.study import model_folder
 
 MONTHS = ["2013-07", "2013-08", "2013-09", "2013-10", "2013-11", "2013-12"]
 
@@ -54,9 +53,9 @@ def test_the_stored_model_gives_the_map_that_it_gave(folder):
 
 
 def test_the_results_folder_opens_and_a_new_model_continues_the_series(folder):
-    manifest = model_folder.load_manifest(folder / "out/model")
+    fit = DroughtModel.load(folder / "out/model", Study(folder / "study.toml", folder / "out").predictors).fitted
     _, first, old = stored(folder)
-    assert manifest.id == first.manifest.id and model_folder.load_model(folder / "out/model", 3).name == "blend"
+    assert fit.id == first.fit.id and fit.scales[3].estimator.name == "blend"
     spei = xr.load_dataset(folder / "out/maps/spei_3.nc")["spei"]
     step(folder, "map")
     # It is trained again, and now corrects from the stations' own places.

@@ -16,8 +16,8 @@ def today(monkeypatch):
     """Sets the month in which the job and `check` run. It starts as early 2014."""
 
     def set_to(month):
-        for module in ("monthly", "checking"):
-            monkeypatch.setattr(f"gee_drought.operations.{module}.this_month", lambda: pd.Period(month, "M"))
+        for module in ("job", "preflight.checks"):
+            monkeypatch.setattr(f"gee_drought.monitoring.{module}.this_month", lambda: pd.Period(month, "M"))
 
     set_to("2014-02")
     return set_to

@@ -8,8 +8,8 @@ from command_line import command
 from small_study import edit, edit_records
 
 from gee_drought import DroughtError, Study
-from gee_drought.offline.faults import Faults
-from gee_drought.predictors.rain_lists import expand_rain_list
+from gee_drought.offline.limits import Faults
+from gee_drought.sources.source import expand_rain_list
 from gee_drought.study import recipes
 
 FAULTS = [
@@ -53,7 +53,7 @@ FAULTS = [
     (
         "\n[validation]\nfolds = 3\n\n[maps]",
         'calibrate_classes = true\n[maps]\nclasses = "xinjiang"',
-        "calibrate_classes = false",
+        "model.calibrate_classes: `classes` fixes the class thresholds",
     ),
     ("[model]", '[model]\nname = "xgbost"', "Did you mean 'xgboost'"),
     ('name = "small"', 'name = "small"\nrecipe = "shangdong"', "Did you mean 'shandong'"),
@@ -138,8 +138,8 @@ def test_a_step_that_needs_an_extra_names_it(study, tmp_path, monkeypatch):
             raise ModuleNotFoundError(name="torch")
         return import_module(name)
 
-    monkeypatch.setattr("gee_drought.models.known_models.import_module", without_torch)
+    monkeypatch.setattr("gee_drought.models.registry.import_module", without_torch)
     assert '"networks" extra' in command("compare", study, "--out", tmp_path / "out", code=1)
-    monkeypatch.setattr("gee_drought.maps.map_layers.find_spec", lambda name: None)
+    monkeypatch.setattr("gee_drought.maps.plotting.layers.find_spec", lambda name: None)
     with pytest.raises(DroughtError, match='"notebook" extra'):
         Study(study, tmp_path / "out").explore()

@@ -7,7 +7,7 @@ from small_study import edit
 
 from gee_drought import DroughtError, Study
 from gee_drought.report.bulletin_figures import rank_steps
-from gee_drought.report.house_style import HouseStyle
+from gee_drought.report.style import HouseStyle
 
 
 def whole_region(folder, month):

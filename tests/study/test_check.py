@@ -14,17 +14,17 @@ from shapely import box
 
 from gee_drought import Study
 from gee_drought.core.files import size_text
-from gee_drought.earthengine import server_trees
-from gee_drought.earthengine.sign_in import KEY_VARIABLE
-from gee_drought.offline.faults import REFUSALS
-from gee_drought.operations import checking
-from gee_drought.operations.costs import Cost
+from gee_drought.earthengine import classifiers
+from gee_drought.earthengine.connection import KEY_VARIABLE
+from gee_drought.monitoring.preflight import checks
+from gee_drought.monitoring.preflight.costs import Cost
+from gee_drought.offline.limits import REFUSALS
 
 
 @pytest.fixture(autouse=True)
 def without_probes(monkeypatch):
     """They have tests of their own."""
-    monkeypatch.setattr(checking, "ALL_PROBES", [])
+    monkeypatch.setattr(checks, "ALL_PROBES", [])
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def own_assets(study):
 
 
 def test_the_rehearsal_shows_real_values_and_writes_nothing(study, tmp_path, monkeypatch):
-    monkeypatch.setattr("gee_drought.study.study_check.connect", lambda *_: study.connection)
+    monkeypatch.setattr("gee_drought.study.check.connect", lambda *_: study.connection)
     found = findings(study)
     reads = study.connection.transport.image_reads(by_tasks=False)
     heat = xr.load_dataset(tmp_path / "grids.nc")["heat"][-1].to_numpy()
@@ -63,9 +63,11 @@ def test_the_rehearsal_shows_real_values_and_writes_nothing(study, tmp_path, mon
 
 
 def test_a_classifier_that_answers_otherwise_fails_the_check(study, monkeypatch):
-    predict = server_trees.predict
-    monkeypatch.setattr(server_trees, "predict", lambda image, trees: predict(image, trees).abs())
-    assert "60 of 120 cells differ. Set maps.local" in findings(study).loc["rehearsal: classifier", "detail"]
+    predict = classifiers.predict
+    monkeypatch.setattr(classifiers, "predict", lambda image, trees: predict(image, trees).abs())
+    assert (
+        "60 of 120 cells differ. Have the model map locally" in findings(study).loc["rehearsal: classifier", "detail"]
+    )
 
 
 def test_writing_is_tried_on_request_and_leaves_no_asset(study):
@@ -137,7 +139,7 @@ def test_the_report_holds_the_findings_and_no_credential(study, tmp_path, monkey
     ]
     monkeypatch.setenv(KEY_VARIABLE, secrets[2])
     monkeypatch.setitem(REFUSALS, "forbidden", (f"Refused: {' '.join(secrets)}", 403))
-    monkeypatch.setattr("gee_drought.offline.faults.Faults.draw", lambda _, path: "forbidden" * ("operations" in path))
+    monkeypatch.setattr("gee_drought.offline.limits.Faults.draw", lambda _, path: "forbidden" * ("operations" in path))
     small_study.edit(tmp_path, "offline = true", 'offline = true\nkey_file = "SECRET-key.json"')
     arguments = ["check", tmp_path / "study.toml", "--report", tmp_path / "report.json"]
     command(*arguments, code=1)

@@ -6,7 +6,7 @@ import pytest
 
 from gee_drought import DroughtError, Study
 from gee_drought.study import choices, recipes
-from gee_drought.study.starting import study_text
+from gee_drought.study.templates import study_text
 
 STATIONS = {"records": "records.csv"}
 

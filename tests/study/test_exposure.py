@@ -18,11 +18,9 @@ from gee_drought.core.classes import CLASS_NAMES
 from gee_drought.core.grid import Grid
 from gee_drought.core.quantity import MAP_BANDS, Quantity
 from gee_drought.earthengine import shape_sums
+from gee_drought.maps.backends import InMemory
 from gee_drought.maps.description import Description
-from gee_drought.maps.exposure import Exposure
-from gee_drought.maps.homes import InMemory
 from gee_drought.offline.world.weather import DAYS, Places
-from gee_drought.predictors.exposure_layers import GHSL, ExposureLayers, ExposureSources
 
 MONTH = pd.Period("2018-07")
 RASTERS = {
@@ -44,6 +42,10 @@ def people_file(path, kind="degrees"):
     return lon.ravel(), lat.ravel(), np.kron(people.clip(0), np.full((5, 5), 1 / 25)).ravel()
 
 
+def predictors_of(connection, region, **sources):
+    return gd.Predictors(connection, region, {"precipitation": "era5-land", **sources}, [])
+
+
 def maps_of(region, connection):
     """Five bands of classes from west to east, without the top rows."""
     grid = region.grid
@@ -63,8 +65,7 @@ def test_people_are_conserved_and_fall_in_their_cells_class(service, tmp_path, r
     source = gd.Source.from_file(tmp_path / "people.tif", "b1", cadence="static")
     maps, spei = maps_of(region, service)
     with service:
-        layers = ExposureLayers(service, region.grid, ExposureSources(source, None, None, 2020))
-        table = Exposure(layers, region).table(maps, [MONTH]).set_index(["zone", "class"])["people"]
+        table = gd.Exposure(predictors_of(service, region), source).table(maps).set_index(["zone", "class"])["people"]
     for name, zone in region.whole_and_zones.items():
         inside = shapely.contains_xy(zone, lon, lat)
         assert table[name].sum() == pytest.approx(people[inside].sum(), rel=0.005)
@@ -85,9 +86,9 @@ def exposure_of(service, region, people, cover=None):
     def source(name, values):
         return gd.Source(ee.Image(put(service, name, FINE, {"b": values})), "b", cadence="static")
 
-    sources = ExposureSources(source("people", people), None, None if cover is None else source("cover", cover), 2020)
-    exposure = Exposure(ExposureLayers(service, region.grid, sources), region)
-    return exposure.table(maps_of(region, service)[0], [MONTH]).drop(columns="month").set_index(["zone", "class"])
+    land = {} if cover is None else {"landcover": source("cover", cover)}
+    exposure = gd.Exposure(predictors_of(service, region, **land), source("people", people))
+    return exposure.table(maps_of(region, service)[0]).drop(columns="month").set_index(["zone", "class"])
 
 
 def test_a_port_and_its_fields_stay_on_a_cell_that_is_mostly_sea(service):
@@ -144,16 +145,16 @@ def test_ghsl_of_the_stated_year_is_summed_on_its_own_grid(tmp_path):
     hectares = 100 * (0.2 * 111.32 * np.cos(np.radians(35.4))) * (0.2 * 110.95)
     in_the_world = Places(lon.ravel(), lat.ravel()).people_per_hectare.mean() * hectares
     with connection:
-        layers = ExposureLayers(connection, region.grid, ExposureSources(GHSL, 2000, None, 2020))
-        table = Exposure(layers, region).table(maps_of(region, connection)[0], [MONTH])
+        predictors, maps = predictors_of(connection, region), maps_of(region, connection)[0]
+        table = gd.Exposure(predictors, population_year=2000, hectares=False).table(maps)
         assert table["people"].sum() == pytest.approx(in_the_world * DAYS.get_loc("2000-01-01") / len(DAYS), rel=0.005)
         with pytest.raises(gd.DroughtError, match="has no image of 2003"):
-            ExposureLayers(connection, region.grid, ExposureSources(GHSL, 2003, None, 2020))
+            gd.Exposure(predictors, population_year=2003).table(maps)
 
 
 def test_adding_people_to_a_published_study_needs_no_new_model(published, job):
     lon, lat, people = people_file(published / "people.tif")
-    before = stored(published)[1].manifest.id
+    before = stored(published)[1].fit.id
     edit(published, "[maps]", '[exposure]\npopulation = { file = "people.tif", credit = "The census" }\n[maps]')
     job("monthly", "--month", "2012-07", "--bulletin")
     assert stored(published)[2]["2012-07"]["properties"]["model_id"] == before

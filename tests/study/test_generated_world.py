@@ -13,14 +13,15 @@ from gee_drought import Source, Study
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
 from gee_drought.earthengine.pixels import month_stack, read_bands, read_block
+from gee_drought.monitoring.preflight import checks
 from gee_drought.offline import world
 from gee_drought.offline.world.weather import MONTHS, Places
-from gee_drought.operations import checking
-from gee_drought.predictors import baseline, composites, water_balance
-from gee_drought.predictors.catalog import GROUND_INPUTS, SOURCES, Ending
+from gee_drought.predictors import baseline, water_balance
 from gee_drought.predictors.inputs import GROUND, Stored
-from gee_drought.predictors.inspection import inspect
 from gee_drought.predictors.stack import Stack
+from gee_drought.sources import composites
+from gee_drought.sources.catalog import GROUND_INPUTS, SOURCES, Ending
+from gee_drought.sources.listing import inspect
 from gee_drought.study import recipes
 from gee_drought.study.demo import write_demo
 
@@ -81,9 +82,9 @@ def test_a_graph_is_small_and_does_not_grow_with_the_months(tmp_path, recipe):
     predictors = on_world(tmp_path, recipe=recipe, stations={"records": "unread.csv"}).predictors
     forest = ["forest"] if predictors.lst_forest else []
     names = [*predictors.sources, *map(water_balance.name_of, predictors.sources), *GROUND_INPUTS, GROUND]
-    with predictors.held() as holdings:
+    with predictors.held() as snapshot:
         stored = Stored("land", "terrain", {name: name for name in names}, forest)
-        inputs = holdings.inputs(stored, screened=False)
+        inputs = snapshot.inputs(stored, screened=False)
     stack, variable = (
         Stack(inputs, predictors.features),
         inputs.resolve("lst" if recipe != "monitor" else "temperature"),
@@ -135,7 +136,7 @@ def test_a_month_reads_its_own_window_and_a_known_end_is_announced(tmp_path, tod
     )
     assert "ends with" not in said("2026-08")[1]
     assert "temperature (era5-land) ends with 2027-09" in said("2026-09")[1]
-    assert checking.source(inspect(study.connection, study.config.source_objects)["temperature"]).result == "warning"
+    assert checks.source(inspect(study.connection, study.config.source_objects)["temperature"]).result == "warning"
     monkeypatch.setitem(SOURCES, "chirps-v3", replace(SOURCES["chirps-v3"], ending=Ending("2026-11", "use another")))
     status, notices = said("2027-01")
     assert status == 4 and "precipitation (chirps-v3) has ended" in notices

@@ -222,7 +222,7 @@ def test_the_scheduled_script_speaks_once_of_each_doubt(feed, monkeypatch, capsy
 
     monkeypatch.chdir(feed.folder)
     monkeypatch.setattr(sys, "argv", ["monthly_job.py", "study.toml"])
-    monkeypatch.setattr("gee_drought.operations.bulletin.Bulletins.update", lambda *_, **__: None)
+    monkeypatch.setattr("gee_drought.monitoring.bulletin.Bulletins.update", lambda *_, **__: None)
     today("2013-09")
     feed.gauge[feed.at(JULY, "2013-08"), 4] = [1500, 1400]
     feed.deliver(JULY)

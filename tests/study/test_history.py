@@ -97,7 +97,7 @@ def test_without_a_history_the_bulletin_says_that_it_cannot_compare(published, j
     else:
         study, found, _ = stored(published)
         assets.delete(study.connection, found.history.assets(study.connection.asset_root)[0])
-    assert ("`gee-drought publish` adds it" in job("monthly", "--bulletin")) == (how == "removed")
+    assert ("Publishing again adds it" in job("monthly", "--bulletin")) == (how == "removed")
     page = bulletin(published, "2013-12")[0]
     assert "too few earlier years" in page and "The month before has no map" in page
 
@@ -108,13 +108,13 @@ def test_a_refit_learns_from_the_scored_years_carries_their_scores_and_shows_wha
     metrics = (published / "out/metrics.csv").read_text()
     said = run("publish", "--refit", "--dry-run")
     # 18 stations from 2008-01 to 2013-06.
-    assert "on 1,188 station-months" in said and publication_of(study).manifest.id == evaluated.manifest.id
+    assert "on 1,188 station-months" in said and publication_of(study).fit.id == evaluated.fit.id
     r2 = pd.read_csv(published / "out/metrics.csv").query("role == 'map' and scale == 3")["r2"].item()
     assert f"{r2:.3f} -> {r2:.3f}" in said and "Nothing has been published" in said
 
     assert "Training" not in run("publish", "--refit")
     refitted = publication_of(study)
-    assert refitted.collection == evaluated.collection and refitted.manifest.id != evaluated.manifest.id
+    assert refitted.collection == evaluated.collection and refitted.fit.id != evaluated.fit.id
     assert json.loads(refitted.about["scores"]) == json.loads(evaluated.about["scores"])
     assert "refitted on all months up to 2013-06" in refitted.about["scores_are"]
     assert (published / "out/metrics.csv").read_text() == metrics

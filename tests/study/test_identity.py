@@ -17,7 +17,7 @@ from small_study import edit, edit_grids, edit_records, scale_rain, scale_source
 
 from gee_drought import Study
 from gee_drought.earthengine import assets
-from gee_drought.predictors.known_features import FEATURES
+from gee_drought.predictors.features import FEATURES
 
 ASSET = "projects/offline-engine/assets/rain"
 
@@ -84,7 +84,7 @@ def test_a_change_in_how_stations_are_read_is_refused_unless_it_changes_nothing(
     edit(published, "[stations]", "[stations]\nmissing = [-999]")
     job("monthly", "--month", "2013-10")
     edit(published, "[stations]", '[stations]\nunits = { precip_mm = "2 mm" }')
-    assert "read differently since the model was published ([stations] missing, units)" in job("monthly", code=1)
+    assert "read differently since the model was fitted (missing, units)" in job("monthly", code=1)
     job("publish")
     job("monthly")
 
@@ -96,7 +96,7 @@ def test_a_changed_history_is_refused_for_many_stations_and_set_aside_for_one(pu
     assert "0004: its records of 1996-01 to 2011-12 have changed" in job("monthly", "--month", "2013-11")
     assert [each["properties"]["stations_reported"] for each in stored(published)[2].values()] == [18, 17]
     scale_rain(published, 1.5, "station_id != '0004'")
-    assert "18 of 18 stations have changed since the model was published" in job("monthly", code=1)
+    assert "18 of 18 stations have changed since the model was fitted" in job("monthly", code=1)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_changed_formula_is_remade_and_refused_by_the_publication(published, j
     assert "The features spi_1, spi_3 no longer have the values" in job("monthly", code=1)
     with monkeypatch.context() as later:
         # A release may change a few values.
-        later.setattr("gee_drought.modelling.witness.RELEASE", "99")
+        later.setattr("gee_drought.drought_model.drift.RELEASE", "99")
         job("monthly", "--dry-run", code=1)
         with_formula(lambda spi: spi.clamp(-1.7, 1.7))
         job("monthly", "--dry-run")
@@ -201,3 +201,36 @@ def test_a_live_study_follows_station_files_that_swap_their_names(published):
     after = study.indices().set_index("station_id")["spi_3"]
     assert not before["0004"].equals(after["0004"])
     np.testing.assert_array_equal(after["0004"], before["0005"])
+
+
+def test_a_study_keeps_its_id_and_its_series_when_it_moves_with_its_folder_and_is_edited(published, today):
+    before = Study(published / "study.toml", published / "out")
+    first_id, collection = before.id, before.publish()
+    moved = (published / "study.toml").rename(published / "moved.toml")
+    moved.write_text(moved.read_text().replace(', "lst_anomaly_1"', ""))
+    after = Study(moved, published / "out")
+    assert after.publish() == collection and after.id == first_id != Study(moved, published / "new").id
+
+
+def test_a_study_without_its_folder_is_told_the_id_to_state(published, today):
+    first = Study(published / "study.toml", published / "out")
+    moved = published / "moved.toml"
+    moved.write_text((published / "study.toml").read_text().replace(', "lst_anomaly_1"', ""))
+    for out in ("out", "new"):
+        assert f'put id = "{first.id}"' in command("publish", moved, "--out", published / out, code=1)
+    moved.write_text(f'id = "{first.id}"\n{moved.read_text()}')
+    assert Study(moved, published / "new").publish() == Study(moved, published / "job").monitor.collection
+    assert (
+        len([name for name in assets.children(first.connection, first.connection.asset_root) if name[:5] == "maps-"])
+        == 1
+    )
+
+
+def test_a_copy_of_a_study_and_its_folder_is_another_study(published, tmp_path):
+    original = Study(published / "study.toml", published / "out")
+    original.sample()
+    copy = tmp_path / "copy"
+    shutil.copytree(published / "out", copy / "out")
+    text = (published / "study.toml").read_text().replace('store = "store"', f'store = "{published.as_posix()}/store"')
+    (copy / "study.toml").write_text(text)
+    assert Study(copy / "study.toml", copy / "out").id != original.id

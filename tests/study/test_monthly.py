@@ -15,8 +15,7 @@ from small_study import edit, edit_records, use_model, use_scales
 from gee_drought import Study
 from gee_drought.core.quantity import MAP_BANDS
 from gee_drought.earthengine import assets
-from gee_drought.models import known_models
-from gee_drought.operations import monthly, publishing
+from gee_drought.models import registry
 from gee_drought.study import recipes
 
 
@@ -38,7 +37,7 @@ def test_the_stored_map_equals_the_runs_and_is_made_once(published, job):
     assert [band["pyramidingPolicy"] for band in maps["2012-07"]["bands"]] == policies * 2
     assert (
         maps["2012-07"]["properties"].items()
-        >= {"model_id": publication.manifest.id, "provisional": 0, "stations_reported": 18}.items()
+        >= {"model_id": publication.fit.id, "provisional": 0, "stations_reported": 18}.items()
     )
     job("monthly", "--month", "2012-07")
     assert exports_started(published) == 0
@@ -62,7 +61,7 @@ def test_it_makes_the_newest_month_then_waits_for_late_data_and_catches_up(publi
 
 
 def test_a_source_that_has_ended_is_told_apart(job, monkeypatch):
-    monkeypatch.setattr(monthly, "this_month", lambda: pd.Period("2015-02", "M"))
+    monkeypatch.setattr("gee_drought.monitoring.job.this_month", lambda: pd.Period("2015-02", "M"))
     job("monthly")
     assert "has ended: it has no whole month since 2013-12" in job("monthly", code=4)
 
@@ -110,10 +109,10 @@ def test_the_latest_publication_continues_the_series(published, job):
     edit_records(published, lambda table: table[table["station_id"] != "0003"])
     assert "MiB of tree text" in job("publish")
     second = stored(published)[1]
-    assert second.collection == first.collection and second.manifest.id != first.manifest.id
+    assert second.collection == first.collection and second.fit.id != first.fit.id
     (published / "records.csv").write_text(records)
     job("publish")
-    assert stored(published)[1].manifest.id == first.manifest.id and exports_started(published) == 0
+    assert stored(published)[1].fit.id == first.fit.id and exports_started(published) == 0
     use_scales(published, 1)
     assert "differ from those of every model" in job("monthly", code=1)
 
@@ -125,14 +124,14 @@ def test_a_publication_outlives_a_changed_recipe_and_needs_only_recent_records(p
     monkeypatch.setattr(recipes, "load", lambda name: copy.deepcopy(newer))
     edit(published, "[model]", "[model] # a comment changes nothing")
     edit_records(published, lambda table: table[table["month"] > "2012"])
-    monkeypatch.setitem(known_models.MODELS, "xgboost", known_models.MODELS["blend"])
+    monkeypatch.setitem(registry.MODELS, "xgboost", registry.MODELS["blend"])
     job("monthly", "--month", "2013-01")
     assert stored(published)[2]["2013-01"]["properties"].items() >= {"model": "blend", "stations_reported": 18}.items()
 
 
 def test_too_large_a_model_is_refused_with_the_settings_that_shrink_it(published, job, monkeypatch):
     use_model(published, "random-forest", "n_estimators = 5")
-    monkeypatch.setattr(publishing, "MAX_CHARACTERS", 100)
+    monkeypatch.setattr("gee_drought.drought_model.tables.MAX_CHARACTERS", 100)
     tasks = sorted((published / "store/tasks").iterdir())
     assert "max_leaf_nodes" in job("publish", code=1) and sorted((published / "store/tasks").iterdir()) == tasks
 

@@ -14,7 +14,8 @@ from command_line import command
 from mixed_network import FAR_OUTSIDE, GAUGE, JUST_OUTSIDE, ON_THE_LAKE
 
 from gee_drought import DroughtError, Maps, Study
-from gee_drought.stations import pet, spei
+from gee_drought.stations import spei
+from gee_drought.stations.indices import pet
 
 pytestmark = pytest.mark.xdist_group("mixed")
 
@@ -43,7 +44,7 @@ def test_gauges_and_neighbours_train_and_correct_but_only_the_regions_own_are_sc
         [48, 18],
     ]
     assert table(mixed_folder, "stations_left_out")["station_id"].tolist() == [FAR_OUTSIDE]
-    cells = json.loads((mixed_folder / "out/model/model.json").read_text())["stations"]
+    cells = json.loads((mixed_folder / "out/model/model.json").read_text())["network"]["cells"]
     assert (cells[ON_THE_LAKE], cells[JUST_OUTSIDE]) == ([4, 8], [5, 11])
     roles = table(mixed_folder, "station_roles")
     assert roles["station_id"].tolist() == [GAUGE, ON_THE_LAKE, JUST_OUTSIDE, JUST_OUTSIDE]

@@ -10,11 +10,11 @@ import small_study
 import xarray as xr
 from scipy.stats import norm
 from sklearn.metrics import r2_score
+from study_rows import training_set
 
 from gee_drought import DroughtError, Study
-from gee_drought.core.quantity import CHANCE_BANDS
+from gee_drought.core.quantity import PROBABILITY_BANDS
 from gee_drought.maps.issued import IssuedMap
-from gee_drought.study import trained
 
 pytestmark = pytest.mark.xdist_group("mixed")
 
@@ -24,7 +24,7 @@ def test_the_probabilities_follow_from_the_interval_and_give_the_expected_areas(
     deviation = ((maps["upper"] - maps["lower"]) / (2 * norm.ppf(0.9))).where(np.abs(maps["spei"]) < 2)
     areas = pd.read_csv(mixed_folder / "out/tables/area_by_class.csv").query("zone == '(whole region)'")
     columns = ["expected_moderate_or_worse", "expected_severe_or_worse", "expected_extreme"]
-    for band, cut, column in zip(CHANCE_BANDS, (-1, -1.5, -2), columns, strict=True):
+    for band, cut, column in zip(PROBABILITY_BANDS, (-1, -1.5, -2), columns, strict=True):
         expected = norm.cdf(cut, maps["spei"], deviation)
         assert np.isfinite(expected).mean() > 0.8 and maps[band].isnull().equals(maps["spei"].isnull())
         np.testing.assert_allclose(maps[band].where(deviation.notnull()), expected, atol=1e-5)
@@ -41,9 +41,9 @@ def test_the_server_makes_the_outlook_that_the_manual_describes(mixed):
     with pytest.raises(DroughtError, match=r"outlook at the scales \[3\]"):
         study.outlook(1)
 
-    manifest = json.loads((study.out / "model/model.json").read_text())
-    outlook, grid = manifest["scales"]["3"]["outlook"], study.region.grid
-    cells, places = (np.array(list(manifest[key].values())) for key in ("stations", "places"))
+    stored = json.loads((study.out / "model/model.json").read_text())
+    outlook, grid = stored["scales"][-1]["outlook"], study.region.grid
+    cells, places = (np.array(list(stored["network"][key].values())) for key in ("cells", "places"))
     # The first row is the cell that is looked at. The others are the stations' cells.
     centres = pd.DataFrame(grid.centres(np.vstack([[2, 3], cells])), columns=["lon", "lat"])
     features = study.predictors.samples(centres, month)[outlook["features"]].to_array().to_numpy()[:, 0].T
@@ -57,7 +57,7 @@ def test_the_server_makes_the_outlook_that_the_manual_describes(mixed):
         line, kernel = lead["known"], lead["known"]["correction"]
         estimate = features @ line["weights"] + line["intercept"]
         measured = study.stations.spei(len(known_months), (None, "2011-12"), temperature_grid=study.predictors)
-        residuals = measured.sel(time=f"{month}-01", station=list(manifest["stations"])).to_numpy() - estimate[1:]
+        residuals = measured.sel(time=f"{month}-01", station=list(stored["network"]["cells"])).to_numpy() - estimate[1:]
         weights = np.exp(-km / kernel["range_km"])
         known = estimate[0] + weights @ residuals / (weights.sum() + kernel["damping"])
         share = float(variance.sel(month=known_months).sum() / variance.sel(month=known_months + coming).sum())
@@ -78,22 +78,21 @@ def test_nothing_after_its_issue_month_changes_an_outlook(mixed, mixed_folder):
         return rows
 
     small_study.edit_records(mixed, altered)
-    before = xr.load_dataset(mixed_folder / "out/maps/outlook_3.nc")[["spei", *CHANCE_BANDS]].to_array()
-    after = Study(mixed / "study.toml", mixed / "out").outlook(3)[["spei", *CHANCE_BANDS]].to_array()
+    before = xr.load_dataset(mixed_folder / "out/maps/outlook_3.nc")[["spei", *PROBABILITY_BANDS]].to_array()
+    after = Study(mixed / "study.toml", mixed / "out").outlook(3)[["spei", *PROBABILITY_BANDS]].to_array()
     np.testing.assert_array_equal(after[:, 0], before[:, 0])
     assert np.nanmax(np.abs(after[:, 1] - before[:, 1].to_numpy())) > 0.05
 
 
 def test_the_outlook_learns_from_no_target_after_training_and_is_scored_on_later_ones(mixed):
-    with Study(mixed / "study.toml", mixed / "out")._current() as steps:
-        parts = steps.parts
-        rows = trained.training_sets(parts, trained.choices.model_choice(parts.config))[3]
-        data = trained._outlook_data(parts, rows, is_corrected=True)
-        cut = {window: table.loc[:"2011-12"] for window, table in data.measured.items()}
-        assert data.fit() == replace(data, measured=cut).fit()
-        held_out = pd.concat([part for fold in range(3) for part in data._held_out(rows.rows.folds == fold)])
-        in_summer = replace(data, calendar_months=[7, 8]).scores(rows.rows.folds)
-    assert set(in_summer["n"]) == {21 * 2}
+    rows = training_set(Study(mixed / "study.toml", mixed / "out"), 3)
+    data = rows.outlook
+    cut = {window: table.loc[:"2011-12"] for window, table in data.measured.items()}
+    assert data.fit() == replace(data, measured=cut).fit()
+    held_out = pd.concat([part for fold in range(3) for part in data.held_out(rows.rows.folds == fold)])
+    in_summer = replace(data, calendar_months=[7, 8])
+    by_lead = zip(*(in_summer.held_out(rows.rows.folds == fold) for fold in range(3)), strict=True)
+    assert {sum(map(len, folds)) for folds in by_lead} == {21 * 2}
     scores = pd.read_csv(mixed / "out/tables/outlook_scores.csv").set_index(["lead", "model"])
     for lead, part in held_out.groupby("lead"):
         # 21 stations can be scored, from 2012-01 until the target passes 2013-06.
@@ -111,12 +110,13 @@ def test_the_monthly_job_issues_the_runs_outlook(mixed, today, local):
         Study(small_study.edit(mixed, "[maps]", "[maps]\nlocal = true"), mixed / "out").publish()
     job, month = Study(mixed / "study.toml", mixed / "job"), pd.Period("2012-02")
     result = job.monthly(month, bulletin=True)
-    target = result.outcomes[str(month)].target
-    issued = IssuedMap.of_file(month, mixed / target) if local else IssuedMap.of_asset(month, job.connection, target)
-    own = xr.load_dataset(mixed / "out/maps/outlook_3.nc").sel(time="2012-02-01", lead=2)
+    own = xr.load_dataset(mixed / "out/maps/outlook_3.nc").sel(time=["2012-02-01"], lead=2)
+    issued = job.monitor.series(3, lead=2).to_xarray()
     for band in ("spei", "p_extreme"):
-        stored = issued.read(job.connection, job.region.grid, f"outlook_{band}_3_lead2")
-        np.testing.assert_allclose(stored, own[band], atol=1e-6)
+        np.testing.assert_allclose(issued[band], own[band], atol=1e-6)
+    target = result.outcomes[str(month)].target
+    stored = IssuedMap.of_file(month, mixed / target) if local else IssuedMap.of_asset(month, job.connection, target)
+    assert "outlook_p_extreme_3_lead2" in stored.bands
     mapped = xr.load_dataset(mixed / "out/maps/spei_3.nc").sel(time=["2012-02-01"])
     np.testing.assert_allclose(job.series().to_xarray()["p_severe"], mapped["p_severe"], atol=1e-5)
     assert "assumes usual weather" in result.bulletin.read_text() and result.notices == []

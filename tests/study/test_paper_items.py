@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold, cross_val_score
 
 from gee_drought import DroughtError, Study
 from gee_drought.report.run_report import RunReport
-from gee_drought.study.paper import makers, month_choice
+from gee_drought.study.paper import makers, maps
 from gee_drought.study.paper_settings import KINDS
 
 pytestmark = pytest.mark.xdist_group("paper-items")
@@ -221,17 +221,17 @@ def test_months_by_rule():
     by_year = {2000: -3, 2001: -0.6, 2002: 0.1, 2003: -1, 2004: 0.8}
     means = pd.Series(months.year.map(by_year), months, float)
     rules = ("driest-year", "second-driest-year", "normal-year", "wettest-year")
-    assert [month_choice.by_rule(rule, means, 12)[0].year for rule in rules] == [2003, 2001, 2002, 2004]
-    assert month_choice.by_rule("third-driest-year", means.loc["2003":], 12) == []
-    assert month_choice.by_rule("driest-year", means.loc["2003-02":"2004-11"], 12) == []
+    assert [maps.by_rule(rule, means, 12)[0].year for rule in rules] == [2003, 2001, 2002, 2004]
+    assert maps.by_rule("third-driest-year", means.loc["2003":], 12) == []
+    assert maps.by_rule("driest-year", means.loc["2003-02":"2004-11"], 12) == []
     means[["2001-01", "2001-04", "2002-08", "2004-11"]] = [-4, -4, -4, -5]
-    assert list(map(str, month_choice.by_rule("driest-seasons", means, 12))) == [
+    assert list(map(str, maps.by_rule("driest-seasons", means, 12))) == [
         "2001-01",
         "2001-04",
         "2002-08",
         "2004-11",
     ]
-    assert month_choice.by_rule("driest-months", means, 12) == list(months[-6:])
+    assert maps.by_rule("driest-months", means, 12) == list(months[-6:])
 
 
 def of_xinjiang(**tables):

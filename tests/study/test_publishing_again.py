@@ -12,7 +12,6 @@ from weather_feed import PUBLISHED_AT
 
 from gee_drought import DroughtError, Study
 from gee_drought.earthengine import assets
-from gee_drought.stations import IndexFits
 from gee_drought.study import recipes
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -21,14 +20,14 @@ FIRST_NORMAL = {"1996-01 to 2011-12"}
 
 
 def current(study):
-    return publication_of(study).manifest
+    return publication_of(study).fit
 
 
 def years_of_normal(study):
     """Those of the published baselines, and of the stations' fits, as they record them."""
-    manifest = current(study)
-    grids = {assets.properties(study.connection, each)["months"] for each in manifest.stored.baselines.values()}
-    return grids, {"{} to {}".format(*IndexFits.from_json(manifest.station_fits).reference)}
+    fit = current(study)
+    grids = {assets.properties(study.connection, each)["months"] for each in fit.stored.baselines.values()}
+    return grids, {"{} to {}".format(*fit.network.fits.reference)}
 
 
 def move_the_years_on(feed):
@@ -49,14 +48,14 @@ def released(new_feed, today):
 
 def test_a_refitted_series_stays_refitted_until_the_user_says_otherwise(released):
     released.run("publish")
-    assert current(released.open()).refitted_until == "2013-06"
+    assert str(publication_of(released.open()).refitted_until) == "2013-06"
     released.edit('end = "2013-06"', 'end = "2013-07"')
     Study(released.study, released.folder / "empty").publish()
-    assert current(released.open()).refitted_until == "2013-07"
+    assert str(publication_of(released.open()).refitted_until) == "2013-07"
     released.run("publish", "--no-refit")
-    assert current(released.open()).refitted_until == ""
+    assert publication_of(released.open()).refitted_until is None
     released.run("publish")
-    assert current(released.open()).refitted_until == ""
+    assert publication_of(released.open()).refitted_until is None
 
 
 @pytest.mark.parametrize("series", ["feed", "released"])
@@ -95,7 +94,10 @@ def test_a_moved_study_file_and_a_dictionary_keep_the_years_of_normal_too(releas
     moved = move_the_years_on(released).study.rename(released.folder / "moved.toml")
     study = Study(moved, released.folder / "out")
     study.publish(take_over=True)
-    assert years_of_normal(study) == (FIRST_NORMAL, FIRST_NORMAL) and current(study).refitted_until == "2014-06"
+    assert (
+        years_of_normal(study) == (FIRST_NORMAL, FIRST_NORMAL)
+        and str(publication_of(study).refitted_until) == "2014-06"
+    )
     monkeypatch.chdir(released.folder)
     study = Study(tomllib.loads(moved.read_text().replace("2012-12", "2013-06")), "other")
     study.publish(refit=False)

@@ -6,29 +6,26 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-import shapely
 from graph_functions import covered_functions, record_functions
 
-from gee_drought import Study
+from gee_drought import DroughtModel, Exposure, Study
 from gee_drought.core.forest import Forest
 from gee_drought.core.quantity import Quantity
+from gee_drought.drought_model.calibration import Calibration, Interpolation
+from gee_drought.drought_model.fit import INLINE_CHARACTERS, Fit, Network, ScaleFit
+from gee_drought.drought_model.history import History
+from gee_drought.drought_model.outlook import KnownMonths, Lead, Outlook
+from gee_drought.drought_model.predictions import OutlookPrediction, ServerPrediction
+from gee_drought.drought_model.reports import Reports
+from gee_drought.drought_model.storage import Contents
 from gee_drought.earthengine import documents, tasks
-from gee_drought.earthengine.server_trees import ServerModel, storable
-from gee_drought.earthengine.tree_text import tree_texts
-from gee_drought.maps import server_areas
-from gee_drought.maps.zonal import Classes
-from gee_drought.modelling.calibrated import INLINE_CHARACTERS, Calibrated
-from gee_drought.modelling.history import Historian
-from gee_drought.modelling.outlook_maps import OutlookMaps
-from gee_drought.modelling.predictions import ServerPrediction
-from gee_drought.modelling.stored_prediction import StoredPrediction
-from gee_drought.modelling.stored_runs import StoredRuns
-from gee_drought.offline import export_runs, shapes
+from gee_drought.earthengine.classifiers import ServerModel, storable, tree_texts
+from gee_drought.maps import areas
+from gee_drought.maps.store import Store as MapStore
+from gee_drought.offline import shapes
+from gee_drought.offline import tasks as export_runs
 from gee_drought.offline.space import Cells
 from gee_drought.offline.store import Store
-from gee_drought.study import choices, outreach
-from gee_drought.training.calibration import Calibration, Interpolation
-from gee_drought.training.outlook import KnownMonths, Lead, Outlook
 
 CHINA = [73.5, 18, 135.1, 53.6]
 DEFAULT_PERIOD = {"start": "2002-08", "end": "2026-10", "train_end": "2021-12"}
@@ -59,7 +56,7 @@ def stump(feature):
 
 
 def stand_in_for_the_lst_forest(study):
-    def store(holdings, inputs):
+    def store(snapshot, inputs):
         exports = documents.table_exports(f"{study.connection.asset_root}/forest", storable([stump("lst")]))
         tasks.require(study.connection, exports)
         return [export.target for export in exports]
@@ -67,35 +64,22 @@ def stand_in_for_the_lst_forest(study):
     return SimpleNamespace(months=study.config.study_period.trained, store=store)
 
 
-def largest_model(stack, cells, months):
+def largest_model(predictors, stack, cells, months, outlook_features):
     """As many characters of trees as still travel in a request, and a report from every station in every month."""
-    tree, count = stump(stack.names[0]), len(stack.names)
-    trees = [tree + " " * (INLINE_CHARACTERS - len(tree) - 1) + "\n"]
-    stations = {str(number): cell for number, cell in enumerate(cells.tolist())}
-    lines = [[0.1, 0.2]]
-    return Calibrated(
-        name="largest",
-        id="largest",
-        quantity=Quantity("spei", 12),
-        estimator=ServerModel(stack.names, [0.1] * count, 0, [trees]),
-        features=stack.features,
-        stored=stack.inputs.stored,
-        calibration=Calibration(Interpolation(150, 0.1, 900), lines * 2, lines * 4, [0] * count, [1] * count),
-        calendar_months=range(1, 13),
-        stations=stations,
-        sites=pd.DataFrame(),
-        observed=pd.DataFrame(
-            np.random.default_rng(0).normal(0, 1e-3, (len(months), len(cells))), months.index, list(stations)
-        ),
+    tree, count, lines = stump(stack.names[0]), len(stack.names), [[0.1, 0.2]]
+    trees = ServerModel(stack.names, [0.1] * count, 0, [[tree + " " * (INLINE_CHARACTERS - len(tree) - 1) + "\n"]])
+    calibration = Calibration(Interpolation(150, 0.1, 900), lines * 2, lines * 4, [0] * count, [1] * count)
+    known = KnownMonths([0.1] * len(outlook_features), 0, calibration.correction)
+    outlook = Outlook(outlook_features, [Lead(lead, known, 0, [0.5, 0.5], [1, -0.5]) for lead in (1, 2, 3)])
+    scale = ScaleFit(Quantity("spei", 12), stack.names, calibration, outlook, "", lambda: trees)
+    network = Network({str(number): cell for number, cell in enumerate(cells.tolist())})
+    options, inputs = DroughtModel(predictors).options, stack.inputs
+    fit = Fit("largest", "largest", options, inputs.grid, inputs.stored, {}, None, {12: scale}, network, None)
+    observed = pd.DataFrame(
+        np.random.default_rng(0).normal(0, 1e-3, (len(months), len(cells))), months.index, network.ids
     )
-
-
-def largest_outlook(prediction, features):
-    model = prediction.model
-    known = KnownMonths([0.1] * len(features), 0, model.calibration.correction)
-    outlook = Outlook(features, [Lead(lead, known, 0, [0.5, 0.5], [1, -0.5]) for lead in (1, 2, 3)])
-    measured = dict.fromkeys((9, 10, 11), model.observed)
-    return OutlookMaps(outlook, model, prediction.holdings, prediction.stack, measured, prediction.months)
+    contents = Contents(fit, Reports(dict.fromkeys((9, 10, 11, 12), observed)), {"ground": None, "local": False})
+    return DroughtModel.restored(contents, predictors, "largest")
 
 
 @pytest.mark.parametrize(
@@ -127,33 +111,30 @@ def test_everything_is_within_the_limits_at_the_first_try(
     monkeypatch.setattr(connection.transport, "request", watched)
     cells = np.random.default_rng(0).integers((grid.height, grid.width), size=(stations, 2))
     period, mapped = study.config.study_period.months, study.config.map_months
-    with predictors.held() as holdings:
+    with predictors.held() as snapshot:
         # The stored months will be empty here, so what has been delivered is settled first.
-        assert holdings.feeds
+        assert snapshot.sources
         if recipe == "monitor":
             gauge = pd.DataFrame({"lon": [100], "lat": [35]})
             predictors.rain_at(gauge, pd.period_range("1992-03", period.last, freq="M"))
         stack = predictors.stack(period, "")
         # The other requests for samples differ from the first only in their dates and places.
-        holdings.sampler.pull(stack.for_models, stack.names, period.chunks(24)[-2], cells[:1024], reach=stack.reach)
-    prediction = ServerPrediction(largest_model(stack, cells, mapped), holdings, list(mapped))
-    monkeypatch.setattr(prediction, "station_estimates", lambda months: 0)
-    maps = StoredPrediction(prediction)
-    exports = StoredRuns.exports
-    monkeypatch.setattr(StoredRuns, "exports", lambda runs: exports(runs)[:1])
-    months = maps.months[: server_areas.CHUNK_MONTHS]
-    server_areas.zone_areas(connection, grid, Classes(maps, None).on_server, months, [shapely.box(*box)])
-    if recipe == "monitor":
-        outlook = largest_outlook(prediction, [each.name for each in choices.outlook_features(study.config)[12]])
-        monkeypatch.setattr(OutlookMaps, "_residuals", lambda *_: prediction.residuals)
-        tasks.require(connection, outlook.stored().exports())
-        before = connection.exports_started
-        history = Historian({12: prediction.model}, holdings, {}, local=False)
+        snapshot.sampler.pull(
+            stack.for_models, stack.names, period.chunks(24)[-2], cells[:1024], months_back=stack.months_back
+        )
+        model = largest_model(predictors, stack, cells, mapped, stack.names)
         monkeypatch.setattr(ServerPrediction, "station_estimates", lambda *_: 0)
-        tasks.require(connection, history.exports(history.plan([period]))[:1])
-        tasks.require(connection, outreach.exposure(study._new_parts()).exports)
-        # The first piece of the history, and people and hectares.
-        assert connection.exports_started - before == 3
+        exports = MapStore.exports
+        monkeypatch.setattr(MapStore, "exports", lambda store: exports(store)[:1])
+        model.predict(mapped, store=True, screen=False).select(list(mapped)[: areas.CHUNK_MONTHS]).areas()
+        if recipe == "monitor":
+            monkeypatch.setattr(OutlookPrediction, "_residuals", lambda *_: model.reports.of(12))
+            tasks.require(connection, model.predict(mapped, lead=[1, 2, 3], store=True, screen=False)._server.exports())
+            before = connection.exports_started
+            tasks.require(connection, History.plan(model, [period]).exports(model)[:1])
+            tasks.require(connection, Exposure(predictors).exports)
+            # The first piece of the history, and people and hectares.
+            assert connection.exports_started - before == 3
 
     assert refusals == [] and set(study.tasks()["state"]) == {"SUCCEEDED"} and "packed" not in caplog.text
     if recipe == "monitor":

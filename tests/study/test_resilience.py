@@ -10,7 +10,7 @@ import small_study
 from killed_job import job, run_until_killed
 
 from gee_drought import Study
-from gee_drought.offline.faults import REFUSALS
+from gee_drought.offline.limits import REFUSALS
 from gee_drought.offline.store import Store
 
 KILLS = 20
@@ -39,7 +39,7 @@ def clean(tmp_path_factory):
     study = Study(costly_study(folder), folder / "out")
     job(study)
     state = end_state(folder)
-    assert len(state["tasks"]) == len(set(state["tasks"])) == 13 and len(state["samples"]) > 3
+    assert len(state["tasks"]) == len(set(state["tasks"])) == 14 and len(state["samples"]) > 3
     return state
 
 

@@ -14,10 +14,10 @@ from study_rows import training_set
 
 from gee_drought import Study
 from gee_drought.core.quantity import MAP_BANDS
+from gee_drought.drought_model import predictions
 from gee_drought.earthengine import pixels
-from gee_drought.modelling import calibrated, predictions
-from gee_drought.models import known_models
-from gee_drought.study import model_folder
+from gee_drought.models import registry
+from gee_drought.study.training import stored_fit
 
 BRIEF = {
     "blend": "n_estimators = 10, forest_trees = 3",
@@ -59,17 +59,17 @@ def test_finished_steps_are_not_redone(published):
     assert before == [path.stat().st_mtime_ns for path in kept]
 
 
-@pytest.mark.parametrize("name", known_models.MODELS)
+@pytest.mark.parametrize("name", registry.MODELS)
 def test_the_map_at_a_station_is_its_rows_prediction_and_tiles_leave_no_seam(published, monkeypatch, name):
     use_scales(published, 3)
     use_model(published, name, BRIEF[name], "station_correction = false")
     study = study_in(published)
     whole = study.map("2012-05")[3].load()
-    assert (study.model().predict("2012-05").server is not None) == known_models.MODELS[name].on_server
+    assert study.model().predict("2012-05").is_on_server == registry.MODELS[name].on_server
     data = training_set(study, 3)
     rows, cells = data.rows, data.samples.cells
     chosen = rows.months[rows.month] == "2012-05"
-    expected = model_folder.load_model(published / "out/model", 3).predict(rows.inputs[chosen]).clip(-3.09, 3.09)
+    expected = stored_fit(published / "out/model").scales[3].estimator.predict(rows.inputs[chosen]).clip(-3.09, 3.09)
     assert chosen.sum() == 18 and expected.std() > 0
     np.testing.assert_allclose(whole["spei"].values[0][*cells[rows.station[chosen]].T], expected, atol=1e-6)
     monkeypatch.setattr(pixels, "TILE_SIDE", 7)
@@ -84,7 +84,7 @@ def test_local_and_server_maps_and_areas_agree(published):
     for name in ("spei_1.nc", "spei_3.nc", "areas-cropland.json"):
         (published / "out/maps" / name).unlink()
     study = study_in(published)
-    assert study.maps().server is None
+    assert not study.maps().is_on_server
     for band in MAP_BANDS:
         np.testing.assert_allclose(study.map()[3][band], on_server[band], atol=2e-6)
     assert set(np.unique(on_server["flags"].fillna(0))) >= {0, 1, 2}
@@ -94,7 +94,7 @@ def test_local_and_server_maps_and_areas_agree(published):
 
 def test_a_forest_too_large_for_a_request_maps_locally(published, monkeypatch, caplog):
     caplog.set_level(logging.INFO)
-    monkeypatch.setattr(calibrated, "INLINE_CHARACTERS", 1000)
+    monkeypatch.setattr("gee_drought.drought_model.fit.INLINE_CHARACTERS", 1000)
     np.testing.assert_allclose(
         study_in(published).map("2012-01")[3]["spei"][0], maps_in(published)["spei"][0], atol=2e-6
     )
@@ -105,13 +105,13 @@ def test_a_forest_too_large_for_a_request_maps_locally(published, monkeypatch, c
 def test_later_records_reach_the_map_only_through_the_correction(published, correction):
     edit(published, "[model]", f"[model]\nstation_correction = {correction}")
     before = study_in(published).map("2012-06")[3].load()
-    model = (published / "out/model/model.json").read_text()
+    model = stored_fit(published / "out/model").id
     edit_records(
         published, lambda table: table.assign(precip_mm=table["precip_mm"].where(table["month"] <= "2011-12", 45.0))
     )
     (published / "out/maps/spei_3_2012-06.nc").unlink()
     assert study_in(published).map("2012-06")[3].equals(before) == (correction == "false")
-    assert (published / "out/model/model.json").read_text() == model
+    assert stored_fit(published / "out/model").id == model
 
 
 def test_a_month_without_reports_is_not_corrected(published):
@@ -165,11 +165,11 @@ def test_the_interval_is_widened_for_the_years_of_the_baseline(published, monkey
     def interval():
         (published / "out/model/results.json").unlink()
         study_in(published).train()
-        return np.array(model_folder.load_manifest(published / "out/model").scales[3].calibration.interval)
+        return np.array(stored_fit(published / "out/model").scales[3].calibration.interval)
 
     # The baseline has the eleven years from 2001 to 2011.
     widened = interval()
-    monkeypatch.setattr("gee_drought.training.training_set.baseline_years", lambda *_: 10**9)
+    monkeypatch.setattr("gee_drought.drought_model.training.baseline_years", lambda *_: 10**9)
     np.testing.assert_allclose(widened / interval(), np.sqrt(12 / 8))
 
 
@@ -189,7 +189,7 @@ def test_a_second_run_does_nothing_until_an_input_a_result_or_the_code_changes(p
     (published / "zones.geojson").write_text(small_study.ZONES.replace("=1+1", "East"))
     assert not is_skipped() and "East" in (published / "out/tables/area_by_class.csv").read_text()
     assert is_skipped()
-    monkeypatch.setattr("gee_drought.study.finished_run.CODE_SUFFIXES", (".toml",))
+    monkeypatch.setattr("gee_drought.study.folder.CODE_SUFFIXES", (".toml",))
     assert not is_skipped()
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 import gee_drought as gd
 from gee_drought.cli.indices_command import indices
 from gee_drought.stations import StationSettings
-from gee_drought.stations.reference_periods import parse_reference
+from gee_drought.stations.indices.standardise import parse_reference
 from gee_drought.study.config import PeriodSettings
 
 PERIOD = {"start": "2008-01", "end": "2013-06", "train_end": "2011-12"}

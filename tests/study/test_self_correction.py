@@ -77,13 +77,13 @@ def test_a_revised_source_also_corrects_the_map_of_an_earlier_model(feed):
     feed.run("monthly", code=3)
     feed.rain[feed.at(JULY)] *= 0.7
     feed.deliver(JULY).run("monthly")
-    assert kept_maps(feed) == [JULY] and about(feed.folder, JULY)["model_id"] == stored(feed.folder)[1].manifest.id
+    assert kept_maps(feed) == [JULY] and about(feed.folder, JULY)["model_id"] == stored(feed.folder)[1].fit.id
 
 
 def test_late_stations_correct_the_history(new_feed, today):
     today("2015-08")
     feed = new_feed.write_study().edit("scales = [1, 3]", "scales = [3]")
-    assert "`monthly` corrects it" in feed.deliver("2015-06", stations=PUBLISHED_AT).run("publish")
+    assert "The monthly job corrects it" in feed.deliver("2015-06", stations=PUBLISHED_AT).run("publish")
     feed.run("monthly", "--bulletin")
     path = feed.folder / "out/monthly/history-2015-06.csv"
 

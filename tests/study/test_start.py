@@ -10,9 +10,9 @@ from command_line import command
 
 from gee_drought import Connection, Study
 from gee_drought.core.errors import TooFewStations
-from gee_drought.earthengine.admin_zones import next_level
-from gee_drought.operations import costs
-from gee_drought.study import first_study
+from gee_drought.earthengine.region import next_level
+from gee_drought.monitoring.preflight import costs
+from gee_drought.study import start
 
 DEMOLAND = ("start", "--project", "demo", "--country", "Demoland")
 
@@ -23,8 +23,8 @@ def light(monkeypatch):
     lighter = (
         'outlook = false\n[target]\nscales = [1]\n[sources]\nprecipitation = "era5-land"\ntemperature = "era5-land"\n'
     )
-    monkeypatch.setattr(first_study, "TEXT", first_study.TEXT.replace("\n[stations]", lighter + "\n[stations]"))
-    monkeypatch.setattr(first_study, "MAPPED_MONTHS", 2)
+    monkeypatch.setattr(start, "TEXT", start.TEXT.replace("\n[stations]", lighter + "\n[stations]"))
+    monkeypatch.setattr(start, "MAPPED_MONTHS", 2)
 
 
 @pytest.mark.long
@@ -84,7 +84,7 @@ def test_a_wrong_place_writes_nothing(tmp_path, place, message):
 @pytest.mark.parametrize("name", ['a "b" \\ {c} # d', "new\nline\x7f\x1b", "चित्र 🌧", "1e3"])
 def test_any_name_stays_text(name):
     region = {"boundary": {"country": name, "provinces": [name]}}
-    draft = first_study.Draft(name, {"project": "p"}, region, pd.Period("2026-10"), {"source": "ghcn"})
+    draft = start.Draft(name, {"project": "p"}, region, pd.Period("2026-10"), {"source": "ghcn"})
     study = tomllib.loads(draft.text)
     assert study["name"] == name and study["region"] == region and "# nothing is fitted on later months" in draft.text
 
@@ -93,11 +93,11 @@ def test_what_the_user_wrote_in_the_study_file_outlasts_a_new_mirror_and_too_few
     def too_few(path):
         raise TooFewStations("Too few.")
 
-    monkeypatch.setattr(first_study, "_estimate_and_run", too_few)
+    monkeypatch.setattr(start, "_estimate_and_run", too_few)
     path, arguments = tmp_path / "study.toml", (*DEMOLAND, "--out", tmp_path, "--stations-url")
     engine, region = {"offline": True, "generated": True}, {"boundary": {"country": "Demoland"}}
     stations = {"source": "ghcn", "url": "http://127.0.0.1/old/"}
-    text = first_study.Draft("mine", engine, region, pd.Period("2026-10"), stations).text + "# Ask Ana first.\n"
+    text = start.Draft("mine", engine, region, pd.Period("2026-10"), stations).text + "# Ask Ana first.\n"
     path.write_text(text)
     assert "Too few." in command(*arguments, "http://127.0.0.1/new/", code=1)
     assert path.read_text() == text.replace("/old/", "/new/")
@@ -122,4 +122,4 @@ def test_a_box_within_one_province_gets_its_districts(tmp_path):
     [((34, 1, 36.7, 5.4), 0.05), ((73, 18, 135, 54), 0.1), ((20, 41, 180, 78), 0.25), ((6, 49.5, 6.4, 49.9), 0.025)],
 )
 def test_the_grid_suits_the_regions_size(box, resolution):
-    assert first_study.resolution_for(shapely.box(*box).area, box) == resolution
+    assert start.resolution_for(shapely.box(*box).area, box) == resolution

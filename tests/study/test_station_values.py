@@ -83,7 +83,7 @@ def test_a_new_station_is_named_as_unused_until_the_next_publication(published, 
     edit_records(
         published, lambda table: pd.concat([table, table.query("station_id == '0004'").assign(station_id="NEW")])
     )
-    assert "NEW: it is new, so the published model has no fit" in job("monthly", "--month", "2013-11")
+    assert "NEW: it is new, so the model has no fit" in job("monthly", "--month", "2013-11")
     job("publish")
     assert "NEW" not in job("monthly")
     assert [each["properties"]["stations_reported"] for each in stored(published)[2].values()] == [18, 19]

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import norm
 from sklearn.metrics import brier_score_loss, r2_score
 
-from gee_drought.training import summaries
-from gee_drought.training.bootstrap import Resampling
+from gee_drought.evaluation import summaries
+from gee_drought.evaluation.scores import Resampling
 
 CUTS = (-0.5, -1, -1.5, -2)
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 
-from gee_drought.training.calibrating import OutOfFold
-from gee_drought.training.rows import Rows
+from gee_drought.drought_model.calibration import OutOfFold
+from gee_drought.drought_model.rows import Rows
 
 
 def always_zero(inputs, target):
@@ -35,7 +35,7 @@ def test_a_short_baseline_widens_the_interval(years, widening):
     """The errors' 10% and 90% points are -1 and 0.5. The factors are the roots of 12/8, 20/16 and 36/32."""
     rows = four_stations()
     calibration = OutOfFold.fit(rows, always_zero).calibrate(
-        rows.training, cuts=(-0.5, -1, -1.5, -2), baseline_years=years, correct=False, match_classes=False
+        rows.training, thresholds=(-0.5, -1, -1.5, -2), baseline_years=years, correct=False, match_classes=False
     )
     bands = calibration.finish(np.array([0.25]), shift=0, support=0)
     assert bands["lower"] == pytest.approx([0.25 - widening], abs=1e-5)

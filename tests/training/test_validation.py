@@ -11,15 +11,15 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 
-from gee_drought.core.classes import CLASS_CUTS, drought_class
-from gee_drought.training import interpolation, scores, splits, summaries
-from gee_drought.training.calibrating import OutOfFold
-from gee_drought.training.calibration import Interpolation
-from gee_drought.training.held_out import held_out
-from gee_drought.training.importance import Permutation
-from gee_drought.training.rows import Rows
+from gee_drought.core.classes import CLASS_THRESHOLDS, drought_class
+from gee_drought.drought_model import correction
+from gee_drought.drought_model.calibration import Interpolation, OutOfFold
+from gee_drought.drought_model.rows import Rows, station_folds
+from gee_drought.evaluation import scores, splits, summaries
+from gee_drought.evaluation.importance import Permutation
+from gee_drought.evaluation.scoring import held_out
 
-CUTS = CLASS_CUTS["standard"]
+CUTS = CLASS_THRESHOLDS["standard"]
 
 
 def line(inputs, target):
@@ -33,7 +33,7 @@ def make_rows(shared=0.5, stations=40):
     inputs = rng.normal(size=(len(month), 2))
     target = 0.75 * inputs[:, 0] + shared * rng.normal(size=len(months))[month] + rng.normal(0, 0.45, len(month))
     names, places = pd.Index(map(str, range(stations))), rng.uniform(0, 2, (stations, 2))
-    folds = splits.station_folds(np.zeros(stations, bool), 5, 0)
+    folds = station_folds(np.zeros(stations, bool), 5, 0)
     return Rows(
         months,
         names,
@@ -54,7 +54,7 @@ def folds_of(name, rows):
 
 
 def finished(rows, **options):
-    options = {"cuts": CUTS, "baseline_years": 10**6, "correct": True, "match_classes": True} | options
+    options = {"thresholds": CUTS, "baseline_years": 10**6, "correct": True, "match_classes": True} | options
     return held_out(
         rows, folds_of(splits.HEADLINE, rows), line, partial(OutOfFold.fit(rows, line).calibrate, **options)
     )
@@ -133,7 +133,7 @@ def test_spreading_to_some_rows_equals_removing_each_rows_station(seed, stations
     places, values = rng.uniform(50, 52, (stations, 2)), rng.normal(size=(4, stations))
     values[rng.random(values.shape) < missing] = np.nan
     month, station = rng.integers(4, size=900), rng.integers(stations, size=900)
-    found = np.transpose(interpolation.from_others(how, values, places, month, station))
+    found = np.transpose(correction.from_others(how, values, places, month, station))
     for row in [0, 1, station.argmax()]:
         others = np.arange(stations) != station[row]
         expected = how.spread(values[[month[row]]][:, others], places[others], places[~others])
@@ -145,11 +145,11 @@ def test_a_sample_of_target_stations_calibrates_as_all_of_them_do(monkeypatch):
     out_of_fold = OutOfFold.fit(rows, line)
     calibrate = partial(out_of_fold.calibrate, rows.training, CUTS, 30, correct=True, match_classes=True)
     whole = calibrate()
-    monkeypatch.setattr(interpolation, "MOST_TARGETS", 40)
+    monkeypatch.setattr(correction, "MOST_TARGETS", 40)
     sampled = calibrate()
     assert sampled == calibrate() != whole
     assert sampled.correction.range_km == whole.correction.range_km
-    np.testing.assert_allclose(sampled.interval + sampled.cuts, whole.interval + whole.cuts, atol=0.06)
+    np.testing.assert_allclose(sampled.interval + sampled.thresholds, whole.interval + whole.thresholds, atol=0.06)
 
 
 def test_choosing_a_correction_weighs_pairs_in_proportion_to_the_stations(monkeypatch):
@@ -162,7 +162,7 @@ def test_choosing_a_correction_weighs_pairs_in_proportion_to_the_stations(monkey
     monkeypatch.setattr(Interpolation, "sums", counting)
     rng = np.random.default_rng(0)
     for stations in (500, 1500):
-        interpolation.choose(rng.normal(size=(1, stations)), rng.uniform(0, 5, (stations, 2)))
+        correction.best_interpolation(rng.normal(size=(1, stations)), rng.uniform(0, 5, (stations, 2)))
     assert set(pairs) == {500 * 500, 1500 * 500}
 
 
@@ -218,7 +218,7 @@ def test_in_a_large_network_a_place_takes_only_its_nearby_stations():
     rng = np.random.default_rng(0)
     places = rng.uniform((80, 20), (130, 50), (2400, 2))
     field = np.sin(places[:, 0] / 0.7 + rng.uniform(0, 6, (6, 1))) * np.cos(places[:, 1] / 0.7)
-    how = interpolation.choose(field, places)
+    how = correction.best_interpolation(field, places)
     _, weights = how.sums(np.where(np.eye(2400), 1, np.nan), places, np.array([[105.0, 35.0]]))
     assert 150 < np.count_nonzero(weights) < 250
-    assert interpolation.choose(field[:, :200], places[:200] / 3).reach_km is None
+    assert correction.best_interpolation(field[:, :200], places[:200] / 3).reach_km is None

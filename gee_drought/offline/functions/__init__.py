@@ -2,18 +2,11 @@
 
 from gee_drought.offline.functions import (  # noqa: F401
     arithmetic,
-    array_pixels,
     bands,
     classifiers,
-    clipping,
-    compositing,
-    date_functions,
-    display,
     elements,
     expressions,
-    filters,
     geometries,
-    pixel_tables,
     primitives,
     reducers,
     reductions,

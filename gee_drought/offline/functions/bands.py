@@ -1,17 +1,22 @@
-"""Making, picking and naming bands, and their masks."""
+"""An image's bands: making, picking and naming them, their masks, and turning them into arrays or colours."""
 
 import itertools
 import re
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gee_drought.offline.functions.arithmetic import divide, pairs, stored_as
-from gee_drought.offline.limits import Refusal
+from gee_drought.offline import shapes
+from gee_drought.offline.functions.arithmetic import divide, map_values, pairs, stored_as
+from gee_drought.offline.library import Library
+from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import FUNCTIONS, Function, function
+from gee_drought.offline.shapes import footprint_of
 from gee_drought.offline.space import Cells
-from gee_drought.offline.values import Band, Image, Pixels, PixelType, Raster
+from gee_drought.offline.values import Band, Geometry, Image, Pixels, PixelType, Raster, type_of
 
 BAND_NAME = re.compile(r"\w[\w-]*")
 
@@ -203,3 +208,133 @@ def _remap(**arguments: Any) -> Image:
 # `from` cannot be the name of a Python parameter.
 _REMAP = ("image", "from", "to")
 FUNCTIONS["Image.remap"] = Function("Image.remap", _remap, frozenset(_REMAP), _REMAP, (("image", Image),))
+
+
+# --- Keeping an image to a geometry, or filling it up to its footprint.
+
+
+@function("Image.clip")
+def clip(input: Image, geometry: Any) -> Image:
+    """A pixel on the edge keeps its share inside as its mask. Those outside are not computed."""
+    outline = shapes.geometry_of(geometry)
+
+    def clipped(band: Band) -> Band:
+        def compute(cells: Cells) -> Raster:
+            shares, inside = cells.derived(outline, lambda: _cover(outline, cells))
+            if not inside.size:
+                return 0.0, 0.0
+            values, mask = np.zeros(cells.size), shares.copy()
+            values[shares > 0], own_mask = band.pixels.full(inside)
+            mask[shares > 0] = np.minimum(own_mask, shares[shares > 0])
+            return values, mask
+
+        return band._replace(pixels=Pixels(compute))
+
+    return Image([clipped(band) for band in input.bands], input.properties, input.bounds, input.within | {outline})
+
+
+function("Image.clipToCollection")(lambda input, collection: clip(input, collection))
+
+
+def _cover(outline: Geometry, cells: Cells) -> tuple[NDArray, Cells]:
+    """Each cell's share inside, and the cells that have any."""
+    shares = shapes.cover(shapes.area_in_cells(outline, cells.projection), cells)
+    if shares.all():
+        return shares, cells
+    return shares, Cells(cells.projection, cells.columns[shares > 0], cells.rows[shares > 0])
+
+
+@function("Image.unmask")
+def unmask(input: Image, library: Library, value: Image | None = None, sameFootprint: bool = True) -> Image:
+    value = value or constant(0)
+    if sameFootprint:
+        footprint = footprint_of(input, library)
+        return fill_masked(input, clip(value, footprint) if footprint else value)
+    filled = fill_masked(input, value)
+    # What bounds both images bounds the union of their footprints.
+    return Image(filled.bands, filled.properties, filled.bounds, input.within & value.within)
+
+
+# --- Images whose pixels are arrays of one axis. They can be made from bands, sorted, and turned back into bands.
+
+
+@dataclass(frozen=True)
+class ArrayImage:
+    """No Image, so that every other function refuses it."""
+
+    source: Image
+    pixels: Pixels
+    """Its values are (element, cell)."""
+
+
+@function("Image.toArray")
+def to_array(image: Image) -> ArrayImage:
+    def compute(cells: Cells) -> Raster:
+        values, masks = zip(*(band.pixels.full(cells) for band in image.bands), strict=True)
+        return np.stack(values), np.min(masks, axis=0)
+
+    return ArrayImage(image, Pixels(compute, costly=True))
+
+
+@function("Image.arraySort")
+def array_sort(image: Any) -> ArrayImage:
+    unsorted = _array(image, "arraySort")
+
+    def compute(cells: Cells) -> Raster:
+        values, mask = unsorted.pixels(cells)
+        return np.sort(values, axis=0), mask
+
+    return ArrayImage(unsorted.source, Pixels(compute, costly=True))
+
+
+@function("Image.arrayFlatten")
+def array_flatten(image: Any, coordinateLabels: list[list[str]]) -> Image:
+    array = _array(image, "arrayFlatten")
+    bands = array.source.bands
+    if [len(labels) for labels in coordinateLabels] != [len(bands)]:
+        raise Refusal(f"Image.arrayFlatten: The labels do not match the array's shape, which is [{len(bands)}].")
+    pixel_type = reduce(PixelType.union, (band.type for band in bands))
+
+    def element(at: int) -> Pixels:
+        def compute(cells: Cells) -> Raster:
+            values, mask = array.pixels(cells)
+            return values[at], mask
+
+        return Pixels(compute)
+
+    named = enumerate(coordinateLabels[0])
+    return array.source.computed([Band(name, pixel_type, element(at), bands[0].projection) for at, name in named])
+
+
+def _array(image: Any, name: str) -> ArrayImage:
+    if not isinstance(image, ArrayImage):
+        raise unsupported(f"Image.{name} of an image that toArray did not make")
+    return image
+
+
+# --- Turning one band into colours.
+
+
+@function("Image.visualize")
+def visualize(image: Image, bands: Any = None, min: Any = 0, max: Any = 1, palette: Any = "000000,ffffff") -> Image:
+    from PIL.ImageColor import getrgb
+
+    shown = select(image, np.ravel(bands).tolist()) if bands else image
+    if len(shown.bands) != 1:
+        raise Refusal("Image.visualize: Cannot provide a palette when visualizing more than one band.")
+    names = palette.split(",") if isinstance(palette, str) else palette
+    colours = np.array(
+        [
+            getrgb(name if name.isalpha() and set(name) - set("abcdefABCDEF") else "#" + name.lstrip("#"))
+            for name in names
+        ]
+    )
+    stops = np.linspace(np.ravel(min)[0], np.ravel(max)[0], len(colours))
+
+    def channel(at: int, name: str) -> Band:
+        band = map_values(
+            shown.bands[0], type_of("u1"), lambda values: np.interp(values, stops, colours[:, at]).round()
+        )
+        return band._replace(name=f"vis-{name}")
+
+    return image.computed([channel(at, name) for at, name in enumerate(("red", "green", "blue"))])

@@ -1,8 +1,9 @@
 """Tree text, read as strictly as the service is known to read it, and applied to pixels."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,12 +93,31 @@ def classify(image: Image, classifier: Classifier) -> Image:
     inputs = [by_name[name] for name in classifier.bands]
 
     def compute(cells: Cells) -> Raster:
-        from gee_drought.offline.tree_walk import walk
-
         values, masks = zip(*(band.pixels.full(cells) for band in inputs), strict=True)
         if not np.all(masks):
             raise unsupported("Image.classify on masked pixels, where the service's answer is unconfirmed")
+        walk = _compiled_walk()
         means = walk(np.stack(values, axis=1), classifier.roots, classifier.band, classifier.number, classifier.high)
         return means.astype(np.float32).astype(float), 1.0
 
     return image.computed([Band("classification", FLOAT, Pixels(compute, costly=True), inputs[0].projection)])
+
+
+@cache
+def _compiled_walk() -> Callable[..., NDArray]:
+    """numba is slow to import, and only classifying needs it."""
+    import numba
+
+    return numba.njit(cache=True)(_walk)
+
+
+def _walk(rows: NDArray, roots: NDArray, band: NDArray, number: NDArray, high: NDArray) -> NDArray:
+    total = np.zeros(len(rows))
+    for start in range(0, len(rows), 1024):
+        for root in roots:
+            for row in range(start, min(start + 1024, len(rows))):
+                node = root
+                while high[node] >= 0:
+                    node = node + 1 if rows[row, band[node]] <= number[node] else high[node]
+                total[row] += number[node]
+    return total / len(roots)

@@ -9,10 +9,10 @@ from shapely.geometry import mapping
 from shapely.geometry.base import BaseGeometry
 
 from gee_drought.offline import shapes, sphere
-from gee_drought.offline.footprints import footprint_of
 from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import function
+from gee_drought.offline.shapes import footprint_of
 from gee_drought.offline.space import DEFAULT, METRES_PER_DEGREE, Projection, accepted_crs
 from gee_drought.offline.values import Collection, Feature, Geometry, Image
 

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations.input_limits import FIRST_YEAR, LAST_YEAR, MAX_COLUMNS, refuse_above
-from gee_drought.stations.reading.date_columns import DATE_ROLES
-from gee_drought.stations.reading.dates import is_date
+from gee_drought.stations.limits import FIRST_YEAR, LAST_YEAR, MAX_COLUMNS, refuse_above
+from gee_drought.stations.reading.dates import DATE_ROLES, is_date
 from gee_drought.stations.reading.headers import find_roles
 from gee_drought.stations.reading.sheets import Column, Sheet, cell_text, clean_column, without_notes
 from gee_drought.stations.reading.sites import id_text

@@ -1,21 +1,95 @@
-"""A column of cells as values of one variable in our own unit."""
+"""A column of cells as measurements: which variable each row holds, and its value in our own unit."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gee_drought.core.errors import SettingAdvised
-from gee_drought.stations.batches import DAY, MONTH, UnitBasis, storage_type
-from gee_drought.stations.dekads import dekad_days
-from gee_drought.stations.monthly_values import days_in
 from gee_drought.stations.reading.doubts import refuse_unknown_unit
-from gee_drought.stations.reading.numbers import TRACES, Numbers
+from gee_drought.stations.reading.headers import (
+    WEAK_NAMES,
+    bare_name,
+    unit_in,
+    unit_in_header,
+    unit_in_titles,
+    variable_in,
+)
+from gee_drought.stations.reading.layout import Values
+from gee_drought.stations.reading.numbers import TRACES, Numbers, is_blank, number_in
 from gee_drought.stations.reading.services import Service
 from gee_drought.stations.reading.sheets import Column, Sheet
-from gee_drought.stations.reading.titles import unit_in_titles
+from gee_drought.stations.records import DAY, MONTH, Batch, UnitBasis, days_in, dekad_days, storage_type
 from gee_drought.stations.settings import StationOptions
-from gee_drought.stations.variables import VARIABLES, Unit, own_unit, parse_unit, wind_to_2m
+from gee_drought.stations.variables import VARIABLES, Unit, fold, own_unit, parse_unit, wind_to_2m
+
+# --- Which variable each row of a column holds, and in which unit.
+
+UNIT_HEADERS = ("unit", "units")
+
+
+class Part(NamedTuple):
+    """The rows of a column (None for all) that hold one variable in one unit, and the name that says so."""
+
+    variable: str
+    label: str
+    unit: Unit | None
+    rows: np.ndarray | None
+
+
+def parts_of(
+    sheet: Sheet, roles: dict[str, int], values: Values, settings: StationOptions, service: Service
+) -> Iterator[Part]:
+    header = sheet.headers[values.at]
+    holds_any_variable = values.at == roles.get("value") or bool(values.month or values.day)
+    if values.variable:
+        parts = [Part(values.variable, "" if holds_any_variable or values.station else header, values.unit, None)]
+    else:
+        parts = _elements(sheet.columns[roles["element"]], settings, service)
+    units = sheet.column_named(*UNIT_HEADERS)
+    for part in parts:
+        if not holds_any_variable or part.variable not in VARIABLES or part.variable in settings.units:
+            yield part
+        elif units:
+            yield from _by_unit(sheet, units, part)
+        else:
+            yield part._replace(unit=part.unit or unit_in_header(part.variable, header))
+
+
+def _elements(element: Column, settings: StationOptions, service: Service) -> list[Part]:
+    """For each variable, the user's name wins, and a weak name loses."""
+    own = {fold(label): variable for label, variable in service.elements.items()}
+    stated = {fold(label): variable for variable, label in settings.columns.items() if variable in VARIABLES}
+    ranked = []
+    for code, text in enumerate(element.texts):
+        if variable := (own | stated).get(fold(text)):
+            unit = unit_in_header(variable, text) if fold(text) in stated else None
+            ranked.append((int(fold(text) not in stated), Part(variable, text, unit, element.codes == code)))
+        elif not own and (found := variable_in(text)):
+            ranked.append((1 + (bare_name(text) in WEAK_NAMES), Part(found[0], text, found[1], element.codes == code)))
+    best = {part.variable: rank for rank, part in sorted(ranked, key=lambda pair: -pair[0])}
+    return [part for rank, part in ranked if rank == best[part.variable]]
+
+
+def _by_unit(sheet: Sheet, units: Column, part: Part) -> Iterator[Part]:
+    """Split by a column that gives each row's unit."""
+    for code, text in enumerate(units.texts):
+        rows = units.codes == code if part.rows is None else (units.codes == code) & part.rows
+        if not rows.any():
+            continue
+        unit = unit_in(part.variable, text)
+        if not unit and not is_blank(text):
+            raise SettingAdvised(
+                f"{sheet.cell(units, rows)} "
+                f"is not a known unit of {part.variable}. State the unit with units = "
+                f'{{ {part.variable} = "UNIT" }} (--unit {part.variable}=UNIT).'
+            )
+        yield part._replace(unit=unit or part.unit, rows=rows)
+
+
+# --- The values in our own unit.
 
 MISSING_CODE = re.compile(r"-9{2,}(\.9+)?|9{2,}\.9+|9{3,}|-?8{4,}|-?3276[678]|32700|32744|99999[08]")
 
@@ -109,3 +183,23 @@ def _refuse_missing_codes(sheet: Sheet, column: Column, raw: np.ndarray, doubtfu
                 f"looks like a code for a missing value. If so, set missing = [{code}] "
                 f"(--missing={code}); a code for a trace of rain goes in trace (--trace)."
             )
+
+
+# --- Rain that was gathered over several days, and entered on the last of them.
+
+
+def days_gathered(column: Column) -> np.ndarray:
+    return np.array([number_in(text) or 1 for text in column.texts]).clip(1, 366).astype(int)[column.codes]
+
+
+def settle_gathered_rain(batch: Batch, days: np.ndarray) -> None:
+    """Within one month, the empty days before count as dry, which keeps the total. Across two, neither has one."""
+    rain = batch.values["precip_mm"]
+    last = np.flatnonzero((days > 1) & ~np.isnan(rain))
+    spans_months = (batch.times[last] - (days[last] - 1)).astype(MONTH) != batch.times[last].astype(MONTH)
+    is_unsettled = spans_months & (rain[last] > 0)
+    batch.rejected["precip_mm"] = np.isin(np.arange(len(rain)), last[is_unsettled])
+
+    keys = batch.station.astype(np.int64) * 2**32 + batch.times.view(np.int64)
+    earlier = [keys[row] - back for row in last[~is_unsettled] for back in range(1, days[row])]
+    rain[pd.Index(keys).isin(earlier) & np.isnan(rain)] = 0

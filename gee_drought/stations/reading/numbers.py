@@ -10,7 +10,7 @@ import pandas as pd
 
 from gee_drought.core.errors import SettingAdvised
 from gee_drought.stations.reading.sheets import Column, Sheet
-from gee_drought.stations.standardise import Floats
+from gee_drought.stations.variables import Floats
 
 BLANKS = {"na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "nd", "n.d.", "m", "missing", "no data", "缺测"}
 # What a formula gives for a month without data. In a workbook these arrive as empty cells.

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations.input_limits import MAX_COLUMNS, MAX_WORKBOOK_BYTES, refuse_above
-from gee_drought.stations.station_files import WORKBOOKS, StationFile
+from gee_drought.stations.limits import MAX_COLUMNS, MAX_WORKBOOK_BYTES, refuse_above
+from gee_drought.stations.reading.files import WORKBOOKS, StationFile
 from gee_drought.stations.variables import fold
 
 HEADER_SEARCH_LINES = 200

@@ -8,16 +8,16 @@ from typing import Any
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
-from gee_drought.stations.how_read import HowRead, ReadingLog
-from gee_drought.stations.input_limits import MAX_SITES_BYTES, refuse_above
-from gee_drought.stations.reading.formats.ghcn_daily import STATION_LIST, read_station_list
+from gee_drought.stations.findings import HowRead, ReadingLog
+from gee_drought.stations.limits import MAX_SITES_BYTES, refuse_above
+from gee_drought.stations.reading.files import StationFile
+from gee_drought.stations.reading.formats.ghcn import STATION_LIST, read_station_list
 from gee_drought.stations.reading.frame_sheets import frame_sheet
 from gee_drought.stations.reading.headers import find_roles
 from gee_drought.stations.reading.numbers import number_in
 from gee_drought.stations.reading.sheets import Sheet, read_sheets
 from gee_drought.stations.reading.sites import site_table
 from gee_drought.stations.settings import SITE_COLUMNS, StationOptions
-from gee_drought.stations.station_files import StationFile
 from gee_drought.stations.variables import fold
 
 SAME_DEGREES = 0.1

@@ -1,25 +1,25 @@
-"""The list of stations, and the details that a records file gives about its own."""
+"""The list of stations: read from a table or from a records file, and paired with the ids of the records."""
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
-from gee_drought.stations.how_read import HowRead, ReadingLog
+from gee_drought.stations.findings import HowRead, ReadingLog
 from gee_drought.stations.reading.doubts import refuse_shifted_columns
 from gee_drought.stations.reading.headers import choose_roles, find_roles
-from gee_drought.stations.reading.numbers import Numbers, is_blank
+from gee_drought.stations.reading.numbers import Numbers, is_blank, number_in
 from gee_drought.stations.reading.services import service_of
 from gee_drought.stations.reading.sheets import Column, Sheet
-from gee_drought.stations.reading.split_coordinates import refuse_split_coordinates
+from gee_drought.stations.records import Batch
 from gee_drought.stations.settings import SITE_COLUMNS, StationOptions
-from gee_drought.stations.site_matching import loose
-from gee_drought.stations.standardise import Floats
-from gee_drought.stations.variables import fold
+from gee_drought.stations.variables import Floats, fold
 
 ELEVATION_LIMITS_M = (-450, 8900)
 FEET = re.compile(r"(\b|[_\d])(ft|feet)\b", re.IGNORECASE)
@@ -171,3 +171,153 @@ def _degrees(sheet: Sheet, column: Column, other_axis: str, missing: list[str]) 
             raise sheet.fault(column, column.codes == at, f"belongs to the other axis. {SWAPPED}")
         values[at] = (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1 if signs & set("SW-−") else 1)
     return values[column.codes]
+
+
+# --- Coordinates whose minutes or hemisphere stand in a column of their own. Read without it, they are far off.
+
+WHOLE_DEGREES = re.compile(r"[NSEW+−-]?\s*\d+([.,]0+)?\s*[°º]?\s*[NSEW]?", re.IGNORECASE)
+MINUTES = re.compile(r"(lat|lon|lng)[a-z]*m(in[a-z]*)?|min(ut[a-z]*)?(lat|lon|lng)[a-z]*|minut\w*|min\d")
+# Under any other name, North and South may be provinces.
+HEMISPHERE = re.compile(
+    r"n(or)?s|sn|e(or)?w|we|eo|oe|h[ei]m(is\w*)?\d?|hemi|(lat|lon|lng)\w+|(hem|dir)\w*(lat|lon|lng)\w*"
+)
+PLACE = re.compile(r"name|nom|regi|zon|prov|distr|area|divis|state|depart|sector")
+HEMISPHERES = {
+    "lat": ({"n", "north", "norte", "nord"}, {"s", "south", "sur", "sul", "sud"}),
+    "lon": ({"e", "east", "este", "est", "leste", "ost"}, {"w", "o", "west", "oeste", "ouest", "ovest"}),
+}
+
+
+def refuse_split_coordinates(sheet: Sheet, roles: dict[str, int]) -> None:
+    if not {"lat", "lon"} <= roles.keys():
+        return
+    spare = {
+        at: column
+        for at, column in enumerate(sheet.columns)
+        if at not in roles.values() and find_roles([column.header], {}).keys() <= {"lat", "lon"} and _texts(column)
+    }
+    beside = {role: spare[roles[role] + 1] for role in HEMISPHERES if roles[role] + 1 in spare}
+    degrees = {role: sheet.columns[roles[role]] for role in HEMISPHERES}
+    is_whole = degrees["lat"].where(_is_whole) & degrees["lon"].where(_is_whole)
+    minutes = [column for column in spare.values() if MINUTES.fullmatch(fold(column.header))]
+    # One row is proof enough under such a name. Without the name, all rows must fit.
+    if not any((is_whole & column.where(_is_minutes_above_zero)).any() for column in minutes):
+        are_all_whole = all(_is_whole(text) for column in degrees.values() for text in _texts(column))
+        do_all_fit = all(_minutes(text) is not None for column in beside.values() for text in _texts(column))
+        minutes = list(beside.values()) if are_all_whole and do_all_fit and len(beside) == 2 else []
+    if minutes:
+        raise _split(sheet, "whole degrees, with their minutes", minutes, "15 57 S, or -15.95")
+    for role, (positive, negative) in HEMISPHERES.items():
+        if any(re.search(r"[-−SWOswo]", text) for text in _texts(degrees[role])):
+            continue
+        for column in filterfalse(_names_places, spare.values()):
+            sides = set(map(fold, _texts(column)))
+            is_beside = column is beside.get(role) and sides <= positive | negative
+            if sides & negative and (is_beside or HEMISPHERE.fullmatch(fold(column.header))):
+                raise _split(sheet, "degrees without a sign, with their hemisphere", [column], "15.95 S, or -15.95")
+
+
+def _names_places(column: Column) -> bool:
+    """As a column of regions does, one of which may be called West."""
+    header, has_words = fold(column.header), any(len(text.strip()) > 1 for text in _texts(column))
+    return has_words and bool(PLACE.search(header)) and "hem" not in header
+
+
+def _texts(column: Column) -> list[str]:
+    return [text for text in column.texts if not is_blank(text)]
+
+
+def _is_whole(text: str) -> bool:
+    return bool(WHOLE_DEGREES.fullmatch(text))
+
+
+def _minutes(text: str) -> float | None:
+    number = number_in(re.sub(r"(?i)['′’\s]*[NSEWO]?$", "", text))
+    return number if number is not None and abs(number) <= 60 else None
+
+
+def _is_minutes_above_zero(text: str) -> bool:
+    return bool(_minutes(text))
+
+
+def _split(sheet: Sheet, what: str, columns: list[Column], example: str) -> DroughtError:
+    return DroughtError(
+        f"{sheet.source}: the coordinates seem to be {what} under "
+        f"{' and '.join(repr(column.header) for column in columns)}. Write each coordinate in one cell, as in "
+        f"{example}. If the coordinates are right as they are, remove what stands there."
+    )
+
+
+# --- Pairing the ids in the records with the list of sites.
+
+
+def loose(station: str) -> str:
+    return re.sub(r"(?<=\d)[, ](?=\d{3}(\D|$))", "", station).casefold().removeprefix("ghcnd:").lstrip("0")
+
+
+def without_doubted(listed: pd.DataFrame | None, batches: list[Batch], work: ReadingLog) -> list[Batch]:
+    """Settle the columns and worksheets that seem to be no stations.
+
+    The list of sites decides: what it names is a station, and what it does not is ignored. Without one, they stop.
+    So does a file of which nothing would be left, while a listed station has no records.
+    """
+    tables = {batch.source: batch.how_read for batch in batches if batch.how_read}
+    doubts = {(source, name): message for source, how in tables.items() for name, message in how.doubts}
+    if not doubts:
+        return batches
+    recorded = {station for batch in batches for station in batch.ids}
+    spelling = {} if listed is None else respell(recorded, listed)
+    sites = set() if listed is None else set(listed.index)
+    known = {*recorded & sites, *spelling}
+    unknown = dict.fromkeys((source, name) for source, name in doubts if name not in known)
+    kept = [batch for batch in batches if (batch.source, batch.ids[0] if batch.ids else "") not in unknown]
+    kept_files, lacks_records = {_file(batch.source) for batch in kept}, sites - recorded - set(spelling.values())
+    for source, name in unknown:
+        if not known or (lacks_records and _file(source) not in kept_files):
+            raise SettingAdvised(f"{doubts[source, name]} A name that the sites file lists is always a station.")
+        work.add(source, HowRead("not taken for stations", ignored=(name,)))
+    return kept
+
+
+def _file(source: str) -> str:
+    return source.split(", sheet ")[0]
+
+
+def join_sites(listed: pd.DataFrame | None, batches: list[Batch]) -> pd.DataFrame:
+    """Every station of either side, with the list's details before the files' own. Respells the batches' ids."""
+    recorded = {station for batch in batches for station in batch.ids}
+    spelling = {} if listed is None else respell(recorded, listed)
+    if listed is not None and len(listed) == len(recorded) == 1 and all(batch.named_after_file for batch in batches):
+        spelling = dict.fromkeys(recorded, listed.index[0])
+    carried: dict[str, dict[str, str | float]] = {}
+    # Sorted by date, so that a station that moved has its latest position whatever the order of the files.
+    for batch in sorted(batches, key=lambda batch: batch.times.max().astype("datetime64[D]")):
+        for station in batch.ids:
+            carried.setdefault(spelling.get(station, station), {}).update(batch.sites.get(station, {}))
+        batch.ids = [spelling.get(station, station) for station in batch.ids]
+    sites = pd.DataFrame(list(carried.values()), index=list(carried), columns=SITE_COLUMNS)
+    if listed is not None:
+        if listed.index.intersection(sites.index).empty and sites["lat"].isna().all():
+            raise DroughtError(
+                f"{batches[0].source}: none of its stations ({', '.join(sites.index[:3])}) is in the sites file, whose "
+                f"ids are like {', '.join(listed.index[:3])}. Use the same ids in both."
+            )
+        sites = listed.astype(object).combine_first(sites.astype(object))
+    sites = sites[SITE_COLUMNS].astype(dict.fromkeys(SITE_COLUMNS[1:], float)).sort_index().rename_axis("station_id")
+    sites["name"] = [name if isinstance(name, str) else station for station, name in sites["name"].items()]
+    return sites
+
+
+def respell(recorded: set[str], listed: pd.DataFrame) -> dict[str, str]:
+    """Spreadsheets drop leading zeros and files get named after stations: accept both where only one site fits."""
+    keys = {
+        (loose(text), site) for site, name in listed["name"].items() for text in (site, name) if isinstance(text, str)
+    }
+    sites_per_key = Counter(key for key, _ in keys)
+    sites = {key: site for key, site in keys if sites_per_key[key] == 1 and site not in recorded}
+    spellings = Counter(loose(station) for station in recorded)
+    return {
+        station: sites[loose(station)]
+        for station in recorded
+        if station not in listed.index and loose(station) in sites and spellings[loose(station)] == 1
+    }

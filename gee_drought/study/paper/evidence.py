@@ -1,24 +1,27 @@
 """What the tables and figures are made from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from gee_drought.core.scale_tables import Tables
+from gee_drought.core import tables as kept_tables
+from gee_drought.core.tables import Tables
+from gee_drought.drought_model.samples import Samples
+from gee_drought.drought_model.training import TrainingSet
+from gee_drought.earthengine.classifiers import ServerModel
+from gee_drought.evaluation.evaluate import Evaluation
+from gee_drought.evaluation.splits import HEADLINE
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.timeline import Timeline
-from gee_drought.report.run_report import featured_scale
-from gee_drought.study import choices, comparisons, results
+from gee_drought.report.methods import Methods
+from gee_drought.report.options import featured_scale
+from gee_drought.study import choices, training
+from gee_drought.study.building import Builder
 from gee_drought.study.choices import Choice
 from gee_drought.study.paper_settings import PaperItem
-from gee_drought.study.parts import Parts
-from gee_drought.study.trained import Trained, estimates_of, training_sets
-from gee_drought.training.samples import Samples
-from gee_drought.training.splits import HEADLINE
-from gee_drought.training.training_set import TrainingSet
+from gee_drought.study.training import Trained
 
 ALL_MONTHS, HELD_OUT = "all months", "held out"
 
@@ -29,33 +32,36 @@ class Unavailable(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    parts: Parts
+    builder: Builder
     trained: Trained
     timeline: Timeline
+    methods: Methods
 
     @property
     def index(self) -> str:
-        return self.parts.config.target.index.upper()
+        return self.builder.config.target.index.upper()
 
     @property
     def scales(self) -> list[int]:
-        return self.parts.config.target.scales
+        return self.builder.config.target.scales
+
+    @property
+    def evaluation(self) -> Evaluation:
+        if self.trained.evaluation is None:
+            raise Unavailable("a [stations] table")
+        return self.trained.evaluation
 
     @property
     def samples(self) -> Samples:
-        if self.trained.samples is None:
-            raise Unavailable("a [stations] table")
-        return self.trained.samples
+        return self.evaluation.data.samples
 
     @property
     def used_stations(self) -> list[str]:
-        _ = self.samples
-        return self.trained.used_stations
+        return self.evaluation.used_stations
 
-    @cached_property
-    def sets(self) -> dict[int, TrainingSet]:
-        _ = self.samples
-        return training_sets(self.parts, choices.model_choice(self.parts.config))
+    @property
+    def sets(self) -> Mapping[int | None, TrainingSet]:
+        return self.evaluation.data.sets
 
     def scale(self, item: PaperItem) -> int:
         return item.scale or featured_scale(self.scales)
@@ -65,30 +71,29 @@ class Evidence:
 
     def table(self, name: str, scale: int | None = None) -> pd.DataFrame:
         """One of the tables that training left."""
-        _ = self.samples
-        table = self.trained.tables[name]
+        table = self.evaluation.tables[name]
         return table if scale is None else table[table["scale"] == scale]
 
     def kept(self, name: str, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         """A table that takes fits of its own, and so is stored with the model."""
-        path = self.parts.out / "model" / f"{name}.json"
-        return results.once(path, self.trained.key, lambda: {name: compute()})[name]
+        path = self.builder.out / "model" / f"{name}.json"
+        return kept_tables.kept_tables(path, self.trained.key, lambda: {name: compute()})[name]
 
     def models(self, item: PaperItem) -> list[Choice]:
         """The study's own stands for the model of its name."""
-        config, own = self.parts.config, choices.model_choice(self.parts.config)
+        config, own = self.builder.config, choices.model_choice(self.builder.config)
         names = dict.fromkeys(item.models or [own.name])
         return [own if name == own.name else choices.choose(config, name, config.model.published) for name in names]
 
     def split(self, item: PaperItem) -> str:
-        return item.split or next(iter(self.parts.config.validation.splits), HEADLINE)
+        return item.split or next(iter(self.builder.config.validation.splits), HEADLINE)
 
     def trial(self, model: Choice, split: str, scale: int) -> Tables:
         """The bare model's `split_predictions` and `repeats`. It is trained now if that has not been done."""
-        config, names = self.parts.config, ("split_predictions", "repeats")
+        config, names = self.builder.config, ("split_predictions", "repeats")
         tables = {name: self.table(name, scale) for name in names}
         if model != choices.model_choice(config) or split not in (HEADLINE, *config.validation.splits):
-            (tables,) = comparisons.compare(self.parts, self.trained, model, [split], [scale])
+            (tables,) = training.compare(self.builder, self.trained.key, model, [split], [scale])
         return {
             name: tables[name][tables[name][["split", "model"]].eq([split, model.name]).all(axis=1)] for name in names
         }
@@ -96,22 +101,24 @@ class Evidence:
     def series(self, name: str | None, scale: int) -> tuple[str, pd.DataFrame]:
         """A station series' title, and its values by month and station. By default, the first of the user's own."""
         _ = self.samples
-        name = name or next(iter(self.parts.config.validation.series), None)
-        if name in ("target", "SPEI", "SPI") and name not in self.parts.other_series:
-            index = self.parts.config.target.index if name == "target" else name.lower()
-            return f"{index.upper()}-{scale}", self.parts.indices.measured(index)[scale]
+        name = name or next(iter(self.builder.config.validation.series), None)
+        if name in ("target", "SPEI", "SPI") and name not in self.builder.other_series:
+            index = self.builder.config.target.index if name == "target" else name.lower()
+            return f"{index.upper()}-{scale}", self.builder.origin.indices.measured(index)[scale]
         if name is None:
             raise Unavailable("a station series of your own, such as soil moisture, under validation.series")
-        if name not in self.parts.other_series:
+        if name not in self.builder.other_series:
             raise Unavailable("daily station records, from which MCI is computed")
-        return name, self.parts.other_series[name]
+        return name, self.builder.other_series[name]
 
     def beside(self, name: str | None, scale: int) -> dict[str, pd.DataFrame]:
         """What a series has `observed`, with the bare model's `estimate` in all months and held out."""
         title, series = self.series(name, scale)
-        estimates = estimates_of(self.trained.calibrated[scale], self.samples)
-        in_season = np.isin(self.samples.months.index.month, self.parts.config.target.months)
-        estimates = estimates.loc[in_season, ~estimates.columns.isin(self.parts.helpers)]
+        fit = self.trained.model.fitted.scales[scale]
+        assert not isinstance(fit.estimator, ServerModel)
+        estimates = self.samples.estimates(fit.estimator, fit.features, list(self.samples.months))
+        in_season = np.isin(self.samples.months.index.month, self.builder.config.target.months)
+        estimates = estimates.loc[in_season, ~estimates.columns.isin(self.builder.observations.training_only)]
         held_out = self.table("predictions", scale).rename(columns={"model": "estimate"})
         lines = {ALL_MONTHS: as_lines(estimates, "estimate"), HELD_OUT: held_out[["month", "station_id", "estimate"]]}
         observed = as_lines(series, "observed")
@@ -129,7 +136,7 @@ class Evidence:
         return list(dict.fromkeys(item.stations or usual))
 
     def station_title(self, station: str) -> str:
-        name = self.parts.sites.at[station, "name"]
+        name = self.builder.stations.sites.at[station, "name"]
         return station if name == station else f"{name} ({station})"
 
 

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations.batches import Batch, UnitBasis
-from gee_drought.stations.how_read import HowRead
+from gee_drought.stations.findings import HowRead
 from gee_drought.stations.reading.dates import compose
+from gee_drought.stations.reading.files import StationFile
+from gee_drought.stations.records import Batch, UnitBasis
 from gee_drought.stations.settings import StationOptions
-from gee_drought.stations.standardise import Floats
-from gee_drought.stations.station_files import StationFile
-from gee_drought.stations.variables import own_unit, wind_to_2m
+from gee_drought.stations.variables import Floats, own_unit, wind_to_2m
 
 CMA_NAME = re.compile(r"^SURF_CLI_CHN_MUL_DAY(?:_CES)?-([A-Z]{3})-.*\.txt$", re.IGNORECASE)
 KEY_FIELDS = 7

@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations.batches import Batch
-from gee_drought.stations.reading.records import read_table
+from gee_drought.stations.reading.files import StationFile
 from gee_drought.stations.reading.services import IN_CELSIUS, Service
 from gee_drought.stations.reading.sheets import sheet_of_rows
+from gee_drought.stations.reading.tables import read_table
+from gee_drought.stations.records import Batch
 from gee_drought.stations.settings import StationOptions
-from gee_drought.stations.station_files import StationFile
 
 HEADER = ["yyyy", "mm", "tmax", "tmin", "af", "rain", "sun"]
 # The name, the location and the header, in that order.

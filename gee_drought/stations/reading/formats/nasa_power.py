@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.stations.batches import Batch
+from gee_drought.stations.reading.files import StationFile
 from gee_drought.stations.reading.frame_sheets import column_of
 from gee_drought.stations.reading.headers import BRACKETS, unit_in
-from gee_drought.stations.reading.record_tables import record_sheets
-from gee_drought.stations.reading.records import read_table
+from gee_drought.stations.reading.layout import record_sheets
 from gee_drought.stations.reading.services import Service
 from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.reading.tables import read_table
+from gee_drought.stations.records import Batch
 from gee_drought.stations.settings import StationOptions
-from gee_drought.stations.station_files import StationFile
 from gee_drought.stations.variables import fold
 
 SIGNATURE = re.compile(r"-BEGIN HEADER-.*\n\W*NASA/POWER")

@@ -1,0 +1,186 @@
+"""What turns an estimate into a map: the correction, the interval, the class thresholds and the range of the rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ee
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
+
+from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT, INTERVAL, fixed_thresholds
+from gee_drought.core.quantity import PROBABILITY_BANDS
+from gee_drought.drought_model.correction import Interpolation, best_interpolation, from_others, target_stations
+from gee_drought.drought_model.rows import Rows, Trainer
+
+INTERVAL_IN_DEVIATIONS = float(np.ptp(ndtri(INTERVAL)))
+LEAST_DEVIATION = 1e-9
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Interval offsets and class thresholds run in a line from their value at no support to that at full support."""
+
+    correction: Interpolation | None
+    interval: list[list[float]] | None
+    """Lower and upper offset, each as [at no support, at full support]. None where no station has tested the map."""
+    thresholds: list[list[float]]
+    """The four class thresholds, likewise."""
+    lowest: list[float]
+    highest: list[float]
+    is_clipped: bool = True
+    """Whether values are held within the limits of a standardised index."""
+    own_thresholds: list[float] | None = None
+    """The stations' classes, where the target has units of its own and the map's cuts are calibrated."""
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Calibration":
+        return cls(**{**stored, "correction": stored["correction"] and Interpolation(**stored["correction"])})
+
+    def with_thresholds(self, thresholds: Sequence[float]) -> "Calibration":
+        return replace(self, thresholds=[[cut, cut] for cut in thresholds])
+
+    @property
+    def probability_thresholds(self) -> Sequence[float]:
+        """The probabilities are of what a station would measure, so calibrated thresholds do not bear on them."""
+        return fixed_thresholds(self.thresholds) or self.own_thresholds or CLASS_THRESHOLDS["standard"]
+
+    def finish(self, estimate: NDArray, shift: NDArray | float, support: NDArray | float) -> dict[str, NDArray]:
+        """INDEX_BANDS."""
+        limit = INDEX_LIMIT if self.is_clipped else np.inf
+        spei = np.clip(estimate.astype(float) + shift, -limit, limit).astype(np.float32)
+        below, above = _at(self.interval or [[np.nan, np.nan]] * 2, support)
+        classes = sum((spei <= cut).astype(float) for cut in _at(self.thresholds, support))
+        return {
+            "spei": spei,
+            "lower": np.clip(spei + below, -limit, limit),
+            "upper": np.clip(spei + above, -limit, limit),
+            "drought_class": np.where(np.isnan(spei), np.nan, classes),
+            **probabilities(spei, (above - below) / INTERVAL_IN_DEVIATIONS, self.probability_thresholds),
+        }
+
+    def finish_on_server(self, estimate: ee.Image, shift: ee.Image, support: ee.Image) -> list[ee.Image]:
+        """The same, as images whose bands are in that order."""
+
+        def clipped(image: ee.Image) -> ee.Image:
+            return image.clamp(-INDEX_LIMIT, INDEX_LIMIT) if self.is_clipped else image
+
+        index = clipped(estimate.toDouble().add(shift)).toFloat()
+        no_offsets = ee.Image.constant([0, 0]).toDouble().updateMask(0)
+        offsets = _at_on_server(self.interval, support) if self.interval else no_offsets
+        deviation = offsets.select([1]).subtract(offsets.select([0])).divide(INTERVAL_IN_DEVIATIONS)
+        classes = index.lte(_at_on_server(self.thresholds, support)).reduce(ee.Reducer.sum())
+        return [
+            index,
+            clipped(offsets.add(index)),
+            classes,
+            probabilities_on_server(index, deviation, self.probability_thresholds),
+        ]
+
+    def unfamiliar(self, features: NDArray) -> NDArray:
+        """Where any feature (the last axis) lies outside the range of the training rows."""
+        return np.asarray(((features < np.array(self.lowest)) | (features > np.array(self.highest))).any(axis=-1))
+
+    def unfamiliar_on_server(self, features: ee.Image) -> ee.Image:
+        is_below, is_above = features.lt(ee.Image.constant(self.lowest)), features.gt(ee.Image.constant(self.highest))
+        return is_below.Or(is_above).reduce(ee.Reducer.max()).unmask(0, False)
+
+
+def probabilities(estimate: NDArray, deviation: NDArray, thresholds: Sequence[float]) -> dict[str, NDArray]:
+    """PROBABILITY_BANDS, for an error that is normal. `thresholds` are the four of the classes."""
+    scale = np.maximum(deviation, LEAST_DEVIATION)
+    return {band: ndtr((cut - estimate) / scale) for band, cut in zip(PROBABILITY_BANDS, thresholds[1:], strict=True)}
+
+
+def probabilities_on_server(estimate: ee.Image, deviation: ee.Image, thresholds: Sequence[float]) -> ee.Image:
+    distance = ee.Image.constant(list(thresholds[1:])).toDouble().subtract(estimate)
+    return distance.divide(deviation.max(LEAST_DEVIATION).multiply(math.sqrt(2))).erf().add(1).divide(2)
+
+
+def _at(lines: list[list[float]], support: NDArray | float) -> list[NDArray]:
+    return [np.asarray(far + (near - far) * support) for far, near in lines]
+
+
+def _at_on_server(lines: list[list[float]], support: ee.Image) -> ee.Image:
+    far, near = np.array(lines).T
+    return support.multiply(ee.Image.constant((near - far).tolist())).add(ee.Image.constant(far.tolist()))
+
+
+# --- Station correction, intervals and class thresholds, all from out-of-fold errors in the training years.
+
+LEAST_SUPPORT = 0.5
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Each training row's estimate by a model that saw none of its block of months, and one fold of stations fewer."""
+
+    rows: Rows
+    estimate: NDArray
+    unseen_station: NDArray
+    """The rows whose station was left out too. Their errors are those of a map's ordinary pixel."""
+
+    @classmethod
+    def fit(cls, rows: Rows, trainer: Trainer) -> "OutOfFold":
+        folds = np.unique(rows.fold[rows.training & rows.scored])
+        estimate, unseen = np.full(len(rows.target), np.nan), np.zeros(len(rows.target), bool)
+        for fold, months in zip(folds, np.array_split(np.unique(rows.month[rows.training]), len(folds)), strict=True):
+            block = np.isin(rows.month, months)
+            model = rows.fit(trainer, rows.training & ~block & (rows.fold != fold))
+            estimate[block] = rows.predict(model, block)[block]
+            unseen |= block & (rows.fold == fold)
+        return cls(rows, estimate, unseen)
+
+    def calibrate(
+        self,
+        chosen: NDArray,
+        thresholds: Sequence[float],
+        baseline_years: int | None,
+        *,
+        correct: bool,
+        match_classes: bool,
+    ) -> Calibration:
+        """From the chosen training rows alone."""
+        rows, used = self.rows, chosen & self.rows.measured
+        residuals = rows.table(rows.target - self.estimate, used)
+        correction = best_interpolation(residuals, rows.places, rows.centres) if correct else None
+        used &= rows.scored
+        if correction:
+            # In a large network a sample of the stations, each corrected by all the others, stands for the rest.
+            used &= np.isin(rows.station, target_stations(rows.table(rows.target, used)))
+        month, station = rows.month[used], rows.station[used]
+        shift, support = from_others(correction, residuals, rows.places, month, station, rows.centres)
+        typical = max(float(support.mean()), LEAST_SUPPORT)
+
+        def ends(alone: NDArray, corrected: NDArray) -> list[list[float]]:
+            """The line from the value at no support through the corrected one at the typical support."""
+            return np.stack([alone, alone + (corrected - alone) / typical], axis=1).tolist()
+
+        target, unseen = rows.target[used], self.unseen_station[used]
+        both = (self.estimate[used], self.estimate[used] + shift)
+        held_out = unseen if unseen.any() else np.ones_like(unseen)
+        widening = widening_for(baseline_years)
+        interval = ends(*(widening * np.quantile((target - estimate)[held_out], INTERVAL) for estimate in both))
+        # Regression shrinks extremes, so each cut moves to where the estimates are that dry as often as the stations.
+        shares = np.array([np.mean(target <= cut) * match_classes for cut in thresholds])
+        moved = ends(*(np.where(shares > 0, np.quantile(estimate, shares), thresholds) for estimate in both))
+        own = own_features(rows.inputs[chosen])
+        lowest, highest = own.min(axis=0).tolist(), own.max(axis=0).tolist()
+        own_thresholds = list(thresholds) if match_classes and not rows.is_standardised else None
+        return Calibration(correction, interval, moved, lowest, highest, rows.is_standardised, own_thresholds)
+
+
+def widening_for(baseline_years: int | None) -> float:
+    """The training months were standardised with their own mean and spread, and later months cannot be.
+
+    For n years, the variance of a new value against that of the sample's own is (n + 1) / (n - 3), from Student's t.
+    """
+    return float(np.sqrt((baseline_years + 1) / (baseline_years - 3))) if baseline_years else 1.0
+
+
+def own_features(inputs: NDArray) -> NDArray:
+    """(row, feature): the row's own month and pixel."""
+    latest = inputs if inputs.ndim == 2 else inputs[:, -1]
+    return latest if latest.ndim == 2 else latest[..., latest.shape[-1] // 2, latest.shape[-1] // 2]

@@ -1,0 +1,111 @@
+"""A fitted model together with what its sources and stations hold now. All its maps are computed from this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import ee
+import pandas as pd
+from numpy.typing import NDArray
+
+from gee_drought.core.errors import DroughtError
+from gee_drought.core.grid import Grid
+from gee_drought.core.months import Months, runs
+from gee_drought.core.quantity import Scale
+from gee_drought.drought_model.correction import BYTES_PER_RESIDUAL, BYTES_PER_STATION
+from gee_drought.drought_model.fit import Fit
+from gee_drought.drought_model.reports import Reports
+from gee_drought.drought_model.samples import Samples
+from gee_drought.earthengine.connection import MAX_REQUEST_BYTES
+from gee_drought.earthengine.images import dated_images
+from gee_drought.maps.backends import Backend, ServerBackend
+from gee_drought.maps.description import Description
+from gee_drought.maps.maps import Maps
+from gee_drought.predictors.features import Vocabulary
+from gee_drought.predictors.map_screening import MapScreening
+from gee_drought.predictors.seasonality import DrySeason
+from gee_drought.predictors.snapshot import Snapshot
+from gee_drought.predictors.stack import Stack
+
+MONTHS_PER_ASSET = 60
+# For the rest of the graph, and for the line breaks of the tree text, which JSON doubles.
+SPARE_BYTES = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Mapper:
+    fit: Fit
+    reports: Reports
+    snapshot: Snapshot
+    vocabulary: Vocabulary
+    local: bool
+    samples: Samples | None
+    """Those that it was trained on, while the sources are as they were then."""
+    lacking_code: str
+    """The user's formulas that it needs, where the predictors were rebuilt without them."""
+
+    @property
+    def grid(self) -> Grid:
+        return self.fit.grid
+
+    @cached_property
+    def places(self) -> NDArray:
+        return self.fit.network.positions(self.grid)
+
+    @cached_property
+    def stack(self) -> Stack:
+        """Of all the scales, and of their outlooks."""
+        return self.stack_of(self.fit.features)
+
+    def stack_of(self, names: Sequence[str]) -> Stack:
+        if self.lacking_code:
+            raise DroughtError(f"Mapping needs {self.lacking_code}. That is your own code, so give the Predictors too.")
+        features = list(map(self.vocabulary.resolve, names))
+        return Stack(self.snapshot.inputs(self.fit.stored), features, fills_undefined=self.fit.is_validated)
+
+    def screening(self, scale: Scale) -> MapScreening:
+        fit = self.fit.scales[scale]
+        return MapScreening(self.snapshot, self.stack_of(fit.features), fit.input_shape.months - 1)
+
+    def dry_season(self, scale: Scale) -> DrySeason:
+        return DrySeason.for_maps_of(self.fit.scales[scale].quantity, self.snapshot.inputs(self.fit.stored))
+
+    def is_on_server(self, scale: Scale) -> bool:
+        return not self.local and self.fit.scales[scale].fits_in_a_request
+
+    def observed(self, window: Scale, months: Months) -> pd.DataFrame:
+        if self.fit.corrected_scales and not self.reports.observed:
+            raise DroughtError("The stations correct this model's maps, so it needs their records. Give the Stations.")
+        return self.reports.of(window).reindex(index=months.index, columns=self.fit.network.ids).astype(float)
+
+    def maps(self, backend: Backend, scale: Scale, **about: Any) -> Maps:
+        fit, connection = self.fit, self.snapshot.connection
+        description = Description(
+            fit.scales[scale].quantity,
+            fit.scales[scale].calibration.thresholds,
+            fit.name,
+            fit.id,
+            is_generated=connection.is_generated,
+            land=fit.stored.land if "landcover" in self.snapshot.listed else None,
+            is_validated=fit.is_validated,
+            sites=self.reports.sites(fit),
+            observed=self.reports.of(scale),
+            trained_until=fit.trained_until,
+        )
+        return Maps(backend, replace(description, **about), self.snapshot.region, connection=connection)
+
+
+class Computed(ServerBackend):
+    """Maps that are graphs on the server."""
+
+    is_stored = False
+
+    def dated_images(self, months: Sequence[pd.Period]) -> Any:
+        return ee.List([dated_images(self.on_date, run) for run in runs(months)]).flatten()
+
+
+def months_per_asset(stations: int, tree_characters: int, most: int = MONTHS_PER_ASSET) -> int:
+    """As many as leave room in a request for the stations' residuals."""
+    room = MAX_REQUEST_BYTES - SPARE_BYTES - tree_characters - BYTES_PER_STATION * stations
+    return max(1, min(most, room // (BYTES_PER_RESIDUAL * max(stations, 1))))

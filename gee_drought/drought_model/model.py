@@ -1,0 +1,655 @@
+"""`DroughtModel`: predictors, an estimator, and what was fitted at each scale."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.core import verdicts
+from gee_drought.core.errors import DroughtError, suggest
+from gee_drought.core.files import refuse_overwrite
+from gee_drought.core.months import Months, parse_month, runs
+from gee_drought.core.progress import log
+from gee_drought.core.quantity import Scale
+from gee_drought.drought_model import fitting, observations, options, reports, storage, stored_predictors
+from gee_drought.drought_model.fit import Fit
+from gee_drought.drought_model.history import History
+from gee_drought.drought_model.mapper import Mapper, months_per_asset
+from gee_drought.drought_model.options import ALL_MONTHS, Options
+from gee_drought.drought_model.predictions import OutlookPrediction, prediction_of
+from gee_drought.drought_model.reports import Reports
+from gee_drought.drought_model.samples import Samples
+from gee_drought.drought_model.training import TrainingData
+from gee_drought.earthengine import assets, tasks
+from gee_drought.earthengine.connection import Connection
+from gee_drought.maps.backends import Backend, ServerBackend
+from gee_drought.maps.maps import Maps
+from gee_drought.maps.store import Store
+from gee_drought.models import registry
+from gee_drought.models.adapting import name_of
+from gee_drought.models.base import Converted
+from gee_drought.predictors.map_screening import MapScreening
+from gee_drought.predictors.predictors import Predictors
+from gee_drought.predictors.snapshot import Snapshot
+from gee_drought.predictors.source_screening import Corroboration
+from gee_drought.stations import Stations
+from gee_drought.stations.indices import gauges
+from gee_drought.stations.indices.standardise import check_scale
+from gee_drought.stations.quality import verdicts as station_verdicts
+
+
+class DroughtModel:
+    """Learns what stations measure from the predictors, and maps it, at one scale or several.
+
+    Lines, trees and their ensembles from scikit-learn and XGBoost are sent to the server, and map there. Any other
+    estimator maps here, from features that are read tile by tile.
+
+    Parameters
+    ----------
+    predictors
+        The features and their grid.
+    estimator
+        Any scikit-learn regressor, one of `gee_drought.models`, or the name of one of those. It is copied for fitting.
+    features
+        The names of those features of `predictors` to use, or a dict of such lists by scale. By default, all.
+    station_correction
+        Whether each month's errors at the stations are spread over the map.
+    calibrate_classes
+        Whether the class thresholds move, so that each class is as common on the map as at the stations.
+    classes
+        The four values at which mild, moderate, severe and extreme drought begin. The default is -0.5, -1, -1.5 and -2.
+        For a target that is not standardised, it is the values that are as rare as those.
+    calendar_months
+        The months of the year, from 1 to 12, that are trained on and mapped.
+    outlook
+        Whether each scale above 1 gets an outlook. It needs a source of rain, and a target from `spei` or `spi`.
+    local
+        Whether to map here even if the server could.
+    folds
+        The number of groups of stations that are left out in turn, for the interval and for `evaluate`.
+    seed
+        For those groups and for random splits. An estimator has a `random_state` of its own.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import RandomForestRegressor
+    >>> import gee_drought as gd
+    >>> connection = gd.Connection.offline("store", generated=True)
+    >>> region = gd.Region({"country": "Demoland"}, resolution=0.1)
+    >>> predictors = gd.Predictors(connection, region, {"precipitation": "era5-land"}, ["spi_3"], baseline=(2007, 2016))
+    >>> stations = gd.Stations.from_frames(records, sites)  # two DataFrames; these are of generated weather
+    >>> target = stations.spei(3, reference=(2000, 2016))
+    >>> model = gd.DroughtModel(predictors, RandomForestRegressor(10, min_samples_leaf=20, random_state=0))
+    >>> model.fit(target, months="2013:2016").predict("2018-07")
+    <Maps of SPEI-3, 2018-07, on the server>
+    >>> model.predict("2018-07", lead=2).bands
+    ['spei', 'p_moderate', 'p_severe', 'p_extreme', 'dry_season']
+    >>> model.save("model.zip")
+    >>> gd.DroughtModel.load("model.zip", connection)
+    <DroughtModel RandomForestRegressor of SPEI-3, from spi_3>
+    """
+
+    def __init__(
+        self,
+        predictors: Predictors,
+        estimator: Any = "blend",
+        *,
+        features: Sequence[str] | Mapping[int, Sequence[str]] | None = None,
+        station_correction: bool = True,
+        calibrate_classes: bool = False,
+        classes: Any = None,
+        calendar_months: Sequence[int] = ALL_MONTHS,
+        outlook: bool = True,
+        local: bool = False,
+        folds: int = 5,
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(predictors, Predictors):
+            raise DroughtError(f"A DroughtModel takes Predictors first, and not {type(predictors).__name__}.")
+        self.predictors, self.local = predictors, bool(local)
+        self.options = Options(
+            station_correction=bool(station_correction),
+            calibrate_classes=bool(calibrate_classes),
+            thresholds=options.checked_thresholds(classes, calibrate_classes),
+            calendar_months=options.checked_calendar_months(calendar_months),
+            outlook=bool(outlook),
+            folds=options.checked_folds(folds),
+            seed=options.checked_seed(seed),
+        )
+        self._estimator = registry.create(estimator.lower(), seed=seed) if isinstance(estimator, str) else estimator
+        self.name = name_of(self._estimator)
+        by_scale = features if isinstance(features, Mapping) else {None: features}
+        self._features = {scale: _feature_names(predictors, names) for scale, names in by_scale.items()}
+        self._start(None, Reports())
+
+    def _start(self, fit: Fit | None, reports: Reports, samples: Samples | None = None) -> None:
+        self._fit, self.reports, self._samples = fit, reports, samples
+        self._lacking_code = ""
+        self._mapper: Mapper | None = None
+        self._checked_against: Snapshot | None = None
+
+    @classmethod
+    def gridded(
+        cls,
+        predictors: Predictors,
+        scales: int | Sequence[int],
+        index: str = "spei",
+        months: Any = None,
+        *,
+        train_end: Any = None,
+        classes: Any = None,
+        calendar_months: Sequence[int] = ALL_MONTHS,
+        outlook: bool = True,
+        local: bool = False,
+    ) -> Self:
+        """A map without stations: the gridded index as it is. Nothing has tested it, so it has no interval.
+
+        Parameters
+        ----------
+        predictors
+            With a source of rain and, for SPEI, one of temperature.
+        scales
+            The windows in months.
+        index
+            "spei" or "spi".
+        months, train_end
+            The outlook learns from these months, up to `train_end`. By default, from all that the sources share.
+        classes, calendar_months, outlook, local
+            As for `DroughtModel`.
+
+        Returns
+        -------
+        DroughtModel
+            Ready to predict.
+        """
+        windows = sorted(set(np.ravel(scales).tolist()))
+        for window in windows or [0]:
+            check_scale(window)
+        if index not in ("spei", "spi") or getattr(predictors, "rain", None) is None:
+            raise DroughtError('A gridded map takes Predictors with a source of rain, and the index "spei" or "spi".')
+        chosen = Options(
+            station_correction=False,
+            calibrate_classes=False,
+            thresholds=options.checked_thresholds(classes, False),
+            calendar_months=options.checked_calendar_months(calendar_months),
+            outlook=bool(outlook),
+            folds=5,
+            seed=0,
+        )
+        span = None if months is None else Months.parse(months)
+        fit = fitting.gridded(predictors, index, windows, chosen, span, train_end and parse_month(train_end))
+        return cls._of(predictors, fit, Reports(), local)
+
+    @classmethod
+    def _of(cls, predictors: Predictors, fit: Fit, reports: Reports, local: bool) -> Self:
+        model = cls.__new__(cls)
+        model.predictors, model.local, model.options, model.name = predictors, bool(local), fit.options, fit.name
+        model._estimator, model._features = None, {scale: each.features for scale, each in fit.scales.items()}
+        model._start(fit, reports)
+        return model
+
+    def __repr__(self) -> str:
+        quantities = [str(each.quantity) for each in self._fit.scales.values()] if self._fit else []
+        of = f"of {', '.join(quantities)}" if quantities else "(not fitted)"
+        names = dict.fromkeys(name for names in self._features.values() for name in names)
+        return f"<DroughtModel {self.name} {of}, from {', '.join(names)}>"
+
+    @property
+    def fitted(self) -> Fit:
+        """What was fitted: each scale's estimator, calibration and outlook, and the stations with their own fits."""
+        if self._fit is None:
+            raise DroughtError("This model has not been fitted. Call fit(target) first.")
+        return self._fit
+
+    @property
+    def scales(self) -> list[Scale]:
+        """Those that it was fitted at, the shortest first."""
+        return list(self.fitted.scales)
+
+    def fit(self, target: Any, months: Any = None) -> Self:
+        """Sample the features at the stations, train the estimator, and calibrate the interval and the correction.
+
+        At each scale the estimator is trained once, and once more for each fold. `evaluate` does the scoring.
+
+        Parameters
+        ----------
+        target
+            From `Stations.spei`, `Stations.spi` or `Stations.target`.
+        months
+            The months to train on, such as "1981-01:2004-12". By default, all that the target and the sources share.
+
+        Returns
+        -------
+        DroughtModel
+            This one, fitted.
+        """
+        data = self.training_data(target, months)
+        data.warn_of_left_out()
+        self._learn(data, fitting.learn(data))
+        return self
+
+    def training_data(self, target: Any, months: Any = None, test_from: Any = None) -> TrainingData:
+        """Sample the features at the stations. The samples are cached on disk.
+
+        Parameters
+        ----------
+        target, months
+            As for `fit`.
+        test_from
+            As for `evaluate`. The rivals' features are then sampled too.
+
+        Returns
+        -------
+        TrainingData
+            With the `samples`, and the rows of each scale in `sets`.
+        """
+        by_scale = target if isinstance(target, dict) else observations.of_target(target)
+        estimator = next(iter(self.fitted.scales.values())).estimator if self._estimator is None else self._estimator
+        if self._estimator is None and (isinstance(estimator, Converted) or not hasattr(estimator, "fit")):
+            raise DroughtError(
+                f"A saved {self.name} keeps its trees but not its settings, so it cannot be trained again. "
+                "Make a new model, as in DroughtModel(model.predictors, estimator)."
+            )
+        features = {scale: self._features.get(scale) or self._features.get(None) or [] for scale in by_scale}
+        if lacking := [scale for scale, names in features.items() if not names]:
+            raise DroughtError(f"The model has features for the scales {list(self._features)}, but not for {lacking}.")
+        span, last_trained = None if months is None else Months.parse(months), test_from and parse_month(test_from) - 1
+        return TrainingData.sample(self.predictors, estimator, features, self.options, by_scale, span, last_trained)
+
+    def trained_on(self, data: TrainingData, fit: Fit | None = None) -> "DroughtModel":
+        """A copy that is fitted on data which has been sampled already.
+
+        Parameters
+        ----------
+        data
+            From `training_data`.
+        fit
+            What an earlier fit on the same data left, so that nothing is trained now.
+
+        Returns
+        -------
+        DroughtModel
+        """
+        model = copy.copy(self)
+        model.predictors = data.first.predictors
+        model._learn(data, fit or fitting.learn(data))
+        return model
+
+    def _learn(self, data: TrainingData, fit: Fit) -> None:
+        target = {scale: each.observations.of_stations(fit.network.ids) for scale, each in data.sets.items()}
+        self._start(fit, reports.of_target(fit, target, Reports()), data.samples)
+
+    def at_scale(self, scale: int) -> "DroughtModel":
+        """A copy that has one of the scales.
+
+        Parameters
+        ----------
+        scale
+            One of `scales`.
+
+        Returns
+        -------
+        DroughtModel
+        """
+        chosen, model = self._scale(scale), copy.copy(self)
+        model._fit = replace(self.fitted, scales={chosen: self.fitted.scales[chosen]})
+        model._features = {chosen: model._fit.scales[chosen].features}
+        return model
+
+    def with_reports(self, newer: Any) -> "DroughtModel":
+        """A copy that corrects its maps with newer reports of the same stations.
+
+        Parameters
+        ----------
+        newer
+            `Stations`, whose index is computed with the model's own fits. Their records replace the earlier ones.
+            Or a target, whose values add to the earlier ones.
+
+        Returns
+        -------
+        DroughtModel
+        """
+        fit, model = self.fitted, copy.copy(self)
+        if not fit.is_validated:
+            raise DroughtError("This model maps a gridded index as it is, so stations cannot correct it.")
+        if not isinstance(newer, Stations):
+            model.reports = reports.of_target(fit, observations.of_target(newer), self.reports)
+            return model
+        if fit.network.fits is None:
+            raise DroughtError(
+                "This model does not know how to make its target from records, because it learnt values of your own "
+                "or was saved by release 0.7.0. Give the newer values as a target."
+            )
+        stations = newer.checked_until(fit.network.checked_until or None, fit.network.normal_tables)
+        weather = station_verdicts.weather(stations)
+        with self.predictors.held(corroboration=Corroboration.of(weather, fit.stored.baselines)):
+            completed = gauges.with_grid_temperature(stations, fit.network.gauges, self.predictors)
+        model.reports = reports.of_records(fit, completed, weather)
+        return model
+
+    def predict(
+        self,
+        months: Any,
+        target: Any = None,
+        *,
+        scale: int | None = None,
+        lead: int | Sequence[int] = 0,
+        store: bool = False,
+        screen: bool = True,
+    ) -> Maps:
+        """Screen the sources for some months, and return their maps. The pixels are computed when they are read.
+
+        What is not sound is left out and logged, and so is a month for which nothing sound is left.
+
+        Parameters
+        ----------
+        months
+            Such as "2018-07" or "2018-01:2018-12", or a `pandas.PeriodIndex`.
+        target
+            Newer `Stations`, or newer values of the target, as for `with_reports`.
+        scale
+            By default, the shortest. With `lead`, the shortest that has such an outlook.
+        lead
+            The outlook so many months after each of `months`, or a list of such leads. It assumes usual weather. A
+            lead is at most 3, and less than the scale.
+        store
+            Export the maps to assets when they are first read, and read them from there. This suits a large region or
+            many months. It does nothing for maps that are computed here.
+        screen
+            False if you have left out what `unmappable` names, and need not be told again.
+
+        Returns
+        -------
+        Maps
+        """
+        if target is not None:
+            model = self.with_reports(target)
+            return model.predict(months, scale=scale, lead=lead, store=store, screen=screen)
+        leads = tuple(sorted(set(np.ravel(lead).tolist()) - {0}))
+        chosen, wanted = self._scale(scale, leads), _listed(months)
+        with self.held():
+            mapper = self.mapper()
+            wanted = self._screened(mapper, chosen, wanted) if screen else wanted
+        fit, stations = self.fitted.scales[chosen], len(self.fitted.network.cells)
+        if chosen and leads:
+            # It may read a source that the map does not.
+            for run in runs(wanted):
+                mapper.stack.require(run, "The month to map", to_map=True)
+                mapper.stack.store_months(run)
+            backend: Backend = OutlookPrediction(mapper, chosen, wanted, leads)
+            stem, longest = f"outlook_{chosen}", months_per_asset(stations * len(leads), 0)
+        else:
+            backend = prediction_of(mapper, chosen, wanted)
+            stem, longest = fit.quantity.stem, months_per_asset(stations, fit.inline_characters)
+        if not isinstance(backend, ServerBackend) and not self.local:
+            log.info(f"{fit.quantity} maps locally: its model is too large for a request, or is not made of trees.")
+        if store and isinstance(backend, ServerBackend):
+            backend = Store(backend, stem, longest)
+        if not leads:
+            return mapper.maps(backend, chosen)
+        outlook = mapper.maps(
+            backend, chosen, lead=leads, thresholds=[[cut, cut] for cut in fit.calibration.probability_thresholds]
+        )
+        return outlook if np.ndim(lead) else outlook.select(lead=leads[0])
+
+    def leads(self, scale: int | None = None) -> list[int]:
+        """How many months ahead `predict` can look.
+
+        Parameters
+        ----------
+        scale
+            By default, the shortest.
+
+        Returns
+        -------
+        list of int
+            Empty for a scale without an outlook.
+        """
+        outlook = self.fitted.scales[self._scale(scale)].outlook
+        return [each.months_ahead for each in outlook.leads] if outlook else []
+
+    def history(self, months: Any = None, scale: int | None = None) -> Maps:
+        """The maps of many past months, for `Maps.events`, `Maps.ranks` and `Maps.with_history`.
+
+        The first call exports all the scales to assets, in a task for each ten years. A model that maps here writes
+        files to the connection's cache.
+
+        Parameters
+        ----------
+        months
+            By default, from the first that was trained on to the newest that the sources have.
+        scale
+            By default, the shortest.
+
+        Returns
+        -------
+        Maps
+            With the index, `drought_class`, `p_severe` and `dry_season`. A month whose rain is in doubt is left out.
+        """
+        chosen, trained, connection = self._scale(scale), self.fitted.trained, self.predictors.connection
+        with self.held():
+            self.require_the_same_features()
+            stack = self.screening().stack
+            first = trained.first if trained else max(source.span.first for source in stack.sources)
+            span = Months(first, stack.newest_month) if months is None else Months.parse(months)
+            history = History.plan(self, [span])
+            tasks.require(connection, history.exports(self))
+            maps = history.maps(self, chosen, connection.cache / "history")
+        if maps is None:
+            raise DroughtError(f"The model can map no month of {span}. `screen` says why.")
+        return maps
+
+    def screen(self, months: Any, target: Any = None) -> pd.DataFrame:
+        """The screening's verdict on each source month that `predict` would read, with the stations as references.
+
+        Parameters
+        ----------
+        months, target
+            As for `predict`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from `Predictors.screen`. `Stations.screen` gives the stations' own lines.
+        """
+        model = self if target is None else self.with_reports(target)
+        return verdicts.by_month(model.screening().table(Months.parse(months)))
+
+    def unmappable(self, months: Any, scale: int | None = None) -> dict[pd.Period, str]:
+        """The months that `predict` would leave out, because nothing sound is left.
+
+        Parameters
+        ----------
+        months, scale
+            As for `predict`.
+
+        Returns
+        -------
+        dict
+            The reason for each.
+        """
+        return self.mapper().screening(self._scale(scale)).not_mapped(_listed(months))
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the fitted model to one file, with its region, sources and stations.
+
+        The file holds numbers and text only. An estimator that could be stored only with pickle is refused.
+
+        Parameters
+        ----------
+        path
+            The file, which is a zip archive. A folder that exists gets the files of that archive.
+        overwrite
+            Whether to replace a model that is there.
+        """
+        place, fit = Path(path).expanduser().resolve(), self.fitted
+        folder = place if place.is_dir() else place.parent
+        for taken in (place / storage.DESCRIPTION, *place.glob("spei*.safetensors")) if place.is_dir() else [place]:
+            refuse_overwrite(taken, overwrite)
+        description = storage.describe(fit, self.predictors, self.local, self.reports)
+        description["predictors"] = stored_predictors.describe(self.predictors, fit.features, folder)
+        storage.write(place, fit, description)
+
+    @classmethod
+    def load(cls, path: str | Path, connection: Connection | Predictors) -> "DroughtModel":
+        """Read what `save` wrote, or the folder `model` of a study. No code from the file is run.
+
+        Parameters
+        ----------
+        path
+            The file or the folder.
+        connection
+            A `Connection`. A formula or a computed collection of your own is code, which the file does not hold. For
+            a model that uses one, give the `Predictors` instead.
+
+        Returns
+        -------
+        DroughtModel
+            Ready to predict.
+        """
+        if not isinstance(connection, Connection | Predictors):
+            raise DroughtError("Give a Connection, or the model's Predictors, after the path.")
+        place = Path(path).expanduser().resolve()
+        contents = storage.read(place)
+        if isinstance(connection, Connection):
+            described, folder = contents.description.get("predictors"), place if place.is_dir() else place.parent
+            connection = stored_predictors.rebuilt(described, connection, folder, place, must_map=True)
+            contents.description["ground"] = None
+        model = cls.restored(contents, connection, place)
+        model._export_lost_baselines()
+        return model
+
+    @classmethod
+    def restored(
+        cls, contents: storage.Contents, predictors: Predictors, where: object, lacking_code: str = ""
+    ) -> "DroughtModel":
+        """A model from its stored form, wherever that was kept. `load` and `Monitor.open` both end here.
+
+        Parameters
+        ----------
+        contents
+            What was read.
+        predictors
+            On the same ground as those that it was fitted with.
+        where
+            For messages.
+        lacking_code
+            The user's formulas that the predictors lack. Such a model makes no new map.
+
+        Returns
+        -------
+        DroughtModel
+        """
+        stored_predictors.require_same_ground(predictors, contents.fit.grid, contents.description["ground"], where)
+        for name in [] if lacking_code else contents.fit.features:
+            predictors.vocabulary.resolve(name)
+        model = cls._of(predictors, contents.fit, contents.reports, contents.description["local"])
+        model._lacking_code = lacking_code
+        return model
+
+    @contextmanager
+    def held(self) -> Iterator[Snapshot]:
+        """As `Predictors.held`, with the model's stations to speak for or against a source.
+
+        Returns
+        -------
+        A context manager, which yields what the sources hold.
+        """
+        corroboration = Corroboration.of(self.reports.weather, self.fitted.stored.baselines)
+        with self.predictors.held(corroboration=corroboration) as snapshot:
+            yield snapshot
+
+    def screening(self) -> MapScreening:
+        """What the screening means for its maps, at all the scales together.
+
+        Returns
+        -------
+        MapScreening
+        """
+        mapper = self.mapper()
+        return MapScreening(mapper.snapshot, mapper.stack, self.fitted.earlier_months)
+
+    def require_the_same_features(self, remedy: str = "Fit it again") -> None:
+        """Stop if the features no longer have the values that the model learnt from. `predict` calls this.
+
+        Parameters
+        ----------
+        remedy
+            For the message.
+        """
+        mapper = self.mapper()
+        if (check := self.fitted.drift_check) and self._checked_against is not mapper.snapshot:
+            stack = mapper.stack_of(check.features or self.fitted.features)
+            check.require_unchanged(mapper.snapshot, stack, f"{remedy}, or undo the change.")
+            self._checked_against = mapper.snapshot
+
+    def mapper(self) -> Mapper:
+        """The model with what its sources hold now, from which this package computes its maps.
+
+        Returns
+        -------
+        Mapper
+        """
+        with self.held() as snapshot:
+            last, state = self._mapper, (self.fitted, self.reports, snapshot)
+        if last is None or (last.fit, last.reports, last.snapshot) != state or last.local != self.local:
+            samples = self._samples if self._samples and self._samples.snapshot is snapshot else None
+            last = Mapper(*state, self.predictors.vocabulary, self.local, samples, self._lacking_code)
+        self._mapper = last
+        return last
+
+    def _scale(self, given: int | None, leads: Sequence[int] = ()) -> Scale:
+        if given is not None and given not in self.scales:
+            maps = ", ".join(str(each.quantity) for each in self.fitted.scales.values())
+            raise DroughtError(f"The model maps {maps}, and has no scale {given!r}.")
+        candidates = self.scales if given is None else [given]
+        able = [scale for scale in candidates if not leads or set(leads) <= set(self.leads(scale))]
+        if not able:
+            offered = "; ".join(f"{self.leads(each)} at scale {each}" for each in self.scales if self.leads(each))
+            raise DroughtError(
+                f"The model has no outlook at the lead(s) {list(leads)}. It has {offered or 'none'}. One needs a scale "
+                "above its lead, outlook=True, a source of rain, and a target from Stations.spei or Stations.spi."
+            )
+        return able[0]
+
+    def _screened(self, mapper: Mapper, scale: Scale, months: list[pd.Period]) -> list[pd.Period]:
+        """The months that it was trained for, and for which the screening leaves something to map."""
+        span, screening = Months(months[0], months[-1]), mapper.screening(scale)
+        in_season = [month for month in months if month.month in self.options.calendar_months]
+        if not in_season:
+            raise DroughtError(f"The model is trained for some calendar months only, and {span} holds none of them.")
+        self.require_the_same_features()
+        screening.stack.require(span, "The month to map", to_map=True)
+        return screening.mappable(in_season, f"The map of {self.fitted.scales[scale].quantity}")
+
+    def _export_lost_baselines(self) -> None:
+        """Where the connection lacks the model's assets, they are made again. The drift check tells if they differ."""
+        fit, predictors = self.fitted, self.predictors
+        if fit.drift_check is None or all(assets.describe(predictors.connection, each) for each in fit.stored.assets):
+            return
+        with predictors.held(corroboration=Corroboration.of(self.reports.weather, {})):
+            months, features = Months.parse(fit.drift_check.months), fit.drift_check.features or fit.features
+            stack = predictors.stack(months, "The period to train on", features)
+        self._fit = replace(fit, stored=stack.inputs.stored)
+
+
+def _listed(months: Any) -> list[pd.Period]:
+    is_index = isinstance(months, pd.PeriodIndex) and len(months)
+    return sorted(set(map(parse_month, months))) if is_index else list(Months.parse(months))
+
+
+def _feature_names(predictors: Predictors, chosen: Sequence[str] | None) -> list[str]:
+    offered = [each.name for each in predictors.features]
+    listed = [chosen] if isinstance(chosen, str) else offered if chosen is None else chosen
+    names = list(dict.fromkeys(predictors.vocabulary.resolve(each).name for each in listed))
+    for name in names:
+        if name not in offered:
+            raise DroughtError(f"{name} is not a feature of these predictors. {suggest(name, offered)}")
+    if not names:
+        raise DroughtError('A model needs at least one feature, such as "spi_3".')
+    return names

@@ -1,0 +1,86 @@
+"""The station-months of one scale that have both a target and features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gee_drought.models.base import Fitted
+
+Trainer = Callable[[NDArray, NDArray], Fitted]
+TRAINING_ONLY = -1
+"""In place of a fold, for a station that always trains and corrects the map, and is never scored."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """In order of time. `month` and `station` are positions in `months` and `stations`."""
+
+    months: pd.PeriodIndex
+    stations: pd.Index
+    places: NDArray
+    """Longitude and latitude of each station."""
+    folds: NDArray
+    """Each station's fold, or TRAINING_ONLY."""
+    last_trained: pd.Period
+    month: NDArray
+    station: NDArray
+    inputs: NDArray
+    target: NDArray
+    rainfall: NDArray | None
+    """Gridded SPI of the target's scale, with a column for each source of rain, where there is one."""
+    measured: NDArray
+    """False where the target rests on a filled value. Such a row may be trained on, but is never scored."""
+    is_standardised: bool = True
+    gridded: NDArray | None = None
+    """Gridded SPEI likewise, where there is a source of temperature too."""
+    centres: NDArray | None = None
+    """Of the stations' cells, where a map has its values. None for the places themselves."""
+
+    @property
+    def training(self) -> NDArray:
+        return (self.months <= self.last_trained)[self.month]
+
+    @property
+    def fold(self) -> NDArray:
+        return self.folds[self.station]
+
+    @property
+    def scored(self) -> NDArray:
+        """The rows that may be."""
+        return self.measured & (self.fold != TRAINING_ONLY)
+
+    def described(self, chosen: NDArray) -> dict[str, Any]:
+        """The columns `station_id`, `month` and `observed` of some rows."""
+        return {
+            "station_id": self.stations[self.station[chosen]],
+            "month": self.months.astype(str)[self.month[chosen]],
+            "observed": self.target[chosen],
+        }
+
+    def fit(self, trainer: Trainer, chosen: NDArray) -> Fitted:
+        return trainer(self.inputs[chosen], self.target[chosen])
+
+    def table(self, values: NDArray, chosen: NDArray) -> NDArray:
+        """(month, station) with the values of the chosen measured rows, and NaN elsewhere."""
+        table = np.full((len(self.months), len(self.stations)), np.nan)
+        chosen = chosen & self.measured
+        table[self.month[chosen], self.station[chosen]] = values[chosen]
+        return table
+
+    def predict(self, model: Fitted, chosen: NDArray) -> NDArray:
+        """One value a row: the estimate for the chosen ones, NaN for the rest."""
+        estimate = np.full(len(self.target), np.nan)
+        if chosen.any():
+            estimate[chosen] = model.predict(self.inputs[chosen])
+        return estimate
+
+
+def station_folds(is_training_only: NDArray, folds: int, seed: int) -> NDArray:
+    """For each station. Adding one that only trains leaves the others' folds as they are."""
+    found = np.full(len(is_training_only), TRAINING_ONLY)
+    found[~is_training_only] = np.random.default_rng(seed).permutation(np.count_nonzero(~is_training_only)) % folds
+    return found

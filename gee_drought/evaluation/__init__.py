@@ -1,0 +1,1 @@
+"""`evaluate`: splits, rivals, scores and importance."""

@@ -1,0 +1,246 @@
+"""Scoring a model and its rivals on what they have not seen, and the tables that come of it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gee_drought.core.classes import CLASS_THRESHOLDS
+from gee_drought.core.errors import TooFewStations
+from gee_drought.core.progress import track
+from gee_drought.core.tables import Tables
+from gee_drought.drought_model.calibration import Calibration
+from gee_drought.drought_model.correction import from_others
+from gee_drought.drought_model.rows import TRAINING_ONLY, Rows, Trainer
+from gee_drought.drought_model.training import TrainingSet
+from gee_drought.evaluation import importance, scores, splits, summaries
+from gee_drought.evaluation.rivals import RIVALS, best_source, rival_estimates, training_stations
+from gee_drought.evaluation.splits import HEADLINE, Fold, Splits
+from gee_drought.models.adapting import name_of
+from gee_drought.models.base import Fitted
+
+# --- How closely a model follows the rows that it was fitted on. That is no measure of its accuracy.
+
+SCORES = ("r2", "r_squared", "rmse", "mae")
+
+
+@dataclass
+class TrainingFit:
+    """Watches the fits of a split. Where a repeat has many, the first stands for them."""
+
+    rows: Rows
+    estimates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Of the very first fit."""
+    _scores: dict[int, dict[str, float]] = field(default_factory=dict)
+
+    def add(self, model: Fitted, fold: Fold) -> None:
+        if fold.repeat in self._scores:
+            return
+        chosen = fold.train & self.rows.scored
+        observed, estimate = self.rows.target[chosen], self.rows.predict(model, chosen)[chosen]
+        if not self._scores:
+            self.estimates = pd.DataFrame({**self.rows.described(chosen), "model": estimate})
+        self._scores[fold.repeat] = scores.continuous(observed, estimate)
+
+    def table(self) -> pd.DataFrame:
+        """By repeat."""
+        return pd.DataFrame.from_dict(self._scores, orient="index")[list(SCORES)].add_prefix("training_")
+
+
+# --- Held-out estimates of a model and its rivals.
+
+
+def held_out(
+    rows: Rows,
+    folds: Iterable[Fold],
+    trainer: Trainer,
+    calibrate: Callable[[NDArray], Calibration] | None = None,
+    watchers: Iterable[Callable[[Fitted, Fold], None]] = (),
+) -> pd.DataFrame:
+    """A line for each scored row: `observed`, `model` and the rivals; with `calibrate`, the map's bands too."""
+    parts = []
+    for whole in folds:
+        fold = whole._replace(test=whole.test & rows.scored)
+        if not fold.test.any():
+            continue
+        model = rows.fit(trainer, fold.train)
+        columns = {
+            "repeat": fold.repeat,
+            **rows.described(fold.test),
+            "model": rows.predict(model, fold.test)[fold.test],
+            **rival_estimates(rows, fold),
+        }
+        if calibrate:
+            columns |= _finished(rows, fold, model, calibrate(fold.train))
+        for watch in watchers:
+            watch(model, fold)
+        parts.append(pd.DataFrame(columns))
+    if not parts:
+        raise TooFewStations("No held-out station has a value to score. Add later records, or change the seed.")
+    return pd.concat(parts, ignore_index=True)
+
+
+def _finished(rows: Rows, fold: Fold, model: Fitted, calibration: Calibration) -> dict[str, NDArray]:
+    """What a map would show at the scored stations if only the fold's training stations had reported."""
+    reporting = (
+        training_stations(rows, fold) & np.isin(rows.month, rows.month[fold.test]) & bool(calibration.correction)
+    )
+    estimate = rows.predict(model, reporting | fold.test)
+    residuals = rows.table(rows.target - estimate, reporting)
+    month, station = rows.month[fold.test], rows.station[fold.test]
+    shift, support = from_others(calibration.correction, residuals, rows.places, month, station, rows.centres)
+    return calibration.finish(estimate[fold.test], shift, support)
+
+
+# --- Scoring a model on what it has not seen, and the tables that come of it.
+
+WITH_DRY_SEASON = "affected: it includes the dry season, where the map has no value"
+LABELS = ["split", "model", "role", "settings", "note"]
+OUTLOOK_COLUMNS = ["lead", "model", "n", "r2", "r2_low", "r2_high", "rmse", "gain", "gain_low", "gain_high"]
+OUTLOOK_COLUMNS += [f"brier_skill_{name}" for name in ("moderate", "severe", "extreme")]
+CLASSED_SERIES = ("SPI", "MCI")
+
+
+@dataclass(frozen=True)
+class Scoring:
+    data: TrainingSet
+    splits: Splits
+    settings: str
+    """Where the estimator's settings come from: default, published or custom."""
+
+    def in_full(self) -> Tables:
+        """The finished map under the headline split, the bare model under the others, and the analyses."""
+        data, rows, thresholds = self.data, self.data.rows, self.data.station_thresholds
+        permutation = importance.Permutation(rows, data.features, data.options.seed)
+        fit = TrainingFit(rows)
+        estimates = held_out(rows, self._folds(HEADLINE), data.train, data.calibrate, [permutation.add, fit.add])
+        scored = [self._labelled(estimates, fit, HEADLINE)]
+        scored += [self.bare(split) for split in self.splits.names if split != HEADLINE]
+
+        predictions = estimates.drop(columns="repeat").rename(columns={"spei": data.observations.quantity.name})
+        seen, sampled = rows.training & rows.measured, data.samples.stack.names
+        features = data.samples.at_stations(sampled)[rows.month[seen], rows.station[seen]]
+        return {
+            **{name: pd.concat([each[name] for each in scored], ignore_index=True) for name in scored[0]},
+            "stations_used": _months_by_station(rows, estimates),
+            "predictions": predictions,
+            "station_scores": summaries.by_station(estimates, thresholds),
+            "class_consistency": summaries.by_class(estimates, thresholds),
+            "reliability": summaries.reliability(estimates, thresholds),
+            "rain_sources": self._rain_sources(data.observations.spi),
+            "outlook_scores": self._outlook_scores(),
+            "importance": permutation.table(),
+            "correlations": importance.correlations(features, sampled, rows.target[seen]),
+        }
+
+    def bare(self, split: str) -> Tables:
+        """The model's own estimates, without correction or calibration."""
+        fit = TrainingFit(self.data.rows)
+        estimates = held_out(self.data.rows, self._folds(split), self.data.train, watchers=[fit.add])
+        return self._labelled(estimates, fit, split)
+
+    def _outlook_scores(self) -> pd.DataFrame:
+        outlook, folds, lines = self.data.outlook, self.data.rows.folds, []
+        scored = np.unique(folds[folds != TRAINING_ONLY])
+        estimates = [part for fold in scored for part in outlook.held_out(folds == fold)] if outlook else []
+        for lead, part in pd.concat(estimates, ignore_index=True).groupby("lead") if estimates else []:
+            by_method = summaries.compared(
+                part, ["outlook", "persistence", "climatology"], CLASS_THRESHOLDS["standard"]
+            )
+            lines += [{"lead": lead, "model": method, **line} for method, line in by_method.items()]
+        return pd.DataFrame(lines, columns=OUTLOOK_COLUMNS)
+
+    def _rain_sources(self, station_spi: pd.DataFrame | None) -> pd.DataFrame:
+        """How each source's SPI agrees, in the training years, with the target and with the gauges' own SPI."""
+        rows, lines = self.data.rows, []
+        if rows.rainfall is not None:
+            seen = rows.training & rows.measured
+            gauged = self.data.samples.aligned(pd.DataFrame() if station_spi is None else station_spi).to_numpy(float)
+            best = best_source(rows.rainfall[seen], rows.target[seen])
+            for at, variable in enumerate(self.data.rivals("spi")):
+                with_target = scores.correlation(rows.rainfall[seen, at], rows.target[seen])
+                with_gauges = scores.correlation(rows.rainfall[seen, at], gauged[rows.month[seen], rows.station[seen]])
+                label = self.data.samples.snapshot.listed[variable].label
+                lines.append((variable, label, with_target["n"], with_gauges["r"], with_target["r"], at == best))
+        return pd.DataFrame(lines, columns=["variable", "source", "n", "r_with_gauges", "r_with_target", "is_best"])
+
+    def _folds(self, split: str) -> Iterable[Fold]:
+        rows, forest = self.data.rows, self.data.predictors.lst_forest
+        folds = list(splits.split(split, rows, self.splits.test_share, self.splits.repeats, self.data.options.seed))
+        if forest and split == HEADLINE:
+            # The LST forest was fitted once, so only the stations that it left out are held out of both models.
+            is_held_out = ~rows.stations.isin(forest.stations)[rows.station]
+            folds = [fold._replace(test=fold.test & is_held_out) for fold in folds]
+        label = f"{name_of(self.data.estimator)} for {self.data.observations.quantity}"
+        return track(folds, f"Scoring {label} ({split})")
+
+    def _labelled(self, estimates: pd.DataFrame, fit: TrainingFit, split: str) -> Tables:
+        """`metrics` holds the mean over repeats, and `repeats` each of them."""
+        lines = summaries.method_scores(estimates, self.data.station_thresholds)
+        column, name = lines.pop("column"), name_of(self.data.estimator)
+        is_rival = column.isin(list(RIVALS))
+        is_corrected = (column == "spei") & self.data.options.station_correction
+        training_scores = fit.table().reindex(lines["repeat"]).set_axis(lines.index)
+        lines = lines.join(training_scores[~is_rival & ~is_corrected])
+        map_name = f"{name} + stations" if self.data.options.station_correction else name
+        labels = {
+            "split": split,
+            "model": column.replace({"model": name, "spei": map_name}),
+            "role": np.select([is_rival, column == "spei"], ["rival", "map"], "model"),
+            "settings": np.where(is_rival, "", self.settings),
+            "note": self._note(split),
+        }
+        repeats = pd.concat([pd.DataFrame(labels), lines], axis=1)
+        # Without a correction, the map and the bare model are one.
+        repeats = repeats.sort_values("role", kind="stable").drop_duplicates(["model", "repeat"])
+        metrics = repeats.drop(columns="repeat").groupby(LABELS, sort=False).mean().reset_index()
+        metrics["note"] = metrics.pop("note")
+        return {
+            "metrics": metrics.astype({"n": int}),
+            "repeats": repeats[["split", "model", "role", "settings", "repeat", "r2", "r_squared", "rmse"]],
+            "split_predictions": self._predictions(estimates, fit, split),
+        }
+
+    def _predictions(self, estimates: pd.DataFrame, fit: TrainingFit, split: str) -> pd.DataFrame:
+        """The bare model's. Of a repeated split they are the first repeat's, and of the headline the test rows only."""
+        test = estimates[estimates["repeat"] == estimates["repeat"].iloc[0]].assign(rows="test")
+        parts = [test] if split == HEADLINE else [fit.estimates.assign(rows="training"), test]
+        table = pd.concat(parts, ignore_index=True).rename(columns={"model": "estimate"})
+        labelled = table.assign(split=split, model=name_of(self.data.estimator), settings=self.settings)
+        return labelled[["split", "model", "settings", "rows", "station_id", "month", "observed", "estimate"]]
+
+    def _note(self, split: str) -> str:
+        notes = [splits.NOTES[split]]
+        if self.data.predictors.lst_forest and split != HEADLINE:
+            notes.append("affected: the LST forest was fitted on some of the scored stations")
+        if (self.data.has_row & self.data.is_hidden).any():
+            notes.append(WITH_DRY_SEASON)
+        if self.data.predictors.connection.is_generated:
+            notes.append("generated data, not a measure of accuracy")
+        return "; ".join(notes)
+
+
+def against(data: TrainingSet, predictions: pd.DataFrame, series: Mapping[str, pd.DataFrame]) -> Tables:
+    """The `predictions` of `Scoring.in_full` beside other tables by month and station. It fits nothing."""
+    quantity, samples = data.observations.quantity, data.samples
+    estimates = predictions.rename(columns={quantity.name: "spei"})
+    months = samples.months.index.astype(str).get_indexer(estimates["month"])
+    stations = samples.stations.get_indexer(estimates["station_id"])
+    references = {
+        name: pd.Series(samples.aligned(table).to_numpy(float)[months, stations], estimates.index)
+        for name, table in series.items()
+    }
+    classed = {quantity.title: estimates["observed"]}
+    classed |= {name: references[name] for name in CLASSED_SERIES if name in references}
+    return {
+        "monthly_consistency": summaries.by_calendar_month(estimates, classed, data.station_thresholds),
+        "agreement": summaries.agreement(estimates, references),
+    }
+
+
+def _months_by_station(rows: Rows, estimates: pd.DataFrame) -> pd.DataFrame:
+    trained = pd.Series(rows.stations[rows.station[rows.training]]).value_counts()
+    counts = pd.DataFrame({"trained_months": trained, "scored_months": estimates["station_id"].value_counts()})
+    return counts.fillna(0).astype(int).sort_index().rename_axis("station_id").reset_index()

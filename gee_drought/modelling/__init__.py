@@ -1,1 +1,0 @@
-"""`DroughtModel` and `evaluate`, which join the predictors, the training and the maps."""

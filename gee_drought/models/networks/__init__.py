@@ -1,1 +1,0 @@
-"""The torch models. Nothing outside this package imports torch."""

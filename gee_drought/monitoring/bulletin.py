@@ -1,0 +1,211 @@
+"""The bulletins of the months that a series has, their tables, and the viewer."""
+
+import re
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from gee_drought.core.errors import DroughtError
+from gee_drought.core.files import atomic, write_csv
+from gee_drought.core.months import Months
+from gee_drought.core.naming import fingerprint
+from gee_drought.core.tables import Tables, stacked
+from gee_drought.maps import keeping
+from gee_drought.maps.exposure import Exposure
+from gee_drought.maps.issued import IssuedMap
+from gee_drought.maps.timeline import Timeline
+from gee_drought.monitoring.history import REVISION
+from gee_drought.monitoring.job import MonthlyResult
+from gee_drought.monitoring.series import Series
+from gee_drought.report.bulletin import BulletinPage, Trust
+from gee_drought.report.methods import credits
+from gee_drought.report.situation import Situation
+from gee_drought.report.style import HouseStyle
+from gee_drought.report.viewer import write_viewer
+
+MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
+NOTABLE_POINTS = 5
+REVISION_COLUMNS = ["scale", "month", "zone", "earlier", "now"]
+
+
+@dataclass(frozen=True)
+class Bulletins:
+    series: Series
+    folder: Path
+    viewer: Path
+    style: HouseStyle
+    land_cover: str | None
+    exposure: Exposure | None
+
+    def update(self, result: MonthlyResult, asked: Months | None, write_new: bool) -> None:
+        """Bring the folder's bulletins in line with the stored maps. With `write_new`, add those that are due."""
+        bulletins = {month: Bulletin(self, month) for month in self.series.months}
+        due = self._due(bulletins, asked, result.outcomes) if write_new else []
+        outdated = [month for month, bulletin in bulletins.items() if bulletin.is_outdated()]
+        for month in sorted({*due, *outdated}):
+            result.notices += bulletins[month].keep_if_history_is_lost()
+            bulletins[month].write()
+        if outdated:
+            result.notices.append(f"Bulletins that were written again: {', '.join(map(str, outdated))}.")
+        if due or outdated:
+            result.viewer = bulletins[max(bulletins)].write_viewer()
+        if due:
+            result.bulletin = bulletins[due[-1]].path
+        result.notices += self.series.notices
+
+    def require_own_folder(self) -> None:
+        """Its pages are known by its bulletins, which say what they were made from."""
+        own = [Bulletin(self, month) for month in self.series.months]
+        written = [each for each in own if each.path.exists()]
+        taken = [each.path for each in written if each.is_anothers]
+        if self.viewer.exists() and not written:
+            taken.append(self.viewer)
+        if taken:
+            raise DroughtError(f"{taken[0]} is not a page of this series. Give another folder, or overwrite=True.")
+
+    @staticmethod
+    def _due(bulletins: dict[pd.Period, "Bulletin"], asked: Months | None, made: Collection[str]) -> list[pd.Period]:
+        """The newest of the months asked for. A scheduled job also writes any that it has missed."""
+        if asked:
+            return [month for month in bulletins if month in asked.index][-1:]
+        written = [month for month, each in bulletins.items() if each.path.exists()]
+        is_missed = (lambda month: month > written[-1]) if written else (lambda month: str(month) in made)
+        return sorted({*filter(is_missed, bulletins), *list(bulletins)[-1:]})
+
+
+class Bulletin:
+    def __init__(self, bulletins: Bulletins, month: pd.Period) -> None:
+        self.bulletins, self.month, self.style = bulletins, month, bulletins.style
+        self.series, self.path = bulletins.series, bulletins.folder / f"bulletin-{month}.html"
+
+    @property
+    def is_anothers(self) -> bool:
+        """Whether the file at its place is no bulletin of this series."""
+        return self._written_from()[:1] != (self._series_key,)
+
+    def is_outdated(self) -> bool:
+        """Whether there is a bulletin of this series for the month, whose maps or comment have been replaced."""
+        if not self.path.exists():
+            return False
+        written = self._written_from()
+        return not written or (written[0] == self._series_key and written[1] != self._maps_key)
+
+    def _written_from(self) -> tuple[str, ...]:
+        """The keys of the series and of the maps. Bulletins of release 0.1.0 have none."""
+        found = MADE_FROM.search(self.path.read_text(encoding="utf-8", errors="replace"))
+        return found.groups() if found else ()
+
+    def keep_if_history_is_lost(self) -> list[str]:
+        """Today's model may lack a scale of an earlier map, or any history. A notice says where the old files went."""
+        tables = list(self.path.parent.glob(f"*-{self.month}.csv"))
+        history = self.path.with_name(f"history-{self.month}.csv")
+        if not (self.path.exists() and history.exists()) or all(map(self.series.history, self._timeline.maps)):
+            return []
+        if pd.read_csv(history, usecols=["month"]).shape[0] <= len(self._timeline.tables["history"]):
+            return []
+        folder = self.path.parent / "earlier-bulletins" / f"{self.month}-{fingerprint(self.path.read_bytes().hex())}"
+        for path in (self.path, *tables):
+            with atomic(folder / path.name) as scratch:
+                shutil.copyfile(path, scratch)
+        return [
+            f"The bulletin of {self.month} had a longer history than today's model gives it. It is kept in {folder}."
+        ]
+
+    def write(self) -> None:
+        timeline, tables = self._timeline, self._tables()
+        scale = self.style.main_scale(timeline.maps)
+        maps, ranks = timeline.maps[scale], timeline.maps[scale].ranks(self.month)
+        situation = Situation.of(timeline, self.month, scale, tables)
+        for name, table in tables.items():
+            write_csv(self.path.with_name(f"{name}-{self.month}.csv"), table)
+        for name in {"exposure", "outlook", "revisions"} - set(tables):
+            self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
+        keeping.write(self.path.with_name(f"standing_{scale}-{self.month}.nc"), ranks)
+        page = BulletinPage(
+            self.style, situation, maps, ranks, timeline.probabilities.get(scale, {}), self._trust(scale)
+        )
+        page.write(self.path, f"{self._series_key} {self._maps_key}")
+
+    def write_viewer(self) -> Path:
+        issued = self.series.issued(self.series.months)
+        provisional = [str(month) for month, each in issued.items() if each.is_provisional]
+        return write_viewer(self.bulletins.viewer, self.style, self._timeline, self.month, self._credits, provisional)
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return self.series.timeline(self.month, self.bulletins.land_cover)
+
+    @property
+    def _series_key(self) -> str:
+        return fingerprint(self.series.collection)
+
+    @property
+    def _maps_key(self) -> str:
+        """Of the month's own map, and the earlier ones and the history that its changes and ranks rest on."""
+        issued = self.series.up_to(self.month)
+        more = self.style.comments.get(str(self.month)), self.series.publication.about.get(REVISION)
+        return fingerprint([each.about for each in issued.values()], *filter(None, more))
+
+    def _tables(self) -> Tables:
+        timeline, exposure = self._timeline, self.bulletins.exposure
+        tables = timeline.tables_of(self.month)
+        if exposure:
+            counts = {scale: exposure.table(maps.select(self.month)) for scale, maps in timeline.maps.items()}
+            tables |= stacked({scale: {"exposure": table} for scale, table in counts.items()})
+        moved = self._revisions()
+        return tables | ({"revisions": moved} if len(moved) else {})
+
+    def _revisions(self) -> pd.DataFrame:
+        """The zones whose share in moderate drought or worse has moved notably since the issue before this month's."""
+        issued, tables = self.series.up_to(self.month), []
+        own = issued[self.month].first_issued
+        since = max((each.first_issued for each in issued.values() if each.first_issued < own), default=own)
+        for latest in issued.values():
+            if (earlier := self._as_it_was(latest, since)) is not latest:
+                scales = [scale for scale in self._timeline.maps if scale in earlier.scales and scale in latest.scales]
+                tables += [self._shares(scale, earlier, latest) for scale in scales]
+        table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=REVISION_COLUMNS)
+        return table[(table["now"] - table["earlier"]).abs() >= NOTABLE_POINTS]
+
+    def _as_it_was(self, issued: IssuedMap, time: str) -> IssuedMap:
+        """The version that readers had at that time, or else the first."""
+        while issued.about.get("issued", "") > time and (replaced := self.series.replaced_by(issued)):
+            issued = replaced
+        return issued
+
+    def _shares(self, scale: int, earlier: IssuedMap, latest: IssuedMap) -> pd.DataFrame:
+        about, region, shares = self._timeline.maps[scale].about, self._timeline.region, {}
+        for column, issued in (("earlier", earlier), ("now", latest)):
+            maps = keeping.of_issued(self.series.connection, region, [issued], about)
+            shares[column] = maps.history_table(self.bulletins.land_cover).set_index("zone")["moderate_or_worse"]
+        table = pd.DataFrame(shares, pd.Index(list(region.whole_and_zones), name="zone")).reset_index()
+        return table.assign(scale=scale, month=str(latest.month))[REVISION_COLUMNS]
+
+    @property
+    def _credits(self) -> list[str]:
+        return credits(self.series.model, self.bulletins.land_cover, self.bulletins.exposure)
+
+    def _trust(self, scale: int) -> Trust:
+        own, publication = self.series.issued([self.month])[self.month], self.series.publication
+        about = own.about
+        is_current = about["model_id"] == publication.fit.id
+        # Maps of earlier releases do not record their score. A GeoTIFF's tags are text.
+        r2 = about.get(f"held_out_r2_{scale}", publication.held_out_r2.get(scale) if is_current else None)
+        because = about.get("provisional_because", "too few stations had reported")
+        return Trust(
+            r2=None if r2 is None else float(r2),
+            uncorrected_r2=float(about.get(f"uncorrected_r2_{scale}", "nan")),
+            refitted_until=pd.Period(about["refitted_until"], "M") if "refitted_until" in about else None,
+            is_trained_month=self._timeline.maps[scale].about.was_trained_on(self.month),
+            is_corrected=f"stations_reported_{scale}" in about,
+            reported=own.reported(scale),
+            usual=float(about.get(f"stations_usual_{scale}", 0)),
+            provisional_because=because if own.is_provisional else "",
+            has_public_stations=self.series.model.reports.are_public(publication.fit),
+            model=f"{about['model']} {about['model_id']}",
+            credits=self._credits,
+        )

@@ -1,0 +1,377 @@
+"""`Monitor`: a published model and its monthly series."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gee_drought.core.errors import DroughtError, suggest
+from gee_drought.core.months import Months, parse_month
+from gee_drought.core.naming import slug
+from gee_drought.core.progress import log
+from gee_drought.core.quantity import Scale
+from gee_drought.drought_model import stored_predictors
+from gee_drought.drought_model.model import DroughtModel
+from gee_drought.drought_model.options import checked_thresholds
+from gee_drought.earthengine.connection import Connection
+from gee_drought.evaluation.evaluate import Evaluation
+from gee_drought.maps.exposure import Exposure
+from gee_drought.maps.maps import Maps
+from gee_drought.monitoring import publishing
+from gee_drought.monitoring.bulletin import Bulletin, Bulletins
+from gee_drought.monitoring.finality import Reporting
+from gee_drought.monitoring.job import MonthlyResult, Update
+from gee_drought.monitoring.publication import Publication, all_series, of_region
+from gee_drought.monitoring.series import Series
+from gee_drought.predictors.predictors import Predictors
+from gee_drought.report.style import HouseStyle
+from gee_drought.report.viewer import VIEWER
+from gee_drought.sources.catalog import check_land_cover
+
+
+class Monitor:
+    """A model that is stored in Earth Engine, with its series of monthly maps and their bulletins.
+
+    Make one with `Monitor.publish`, and find it again with `Monitor.open`. Both take the options below.
+
+    Parameters
+    ----------
+    publication, predictors
+        What was published, and what it maps from.
+    name
+        What the pages call the region. By default, the name that it was published under.
+    out
+        The folder for the bulletins, the screening's tables and the maps of a model that maps locally. By default
+        it is `monitor-<name>`.
+    title, logo, main_scale, wording, comments
+        Of the bulletin: its title, a picture file, the scale that it leads with, a file of its sentences in another
+        language, and a text for each of some months.
+    exposure
+        An `Exposure` for the bulletins, or False for none. By default, what the catalog and the sources allow.
+    land_cover
+        The bulletins count only this class, such as "cropland".
+    outlook
+        False issues maps without their outlook.
+    classes
+        Other class thresholds than the model's, as for `DroughtModel`.
+    usual_stations
+        A map is provisional until three quarters of this number have reported. By default, it is counted.
+
+    Attributes
+    ----------
+    model : DroughtModel
+        With the stations' newest reports.
+    collection : str
+        The id of the series.
+
+    Examples
+    --------
+    >>> import gee_drought as gd
+    >>> evaluation = gd.evaluate(model, target, "2017-01", months="2013:2018")  # as in the example of DroughtModel
+    >>> monitor = gd.Monitor.publish("demo", evaluation.model, evaluation, history=False, exposure=False)
+    >>> list(monitor.update(stations, "2018-06:2018-07").outcomes)
+    ['2018-06', '2018-07']
+    >>> gd.Monitor.open(connection, "demo").series(3)
+    <Maps of SPEI-3, 2018-06 to 2018-07, on the server>
+    """
+
+    def __init__(
+        self,
+        publication: Publication,
+        predictors: Predictors | Connection,
+        *,
+        out: str | Path | None = None,
+        name: str | None = None,
+        title: str | None = None,
+        logo: str | Path | None = None,
+        main_scale: int | None = None,
+        wording: str | Path | None = None,
+        comments: Mapping[Any, str] | None = None,
+        exposure: Exposure | bool = True,
+        land_cover: str | None = None,
+        outlook: bool = True,
+        classes: Any = None,
+        usual_stations: int | None = None,
+    ) -> None:
+        check_land_cover(land_cover)
+        self.publication, self.collection = publication, publication.collection
+        name = name or publication.name
+        self.out = _folder(out, name)
+        self.style = HouseStyle.of(name, title, logo, main_scale, wording, comments or {})
+        self._exposure, self._land_cover, self._outlook = exposure, land_cover, outlook
+        self._usual_stations = usual_stations
+        contents, lacking_code = publication.contents, ""
+        if thresholds := checked_thresholds(classes, calibrate_classes=False):
+            contents = contents._replace(fit=contents.fit.with_thresholds(thresholds))
+        if isinstance(connection := predictors, Connection):
+            described = publication.described_predictors(connection)
+            predictors = stored_predictors.rebuilt(
+                described, connection, connection.folder, self.collection, must_map=False
+            )
+            contents = contents._replace(description=contents.description | {"ground": None})
+            lacking_code = " and ".join(described["own_code"]) if described else ""
+        assert isinstance(predictors, Predictors)
+        self.model = DroughtModel.restored(contents, predictors, self.collection, lacking_code)
+
+    @classmethod
+    def publish(
+        cls,
+        name: str,
+        model: DroughtModel,
+        evaluation: Evaluation | None = None,
+        *,
+        history: Any = True,
+        force: bool = False,
+        dry_run: bool = False,
+        continues: Publication | None = None,
+        properties: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> "Monitor":
+        """Store a model and its history as assets. It takes a few batch tasks, and waits for them.
+
+        If a series of this name maps the same index on the same cells, the model continues it. The two models are first
+        compared, and the maps that were issued stay.
+
+        Parameters
+        ----------
+        name
+            By which `open` finds it, among those under the connection's `asset_root`.
+        model
+            Any fitted model that can be saved.
+        evaluation
+            From `evaluate`, for the bulletins to say how good the map is. A gridded model has none.
+        history
+            The months of the history, or False for none. By default it begins with the training months. Either way
+            it runs to the newest month.
+        force
+            Publish without an evaluation, or although the held-out r2 is under 0.1 at every scale or at most 0 at any.
+        dry_run
+            Show the comparison, and leave the series to the current model.
+        continues
+            The publication of another series that the model is to continue, such as `monitor.publication`.
+        properties
+            More properties for the collection.
+        **options
+            As for `Monitor`.
+
+        Returns
+        -------
+        Monitor
+        """
+        if not isinstance(model, DroughtModel) or not isinstance(evaluation, Evaluation | None):
+            raise DroughtError('Give a name, a fitted model and its evaluation, as in publish("spain", model, result).')
+        if not isinstance(name, str) or len(name) > 200 or not (name or properties):
+            raise DroughtError(f"A monitor's name is a text of 1 to 200 characters, not {name!r}.")
+        fit, predictors = model.fitted, model.predictors
+        if evaluation:
+            evaluation.require_to_be_of(model)
+        if fit.is_validated and not force:
+            publishing.require_skill(fit, evaluation)
+        if continues is None and name:
+            own = [each for each in of_region(predictors.connection, predictors.region) if each.name == name]
+            continues = next((each for each in own if each.fit.index == fit.index), None)
+        with model.held():
+            model.require_the_same_features()
+            publisher = publishing.Publisher(name, model, evaluation, continues, _folder(options.get("out"), name))
+            months = Months(publisher.trained.first, publisher.last_seen) if history is True else history
+            publication = publisher.publish(Months.parse(months) if months else None, properties or {}, dry_run=dry_run)
+        monitor = cls(publication, predictors, **options)
+        monitor.model.reports = model.reports
+        return monitor
+
+    @classmethod
+    def open(cls, connection: Connection, name: str, predictors: Predictors | None = None, **options: Any) -> "Monitor":
+        """Find what was published. It needs nothing from the machine that did so.
+
+        Parameters
+        ----------
+        connection
+            With the same `asset_root`.
+        name
+            As it was published, or the id of its collection.
+        predictors
+            They are needed only to map with a formula of your own, and for a collection that your own code computes.
+        **options
+            As for `Monitor`.
+
+        Returns
+        -------
+        Monitor
+        """
+        series = all_series(connection)
+        named = [each for each, about in series.items() if name in (each, about.get("publisher"))]
+        if not named:
+            names = [about.get("publisher") or each for each, about in series.items()]
+            advice = suggest(str(name), names) if names else "Call Monitor.publish first."
+            raise DroughtError(f"Nothing is published as {name!r} under {connection.asset_root}. {advice}")
+        on_its_cells = [
+            each for each in named if predictors and series[each].get("place") == predictors.region.identity
+        ]
+        collection = (on_its_cells or named)[0]
+        return cls(Publication.open(connection, collection, series[collection]), predictors or connection, **options)
+
+    def __repr__(self) -> str:
+        return f"<Monitor {self.style.name} of {self.model}>"
+
+    def update(
+        self,
+        stations: Any = None,
+        months: Any = None,
+        *,
+        refresh: bool = True,
+        reissue: bool = False,
+        dry_run: bool = False,
+        wait: bool = True,
+        bulletin: bool = False,
+    ) -> MonthlyResult:
+        """Make the maps that the series lacks, and correct those that it has. Each map is one batch task.
+
+        Parameters
+        ----------
+        stations
+            Today's `Stations`, with their whole records. For a target of your own values, give its newer values. A
+            model that takes no correction needs none.
+        months
+            By default, every whole month since the series began.
+        refresh
+            Make a map or the history again if its inputs were revised, set aside or cleared. Earlier maps are kept.
+        reissue
+            Make the maps of `months` again even if their inputs are the same.
+        dry_run
+            Only say what would be made.
+        wait
+            Whether to wait for the export tasks.
+        bulletin
+            Write the bulletin of each new map, and the viewer.
+
+        Returns
+        -------
+        MonthlyResult
+            With its `status`, the `outcomes` by month, `notices`, the new `doubts` that a person could settle, and
+            the paths `bulletin` and `viewer`.
+        """
+        if reissue and months is None:
+            raise DroughtError("Name the month to reissue, as in --month 2018-07.")
+        asked, folder = None if months is None else Months.parse(months), self.out / "monthly"
+        if bulletin:
+            self.model.fitted.require_standardised("A bulletin")
+        with self.model.predictors.held():
+            if stations is not None:
+                self.model = self.model.with_reports(stations)
+            if self.model.fitted.corrected_scales and not self.model.reports.observed:
+                raise DroughtError("The stations correct this model's maps. Give them, as in update(stations).")
+            with self.model.held():
+                series, reporting = self._series(), Reporting.of(self.model, self.publication, self._usual_stations)
+                update = Update(series, reporting, with_outlook=self._outlook)
+                result = update.run(asked, refresh=refresh, reissue=reissue, dry_run=dry_run, wait=wait)
+                self.publication = series.publication
+                if not dry_run and (bulletin or any(folder.glob("bulletin-*.html"))):
+                    series.look_again()
+                    self._bulletins(series, folder, self.out / VIEWER).update(result, asked, write_new=bulletin)
+        if not dry_run:
+            # Last of all, so that a run which is cut short loses no message.
+            update.doubts.mark_as_told()
+        return result
+
+    def series(self, scale: int | None = None, *, lead: int = 0) -> Maps:
+        """The maps that have been issued. Their tables, events and ranks look back into the history.
+
+        Parameters
+        ----------
+        scale
+            By default, the shortest. With `lead`, the shortest that has such an outlook.
+        lead
+            The outlooks that were issued with them, so many months ahead.
+
+        Returns
+        -------
+        Maps
+        """
+        series, chosen = self._series(), self._scale(scale, lead)
+        quantity = series.quantity(chosen)
+        issued = [each for each in series.issued(series.months).values() if quantity in each.quantities]
+        issued = [each for each in issued if not lead or lead in each.leads(quantity)]
+        if not issued:
+            what = f"outlook of {quantity} at lead {lead}" if lead else f"map of {quantity}"
+            raise DroughtError(
+                f"{series.where} has no {what} yet. Run `gee-drought monthly`, or Monitor.update, first."
+            )
+        if lead:
+            return series.maps(issued, chosen, (lead,)).select(lead=lead)
+        return series.maps(issued, chosen).with_history(lambda: _history(series, chosen))
+
+    def history(self, scale: int | None = None) -> Maps:
+        """The history that was published with the model.
+
+        Parameters
+        ----------
+        scale
+            By default, the shortest.
+
+        Returns
+        -------
+        Maps
+            As from `DroughtModel.history`.
+        """
+        maps = self._series().history(self._scale(scale))
+        if maps is None:
+            raise DroughtError(f"{self.collection} has no history at that scale. Publishing again adds it.")
+        return maps
+
+    def bulletin(self, month: Any = None, out: str | Path | None = None, *, overwrite: bool = False) -> Path:
+        """Write a month's bulletin with its tables. That of the newest month comes with the viewer.
+
+        Parameters
+        ----------
+        month
+            One that has a map. By default, the newest.
+        out
+            A folder. By default, `monthly` in the monitor's own.
+        overwrite
+            Whether to replace pages that this series did not write.
+
+        Returns
+        -------
+        pathlib.Path
+        """
+        self.model.fitted.require_standardised("A bulletin")
+        folder = self.out / "monthly" if out is None else Path(out).expanduser().resolve()
+        with self.model.held():
+            series = self._series()
+            chosen = max(series.months, default=None) if month is None else parse_month(month)
+            if chosen is None or chosen not in series.months:
+                raise DroughtError(
+                    f"{series.where} has no map of {chosen or 'any month'}. Make it with `update` first."
+                )
+            bulletins = self._bulletins(series, folder, (self.out if out is None else folder) / VIEWER)
+            page = Bulletin(bulletins, chosen)
+            if not overwrite:
+                bulletins.require_own_folder()
+            notices = page.keep_if_history_is_lost()
+            page.write()
+            if chosen == series.months[-1]:
+                page.write_viewer()
+        for notice in (*notices, *series.notices):
+            log.warning(notice)
+        return page.path
+
+    def _series(self) -> Series:
+        return Series(self.publication, self.model, self.out)
+
+    def _scale(self, given: int | None, lead: int = 0) -> Scale:
+        able = [scale for scale in self.model.scales if not lead or lead in self.model.leads(scale)]
+        return given or (able or self.model.scales)[0]
+
+    def _bulletins(self, series: Series, folder: Path, viewer: Path) -> Bulletins:
+        exposure = Exposure(self.model.predictors) if self._exposure is True else self._exposure or None
+        return Bulletins(series, folder, viewer, self.style, self._land_cover, exposure)
+
+
+def _folder(out: str | Path | None, name: str) -> Path:
+    return Path(f"monitor-{slug(name)}" if out is None else out).expanduser().resolve()
+
+
+def _history(series: Series, scale: Scale) -> Maps | None:
+    history = series.history(scale)
+    for notice in series.notices:
+        log.warning(notice)
+    return history

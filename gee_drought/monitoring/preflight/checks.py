@@ -1,0 +1,128 @@
+"""Whether an account, a region and some sources will work, found out without writing an asset."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import ee
+import pandas as pd
+
+from gee_drought.core.months import Months, this_month
+from gee_drought.earthengine import assets
+from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.images import on_grid
+from gee_drought.earthengine.outlines import listing
+from gee_drought.earthengine.probes import PACKED_PULL, PROBES, ROW, eastern_half, kilometres, pixel_probe, value_probe
+from gee_drought.earthengine.region import Region
+from gee_drought.predictors import edges
+from gee_drought.predictors.inputs import Stored
+from gee_drought.predictors.predictors import Predictors
+from gee_drought.predictors.stack import Stack
+from gee_drought.sources.composites import interpolated
+from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.sources.survey import Survey
+
+OK, WARNING, FAILED = "ok", "warning", "failed"
+
+
+class Finding(NamedTuple):
+    result: str
+    detail: str
+
+
+def _edges() -> ee.List:
+    """Ten rows of cells from a wet edge of 290 + 5 x to a dry one of 320 - 20 x, with one column in each bin."""
+    index = kilometres().multiply(edges.BIN_WIDTH).add(0.2)
+    dryness = kilometres("y").multiply(-1).floor().divide(9)
+    lst = index.multiply(-25).add(30).multiply(dryness).add(index.multiply(5).add(290))
+    return edges.fit_edges(lst, index, ROW.window(0, 0, 10, 10))
+
+
+def _interpolated_mean() -> ee.Image:
+    """Of two images with pixels of 2 km. The one that is 10 higher has no values in the west."""
+    coarse = replace(ROW, resolution=2 * ROW.resolution)
+    days = [interpolated(on_grid(day, coarse)).toDouble() for day in (eastern_half().add(10), kilometres())]
+    return ee.ImageCollection(days).sum().divide(ee.ImageCollection(days).count())
+
+
+ALL_PROBES = [
+    *PROBES,
+    pixel_probe("interpolation beside masked pixels", _interpolated_mean, [0.5, 1.5, (13 + 2.5) / 2, 8.5], 1e-3),
+    value_probe("dry and wet edges", _edges, [320, -20, 290, 5], 1e-4),
+]
+
+
+def permissions(connection: Connection) -> Finding:
+    allowed = assets.may_write(connection)
+    if allowed is None:
+        detail = "reading works; writing needs the role Resource Writer, and `check --write` tests it"
+        return Finding(WARNING, detail)
+    if not allowed:
+        return Finding(FAILED, "the account may not create assets. Grant it the role Earth Engine Resource Writer.")
+    return Finding(OK, f"may export to {connection.asset_root}")
+
+
+def source(source: ResolvedSource) -> Finding:
+    described, today = f"{source.label}, band {source.layer.band}", this_month()
+    if not source.is_monthly:
+        return Finding(OK, described)
+    if not len(source.span):
+        return Finding(FAILED, f"{described} has no whole month. Check its cadence and its dates.")
+    if source.has_ended(today):
+        return Finding(WARNING, source.shortfall(today))
+    described += f", whole months from {source.span}" + (f" ({source.waiting_for})" if source.waiting_for else "")
+    warning = source.end_warning(today)
+    return Finding(WARNING, f"{described}. {warning}") if warning else Finding(OK, described)
+
+
+def holes(source: ResolvedSource, survey: Survey) -> Finding:
+    """The months inside a source's record that lack images or, where it is cheap to look, values."""
+    shares = source.inventory.shares[source.span.index]
+    needed = source.product.min_share if source.layer.kind == "mean" else 1
+    blank, thin = shares[shares < needed], shares[(shares >= needed) & (shares < source.usual_share)]
+    light = [
+        survey.values(source, run) for run, is_light in survey.stored_months.split(source, source.span) if is_light
+    ]
+    empty = [str(month) for run in light for month in run.index[run.isna().all(axis=1)] if month not in blank.index]
+    effect = (
+        "Windows that hold them need another source of rain" if source.is_rain else "They are filled from the baseline"
+    )
+    details = []
+    if len(blank):
+        details.append(f"too few images for a value in {_with_shares(blank)}. {effect}")
+    if empty:
+        details.append(f"images without values in {listing(empty)}. {effect}")
+    if len(thin):
+        details.append(f"fewer images than usual, but enough, in {_with_shares(thin)}")
+    return Finding(WARNING if len(blank) or empty else OK, "; ".join(details) or "none")
+
+
+def _with_shares(shares: pd.Series) -> str:
+    return listing([f"{month} ({share:.0%})" for month, share in shares.items()])
+
+
+def coverage(predictors: Predictors, periods: Mapping[str, Months]) -> Finding:
+    """Whether the sources cover some periods, which are named for the message, and give a long enough baseline."""
+    with predictors.held() as snapshot:
+        stack = Stack(snapshot.inputs(Stored(), screened=False), predictors.features)
+    for what, months in periods.items():
+        stack.require(months, what)
+    years = {
+        name: predictors.baseline.months_of(name, snapshot.sources[name].span, max(windows))
+        for name, windows in stack.windows.items()
+    }
+    return Finding(OK, "; ".join(f"{name} {months}" for name, months in years.items()))
+
+
+def probes(connection: Connection, region: Region) -> dict[str, Finding]:
+    possible = [probe for probe in ALL_PROBES if connection.has_catalog or not probe.reads_catalog]
+    faults = connection.each(lambda probe: probe.fault(connection, region.grid), possible)
+    findings = {}
+    for probe, fault in zip(possible, faults, strict=True):
+        if not fault:
+            findings[probe.name] = Finding(OK, "")
+        elif probe.name == PACKED_PULL:
+            findings[probe.name] = Finding(WARNING, f"{fault}. Stations will be read one by one, which is slower.")
+        else:
+            findings[probe.name] = Finding(FAILED, f"{fault}. Please report this.")
+    return findings

@@ -1,0 +1,196 @@
+"""What a run and a month will cost, from the grids and the lists of images alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gee_drought.core.files import size_text
+from gee_drought.core.months import Months, runs
+from gee_drought.core.quantity import HISTORY_BANDS, MAP_BANDS, OUTLOOK_BANDS
+from gee_drought.drought_model.fit import INLINE_CHARACTERS
+from gee_drought.drought_model.history import MONTHS_PER_PIECE
+from gee_drought.drought_model.mapper import months_per_asset
+from gee_drought.earthengine import tasks
+from gee_drought.earthengine.tiling import BYTES_PER_VALUE
+from gee_drought.maps.exposure import Exposure
+from gee_drought.monitoring.preflight.checks import OK, WARNING, Finding
+from gee_drought.predictors import baseline, water_balance
+from gee_drought.predictors.features import Feature
+from gee_drought.predictors.predictors import Predictors
+from gee_drought.predictors.preparation import Preparation, edge_indexes
+from gee_drought.predictors.snapshot import Snapshot
+from gee_drought.predictors.stack import Stack
+from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.sources.stored_months import PlannedBlock, StoredMonths, is_costly
+
+# From one published log of MODIS exports. Screening and resampling may take up to three times as much.
+EECU_SECONDS_PER_PIXEL, MOST_OVERHEAD = 0.37e-6, 3
+# A noncommercial project's defaults.
+QUOTA_EECU_HOURS, QUOTA_BYTES = 150, 250e9
+FEW_HOURS = 0.01
+
+
+@dataclass(frozen=True)
+class Cost:
+    tasks: int = 0
+    bytes: int = 0
+    """Before compression."""
+    pixels: float = 0
+    """One for each pixel of each image that is read."""
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.tasks + other.tasks, self.bytes + other.bytes, self.pixels + other.pixels)
+
+    @property
+    def eecu_hours(self) -> float:
+        return self.pixels * EECU_SECONDS_PER_PIXEL / 3600
+
+    def finding(self) -> Finding:
+        least, most = self.eecu_hours, MOST_OVERHEAD * self.eecu_hours
+        hours = f"roughly {_rounded(least)} to {_rounded(most)}" if most >= FEW_HOURS else f"under {FEW_HOURS}"
+        detail = (
+            f"about {self.tasks} task(s); up to {size_text(self.bytes)} of assets (quota {size_text(QUOTA_BYTES)}); "
+            f"{hours} EECU-hours, and the model's own "
+            f"(a noncommercial project has {QUOTA_EECU_HOURS} a month)"
+        )
+        if most > QUOTA_EECU_HOURS or self.bytes > QUOTA_BYTES:
+            return Finding(WARNING, f"{detail}. Use a smaller region, fewer years, or sources with larger pixels.")
+        return Finding(OK, detail)
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a study asks for, beside its predictors."""
+
+    features: Sequence[Feature]
+    period: Months
+    mapped: Sequence[pd.Period]
+    gauged: Months | None
+    """The months of the station records, which are held against the gridded rain."""
+    stations: int
+    scales: int
+    outlooks: Sequence[int]
+    """For each scale that has one, the number of its leads."""
+    earlier_months: int
+    """How many earlier months the model reads."""
+    maps_on_server: bool
+    history: Months | None
+    exposure: Exposure | None
+
+
+class Estimate:
+    def __init__(self, predictors: Predictors, snapshot: Snapshot, work: Demands) -> None:
+        self.snapshot, self.work, self.grid = snapshot, work, snapshot.region.grid
+        self.cells = self.grid.width * self.grid.height
+        self.preparation = Preparation(snapshot, predictors)
+        self.stack = Stack(self.preparation.inputs, work.features)
+        self.plan = self.preparation.plan(work.features)
+        self.blocks = StoredMonths(snapshot.connection, self.grid, "years")
+
+    def of_run(self) -> Cost:
+        """Without the months and baselines that are stored already."""
+        work, features = self.work, self.stack.features
+        unmade = tasks.missing(self.snapshot.connection, self.plan.exports)
+        rain = {source: [work.gauged] for source in self.snapshot.listed.values() if source.is_rain and work.gauged}
+        # In the order in which a run asks for them.
+        steps = [
+            rain,
+            self.preparation.reads(self.plan, features, work.period),
+            self.stack.reads(work.period.with_earlier(work.earlier_months)),
+            self.stack.reads(Months(work.mapped[0], work.mapped[-1]).with_earlier(work.earlier_months)),
+        ]
+        composites = [self._of_block(block) for block in self.blocks.plan_in_turn(steps)]
+        fixed = [Cost(1, export.most_bytes, self._read_by(export.target)) for export in unmade]
+        return sum([*composites, *fixed], self._of_extras() + self._of_run_maps()) + self._of_history_and_exposure()
+
+    def of_month(self) -> Cost:
+        """Of a month that is new in every source."""
+        by_collection: dict[tuple[str, ...], list[ResolvedSource]] = {}
+        for source in self._monthly_sources():
+            if is_costly(source, self.grid):
+                by_collection.setdefault(tuple(source.assets), []).append(source)
+        blocks = [PlannedBlock(sources, Months.only(sources[0].span.last)) for sources in by_collection.values()]
+        maps = self._of_maps(months=1, exports=1)
+        return sum(map(self._of_block, blocks), maps + self._of_outlooks(1, 0, is_stored=self.work.maps_on_server))
+
+    def _monthly_sources(self) -> list[ResolvedSource]:
+        return [self.snapshot.sources[variable] for variable in self.plan.windows]
+
+    def _of_block(self, block: PlannedBlock) -> Cost:
+        pixels = sum(self._pixels(source) * _images(source, block.months) for source in block.sources)
+        return Cost(1, self.blocks.export(block).most_bytes, pixels)
+
+    def _pixels(self, source: ResolvedSource) -> float:
+        """Of one image."""
+        return self.cells * max(1, self.grid.cell_metres / source.metres) ** 2
+
+    def _read_by(self, asset: str) -> float:
+        """Land, terrain or a baseline."""
+        sources, stored = self.snapshot.sources, self.stack.inputs.stored
+        for variable, windows in self.plan.windows.items():
+            if stored.baselines[variable] == asset:
+                return self.cells * len(self.preparation.years(variable, max(windows))) * sum(windows)
+        for rain, windows in self.plan.balances.items():
+            if stored.baselines[balance := water_balance.name_of(rain)] == asset:
+                return self.cells * len(self.preparation.years(balance, max(windows))) * sum(windows)
+        layer = sources.get("landcover" if asset == stored.land else "elevation")
+        return self._pixels(layer) if layer else self.cells
+
+    def _of_extras(self) -> Cost:
+        """The forest and the baseline of reconstructed LST, and the tables of edges."""
+        tables = len(edge_indexes(self.stack.features)) if len(self.work.period) > 1 else 0
+        edges = Cost(tables, 0, 2 * tables * self.cells * len(self.work.period))
+        if not self.plan.rebuilt:
+            return edges
+        return edges + Cost(2, baseline.band_count(sorted(self.plan.rebuilt), False) * self.cells * BYTES_PER_VALUE)
+
+    def _of_history_and_exposure(self) -> Cost:
+        work, cost = self.work, Cost()
+        if work.history:
+            longest = months_per_asset(work.stations * work.scales, INLINE_CHARACTERS // 2, MONTHS_PER_PIECE)
+            cost += self._of_maps(len(work.history), len(work.history.chunks(longest)), len(HISTORY_BANDS))
+        if work.exposure:
+            pixels = sum(map(self._pixels, work.exposure.layers.sources.values()))
+            layers, *counts = work.exposure.exports
+            for export in tasks.missing(self.snapshot.connection, work.exposure.exports):
+                # The tables of counts share the region among them.
+                cost += Cost(1, export.most_bytes, pixels if export is layers else pixels / len(counts))
+        return cost
+
+    def _of_run_maps(self) -> Cost:
+        # The size of the trees is not known before they are trained.
+        longest = months_per_asset(self.work.stations, INLINE_CHARACTERS // 2)
+        mapped, stations = self.work.mapped, self.work.stations
+        outlooks = sum(len(runs(mapped, months_per_asset(stations * leads, 0))) for leads in self.work.outlooks)
+        maps = self._of_maps(len(mapped), self.work.scales * len(runs(mapped, longest)))
+        return maps + self._of_outlooks(len(mapped), outlooks, is_stored=True)
+
+    def _of_outlooks(self, months: int, exports: int, *, is_stored: bool) -> Cost:
+        bands = sum(self.work.outlooks) * len(OUTLOOK_BANDS) if is_stored else 0
+        pixels = months * len(self.work.outlooks) * self.cells * self._months_read
+        return Cost(exports, months * self.cells * bands * BYTES_PER_VALUE, pixels)
+
+    @property
+    def _months_read(self) -> int:
+        """By one month's features, of all the sources together."""
+        return sum(max(windows) for windows in self.plan.windows.values())
+
+    def _of_maps(self, months: int, exports: int, bands: int = len(MAP_BANDS)) -> Cost:
+        layers = months * self.work.scales * self.cells
+        pixels = layers * self._months_read
+        if not self.work.maps_on_server:
+            return Cost(pixels=pixels)
+        return Cost(exports, layers * bands * BYTES_PER_VALUE, pixels)
+
+
+def _images(source: ResolvedSource, months: Months) -> int:
+    if not source.is_monthly:
+        return 1
+    first, end = source.inventory.starts.searchsorted([months.first.start_time, (months.last + 1).start_time])
+    return int(end - first)
+
+
+def _rounded(hours: float) -> str:
+    return np.format_float_positional(hours, precision=2, fractional=False, trim="-")

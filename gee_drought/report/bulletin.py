@@ -1,0 +1,230 @@
+"""The bulletin: two A4 pages about one month."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gee_drought.core.classes import CLASS_THRESHOLDS, IN_DRY_SEASON, classes_with_gaps, marked
+from gee_drought.core.months import Months
+from gee_drought.earthengine.region import WHOLE_REGION
+from gee_drought.maps.areas import CHANGES
+from gee_drought.maps.maps import Maps
+from gee_drought.maps.plotting import figures
+from gee_drought.report import bulletin_figures as drawn
+from gee_drought.report import pages
+from gee_drought.report.notes import class_notes
+from gee_drought.report.run_report import coverage
+from gee_drought.report.situation import ALL_PERCENT, AMOUNTS, Situation, shortened
+from gee_drought.report.style import HouseStyle, Wording
+from gee_drought.report.summary import MUCH_PERCENT, Summary
+
+LISTED_ZONES, LISTED_OUTSIDE, LISTED_SCALES = 7, 5, 8
+LARGE_MAP_MM, SMALL_MAP_MM, CHART_MM = (186, 170), (58, 45), (186, 36)
+
+
+@dataclass(frozen=True)
+class Trust:
+    r2: float | None
+    """Held out. None where the map does not record it."""
+    uncorrected_r2: float
+    """The same without any station's report. NaN where that is the same, or unknown."""
+    refitted_until: pd.Period | None
+    is_trained_month: bool
+    is_corrected: bool
+    reported: int
+    usual: float | None
+    provisional_because: str
+    has_public_stations: bool
+    model: str
+    credits: list[str]
+
+    def line(self, say: Wording, index: str, is_validated: bool) -> list[str]:
+        told = []
+        if self.r2 is not None:
+            r2 = say.number(self.r2, 2)
+            skill = say("trust_skill", explained=say.percent(100 * self.r2), index=index, r2=r2)
+            told.append(skill if self.r2 > 0 else say("trust_no_skill", r2=r2))
+            told += [say("trust_refitted", date=say.date(self.refitted_until))] if self.refitted_until else []
+        told += [say("trust_trained")] if self.is_trained_month else []
+        if self.usual:
+            told.append(say("trust_stations", reported=self.reported, usual=say.number(self.usual)))
+            if self.reported < self.usual / 2 and not np.isnan(self.uncorrected_r2):
+                told.append(say("trust_few_stations", r2=say.number(self.uncorrected_r2, 2)))
+        elif self.is_corrected:
+            told.append(say("trust_reported", reported=self.reported))
+        elif is_validated:
+            told.append(say("trust_uncorrected"))
+        told.append(say("trust_provisional" if self.provisional_because else "trust_final"))
+        return told + ([say("trust_public")] if self.has_public_stations else [])
+
+
+@dataclass(frozen=True)
+class BulletinPage:
+    style: HouseStyle
+    situation: Situation
+    maps: Maps
+    """Of the situation's scale, with its past."""
+    ranks: Maps
+    probabilities: Mapping[int, NDArray]
+    """By lead."""
+    trust: Trust
+
+    def write(self, path: Path, made_from: str) -> Path:
+        say, month, about = self.style.say, self.situation.month, self.maps.about
+        with matplotlib.rc_context(figures.STYLE):  # type: ignore[arg-type]
+            pictures = self._pictures()
+        return pages.write_page(
+            path,
+            "bulletin.html",
+            say=say,
+            made_from=made_from,
+            style=self.style,
+            situation=self.situation,
+            opening=Summary(self.situation, say).paragraphs(),
+            date=say.date(month),
+            comment=self.style.comments.get(str(month), ""),
+            about=about,
+            trust=self.trust,
+            class_limits=" ".join(class_notes({self.situation.scale: about.thresholds}, about.quantity.title)),
+            mapped=say.percent(self.situation.whole["mapped"]),
+            filled=say.percent(coverage(self.maps, month)["filled"], 1),
+            outside=_listed(list(self.maps.region.zones_left_out)),
+            unmapped=_listed(
+                [name for name in self.maps.region.zones if name not in self.situation.mapped_zones.index]
+            ),
+            grazing=_listed(list(self.situation.grazing)),
+            other_scales=self._other_scales(),
+            revised=self._revised(),
+            steps=drawn,
+            **self._zone_table(),
+            **pictures,
+        )
+
+    def _other_scales(self) -> str:
+        say, shares = self.style.say, []
+        for each in self.situation.at_every_scale()[:LISTED_SCALES]:
+            is_all_dry = each.whole["no_class"] >= ALL_PERCENT
+            share = say("no_class") if is_all_dry else say.percent(each.whole["moderate_or_worse"])
+            shares.append(say("scale_share", scale=each.scale, share=share))
+        return say("other_scales", shares=", ".join(shares)) if len(shares) > 1 else ""
+
+    def _revised(self) -> str:
+        """The largest move, at the bulletin's own scale if that has one."""
+        say, table = self.style.say, self.situation.tables.get("revisions")
+        table = None if table is None else table[~table["zone"].isin(self.situation.grazing)]
+        if table is None or table.empty:
+            return ""
+        ranked = table.assign(
+            is_own=table["scale"] == self.situation.scale, size=(table["now"] - table["earlier"]).abs()
+        )
+        line = ranked.sort_values(["is_own", "size"]).iloc[-1]
+        sentence = say(
+            "revised",
+            date=say.date(pd.Period(line["month"], "M")),
+            zone=say("whole_region") if line["zone"] == WHOLE_REGION else shortened(line["zone"]),
+            scale=line["scale"],
+            earlier=say.percent(line["earlier"]),
+            now=say.percent(line["now"]),
+        )
+        dry_seasons = self.situation.tables["history"].set_index(["scale", "month", "zone"])["dry_season"]
+        dry = dry_seasons.get((line["scale"], line["month"], line["zone"]), 0)
+        if self.situation.quantity.hides_dry_season and dry >= MUCH_PERCENT:
+            sentence += " " + say("revised_dry_season", dry=say.percent(dry))
+        others = table["month"].nunique() - 1
+        return f"{sentence} {say('revised_more', count=others)}" if others else sentence
+
+    def _zone_table(self) -> dict[str, Any]:
+        say, situation = self.style.say, self.situation
+        zones, percent = situation.ranked_zones.head(LISTED_ZONES + 1), partial(say.percent, short=True)
+        columns = {
+            say("column_moderate"): zones["moderate_or_worse"].map(percent),
+            say("column_severe"): zones["severe_or_worse"].map(percent),
+        }
+        if zones["no_class"].any():
+            columns[say("column_dry_season")] = zones["no_class"].map(percent)
+        columns[say("column_change")] = zones["change"].map(lambda points: say.number(points, sign="+"))
+        columns |= {say(f"column_{name}"): zones[name].map(say.amount) for name in AMOUNTS if name in zones}
+        if situation.last_lead:
+            heading = say("column_expected", date=say.date(situation.month + situation.last_lead))
+            columns[heading] = zones.apply(self._expected, axis=1)
+        names = [say("whole_region"), *map(shortened, zones.index[1:])]
+        rows = zip(names, zip(*columns.values(), strict=True), strict=True)
+        return {"headings": list(columns), "rows": list(rows), "more_zones": len(situation.mapped_zones) - len(zones)}
+
+    def _expected(self, zone: pd.Series) -> str:
+        """A share that falls because the dry season sets in would read as a recovery."""
+        say = self.style.say
+        if zone["no_class_then"] >= ALL_PERCENT:
+            return say("no_class")
+        share, dry = (say.percent(zone[name], short=True) for name in ("expected", "no_class_then"))
+        is_setting_in = zone["no_class_then"] >= zone["no_class"] + MUCH_PERCENT
+        return say("partly_no_class", share=share, dry=dry) if is_setting_in else share
+
+    def _pictures(self) -> dict[str, Any]:
+        maps, situation, month = self.maps, self.situation, self.situation.month
+        canvas = figures.Canvas.of(maps.grid, maps.region.whole_and_zones.values(), maps.about.sites)
+        stride, observed = canvas.stride, maps.about.observed_in(month).to_numpy()
+        dots = classes_with_gaps(observed, maps.about.station_thresholds or CLASS_THRESHOLDS["standard"])
+        classes, dry_season = self._classes(month, stride), maps.select(month).layers("dry_season", stride)[0]
+        shown = marked(classes, dry_season)
+        large = drawn.map_picture(canvas, shown, drawn.CLASSES, LARGE_MAP_MM, dots)
+
+        def small(values: NDArray, steps: drawn.Steps) -> drawn.Picture:
+            return drawn.map_picture(canvas, values, steps, SMALL_MAP_MM)
+
+        has_before = month - 1 in situation.history.index
+        change = marked(classes - self._classes(month - 1, stride), dry_season) if has_before else None
+        worst_first = {name: maps.region.zones[name] for name in situation.ranked_zones.index[1:]} | maps.region.zones
+        standing = figures.RankPictures.of(self.ranks, stride)
+        ranks = drawn.rank_steps(standing.years)
+        return {
+            "large": large,
+            "has_dots": bool(np.isfinite(dots[canvas.at_stations(shown) != IN_DRY_SEASON]).any()),
+            "labels": drawn.zone_labels(canvas, worst_first, large),
+            "change": None if change is None else small(change, drawn.CHANGE),
+            "change_labels": self._change_labels(),
+            "duration": small(standing.duration, drawn.DURATION),
+            "duration_heading": "duration_at_least" if standing.is_a_lower_bound else "duration_heading",
+            "years": standing.years,
+            "rank": small(standing.rank, ranks),
+            "rank_steps": ranks,
+            "chart_keys": self._chart_keys(),
+            "chart": len(situation.history)
+            and pages.embedded(drawn.history_chart(situation.history, CHART_MM), drawn.DPI),
+            "outlooks": {
+                self.style.say.date(month + lead): small(values[::stride, ::stride], drawn.PROBABILITY)
+                for lead, values in self.probabilities.items()
+            },
+        }
+
+    def _chart_keys(self) -> dict[str, str]:
+        """By colour, what it stands for."""
+        say, history = self.style.say, self.situation.history
+        keys = dict(zip(drawn.CLASSES.colours[2:], say.texts["classes"][2:], strict=True))
+        if history["trained"].any():
+            keys[drawn.TRAINED_COLOUR] = say("history_trained")
+        if len(history) and len(Months(history.index[0], history.index[-1])) > len(history):
+            keys[drawn.GAP_COLOUR] = say("history_gap")
+        return keys
+
+    def _classes(self, month: pd.Period, stride: int) -> NDArray:
+        """Cut as the area tables are."""
+        thresholds = self.maps.about.fixed_thresholds
+        values = self.maps.record.select(month).layers("spei" if thresholds else "drought_class", stride)[0]
+        return classes_with_gaps(values, thresholds) if thresholds else values
+
+    def _change_labels(self) -> list[str]:
+        say, changes = self.style.say, self.situation.table("class_change")
+        whole = changes[(changes["zone"] == WHOLE_REGION) & (changes["over_months"] == 1)]
+        return [f"{say(change)} {say.percent(whole[change].astype(float).mean(), short=True)}" for change in CHANGES]
+
+
+def _listed(zones: list[str]) -> str:
+    return ", ".join([shortened(name, 30) for name in zones[:LISTED_OUTSIDE]] + ["…"] * (len(zones) > LISTED_OUTSIDE))

@@ -1,0 +1,79 @@
+"""The report's sentences about the scores and the classes."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from gee_drought.drought_model.calibration import fixed_thresholds
+
+# --- How good the map is, in plain words.
+
+RIVAL_WORDS = {
+    "rainfall": "gridded rainfall alone",
+    "gridded": "gridded SPEI alone",
+    "interpolation": "interpolating the other stations",
+    "persistence": "persistence",
+    "climatology": "climatology",
+}
+
+
+def verdict(headline: pd.DataFrame, index: str = "SPEI", *, has_own_thresholds: bool = False) -> list[str]:
+    """A sentence for each scale, from the lines of the headline split. A loss is called a loss."""
+    sentences = []
+    which_class = "class, by the standard cuts," if has_own_thresholds else "class"
+    for scale, lines in headline.groupby("scale"):
+        own = lines[lines["role"] == "map"].iloc[0]
+        by_chance = lines.set_index("model").loc["climatology", "consistency"]
+        sentences.append(
+            f"{index}-{scale}: the map {_against_best(own, lines[lines['role'] == 'rival'])}. "
+            f"Its typical error is {own['rmse']:.2f}, and it gives the station's own {which_class} "
+            f"{own['consistency']:.0%} of the time (climatology: {by_chance:.0%})."
+        )
+    return sentences
+
+
+def outlook_verdict(scores: pd.DataFrame, index: str) -> list[str]:
+    """A sentence for each scale and lead."""
+    sentences = []
+    for (scale, lead), lines in scores.groupby(["scale", "lead"]):
+        is_ours, ahead = lines["model"] == "outlook", "1 month" if lead == 1 else f"{lead} months"
+        outcome = _against_best(lines[is_ours].iloc[0], lines[~is_ours])
+        sentences.append(f"{index}-{scale}, {ahead} ahead: the outlook {outcome}.")
+    return sentences
+
+
+def _against_best(own: pd.Series, rivals: pd.DataFrame) -> str:
+    """It beats, or loses, only where the interval of the gain leaves out zero."""
+    rival = rivals.sort_values("r2").iloc[-1]
+    low, high = rival["gain_low"], rival["gain_high"]
+    outcome = "beats" if low > 0 else "loses to" if high < 0 else "cannot be told apart from"
+    return (
+        f"{outcome} its best rival, {RIVAL_WORDS[rival['model']]} (r2 {own['r2']:.2f} against {rival['r2']:.2f}; "
+        f"the gain lies between {low:.3f} and {high:.3f})"
+    )
+
+
+# --- What a page says about where its drought classes begin.
+
+
+def class_notes(thresholds: dict[int, list[list[float]] | None], index: str = "SPEI") -> list[str]:
+    """Sentences from each scale's cuts, as Calibration holds them. None stands for a map that does not give them."""
+    notes = []
+    for scale, ends in thresholds.items():
+        if ends is None:
+            notes.append("This map does not record its class cuts. They may be calibrated, and so milder than usual.")
+        elif fixed := fixed_thresholds(ends):
+            notes.append(f"Mild, moderate, severe and extreme drought begin at an {index} of {_listed(fixed, 'g')}.")
+        else:
+            far, near = (_listed(side, ".2f") for side in zip(*ends, strict=True))
+            where = far if far == near else f"{far} far from stations, and of {near} among many"
+            notes.append(
+                f"The classes of {index}-{scale} are calibrated, so that each is as common as at the stations: "
+                f"mild, moderate, severe and extreme drought begin at an {index} of {where}."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def _listed(thresholds: Sequence[float], style: str) -> str:
+    *first, last = (format(cut, style) for cut in thresholds)
+    return f"{', '.join(first)} and {last}"

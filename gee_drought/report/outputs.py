@@ -1,0 +1,278 @@
+"""A model's maps, tables, report and viewer, written to a folder. What is current there is left alone."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from gee_drought.core import tables as kept_tables
+from gee_drought.core import verdicts
+from gee_drought.core.errors import DroughtError, NothingToMap
+from gee_drought.core.files import read_cached_json, refuse_overwrite, write_csv, write_json
+from gee_drought.core.months import Months
+from gee_drought.core.naming import fingerprint
+from gee_drought.core.progress import log, track
+from gee_drought.core.tables import Tables, stacked
+from gee_drought.drought_model.history import NO_HISTORY, History
+from gee_drought.drought_model.model import DroughtModel
+from gee_drought.earthengine import tasks
+from gee_drought.evaluation.evaluate import Evaluation
+from gee_drought.maps import keeping
+from gee_drought.maps.exposure import Exposure
+from gee_drought.maps.maps import Maps
+from gee_drought.maps.timeline import Timeline
+from gee_drought.predictors.inputs import Stored
+from gee_drought.predictors.map_screening import MapScreening
+from gee_drought.predictors.predictors import Predictors
+from gee_drought.predictors.stack import Stack
+from gee_drought.report.methods import Methods, credits
+from gee_drought.report.pages import PaperSection
+from gee_drought.report.run_report import RunReport
+from gee_drought.report.style import HouseStyle
+from gee_drought.report.viewer import VIEWER, VIEWER_OF_RUN, place_of_runs_viewer, write_viewer
+from gee_drought.sources.catalog import LAND_COVER, check_land_cover
+from gee_drought.stations.quality import verdicts as station_verdicts
+from gee_drought.stations.quality.network import CheckedRecords
+
+ASSET_LIST, HISTORY_LIST = "assets.json", "history.json"
+AREA_TABLES = ("area_by_class", "class_change", "months_in_drought", "history", "events")
+NO_SCORES = pd.DataFrame(columns=["scale", "split", "model", "role", "settings", "n", "r2", "rmse", "note"])
+
+
+def write_report(
+    model: DroughtModel,
+    evaluation: Evaluation | None = None,
+    months: Any = None,
+    out: str | Path = "report",
+    *,
+    title: str = "Drought",
+    history: bool = True,
+    exposure: Exposure | bool = True,
+    land_cover: str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write all that a study's run does: the maps, their outlook and history, the tables, the report and the viewer.
+
+    The maps and the history take a few batch tasks. A second call redoes none that is current.
+
+    Parameters
+    ----------
+    model
+        Fitted, on a standardised index with a scale. `evaluation.model` is the one that the scores are of.
+    evaluation
+        From `evaluate`. A gridded model has none.
+    months
+        Those to map. By default, the ones that were scored, or else the last twelve.
+    out
+        The folder.
+    title
+        The name of the region or the study.
+    history
+        Whether to map all the months since the first that was trained on, for the ranks and the drought events.
+    exposure, land_cover
+        As for `Monitor`.
+    overwrite
+        Whether to replace results that the folder has.
+
+    Returns
+    -------
+    pathlib.Path
+        report.html.
+
+    Examples
+    --------
+    >>> import gee_drought as gd
+    >>> evaluation = gd.evaluate(model, target, "2017-01", months="2013:2018")  # as in the example of DroughtModel
+    >>> gd.write_report(evaluation.model, evaluation, "2018-07", history=False, exposure=False).name
+    'report.html'
+    """
+    if not isinstance(model, DroughtModel) or not isinstance(evaluation, Evaluation | None):
+        raise DroughtError("Give a fitted model and its evaluation, as in write_report(result.model, result).")
+    fit, folder = model.fitted, Path(out).expanduser().resolve()
+    check_land_cover(land_cover)
+    fit.require_standardised("A report")
+    if evaluation:
+        evaluation.require_to_be_of(model)
+    elif fit.is_validated:
+        raise DroughtError("A report shows how good the model is. Give what `evaluate` returned for it.")
+    for name in ("report.html", VIEWER, "metrics.csv", "maps", "tables", "figures"):
+        refuse_overwrite(folder / name, overwrite)
+    with model.held():
+        last_year = Months.only(model.screening().stack.newest_month).with_earlier(11)
+        mapped = Months.parse(months) if months is not None else evaluation.scored if evaluation else last_year
+        seen = evaluation.data.samples.months if evaluation else fit.trained or mapped
+        span = Months(min(seen.first, mapped.first), max(seen.last, mapped.last))
+        counted = Exposure(model.predictors) if exposure is True else exposure or None
+        outputs = Outputs(model, mapped, span if history else None, folder, HouseStyle(title), counted)
+        origin = evaluation and evaluation.data.first.observations.origin
+        tables = evaluation.tables if evaluation else {"metrics": NO_SCORES}
+        tables = tables | input_tables(model.predictors, span, fit.earlier_months, origin.stations if origin else None)
+        outputs.write_tables(tables)
+        methods, no_paper = Methods(model, evaluation, span), PaperSection(None, [], False)
+        return outputs.report(outputs.timeline(land_cover), tables, methods, no_paper)
+
+
+def screening_table(
+    predictors: Predictors, months: Months, earlier: int, stations: CheckedRecords | None
+) -> pd.DataFrame:
+    """As spells. `earlier` is how many earlier months of features a map reads."""
+    with predictors.held() as snapshot:
+        stack = Stack(snapshot.inputs(Stored()), predictors.features)
+    of_stations = [station_verdicts.table(stations, months)] if stations else []
+    return verdicts.joined([MapScreening(snapshot, stack, earlier).table(months), *of_stations])
+
+
+def input_tables(predictors: Predictors, months: Months, earlier: int, stations: CheckedRecords | None) -> Tables:
+    zones = pd.DataFrame(predictors.region.zones_left_out.items(), columns=["zone", "reason"])
+    return {"zones_left_out": zones, "screening": screening_table(predictors, months, earlier, stations)}
+
+
+def stored_assets(out: Path) -> list[str] | None:
+    """Those that hold the maps of the last run. None unless that was whole."""
+    lists = [read_cached_json(out / "maps" / name) for name in (ASSET_LIST, HISTORY_LIST)]
+    return None if None in lists else [asset for each in lists for asset in (each or {}).get("assets", [])]
+
+
+class Written(NamedTuple):
+    """By scale, as they are in their files."""
+
+    maps: dict[int, Maps]
+    outlooks: dict[int, Maps]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    model: DroughtModel
+    months: Months
+    history_months: Months | None
+    out: Path
+    style: HouseStyle
+    exposure: Exposure | None
+
+    def predicted(self, months: Months, *, store: bool = False) -> dict[int, Maps]:
+        """Of each scale for which the screening leaves something to map. It stops only if there is none."""
+        found, refusals = {}, []
+        for scale in filter(None, self.model.scales):
+            try:
+                found[scale] = self.model.predict(months, scale=scale, store=store)
+            except NothingToMap as refusal:
+                refusals.append(refusal)
+        if not found:
+            raise refusals[0]
+        for each in refusals:
+            log.warning(str(each))
+        return found
+
+    def maps(self, months: Months | None = None) -> Written:
+        """Its own months, or others in files of their own."""
+        model, folder, index = self.model, self.out / "maps", self.model.fitted.index
+        ending = ".nc" if months is None else f"_{months}.nc".replace(" to ", "_")
+        self.remove_dropped()
+        # A few months are quicker to ask for directly than through an export.
+        by_scale = self.predicted(months or self.months, store=months is None)
+        paths = {
+            (stem, scale): folder / f"{stem}_{scale}{ending}" for stem in (index, "outlook") for scale in model.scales
+        }
+        wanted = {paths[index, scale]: maps for scale, maps in by_scale.items()}
+        for scale, maps in by_scale.items():
+            if leads := model.leads(scale):
+                mapped, path = pd.PeriodIndex(maps.months), paths["outlook", scale]
+                wanted[path] = model.predict(mapped, scale=scale, lead=leads, store=months is None, screen=False)
+        for maps in wanted.values():
+            maps.about = replace(maps.about, title=f"{maps.about.quantity} for {self.style.name}")
+        # An earlier file of a scale that cannot be mapped now would pass for this run's.
+        for path in set(paths.values()) - wanted.keys():
+            if keeping.kept_index(path):
+                path.unlink()
+        kept = keeping.in_files(wanted)
+        if months is None:
+            write_json(
+                folder / ASSET_LIST, {"assets": [each for maps in wanted.values() for each in keeping.assets_of(maps)]}
+            )
+        outlooks = {scale: kept[paths["outlook", scale]] for scale in by_scale if model.leads(scale)}
+        return Written({scale: kept[paths[index, scale]] for scale in by_scale}, outlooks)
+
+    def remove_dropped(self) -> None:
+        """Remove our maps and outlooks of what the model no longer has."""
+        index, scales = self.model.fitted.index, self.model.scales
+        wanted = {f"{stem}_{scale}" for scale in scales for stem in (index, "standing")}
+        outlooks = {f"outlook_{scale}" for scale in scales if self.model.leads(scale)}
+        for path in (self.out / "maps").glob("*.nc"):
+            name = re.fullmatch(r"((?:spei|spi|outlook|standing)_\d+)(_\d{4}-\d\d){0,2}", path.stem)
+            if not name or name[1] in wanted or not (kept := keeping.kept_index(path)):
+                continue
+            if name[1] not in outlooks or kept != index:
+                log.info(f"Removing {path}, as the model no longer maps that.")
+                path.unlink()
+
+    def histories(self) -> Mapping[Any, Maps | None]:
+        """By scale. They are made if they are not there."""
+        model, folder, connection = self.model, self.out / "maps", self.model.predictors.connection
+        history = History.plan(model, [self.history_months]) if self.history_months else NO_HISTORY
+        tasks.require(connection, history.exports(model))
+        write_json(folder / HISTORY_LIST, {"assets": history.assets(connection.asset_root)})
+        history.remove_other_files(folder / "history")
+        return {scale: history.maps(model, scale, folder / "history") for scale in model.scales}
+
+    def timeline(self, land_cover: str | None) -> Timeline:
+        written, histories = self.maps(), self.histories()
+        maps = {scale: each.with_history(histories[scale]) for scale, each in written.maps.items()}
+        latest = max(each.months[-1] for each in maps.values())
+        # The pages show the newest month, so they do without the outlook of a scale that has no map of that.
+        outlooks = {scale: each for scale, each in written.outlooks.items() if latest in each.months}
+        return Timeline(maps, max(each.record.months[-1] for each in maps.values()), land_cover, outlooks)
+
+    def write_tables(self, tables: Tables) -> None:
+        for name, table in tables.items():
+            write_csv(self.out / ("metrics.csv" if name == "metrics" else f"tables/{name}.csv"), table)
+
+    def areas(self, timeline: Timeline) -> Tables:
+        """They are summed only if the maps or the zones have changed, and are written as tables."""
+        exposure, cover = self.exposure, timeline.land_cover
+
+        def summed() -> Tables:
+            by_scale = {}
+            for scale, maps in track(timeline.maps.items(), "Summing areas"):
+                by_scale[scale] = maps.area_tables(cover) | ({"exposure": exposure.table(maps)} if exposure else {})
+            return stacked(by_scale)
+
+        zones = [(name, zone.wkb_hex) for name, zone in timeline.region.zones.items()]
+        maps = [(keeping.key_of(each), keeping.key_of(each.record)) for each in timeline.maps.values()]
+        key = fingerprint(maps, zones, [export.target for export in exposure.exports] if exposure else [])
+        self._remove_outdated_areas(key)
+        tables = (
+            kept_tables.kept_tables(self.out / "maps" / f"areas-{cover or 'all'}.json", key, summed) | timeline.tables
+        )
+        # People and hectares are counted on all land.
+        self.write_tables(
+            {f"{name}_{cover}" if cover and name != "exposure" else name: each for name, each in tables.items()}
+        )
+        if "exposure" not in tables:
+            (self.out / "tables/exposure.csv").unlink(missing_ok=True)
+        return tables
+
+    def report(self, timeline: Timeline, tables: Tables, methods: Methods, paper: PaperSection) -> Path:
+        """report.html, with the viewer and each cell's standing in the newest month."""
+        areas, latest = self.areas(timeline), max(each.months[-1] for each in timeline.maps.values())
+        shown = {scale: maps for scale, maps in timeline.maps.items() if latest in maps.months}
+        ranks = {scale: maps.ranks(latest) for scale, maps in shown.items()}
+        for scale, each in ranks.items():
+            keeping.write(self.out / f"maps/standing_{scale}.nc", each)
+        credited = credits(self.model, timeline.land_cover, self.exposure)
+        (self.out / VIEWER_OF_RUN).unlink(missing_ok=True)
+        write_viewer(place_of_runs_viewer(self.out), self.style, timeline, latest, credited, provisional=[])
+        report = RunReport(self.style.name, shown, timeline, ranks, tables | areas, methods, paper, credited)
+        return report.write(self.out)
+
+    def _remove_outdated_areas(self, key: str) -> None:
+        """The tables of each land cover stay only as long as the maps and zones that they were summed from."""
+        for cover in ("all", *LAND_COVER):
+            stored = self.out / "maps" / f"areas-{cover}.json"
+            if stored.exists() and kept_tables.load_tables(stored, key) is None:
+                ending = "" if cover == "all" else f"_{cover}"
+                for name in AREA_TABLES:
+                    (self.out / "tables" / f"{name}{ending}.csv").unlink(missing_ok=True)
+                stored.unlink()

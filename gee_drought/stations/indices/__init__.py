@@ -1,0 +1,1 @@
+"""Drought indices at stations: PET, SPEI, SPI and MCI."""

@@ -1,1 +1,0 @@
-"""Public stations: choosing NOAA's GHCN-Daily stations for a region, and keeping a copy of their records."""

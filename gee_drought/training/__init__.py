@@ -1,1 +1,0 @@
-"""Rows, splits, rivals, scores and calibration."""
