@@ -103,7 +103,7 @@ def size_text(size: float) -> str:
 
 def refuse_overwrite(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
-        raise DroughtError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
+        raise DroughtError(f"{path} already exists. Choose another name, or pass --overwrite, or overwrite=True.")
 
 
 def write_text(path: Path, text: str) -> None:

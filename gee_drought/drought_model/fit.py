@@ -1,6 +1,6 @@
 """What fitting leaves: all that is needed to turn features into maps, at each scale."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -137,6 +137,8 @@ class Fit:
     """The shortest first."""
     network: Network
     drift_check: DriftCheck | None
+    settings: str = ""
+    """A fingerprint of the estimator's parameters. Earlier formats have none."""
 
     @property
     def index(self) -> str:
@@ -167,6 +169,24 @@ class Fit:
     def earlier_months(self) -> int:
         """How many earlier months of features a map reads, as a sequence model's does."""
         return max(each.input_shape.months for each in self.scales.values()) - 1
+
+    def leads(self, scale: Scale) -> list[int]:
+        outlook = self.scales[scale].outlook
+        return [each.months_ahead for each in outlook.leads] if outlook else []
+
+    def scale_for(self, given: int | None, leads: Sequence[int] = ()) -> Scale:
+        """By default, the shortest that has an outlook at these leads."""
+        if given is not None and given not in self.scales:
+            maps = ", ".join(str(each.quantity) for each in self.scales.values())
+            raise DroughtError(f"The model maps {maps}, and has no scale {given!r}.")
+        able = [scale for scale in self.scales if given in (None, scale) and set(leads) <= set(self.leads(scale))]
+        if not able:
+            offered = "; ".join(f"{self.leads(each)} at scale {each}" for each in self.scales if self.leads(each))
+            raise DroughtError(
+                f"The model has no outlook at the lead(s) {list(leads)}. It has {offered or 'none'}. One needs a scale "
+                "above its lead, outlook=True, a source of rain, and a target from Stations.spei or Stations.spi."
+            )
+        return able[0]
 
     def require_standardised(self, page: str) -> None:
         quantity = next(iter(self.scales.values())).quantity

@@ -38,7 +38,8 @@ GRIDDED = "gridded"
 def learn(data: TrainingData) -> Fit:
     first, scales = data.first, {scale: _learn_scale(each) for scale, each in data.sets.items()}
     name, network = name_of(first.estimator), _network(data, scales)
-    return _fit(name, first.predictors, first.options, data.samples, data.trained, scales, network, data.is_mapped)
+    fit = _fit(name, first.predictors, first.options, data.samples, data.trained, scales, network, data.is_mapped)
+    return replace(fit, settings=data.estimator_settings())
 
 
 def _learn_scale(data: TrainingSet) -> ScaleFit:
@@ -90,8 +91,7 @@ def _fit(
     is_mapped: NDArray,
 ) -> Fit:
     inputs = samples.stack.inputs
-    sources = {variable: str(source.images) for variable, source in predictors.sources.items() if source.is_catalog}
-    fit = Fit(name, "", options, inputs.grid, inputs.stored, sources, trained, scales, network, None)
+    fit = Fit(name, "", options, inputs.grid, inputs.stored, predictors.catalog_sources, trained, scales, network, None)
     stack = Stack(inputs, list(map(predictors.vocabulary.resolve, fit.features)), samples.stack.fills_undefined)
     return replace(fit, id=storage.id_of(fit), drift_check=DriftCheck.of(samples, stack, trained, is_mapped))
 

@@ -76,7 +76,10 @@ class Mapper:
 
     def observed(self, window: Scale, months: Months) -> pd.DataFrame:
         if self.fit.corrected_scales and not self.reports.observed:
-            raise DroughtError("The stations correct this model's maps, so it needs their records. Give the Stations.")
+            raise DroughtError(
+                "The stations correct this model's maps, so it needs their records. "
+                "Give the Stations first, as in predict(months, stations) or Monitor.update(stations)."
+            )
         return self.reports.of(window).reindex(index=months.index, columns=self.fit.network.ids).astype(float)
 
     def maps(self, backend: Backend, scale: Scale, **about: Any) -> Maps:

@@ -28,7 +28,7 @@ from gee_drought.drought_model.training import TrainingData
 from gee_drought.earthengine import assets, tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.maps.backends import Backend, ServerBackend
-from gee_drought.maps.maps import Maps
+from gee_drought.maps.maps import Maps, listed_months
 from gee_drought.maps.store import Store
 from gee_drought.models import registry
 from gee_drought.models.adapting import name_of
@@ -248,11 +248,11 @@ class DroughtModel:
         TrainingData
             With the `samples`, and the rows of each scale in `sets`.
         """
-        by_scale = target if isinstance(target, dict) else observations.of_target(target)
+        by_scale = observations.of_target(target)
         estimator = next(iter(self.fitted.scales.values())).estimator if self._estimator is None else self._estimator
         if self._estimator is None and (isinstance(estimator, Converted) or not hasattr(estimator, "fit")):
             raise DroughtError(
-                f"A saved {self.name} keeps its trees but not its settings, so it cannot be trained again. "
+                f"This {self.name} model has no settings to train with, as it is gridded or was loaded from a file. "
                 "Make a new model, as in DroughtModel(model.predictors, estimator)."
             )
         features = {scale: self._features.get(scale) or self._features.get(None) or [] for scale in by_scale}
@@ -296,8 +296,11 @@ class DroughtModel:
         -------
         DroughtModel
         """
-        chosen, model = self._scale(scale), copy.copy(self)
+        chosen, model = self.fitted.scale_for(scale), copy.copy(self)
         model._fit = replace(self.fitted, scales={chosen: self.fitted.scales[chosen]})
+        if len(self.scales) > 1:
+            # A series must see that its other scales were mapped by another model.
+            model._fit = replace(model._fit, id=storage.id_of(model._fit))
         model._features = {chosen: model._fit.scales[chosen].features}
         return model
 
@@ -370,8 +373,10 @@ class DroughtModel:
         if target is not None:
             model = self.with_reports(target)
             return model.predict(months, scale=scale, lead=lead, store=store, screen=screen)
-        leads = tuple(sorted(set(np.ravel(lead).tolist()) - {0}))
-        chosen, wanted = self._scale(scale, leads), _listed(months)
+        leads = tuple(np.unique(lead).tolist()) if np.any(lead) else ()
+        if not all(isinstance(each, int) for each in leads):
+            raise DroughtError(f"A lead is a whole number of months, and not {lead!r}.")
+        chosen, wanted = self.fitted.scale_for(scale, leads), listed_months(months)
         with self.held():
             mapper = self.mapper()
             wanted = self._screened(mapper, chosen, wanted) if screen else wanted
@@ -410,8 +415,7 @@ class DroughtModel:
         list of int
             Empty for a scale without an outlook.
         """
-        outlook = self.fitted.scales[self._scale(scale)].outlook
-        return [each.months_ahead for each in outlook.leads] if outlook else []
+        return self.fitted.leads(self.fitted.scale_for(scale))
 
     def history(self, months: Any = None, scale: int | None = None) -> Maps:
         """The maps of many past months, for `Maps.events`, `Maps.ranks` and `Maps.with_history`.
@@ -431,7 +435,7 @@ class DroughtModel:
         Maps
             With the index, `drought_class`, `p_severe` and `dry_season`. A month whose rain is in doubt is left out.
         """
-        chosen, trained, connection = self._scale(scale), self.fitted.trained, self.predictors.connection
+        chosen, trained, connection = self.fitted.scale_for(scale), self.fitted.trained, self.predictors.connection
         with self.held():
             self.require_the_same_features()
             stack = self.screening().stack
@@ -473,7 +477,7 @@ class DroughtModel:
         dict
             The reason for each.
         """
-        return self.mapper().screening(self._scale(scale)).not_mapped(_listed(months))
+        return self.mapper().screening(self.fitted.scale_for(scale)).not_mapped(listed_months(months))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the fitted model to one file, with its region, sources and stations.
@@ -545,7 +549,10 @@ class DroughtModel:
         -------
         DroughtModel
         """
-        stored_predictors.require_same_ground(predictors, contents.fit.grid, contents.description["ground"], where)
+        if ground := contents.description["ground"]:
+            # `evaluate` may have ended a default baseline early.
+            predictors = predictors.before(parse_month(ground["baseline"][1]) + 1)
+        stored_predictors.require_same_ground(predictors, contents.fit.grid, ground, where)
         for name in [] if lacking_code else contents.fit.features:
             predictors.vocabulary.resolve(name)
         model = cls._of(predictors, contents.fit, contents.reports, contents.description["local"])
@@ -603,20 +610,6 @@ class DroughtModel:
         self._mapper = last
         return last
 
-    def _scale(self, given: int | None, leads: Sequence[int] = ()) -> Scale:
-        if given is not None and given not in self.scales:
-            maps = ", ".join(str(each.quantity) for each in self.fitted.scales.values())
-            raise DroughtError(f"The model maps {maps}, and has no scale {given!r}.")
-        candidates = self.scales if given is None else [given]
-        able = [scale for scale in candidates if not leads or set(leads) <= set(self.leads(scale))]
-        if not able:
-            offered = "; ".join(f"{self.leads(each)} at scale {each}" for each in self.scales if self.leads(each))
-            raise DroughtError(
-                f"The model has no outlook at the lead(s) {list(leads)}. It has {offered or 'none'}. One needs a scale "
-                "above its lead, outlook=True, a source of rain, and a target from Stations.spei or Stations.spi."
-            )
-        return able[0]
-
     def _screened(self, mapper: Mapper, scale: Scale, months: list[pd.Period]) -> list[pd.Period]:
         """The months that it was trained for, and for which the screening leaves something to map."""
         span, screening = Months(months[0], months[-1]), mapper.screening(scale)
@@ -636,11 +629,6 @@ class DroughtModel:
             months, features = Months.parse(fit.drift_check.months), fit.drift_check.features or fit.features
             stack = predictors.stack(months, "The period to train on", features)
         self._fit = replace(fit, stored=stack.inputs.stored)
-
-
-def _listed(months: Any) -> list[pd.Period]:
-    is_index = isinstance(months, pd.PeriodIndex) and len(months)
-    return sorted(set(map(parse_month, months))) if is_index else list(Months.parse(months))
 
 
 def _feature_names(predictors: Predictors, chosen: Sequence[str] | None) -> list[str]:

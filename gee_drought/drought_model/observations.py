@@ -137,6 +137,10 @@ def of_target(target: Any) -> dict[Scale, Observations]:
     """By scale, the shortest first."""
     if isinstance(target, Stations):
         raise DroughtError("A model learns a target, and not Stations. Make one, as in stations.spei(3, reference).")
+    if isinstance(target, dict):
+        if all(isinstance(each, Observations) for each in target.values()):
+            return target
+        raise DroughtError("A target of several scales is one DataArray, as from stations.spei([1, 3]), and no dict.")
     found = sorted(map(Observations.of, by_scale(target) or [target]), key=lambda each: each.quantity.scale or 0)
     return {each.quantity.scale: each for each in found}
 

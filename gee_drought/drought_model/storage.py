@@ -68,6 +68,7 @@ def describe(fit: Fit, predictors: Predictors, local: bool, reports: Reports | N
         "id": fit.id,
         **_of_fit(fit),
         "local": local,
+        "settings": fit.settings,
         "drift_check": fit.drift_check and asdict(fit.drift_check),
         "ground": stored_predictors.ground_of(predictors),
         "reports": reports and _of_reports(reports),
@@ -137,6 +138,7 @@ def restore(
         scales,
         Network(**network | {"fits": IndexFits.from_json(network["fits"], where) if network["fits"] else None}),
         description["drift_check"] and DriftCheck(**description["drift_check"]),
+        description.get("settings", ""),
     )
     return Contents(fit, _reports(description["reports"]) if description["reports"] else Reports(), description)
 

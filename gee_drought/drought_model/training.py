@@ -1,6 +1,7 @@
 """A target with its features, and the way that a model is to learn it. Fitting and evaluating both start here."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -269,6 +270,12 @@ class TrainingData:
     @cached_property
     def left_out(self) -> pd.DataFrame:
         return pd.concat([self.unusable, _without_rows(list(self.sets.values()))], ignore_index=True)
+
+    def estimator_settings(self) -> str:
+        """A fingerprint of its parameters as they are now, without those that leave its estimates the same."""
+        parameters: dict[str, Any] = getattr(self.first.estimator, "get_params", dict)()
+        bearing = {name: value for name, value in parameters.items() if not name.endswith(("n_jobs", "verbose"))}
+        return fingerprint(re.sub(r" at 0x\w+", "", repr(bearing)))
 
     def warn_of_left_out(self) -> None:
         """But for those that `Stations` has spoken of."""

@@ -52,6 +52,7 @@ class Evaluation:
         fit: Fit | None = None,
     ) -> None:
         self._model, self.data, self.results, self._series, self._fit = model, data, results, series or {}, fit
+        self._settings = data.estimator_settings()
 
     def __repr__(self) -> str:
         shown = ["scale"] * (len(self.data.sets) > 1) + ["split", "model", "role", "n", "r2", "rmse"]
@@ -104,17 +105,25 @@ class Evaluation:
         model
             Fitted.
         """
-        fit, sets, first = model.fitted, self.data.sets, self.data.first
-        scored = self._model.name, first.predictors.region.grid, first.options.station_correction
-        is_same = scored == (fit.name, fit.grid, fit.options.station_correction) and all(
-            scale in sets
-            and (sets[scale].observations.quantity, sets[scale].features) == (each.quantity, each.features)
-            for scale, each in fit.scales.items()
-        )
-        if not is_same:
+        fit, sets, options = model.fitted, self.data.sets, self.data.first.options
+        stations = self.data.samples.stations[self.data.is_mapped]
+        is_same = {
+            "estimator": fit.name == self._model.name and fit.settings in ("", self._settings),
+            "features or target": all(
+                scale in sets
+                and (sets[scale].observations.quantity, sets[scale].features) == (each.quantity, each.features)
+                for scale, each in fit.scales.items()
+            ),
+            "grid": fit.grid == self.data.first.predictors.region.grid,
+            "sources": fit.sources == self.data.first.predictors.catalog_sources,
+            "stations": 2 * stations.isin(fit.network.ids).sum() > max(len(stations), len(fit.network.ids)),
+            "station_correction": fit.options.station_correction == options.station_correction,
+            "calendar_months": fit.options.calendar_months == options.calendar_months,
+        }
+        if differing := [name for name, same in is_same.items() if not same]:
             raise DroughtError(
-                "This evaluation is of another model: its estimator, features, scales, grid or station correction "
-                "differ. Give what `evaluate` returned for this model and its target."
+                f"This evaluation is of another model, which differs in its {' and '.join(differing)}. "
+                "Give what `evaluate` returned for this model and its target."
             )
 
 
@@ -171,6 +180,8 @@ def evaluate(
     first_scored = both_ends(test_from)[0]
     if first_scored is None:
         raise DroughtError('test_from is the first month that is scored, such as "2017-01".')
+    if not all(isinstance(each, pd.DataFrame) for each in (series or {}).values()):
+        raise DroughtError("Each of `series` is a DataFrame by month and station, as `read_series` gives.")
     chosen = Splits([splits] if isinstance(splits, str) else splits, test_share, repeats)
     trial = copy.copy(model)
     trial.predictors = model.predictors.before(first_scored)

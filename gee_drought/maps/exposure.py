@@ -82,6 +82,8 @@ class Exposure:
         people: bool | None = None,
         hectares: bool | None = None,
     ) -> None:
+        if not isinstance(predictors, Predictors):
+            raise DroughtError(f"Exposure takes Predictors first, and not {type(predictors).__name__}.")
         self.connection, self.region = predictors.connection, predictors.region
         has_catalog = self.connection.has_catalog
         of_people = population or (GHSL if has_catalog else None)
@@ -203,3 +205,10 @@ class Exposure:
             table = partial(shape_sums.summed, pieces, self.layers.summands)
             exports.append(table_export(self.layers.asset("people", table(FIRST_TILE_SCALE)), table))
         return exports
+
+
+def exposure_of(given: Exposure | bool, predictors: Predictors) -> Exposure | None:
+    """From the option `exposure`. None where there is nothing to count."""
+    if not isinstance(given, Exposure | bool):
+        raise DroughtError(f"exposure is an Exposure, True or False, and not {given!r}.")
+    return (Exposure(predictors) if given is True else given) or None

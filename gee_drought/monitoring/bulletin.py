@@ -40,12 +40,16 @@ class Bulletins:
     style: HouseStyle
     land_cover: str | None
     exposure: Exposure | None
+    overwrite: bool
+    """Whether pages that this series did not write may be replaced."""
 
     def update(self, result: MonthlyResult, asked: Months | None, write_new: bool) -> None:
         """Bring the folder's bulletins in line with the stored maps. With `write_new`, add those that are due."""
         bulletins = {month: Bulletin(self, month) for month in self.series.months}
         due = self._due(bulletins, asked, result.outcomes) if write_new else []
         outdated = [month for month, bulletin in bulletins.items() if bulletin.is_outdated()]
+        if due or outdated:
+            self.require_own_folder()
         for month in sorted({*due, *outdated}):
             result.notices += bulletins[month].keep_if_history_is_lost()
             bulletins[month].write()
@@ -64,7 +68,7 @@ class Bulletins:
         taken = [each.path for each in written if each.is_anothers]
         if self.viewer.exists() and not written:
             taken.append(self.viewer)
-        if taken:
+        if taken and not self.overwrite:
             raise DroughtError(f"{taken[0]} is not a page of this series. Give another folder, or overwrite=True.")
 
     @staticmethod

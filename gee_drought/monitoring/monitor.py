@@ -11,10 +11,9 @@ from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.drought_model import stored_predictors
 from gee_drought.drought_model.model import DroughtModel
-from gee_drought.drought_model.options import checked_thresholds
 from gee_drought.earthengine.connection import Connection
 from gee_drought.evaluation.evaluate import Evaluation
-from gee_drought.maps.exposure import Exposure
+from gee_drought.maps.exposure import Exposure, exposure_of
 from gee_drought.maps.maps import Maps
 from gee_drought.monitoring import publishing
 from gee_drought.monitoring.bulletin import Bulletin, Bulletins
@@ -31,13 +30,14 @@ from gee_drought.sources.catalog import check_land_cover
 class Monitor:
     """A model that is stored in Earth Engine, with its series of monthly maps and their bulletins.
 
-    Make one with `Monitor.publish`, and find it again with `Monitor.open`. Both take the options below.
+    Make one with `Monitor.publish`, and find it again with `Monitor.open`. Both take the options below, which
+    are not stored with the series.
 
     Parameters
     ----------
     publication, predictors
         What was published, and what it maps from.
-    name
+    region_name
         What the pages call the region. By default, the name that it was published under.
     out
         The folder for the bulletins, the screening's tables and the maps of a model that maps locally. By default
@@ -51,8 +51,6 @@ class Monitor:
         The bulletins count only this class, such as "cropland".
     outlook
         False issues maps without their outlook.
-    classes
-        Other class thresholds than the model's, as for `DroughtModel`.
     usual_stations
         A map is provisional until three quarters of this number have reported. By default, it is counted.
 
@@ -80,7 +78,7 @@ class Monitor:
         predictors: Predictors | Connection,
         *,
         out: str | Path | None = None,
-        name: str | None = None,
+        region_name: str | None = None,
         title: str | None = None,
         logo: str | Path | None = None,
         main_scale: int | None = None,
@@ -89,19 +87,17 @@ class Monitor:
         exposure: Exposure | bool = True,
         land_cover: str | None = None,
         outlook: bool = True,
-        classes: Any = None,
         usual_stations: int | None = None,
     ) -> None:
         check_land_cover(land_cover)
+        if usual_stations is not None and usual_stations < 1:
+            raise DroughtError(f"usual_stations is a number from 1 up, not {usual_stations}.")
         self.publication, self.collection = publication, publication.collection
-        name = name or publication.name
+        name = region_name or publication.region_name
         self.out = _folder(out, name)
         self.style = HouseStyle.of(name, title, logo, main_scale, wording, comments or {})
-        self._exposure, self._land_cover, self._outlook = exposure, land_cover, outlook
-        self._usual_stations = usual_stations
+        self._land_cover, self._outlook, self._usual_stations = land_cover, outlook, usual_stations
         contents, lacking_code = publication.contents, ""
-        if thresholds := checked_thresholds(classes, calibrate_classes=False):
-            contents = contents._replace(fit=contents.fit.with_thresholds(thresholds))
         if isinstance(connection := predictors, Connection):
             described = publication.described_predictors(connection)
             predictors = stored_predictors.rebuilt(
@@ -111,6 +107,9 @@ class Monitor:
             lacking_code = " and ".join(described["own_code"]) if described else ""
         assert isinstance(predictors, Predictors)
         self.model = DroughtModel.restored(contents, predictors, self.collection, lacking_code)
+        self._exposure = exposure_of(exposure, self.model.predictors)
+        if main_scale is not None:
+            self.model.fitted.scale_for(main_scale)
 
     @classmethod
     def publish(
@@ -173,14 +172,17 @@ class Monitor:
             model.require_the_same_features()
             publisher = publishing.Publisher(name, model, evaluation, continues, _folder(options.get("out"), name))
             months = Months(publisher.trained.first, publisher.last_seen) if history is True else history
-            publication = publisher.publish(Months.parse(months) if months else None, properties or {}, dry_run=dry_run)
+            publication = publisher.prepare(Months.parse(months) if months else None, properties or {})
+        # A fault in the options shows while the series still has its current model.
         monitor = cls(publication, predictors, **options)
+        if not dry_run:
+            publisher.hand_over(publication)
         monitor.model.reports = model.reports
         return monitor
 
     @classmethod
     def open(cls, connection: Connection, name: str, predictors: Predictors | None = None, **options: Any) -> "Monitor":
-        """Find what was published. It needs nothing from the machine that did so.
+        """Find what was published. A model that maps locally keeps its maps in `out`, so give the same folder.
 
         Parameters
         ----------
@@ -197,17 +199,21 @@ class Monitor:
         -------
         Monitor
         """
+        if not isinstance(connection, Connection) or not isinstance(predictors, Predictors | None):
+            raise DroughtError('Give a Connection, a name and any Predictors, as in Monitor.open(connection, "spain").')
         series = all_series(connection)
-        named = [each for each, about in series.items() if name in (each, about.get("publisher"))]
+        named = [each for each, about in series.items() if name in (each, about.get("publisher"), about.get("name"))]
         if not named:
-            names = [about.get("publisher") or each for each, about in series.items()]
+            names = [about.get("name") or about.get("publisher") or each for each, about in series.items()]
             advice = suggest(str(name), names) if names else "Call Monitor.publish first."
             raise DroughtError(f"Nothing is published as {name!r} under {connection.asset_root}. {advice}")
-        on_its_cells = [
-            each for each in named if predictors and series[each].get("place") == predictors.region.identity
-        ]
-        collection = (on_its_cells or named)[0]
-        return cls(Publication.open(connection, collection, series[collection]), predictors or connection, **options)
+        place = predictors.region.identity if predictors else ""
+        named = [each for each in named if series[each].get("place") == place] or named
+        found = [Publication.open(connection, each, series[each]) for each in named]
+        if len(found) > 1:
+            listed = "".join(f"\n  {each.collection} ({each.fit.index}, from {each.first_month})" for each in found)
+            raise DroughtError(f"Several series are named {name!r}. Give the id of one in place of the name:{listed}")
+        return cls(found[0], predictors or connection, **options)
 
     def __repr__(self) -> str:
         return f"<Monitor {self.style.name} of {self.model}>"
@@ -222,14 +228,15 @@ class Monitor:
         dry_run: bool = False,
         wait: bool = True,
         bulletin: bool = False,
+        overwrite: bool = False,
     ) -> MonthlyResult:
         """Make the maps that the series lacks, and correct those that it has. Each map is one batch task.
 
         Parameters
         ----------
         stations
-            Today's `Stations`, with their whole records. For a target of your own values, give its newer values. A
-            model that takes no correction needs none.
+            Today's `Stations`, with their whole records, or all the values of a target of your own. A model that
+            takes no correction needs none.
         months
             By default, every whole month since the series began.
         refresh
@@ -242,6 +249,8 @@ class Monitor:
             Whether to wait for the export tasks.
         bulletin
             Write the bulletin of each new map, and the viewer.
+        overwrite
+            Whether to replace pages that this series did not write.
 
         Returns
         -------
@@ -250,23 +259,23 @@ class Monitor:
             the paths `bulletin` and `viewer`.
         """
         if reissue and months is None:
-            raise DroughtError("Name the month to reissue, as in --month 2018-07.")
+            raise DroughtError("Name the month to reissue, such as 2018-07.")
         asked, folder = None if months is None else Months.parse(months), self.out / "monthly"
         if bulletin:
             self.model.fitted.require_standardised("A bulletin")
+        if stations is None and self.model.fitted.corrected_scales:
+            raise DroughtError("The stations correct this model's maps. Give them, as in update(stations).")
         with self.model.predictors.held():
             if stations is not None:
                 self.model = self.model.with_reports(stations)
-            if self.model.fitted.corrected_scales and not self.model.reports.observed:
-                raise DroughtError("The stations correct this model's maps. Give them, as in update(stations).")
             with self.model.held():
                 series, reporting = self._series(), Reporting.of(self.model, self.publication, self._usual_stations)
                 update = Update(series, reporting, with_outlook=self._outlook)
                 result = update.run(asked, refresh=refresh, reissue=reissue, dry_run=dry_run, wait=wait)
-                self.publication = series.publication
                 if not dry_run and (bulletin or any(folder.glob("bulletin-*.html"))):
                     series.look_again()
-                    self._bulletins(series, folder, self.out / VIEWER).update(result, asked, write_new=bulletin)
+                    bulletins = self._bulletins(series, folder, self.out / VIEWER, overwrite)
+                    bulletins.update(result, asked, write_new=bulletin)
         if not dry_run:
             # Last of all, so that a run which is cut short loses no message.
             update.doubts.mark_as_told()
@@ -286,11 +295,14 @@ class Monitor:
         -------
         Maps
         """
-        series, chosen = self._series(), self._scale(scale, lead)
+        fit, leads = self.model.fitted, [lead] if lead else []
+        # An earlier model may have had scales that this one lacks.
+        series, chosen = self._series(), scale or fit.scale_for(None, leads)
         quantity = series.quantity(chosen)
         issued = [each for each in series.issued(series.months).values() if quantity in each.quantities]
         issued = [each for each in issued if not lead or lead in each.leads(quantity)]
         if not issued:
+            fit.scale_for(chosen, leads)
             what = f"outlook of {quantity} at lead {lead}" if lead else f"map of {quantity}"
             raise DroughtError(
                 f"{series.where} has no {what} yet. Run `gee-drought monthly`, or Monitor.update, first."
@@ -312,7 +324,7 @@ class Monitor:
         Maps
             As from `DroughtModel.history`.
         """
-        maps = self._series().history(self._scale(scale))
+        maps = self._series().history(self.model.fitted.scale_for(scale))
         if maps is None:
             raise DroughtError(f"{self.collection} has no history at that scale. Publishing again adds it.")
         return maps
@@ -342,10 +354,9 @@ class Monitor:
                 raise DroughtError(
                     f"{series.where} has no map of {chosen or 'any month'}. Make it with `update` first."
                 )
-            bulletins = self._bulletins(series, folder, (self.out if out is None else folder) / VIEWER)
+            bulletins = self._bulletins(series, folder, (self.out if out is None else folder) / VIEWER, overwrite)
+            bulletins.require_own_folder()
             page = Bulletin(bulletins, chosen)
-            if not overwrite:
-                bulletins.require_own_folder()
             notices = page.keep_if_history_is_lost()
             page.write()
             if chosen == series.months[-1]:
@@ -355,15 +366,11 @@ class Monitor:
         return page.path
 
     def _series(self) -> Series:
+        self.publication = self.publication.as_it_is_now(self.model.predictors.connection)
         return Series(self.publication, self.model, self.out)
 
-    def _scale(self, given: int | None, lead: int = 0) -> Scale:
-        able = [scale for scale in self.model.scales if not lead or lead in self.model.leads(scale)]
-        return given or (able or self.model.scales)[0]
-
-    def _bulletins(self, series: Series, folder: Path, viewer: Path) -> Bulletins:
-        exposure = Exposure(self.model.predictors) if self._exposure is True else self._exposure or None
-        return Bulletins(series, folder, viewer, self.style, self._land_cover, exposure)
+    def _bulletins(self, series: Series, folder: Path, viewer: Path, overwrite: bool) -> Bulletins:
+        return Bulletins(series, folder, viewer, self.style, self._land_cover, self._exposure, overwrite)
 
 
 def _folder(out: str | Path | None, name: str) -> Path:

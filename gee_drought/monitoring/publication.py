@@ -5,12 +5,13 @@ lie in <root>/model-<id>. They are set last, in one step, so a publication that 
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import check_format
 from gee_drought.core.months import parse_month
 from gee_drought.core.quantity import Scale
@@ -60,6 +61,25 @@ class Publication:
     def name(self) -> str:
         """A monitor's name, or a study's id."""
         return self.about.get("publisher", "")
+
+    @property
+    def region_name(self) -> str:
+        return self.about.get("name") or self.name or self.collection.rpartition("/")[2]
+
+    def with_thresholds(self, thresholds: tuple[float, ...] | None) -> "Publication":
+        """Release 0.1.0 left a study's own thresholds out of what it published."""
+        fit = self.fit.with_thresholds(thresholds) if thresholds else self.fit
+        return replace(self, contents=self.contents._replace(fit=fit))
+
+    def as_it_is_now(self, connection: Connection) -> "Publication":
+        """With today's properties. It must still be the model that continues its series."""
+        about = assets.properties(connection, self.collection)
+        if about.get("manifest") != self.about["manifest"]:
+            raise DroughtError(
+                f"This model does not continue {self.collection}: another was published since, or this was a dry run. "
+                "Take the current one with Monitor.open."
+            )
+        return replace(self, about=about)
 
     @property
     def first_month(self) -> pd.Period:

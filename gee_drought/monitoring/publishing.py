@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +48,10 @@ class Publisher:
         self.evaluated = evaluation.data.trained if evaluation else self.trained
         self.last_seen = max(self.trained.last, evaluation.scored.last if evaluation else self.trained.last)
 
-    def publish(self, history_months: Months | None, more: Mapping[str, Any], *, dry_run: bool) -> Publication:
-        """`more` are further properties. A dry run stores and shows the same, and leaves the series as it is."""
+    def prepare(self, history_months: Months | None, more: Mapping[str, Any]) -> Publication:
+        """Store the model and its history, and leave the series as it is. `more` are further properties."""
         model, earlier, connection = self.model, self.earlier, self.connection
-        identity = fingerprint(self.name, self.region.identity, self.fit.index, model.scales, self.fit.network.cells)
-        collection = earlier.collection if earlier else f"{connection.asset_root}/{SERIES_PREFIX}{identity}"
+        collection = earlier.collection if earlier else self._new_collection()
         properties = {
             **more,
             "format": FORMAT,
@@ -82,12 +82,10 @@ class Publisher:
             changes = handover.table(earlier, publication, mapping, history, self.out)
             write_csv(self.out / "tables" / "new_model.csv", changes)
             log.warning(handover.described(changes, self.fit.index))
-        if not dry_run:
-            self._hand_over(collection, properties)
         return publication
 
-    def _hand_over(self, collection: str, properties: dict[str, Any]) -> None:
-        earlier = self.earlier
+    def hand_over(self, publication: Publication) -> None:
+        earlier, collection, properties = self.earlier, publication.collection, publication.about
         of_earlier_model = (
             {"settings", "study", *(f"scores_{scale}" for scale in earlier.fit.scales)} if earlier else set()
         )
@@ -99,12 +97,19 @@ class Publisher:
         elif earlier.fit.id != self.fit.id:
             log.info(f"This model continues the series of {earlier.fit.name} {earlier.fit.id}. Issued maps stay.")
 
+    def _new_collection(self) -> str:
+        """Never one that exists, such as a series of this name that another has taken over."""
+        identity = fingerprint(self.name, self.region.identity, self.fit.index, sorted(self._all_series))
+        return f"{self.connection.asset_root}/{SERIES_PREFIX}{identity}"
+
+    @cached_property
+    def _all_series(self) -> dict[str, dict[str, Any]]:
+        return all_series(self.connection)
+
     def _first_month(self, reporting: Reporting | None) -> pd.Period:
         """A series of this name on other cells leaves no gap."""
         first = self.stack.newest_month
-        own = [
-            each for each in all_series(self.connection).items() if self.name and each[1].get("publisher") == self.name
-        ]
+        own = [each for each in self._all_series.items() if self.name and each[1].get("publisher") == self.name]
         for collection, about in own[:1]:
             mapped = StoredMaps(self.connection, collection, self.out).months
             first = min(first, max([pd.Period(about["first_month"], "M"), *(month + 1 for month in mapped)]))

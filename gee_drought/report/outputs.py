@@ -21,7 +21,7 @@ from gee_drought.drought_model.model import DroughtModel
 from gee_drought.earthengine import tasks
 from gee_drought.evaluation.evaluate import Evaluation
 from gee_drought.maps import keeping
-from gee_drought.maps.exposure import Exposure
+from gee_drought.maps.exposure import Exposure, exposure_of
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.timeline import Timeline
 from gee_drought.predictors.inputs import Stored
@@ -56,7 +56,7 @@ def write_report(
 ) -> Path:
     """Write all that a study's run does: the maps, their outlook and history, the tables, the report and the viewer.
 
-    The maps and the history take a few batch tasks. A second call redoes none that is current.
+    The maps and the history take a few batch tasks. With `overwrite`, a second call redoes none that is current.
 
     Parameters
     ----------
@@ -105,7 +105,7 @@ def write_report(
         mapped = Months.parse(months) if months is not None else evaluation.scored if evaluation else last_year
         seen = evaluation.data.samples.months if evaluation else fit.trained or mapped
         span = Months(min(seen.first, mapped.first), max(seen.last, mapped.last))
-        counted = Exposure(model.predictors) if exposure is True else exposure or None
+        counted = exposure_of(exposure, model.predictors)
         outputs = Outputs(model, mapped, span if history else None, folder, HouseStyle(title), counted)
         origin = evaluation and evaluation.data.first.observations.origin
         tables = evaluation.tables if evaluation else {"metrics": NO_SCORES}

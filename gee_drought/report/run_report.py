@@ -187,6 +187,7 @@ class RunReport:
         endings = ("", "_uncalibrated") if self.fit.options.calibrate_classes else ("",)
         pooled = tables["agreement"][tables["agreement"]["station_id"] == ""]
         has_own_thresholds = tuple(self.station_thresholds) != CLASS_THRESHOLDS["standard"]
+        scored_model = self.evaluation.data.trained
         shortened = {
             "stations_by_scale": takes_part.groupby(used["scale"]).sum().reset_index(),
             "agreement": pooled[["scale", "against", "n", "r"]],
@@ -201,6 +202,7 @@ class RunReport:
             "verdict": verdict(self.headline, self.index, has_own_thresholds=has_own_thresholds),
             "outlook_verdict": outlook_verdict(tables["outlook_scores"], self.index),
             "scored": f"{self.evaluation.scored.first} to {self.evaluation.scored.last}",
+            "scored_model": scored_model if scored_model != self.fit.trained else None,
             "scored_years": tables["predictions"]["month"].str[:4].nunique(),
             "stations_trained": stations_trained,
             "stations_scored": stations_scored,

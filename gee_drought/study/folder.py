@@ -24,8 +24,6 @@ from gee_drought.stations import record_files
 from gee_drought.study import choices
 from gee_drought.study.config import Config
 
-# --- The run's folder: whose it is, and the record of the last command that succeeded.
-
 FORMAT, OWNER_FORMAT = 2, 3
 OWNER_FILE, SEARCH_FILE = ".study.json", "search.json"
 OUTPUTS = (

@@ -28,7 +28,8 @@ def monthly(builder: Builder, months: Any, **switches: bool) -> MonthlyResult:
     builder = builder.for_publication(find(builder))
     with builder.predictors.held():
         opened, stations = _opened(builder)
-        return opened.update(stations, months, **switches)
+        # The folder is the study's own, with the pages of its run and of any earlier series.
+        return opened.update(stations, months, **switches, overwrite=True)
 
 
 def _opened(builder: Builder) -> tuple[Monitor, Any]:
@@ -36,16 +37,15 @@ def _opened(builder: Builder) -> tuple[Monitor, Any]:
     assert builder.publication
     config, bulletin = builder.config, builder.config.bulletin
     opened = Monitor(
-        builder.publication,
+        builder.publication.with_thresholds(config.fixed_thresholds),
         builder.predictors,
-        name=config.name,
+        region_name=config.name,
         out=builder.out,
         **bulletin.model_dump(exclude={"scale"}),
         main_scale=bulletin.scale,
         exposure=builder.exposure or False,
         land_cover=config.maps.land_cover,
         outlook=config.maps.outlook,
-        classes=config.fixed_thresholds,
         usual_stations=config.maps.usual_stations,
     )
     return opened, builder.stations if opened.model.fitted.corrected_scales else None
@@ -68,15 +68,17 @@ def publish(run: Run, *, force: bool, take_over: bool, refit: bool | None, dry_r
         if bool(has_stations and earlier and earlier.refitted_until) if refit is None else refit:
             model = training.refitted(builder, run.trained)
             _explain_refit(builder, model.screening().stack.newest_month)
+        settings = published.recorded_settings(builder.settled, published.normal_of_study(config))
         return Monitor.publish(
-            builder.study_id,
+            # Only --take-over gives a series to another study.
+            (earlier.name if earlier and not take_over else "") or builder.study_id,
             model,
             run.trained.evaluation,
             history=config.history_months or False,
             force=force,
             dry_run=dry_run,
             continues=earlier,
-            properties={"settings": published.recorded_settings(builder.settled, published.normal_of_study(config))},
+            properties={"name": config.name, "settings": settings},
             out=builder.out,
         ).collection
 
@@ -92,7 +94,7 @@ def _explain_refit(builder: Builder, newest: Any) -> None:
 
 
 def _of_studies(builder: Builder) -> tuple[list[Publication], list[Publication]]:
-    """The publications on the study's cells that have its id, and those of other studies of its name."""
+    """The publications on the study's cells that have its id, and those of other studies."""
     found = [each for each in of_region(builder.connection, builder.region) if "settings" in each.about]
     own = [each for each in found if builder.study_id and each.name == builder.study_id]
     return own, [each for each in found if each not in own]
@@ -107,9 +109,10 @@ def find(builder: Builder) -> Publication:
     root, (own, others) = builder.connection.asset_root, _of_studies(builder)
     candidates = own or [each for each in others if not (builder.settled.id and each.name)]
     if not candidates:
-        whose = f" with the id {builder.study_id}" if others else ""
+        lines = " or ".join(f'id = "{each.name}"' for each in others)
         raise DroughtError(
-            f"Nothing is published under {root} for this region{whose}. Run `gee-drought publish` first."
+            f"Nothing is published under {root} for this study. Run `gee-drought publish` first."
+            + f" If its series is among those of this region, put {lines} at the top of its file." * bool(others)
         )
     changed = {each.collection: _changes(builder, each) for each in candidates}
     matching = [each for each in candidates if not changed[each.collection]]
@@ -147,22 +150,25 @@ def _predecessor(builder: Builder, fit: Fit, take_over: bool) -> Publication | N
     series beside its own by mistake. So it continues one with the same settings and stations, and otherwise asks.
     """
     own, others = ([each for each in found if each.fit.index == fit.index] for found in _of_studies(builder))
-    if own or (builder.settled.id and not take_over):
-        return own[0] if own else next((each for each in others if not each.name), None)
+    if own:
+        return own[0]
     alike = [each for each in others if each.fit.scales.keys() & fit.scales.keys() and _share_stations(each.fit, fit)]
-    for each in alike:
-        if each.fit.is_validated == fit.is_validated and not _changes(builder, each):
-            return each
-    if alike and builder.study_id and alike[0].name and not take_over:
-        raise DroughtError(
-            f"The series {alike[0].collection} belongs to another study file, which has the same name and region, but "
-            f'other settings. If this is that study, put id = "{alike[0].name}" at the top of its file. Otherwise give '
-            "this study a name of its own, or pass --take-over to replace that one."
-        )
-    return alike[0] if alike else None
+    same = [each for each in alike if each.fit.is_validated == fit.is_validated and not _changes(builder, each)]
+    found = next(iter(same or alike), None)
+    if found is None or take_over or not found.name or (same and not builder.settled.id):
+        return found
+    if builder.settled.id and not same:
+        return None
+    raise DroughtError(
+        f"The series {found.collection} belongs to another study file, which has the same name and region, but "
+        f'{"another id" if same else "other settings"}. If this is that study, put id = "{found.name}" at the top of '
+        "its file. Otherwise give this study a name of its own, or pass --take-over to replace that one."
+    )
 
 
-def _share_stations(first: Fit, second: Fit) -> bool:
-    """Whether half of the smaller network is in the other. No stations at all go with any network."""
-    ours, theirs = first.network.cells, second.network.cells
-    return 2 * sum(theirs.get(station) == cell for station, cell in ours.items()) >= min(len(ours), len(theirs))
+def _share_stations(earlier: Fit, new: Fit) -> bool:
+    """Whether half of the smaller network is in the other, under any ids. No stations at all go with any network."""
+    then, now = earlier.network, new.network
+    places = set(map(tuple, then.places.values()))
+    shared = sum(then.cells.get(each) == now.cells[each] or tuple(now.places[each]) in places for each in now.ids)
+    return 2 * shared >= min(len(then.cells), len(now.cells))

@@ -230,3 +230,68 @@ def test_python_writes_the_tables_and_pages_that_a_study_does(published, unrende
     assert (out / "viewer.html").exists()
     with pytest.raises(gd.DroughtError, match="already exists"):
         gd.write_report(evaluation.model, evaluation, out=out)
+
+
+def test_scores_are_quoted_only_for_the_model_that_earned_them(first_publication, elsewhere):
+    target, estimator = stations_of(elsewhere).spei(3, REFERENCE), Ridge()
+    model = gd.DroughtModel(elsewhere.predictors, estimator, folds=3)
+    evaluation = gd.evaluate(model, target, TEST_FROM, months=MONTHS)
+    with pytest.raises(gd.DroughtError, match="differs in its stations"):
+        gd.Monitor.publish("own", model.fit(target.isel(station=slice(6)), MONTHS), evaluation)
+    estimator.set_params(alpha=1e12)
+    model.fit(target, MONTHS).save("constant.zip")
+    for constant in (model, gd.DroughtModel.load("constant.zip", elsewhere.connection)):
+        with pytest.raises(gd.DroughtError, match="differs in its estimator"):
+            gd.write_report(constant, evaluation)
+
+
+def test_only_the_current_model_writes_to_a_series(first_publication, elsewhere):
+    stations, predictors = stations_of(elsewhere), with_own_formula(elsewhere)
+    first = gd.Monitor.open(elsewhere.connection, "own", predictors)
+    model = gd.DroughtModel(predictors, Ridge(), folds=3).fit(stations.spei(3, REFERENCE), MONTHS)
+    with pytest.raises(gd.DroughtError, match="no land cover class"):
+        gd.Monitor.publish("own", model, force=True, history=False, land_cover="crops")
+    tried = gd.Monitor.publish("own", model, force=True, history=False, dry_run=True)
+    with pytest.raises(gd.DroughtError, match="dry run"):
+        tried.update(stations)
+    assert len(first.series(1)) == 2
+    current = gd.Monitor.publish("own", model, force=True, history=False, region_name="Ours")
+    with pytest.raises(gd.DroughtError, match="another was published since"):
+        first.update(stations)
+    with pytest.raises(gd.DroughtError, match="stations correct this model"):
+        current.update()
+
+
+def test_a_model_cut_to_one_scale_leaves_the_issued_maps(first_publication, elsewhere):
+    stations, whole = stations_of(elsewhere), first_publication.model
+    whole.save("whole.zip")
+    model = gd.DroughtModel.load("whole.zip", with_own_formula(elsewhere)).at_scale(1)
+    monitor = gd.Monitor.publish("own", model, first_publication.evaluation, history=False)
+    assert list(monitor.update(stations).outcomes) == ["2013-12"]
+    same(monitor.series(3), whole.predict("2013-09:2013-10", scale=3))
+    with pytest.raises(gd.DroughtError, match="has no scale 7"):
+        monitor.series(7)
+
+
+def test_the_job_replaces_no_page_that_is_not_its_own(first_publication, elsewhere, tmp_path):
+    monitor = gd.Monitor.open(elsewhere.connection, "own", with_own_formula(elsewhere), out=tmp_path)
+    (tmp_path / "viewer.html").write_text("mine")
+    with pytest.raises(gd.DroughtError, match=r"viewer\.html is not a page of this series"):
+        monitor.update(stations_of(elsewhere), "2013-10", bulletin=True)
+    assert (tmp_path / "viewer.html").read_text() == "mine"
+
+
+def test_a_name_of_two_series_is_not_guessed_at(first_publication, elsewhere):
+    spi = gd.Monitor.publish("own", gd.DroughtModel.gridded(elsewhere.predictors, 1, "spi"), history=False)
+    with pytest.raises(gd.DroughtError, match=rf"Several series(?s:.*){spi.collection} \(spi"):
+        gd.Monitor.open(elsewhere.connection, "own")
+    assert gd.Monitor.open(elsewhere.connection, spi.collection).model.fitted.index == "spi"
+
+
+def test_a_model_that_was_scored_with_the_default_baseline_opens_with_the_same_predictors(own_world, tmp_path):
+    predictors = gd.Predictors(own_world.connection, own_world.region, own_world.sources, ["spi_3"])
+    scored = gd.evaluate(
+        gd.DroughtModel(predictors, Ridge(), folds=3), own_world.target, TEST_FROM, months=MONTHS
+    ).model
+    scored.save(tmp_path / "model.zip")
+    same(gd.DroughtModel.load(tmp_path / "model.zip", predictors).predict("2013-03"), scored.predict("2013-03"))

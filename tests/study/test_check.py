@@ -65,9 +65,7 @@ def test_the_rehearsal_shows_real_values_and_writes_nothing(study, tmp_path, mon
 def test_a_classifier_that_answers_otherwise_fails_the_check(study, monkeypatch):
     predict = classifiers.predict
     monkeypatch.setattr(classifiers, "predict", lambda image, trees: predict(image, trees).abs())
-    assert (
-        "60 of 120 cells differ. Have the model map locally" in findings(study).loc["rehearsal: classifier", "detail"]
-    )
+    assert "60 of 120 cells differ. Have the model map" in findings(study).loc["rehearsal: classifier", "detail"]
 
 
 def test_writing_is_tried_on_request_and_leaves_no_asset(study):

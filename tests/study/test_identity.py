@@ -15,7 +15,7 @@ from issued_maps import about, stored
 from shapely import box, to_geojson
 from small_study import edit, edit_grids, edit_records, scale_rain, scale_source
 
-from gee_drought import Study
+from gee_drought import Monitor, Study
 from gee_drought.earthengine import assets
 from gee_drought.predictors.features import FEATURES
 
@@ -234,3 +234,30 @@ def test_a_copy_of_a_study_and_its_folder_is_another_study(published, tmp_path):
     text = (published / "study.toml").read_text().replace('store = "store"', f'store = "{published.as_posix()}/store"')
     (copy / "study.toml").write_text(text)
     assert Study(copy / "study.toml", copy / "out").id != original.id
+
+
+def test_an_unchanged_copy_continues_the_series_but_does_not_take_it(published, today):
+    original = Study(published / "study.toml", published / "out")
+    copy = Study(shutil.copy(published / "study.toml", published / "copy.toml"), published / "new")
+    collection = copy.publish()
+    assert original.monitor.collection == collection and original.monitor.publication.name == original.id != copy.id
+    assert Monitor.open(original.connection, "small").style.heading.endswith("small")
+
+
+def test_stating_another_id_begins_no_second_series_in_silence(published, today):
+    study = published / "study.toml"
+    first = Study(study, published / "out").id
+    study.write_text(f'id = "service"\n{study.read_text()}')
+    for name, out in (("monthly", "out"), ("monthly", "new"), ("publish", "new")):
+        assert f'put id = "{first}"' in command(name, study, "--out", published / out, code=1)
+
+
+def test_a_series_that_was_taken_over_is_not_begun_again_in_its_place(published, today):
+    study = published / "study.toml"
+    text = study.read_text()
+    study.write_text(f'id = "first"\n{text}')
+    collection = Study(study, published / "a").publish(take_over=True)
+    other = published / "other.toml"
+    other.write_text(text.replace(', "lst_anomaly_1"', ""))
+    assert Study(other, published / "b").publish(take_over=True) == collection
+    assert Study(study, published / "a").publish() != collection
