@@ -33,7 +33,7 @@ class Calibration:
     is_clipped: bool = True
     """Whether values are held within the limits of a standardised index."""
     own_thresholds: list[float] | None = None
-    """The stations' classes, where the target has units of its own and the map's cuts are calibrated."""
+    """The stations' classes, where the target has units of its own and the map's are calibrated."""
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Calibration":

@@ -156,8 +156,7 @@ def _stack(mapper: Mapper, scales: Collection[Scale]) -> Stack:
 
 
 def _store_months(mapper: Mapper, span: Months) -> None:
-    earlier = max(fit.input_shape.months for fit in mapper.fit.scales.values()) - 1
-    _stack(mapper, mapper.fit.scales).store_months(span.with_earlier(earlier))
+    _stack(mapper, mapper.fit.scales).store_months(span.with_earlier(mapper.fit.earlier_months))
 
 
 def _left_out(mapper: Mapper, spans: Sequence[Months]) -> dict[str, list[str]]:

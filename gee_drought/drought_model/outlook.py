@@ -1,4 +1,9 @@
-"""The outlook's numbers, and fitting them."""
+"""The outlook's numbers, and fitting them.
+
+At a lead of L months, k - L months of a k-month window are already known. A line on the features, corrected by the
+stations, maps the index of those known months. A second line takes that to the whole window. The months to come are
+taken to have usual weather, so they only widen the probabilities.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +22,6 @@ from gee_drought.drought_model.calibration import probabilities, probabilities_o
 from gee_drought.drought_model.correction import Interpolation, best_interpolation
 from gee_drought.drought_model.samples import Samples
 from gee_drought.predictors.seasonality import known_share
-
-# --- The outlook's numbers. At a lead of L months, k - L months of a k-month window are already known. A line on the
-# features, corrected by the stations, maps the index of those known months. A second line takes that to the whole
-# window. The months to come are taken to have usual weather, so they only widen the probabilities.
 
 LEAST_VARIANCE = 0.02
 
@@ -80,9 +81,6 @@ class Outlook:
         return cls(stored["features"], list(map(lead, stored["leads"])))
 
 
-# --- Fitting an outlook, and estimating held-out months beside persistence and climatology. Arrays are by month and
-# station.
-
 # On standardised features, which resemble each other closely.
 RIDGE = 10
 MIN_ROWS = 50
@@ -90,6 +88,8 @@ MIN_ROWS = 50
 
 @dataclass(frozen=True, eq=False)
 class OutlookData:
+    """What an outlook is fitted and scored on. Arrays are by month and station."""
+
     samples: Samples
     features: Sequence[str]
     quantity: Quantity

@@ -1,4 +1,4 @@
-"""Whether a month's map is final."""
+"""Whether a month's map is final, what it rests on, and whether that has changed since it was made."""
 
 import json
 from collections.abc import Mapping
@@ -17,8 +17,6 @@ from gee_drought.maps.issued import IssuedMap
 from gee_drought.monitoring.publication import Publication
 from gee_drought.predictors.map_screening import MapScreening
 from gee_drought.sources.resolved import ResolvedSource
-
-# --- How many of a model's stations have reported in a month, and whether that is enough for a final map.
 
 # A map is provisional until this share of the stations that usually report have done so, at every scale.
 FINAL_SHARE = 0.75
@@ -123,8 +121,6 @@ class Reporting:
                 return f"{self.titles[scale]} has {count} of its usual {usual[scale]:.0f} stations{doubted}"
         return ""
 
-
-# --- Whether a month's map is final, what it rests on, and whether that has changed since it was made.
 
 LISTED_CAVEATS = 3
 GROUPS = 32

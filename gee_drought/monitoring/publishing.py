@@ -86,10 +86,8 @@ class Publisher:
 
     def hand_over(self, publication: Publication) -> None:
         earlier, collection, properties = self.earlier, publication.collection, publication.about
-        of_earlier_model = (
-            {"settings", "study", *(f"scores_{scale}" for scale in earlier.fit.scales)} if earlier else set()
-        )
-        outdated = of_earlier_model.intersection(earlier.about if earlier else ()) - properties.keys()
+        of_model = {"settings", "study", *(f"scores_{scale}" for scale in earlier.fit.scales)} if earlier else set()
+        outdated = of_model.intersection(earlier.about if earlier else ()) - properties.keys()
         assets.create(self.connection, collection, "IMAGE_COLLECTION", properties)
         assets.set_properties(self.connection, collection, properties, sorted(outdated))
         if earlier is None:

@@ -16,8 +16,6 @@ import PIL.Image
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.report.options import checked_comments, checked_title, featured_scale
 
-# --- The words of a bulletin: ours in English, or a service's own.
-
 ENGLISH = Path(__file__).parent / "templates" / "wording.toml"
 BLANK = re.compile(r"\{(\w*)\}")
 MAX_FILE_BYTES = 200_000

@@ -80,10 +80,8 @@ def normal_of_publication(connection: Connection, publication: Publication) -> N
 
 def continued_normal(config: Config, series: Normal) -> Normal:
     """The series' years, but for those that the study states. Its recipe's do not count."""
-    own, states_baseline = (
-        normal_of_study(config),
-        config.study_period.baseline and "baseline" in config.stated("period"),
-    )
+    own = normal_of_study(config)
+    states_baseline = config.study_period.baseline and "baseline" in config.stated("period")
     states_reference = config.target.reference and "reference" in config.stated("target")
     is_new = (states_baseline and own.baseline != series.baseline) or (
         states_reference and own.reference != series.reference
@@ -113,10 +111,8 @@ def with_normal(config: Config, normal: Normal) -> Config:
 
 def require_continued_normal(config: Config, series: Normal) -> None:
     """A series must neither change its normal unasked, nor be scored on months that its normal was fitted on."""
-    last_trained, spans = (
-        config.study_period.last_trained,
-        dict(zip(NORMAL_KEYS, continued_normal(config, series), strict=True)),
-    )
+    last_trained = config.study_period.last_trained
+    spans = dict(zip(NORMAL_KEYS, continued_normal(config, series), strict=True))
     if config.stations is None:
         del spans["target.reference"]
     if late := {key: span for key, span in spans.items() if span.last > last_trained}:

@@ -409,15 +409,13 @@ class Study:
 
         Parameters
         ----------
-        force
-            Publish even if the held-out r2 is under 0.1 at every scale, or at most 0 at any.
+        force, dry_run
+            As for `Monitor.publish`.
         take_over
             Continue a series that another study file of the same name, region and stations began.
         refit
             Publish the model fitted on all the years of [period], the scored ones too. By default, a series that was
             refitted stays refitted, and any other gets the model that was trained up to `train_end`.
-        dry_run
-            Show the comparison, and leave the series to the current model.
 
         Returns
         -------
@@ -445,24 +443,12 @@ class Study:
 
         Parameters
         ----------
-        months
-            By default, every whole month since the series began.
-        refresh
-            Make a map or the history again if its inputs were revised, set aside or cleared. Earlier maps are kept.
-        reissue
-            Make the maps of `months` again even if their inputs are the same.
-        dry_run
-            Only say what would be made.
-        wait
-            Whether to wait for the export tasks.
-        bulletin
-            Write the bulletin of each new map, and the viewer.
+        months, refresh, reissue, dry_run, wait, bulletin
+            As for `Monitor.update`.
 
         Returns
         -------
         MonthlyResult
-            With its `status`, the `outcomes` by month, `notices`, the new `doubts` that a person could settle, and
-            the paths `bulletin` and `viewer`.
         """
         from gee_drought.study import series
 

@@ -25,8 +25,6 @@ from gee_drought.study.building import Builder
 from gee_drought.study.choices import Choice
 from gee_drought.study.folder import SEARCH_FILE, digest
 
-# --- A study's model, fitted and scored once and then kept in the folder `model`.
-
 RESULTS = "results.json"
 
 
@@ -79,11 +77,8 @@ def refitted(builder: Builder, evaluated: Trained) -> DroughtModel:
 
     The baseline and the stations' reference stay, so that an index of -1 means what it meant before.
     """
-    model, months, folder = (
-        copy.copy(evaluated.model),
-        builder.config.study_period.months,
-        builder.out / "model" / "refit",
-    )
+    model, months = copy.copy(evaluated.model), builder.config.study_period.months
+    folder = builder.out / "model" / "refit"
     if kept := _kept(folder, evaluated.key):
         return model.trained_on(model.training_data(builder.target, months), kept.fit)
     _keep(model.fit(builder.target, months), {}, folder, evaluated.key)
