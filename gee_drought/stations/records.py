@@ -12,8 +12,6 @@ from gee_drought.stations.limits import MAX_STATION_DAYS, MAX_STATION_MONTHS, MA
 from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import MAX_MONTHLY_RAIN_MM, TEMPERATURES, VARIABLES, Floats, own_unit
 
-# --- What every reader returns (batches of rows), and their assembly into one gapless record per station.
-
 DAY, MONTH = np.dtype("datetime64[D]"), np.dtype("datetime64[M]")
 BLOCK_ROWS = 2**20
 

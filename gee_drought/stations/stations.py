@@ -140,11 +140,8 @@ class Stations(CheckedRecords):
             Files, folders or patterns of daily or monthly records.
         sites : path, optional
             A table of each station's id, lat and lon. Not needed where the records carry coordinates.
-        rain_grid : object, optional
-            Anything with ``rain_at(sites, months)``, such as `Predictors`. The stations' rain is compared with it,
-            which shows a wrong unit.
-        **options
-            The keys of `StationSettings`, such as ``units={"temperature": "F"}`` or ``missing=[-999]``.
+        rain_grid, options
+            As for `from_frames`.
 
         Returns
         -------
@@ -166,7 +163,7 @@ class Stations(CheckedRecords):
         years : pair or str
             Such as ``(1991, 2020)``. A station needs 15 years of rain among them. Its whole record is read.
         rain_grid : object, optional
-            As for `from_files`.
+            As for `from_frames`.
         **options
             ``max_stations`` (300), ``cache`` (the folder "ghcn-cache"), ``url`` and ``leave_out``. With ``records``
             and the other keys of `StationSettings`, your own stations are added, and win where both hold one.
@@ -202,22 +199,12 @@ class Stations(CheckedRecords):
 
     @property
     def settings(self) -> StationOptions:
-        """How the records were read and checked.
-
-        Returns
-        -------
-        StationSettings
-        """
+        """How the records were read and checked."""
         return self._checks.settings
 
     @property
     def has_public(self) -> bool:
-        """Whether some of the stations were downloaded from NOAA.
-
-        Returns
-        -------
-        bool
-        """
+        """Whether some of the stations were downloaded from NOAA."""
         return bool(self._raw.public)
 
     def screen(self, months: Any = None) -> pd.DataFrame:

@@ -77,22 +77,14 @@ def spi(rain: Any, scale: int, first_month: int | None = None, reference: Any = 
     Parameters
     ----------
     rain : Series, DataFrame, DataArray or array
-        Monthly totals in any one unit. The dates are the index of a Series or DataFrame, or any dimension of a
-        DataArray. They may be in any order, and a month that is absent is a gap. An array has consecutive months
-        along its first axis.
-    scale : int
-        The window in months, 1 to 120. July's value at scale 3 covers May to July.
-    first_month : int, optional
-        For an array, the calendar month of its first row. The default is January.
-    reference : pair, str or slice, optional
-        The months to fit on, such as ``("1981-01", "2010-12")``, ``(None, 2010)`` or ``"1981:2010"``. For an
-        array, a slice of rows. The default is the whole record.
+        Monthly totals in any one unit, dated as the `balance` of `spei` is.
+    scale, first_month, reference
+        As for `spei`.
 
     Returns
     -------
     Series, DataFrame, DataArray or array
-        The same kind as `rain`, with the same labels. Values lie within ±3.09, and negative is dry.
-        A window with a missing month is NaN.
+        As from `spei`.
 
     Examples
     --------

@@ -136,12 +136,8 @@ def monthly_mci(
 
     Parameters
     ----------
-    stations : Stations
-        Checked records, which must be daily.
-    settings : StationSettings
-        Its `mci` gives the weights, Ka and PET method.
-    reference : pair of pandas.Period or None
-        The first and last month to fit on. None is the edge of the record.
+    stations, settings, reference
+        As for `daily_mci`.
 
     Returns
     -------

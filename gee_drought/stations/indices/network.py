@@ -31,8 +31,6 @@ from gee_drought.stations.indices.standardise import (
 from gee_drought.stations.quality.network import CheckedRecords
 from gee_drought.stations.variables import Floats
 
-# --- Fitted index parameters, and the text they are stored as.
-
 FORMAT = 1
 
 

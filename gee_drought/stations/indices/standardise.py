@@ -210,14 +210,8 @@ def fit_spi(
     ----------
     rain : array of months x series
         Totals in consecutive months. NaN is a missing month.
-    scale : int
-        The window in months, 1 to 120.
-    first_month : int
-        The calendar month of the first row, 1 to 12.
-    reference : slice
-        The windows that end in these rows are fitted on.
-    min_values : int
-        A calendar month with fewer windows gets no fit.
+    scale, first_month, reference, min_values
+        As for `fit_spei`.
 
     Returns
     -------
@@ -244,12 +238,10 @@ def apply_spi(
     ----------
     rain : array of months x series
         Totals in consecutive months.
-    scale : int
-        The window in months, as it was fitted.
+    scale, first_month
+        As for `apply_spei`.
     fit : numpy.ndarray
         The result of `fit_spi`.
-    first_month : int
-        The calendar month of the first row, 1 to 12.
     centre_zeros : bool
         Give a rainless window the middle of the zeros' probability, and not its top.
 

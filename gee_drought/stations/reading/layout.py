@@ -20,8 +20,6 @@ from gee_drought.stations.reading.sheets import Sheet, first_lines, read_headles
 from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import VARIABLES, Unit, fold
 
-# --- The tables of a file of records, with a header row or with the one that the user has stated.
-
 # RClimDex and Climpact take year, month, day, rain, maximum and minimum.
 CLIMPACT_ROW = re.compile(r"\s*\d{4}([,;\s]+\d\d?){2}([,;\s]+-?[\d.]+){3}\s*")
 CLIMPACT_HEADER = ["year", "month", "day", "precip_mm", "tmax_c", "tmin_c"]

@@ -25,8 +25,6 @@ from gee_drought.stations.records import DAY, MONTH, Batch, UnitBasis, days_in, 
 from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import VARIABLES, Unit, fold, own_unit, parse_unit, wind_to_2m
 
-# --- Which variable each row of a column holds, and in which unit.
-
 UNIT_HEADERS = ("unit", "units")
 
 

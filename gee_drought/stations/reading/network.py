@@ -110,9 +110,6 @@ def station_records(batches: list[Batch], settings: StationOptions, findings: Fi
     return records
 
 
-# --- A file of any one quantity at stations, such as soil moisture.
-
-
 def read_series(path: Path | str, **options: Any) -> pd.DataFrame:
     """Read a file of station id, date and one column of values, such as soil moisture.
 

@@ -16,8 +16,6 @@ from gee_drought.stations.records import Batch, UnitBasis
 from gee_drought.stations.settings import SITE_COLUMNS, StationOptions
 from gee_drought.stations.variables import wind_to_2m
 
-# --- Lines of one width.
-
 FLAGGED_VALUE = [("value", "S5"), ("measurement", "S1"), ("quality", "S1"), ("source", "S1")]
 FLAGGED_VALUE_PATTERN = r"([ \d-]{4}\d[ -~]{3})"
 MISSING = -9999
