@@ -70,12 +70,10 @@ def _day(year: str, month: str | int, day: str | int) -> int:
     if len(year) == 2:
         this_year = datetime.date.today().year
         number = this_year - (this_year - number) % 100
+    if not FIRST_YEAR <= number <= LAST_YEAR:
+        return INVALID
     try:
-        return (
-            datetime.date(number, int(month), int(day)).toordinal() - EPOCH
-            if FIRST_YEAR <= number <= LAST_YEAR
-            else INVALID
-        )
+        return datetime.date(number, int(month), int(day)).toordinal() - EPOCH
     except (ValueError, OverflowError):
         return INVALID
 

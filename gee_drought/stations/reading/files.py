@@ -18,6 +18,12 @@ from gee_drought.core.errors import DroughtError, SettingAdvised
 from gee_drought.stations.limits import MAX_BYTES, MAX_FILES, refuse_above
 from gee_drought.stations.settings import StationSettings
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".dly", *WORKBOOKS)
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# What the Bureau of Meteorology, the Deutscher Wetterdienst and ECA&D pack beside their records.
+PACKED_NOTES = re.compile(r"^\.|^~\$|readme|^metadaten_|_note\.txt$|^(stations|sources|elements)\.txt$", re.IGNORECASE)
+
 
 def record_files(settings: StationSettings) -> list[Path]:
     """List the files of records, without reading them.
@@ -38,8 +44,8 @@ def record_files(settings: StationSettings) -> list[Path]:
             found.add(given)
             continue
         if given.is_dir():
-            hidden = given.rglob(".*/**/*")
-            matches = {path for path in given.rglob("*") if may_hold_records(path)}.difference(hidden)
+            visible = set(given.rglob("*")).difference(given.rglob(".*/**/*"))
+            matches = {path for path in visible if StationFile(path).suffix in (*SUFFIXES, ".zip")}
         else:
             matches = set(map(Path, glob.glob(str(given), recursive=True)))  # noqa: PTH207 (the pattern is absolute)
         matches = {
@@ -58,13 +64,6 @@ def record_files(settings: StationSettings) -> list[Path]:
 
 def _is_note(path: Path) -> bool:
     return path.name.startswith((".", "~$")) or "readme" in path.name.lower()
-
-
-WORKBOOKS = (".xlsx", ".xlsm", ".xls")
-SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".dly", *WORKBOOKS)
-OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# What the Bureau of Meteorology, the Deutscher Wetterdienst and ECA&D pack beside their records.
-PACKED_NOTES = re.compile(r"^\.|^~\$|readme|^metadaten_|_note\.txt$|^(stations|sources|elements)\.txt$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -116,10 +115,6 @@ class StationFile:
                 raise DroughtError(f"{self} has a password, or is packed in an unusual way. Unpack it first.") from None
             with packed:
                 yield packed
-
-
-def may_hold_records(path: Path) -> bool:
-    return StationFile(path).suffix in (*SUFFIXES, ".zip")
 
 
 def files_in(path: Path) -> tuple[list[StationFile], list[str]]:

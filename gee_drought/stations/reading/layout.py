@@ -1,7 +1,7 @@
 """How a file of records is laid out: its tables, their headers, and what each column gives."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
 from gee_drought.stations.reading.dates import DATE_ROLES, month_number, settle_dates
@@ -16,7 +16,7 @@ from gee_drought.stations.reading.headers import (
 )
 from gee_drought.stations.reading.numbers import is_number, number_in
 from gee_drought.stations.reading.services import Service, service_of
-from gee_drought.stations.reading.sheets import Sheet, first_lines, read_headless, read_sheets
+from gee_drought.stations.reading.sheets import Sheet, first_lines, read_sheets
 from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import VARIABLES, Unit, fold
 
@@ -40,13 +40,19 @@ def _under_stated_header(file: StationFile, settings: StationOptions) -> list[Sh
         raise DroughtError(
             f"{file}: the stated header ({header}) names no date. Call a column date, or year and month."
         )
-    sheets = read_headless(file, settings.encoding, settings.header)
+    sheets = read_sheets(file, settings.encoding, _is_row_of_numbers, settings.header)
     if sheets and all(len(sheet.columns) == len(settings.header) for sheet in sheets):
         return sheets
     raise DroughtError(
         f"{file} has no row of {len(settings.header)} cells to match the stated header ({header}). "
         "Give a name for each column, and any name for those that are not needed."
     )
+
+
+def _is_row_of_numbers(cells: list[str]) -> bool:
+    numbers = sum(bool(re.match(r"[-+.]?\d", cell)) for cell in cells)
+    # A comma that leaves other separators inside the cells is a decimal one.
+    return numbers >= 2 and not any(re.search(r"\d[;\t|]", cell) for cell in cells)
 
 
 def _no_header(file: StationFile, settings: StationOptions) -> DroughtError:
@@ -106,44 +112,40 @@ def find_layout(
     days = {at: int(day[1]) for at in others if (day := re.fullmatch(r"(?:d|day)?(\d\d?)", fold(headers[at])))}
 
     has_years_alone = roles.keys() & set(DATE_ROLES) == {"year"}
+    has_twelve_months = sorted(months.values()) == list(range(1, 13))
     if has_years_alone and sorted(days.values()) == list(range(1, 37)):
-        name, unit = _only_variable(sheet, roles, settings, series)
         dekads = {at: divmod(number - 1, 3) for at, number in days.items()}
-        return roles, [
-            Values(at, name, unit, month + 1, 10 * third + 1, is_dekad=True) for at, (month, third) in dekads.items()
-        ]
-    if has_years_alone and ("dekad" not in roles or len(months) == 12):
+        layout = [Values(at, month=month + 1, day=10 * nth + 1, is_dekad=True) for at, (month, nth) in dekads.items()]
+    elif has_years_alone and ("dekad" not in roles or len(months) == 12):
         # A thirteenth column may be the year's total. More are weeks or pentads.
-        if sorted(months.values()) != list(range(1, 13)) or max(days.values(), default=0) > 13:
+        if not has_twelve_months or max(days.values(), default=0) > 13:
             raise SettingAdvised(
                 f"{sheet.source} has years but no months. Add a month column, or one column for each of the twelve "
                 'months; or name it with columns = { month = "NAME" } (--column month=NAME).'
             )
-        name, unit = _only_variable(sheet, roles, settings, series)
-        return roles, [Values(at, name, unit, month=month) for at, month in months.items()]
-    if not variables and sorted(months.values()) == list(range(1, 13)) and _has_days_of_any_month(sheet, roles):
-        name, unit = _only_variable(sheet, roles, settings, series)
-        return roles, [Values(at, name, unit, month=month) for at, month in months.items()]
-    if "year" in roles and "day" not in roles and sorted(days.values()) == list(range(1, 32)):
-        name, unit = _only_variable(sheet, roles, settings, series)
-        return roles, [Values(at, name, unit, day=day) for at, day in days.items()]
-    if variables and not series:
+        layout = [Values(at, month=month) for at, month in months.items()]
+    elif not variables and has_twelve_months and _has_days_of_any_month(sheet, roles):
+        layout = [Values(at, month=month) for at, month in months.items()]
+    elif "year" in roles and "day" not in roles and sorted(days.values()) == list(range(1, 32)):
+        layout = [Values(at, day=day) for at, day in days.items()]
+    elif variables and not series:
         return roles, [Values(at, name, unit_in_header(name, headers[at])) for name, at in variables.items()]
-    if "year" in roles and "month" in roles and "dekad" not in roles and len(thirds := _dekad_columns(headers)) == 3:
-        name, unit = _only_variable(sheet, roles, settings, series)
-        return roles, [Values(at, name, unit, day=10 * number - 9, is_dekad=True) for at, number in thirds.items()]
-    if "value" in roles:
-        return roles, [Values(roles["value"], *_only_variable(sheet, roles, settings, series))]
-    if len(others) == 1 and series:
-        return roles, [Values(others[0], "value")]
-    if len(others) > 1 and "station_id" not in roles:
-        name, unit = _only_variable(sheet, roles, settings, series)
-        return roles, [Values(at, name, unit, station=headers[at]) for at in others]
-    role = "value" if series else "precip_mm"
-    raise SettingAdvised(
-        f"{sheet.source}: cannot tell which of {', '.join(headers[:30])} holds the values. Name it with "
-        f'columns = {{ {role} = "NAME" }} (--column {role}=NAME).'
-    )
+    elif "year" in roles and "month" in roles and "dekad" not in roles and len(thirds := _dekad_columns(headers)) == 3:
+        layout = [Values(at, day=10 * number - 9, is_dekad=True) for at, number in thirds.items()]
+    elif "value" in roles:
+        layout = [Values(roles["value"])]
+    elif len(others) == 1 and series:
+        layout = [Values(others[0])]
+    elif len(others) > 1 and "station_id" not in roles:
+        layout = [Values(at, station=headers[at]) for at in others]
+    else:
+        role = "value" if series else "precip_mm"
+        raise SettingAdvised(
+            f"{sheet.source}: cannot tell which of {', '.join(headers[:30])} holds the values. Name it with "
+            f'columns = {{ {role} = "NAME" }} (--column {role}=NAME).'
+        )
+    name, unit = _only_variable(sheet, roles, settings, series)
+    return roles, [replace(values, variable=name, unit=unit) for values in layout]
 
 
 def _has_days_of_any_month(sheet: Sheet, roles: dict[str, int]) -> bool:

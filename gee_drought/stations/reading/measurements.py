@@ -183,15 +183,12 @@ def _refuse_missing_codes(sheet: Sheet, column: Column, raw: np.ndarray, doubtfu
             )
 
 
-# --- Rain that was gathered over several days, and entered on the last of them.
+def settle_gathered_rain(batch: Batch, period: Column) -> None:
+    """Rain that was gathered over a `period` of several days is entered on the last of them.
 
-
-def days_gathered(column: Column) -> np.ndarray:
-    return np.array([number_in(text) or 1 for text in column.texts]).clip(1, 366).astype(int)[column.codes]
-
-
-def settle_gathered_rain(batch: Batch, days: np.ndarray) -> None:
-    """Within one month, the empty days before count as dry, which keeps the total. Across two, neither has one."""
+    Within one month, the empty days before count as dry, which keeps the total. Across two, neither has one.
+    """
+    days = np.array([number_in(text) or 1 for text in period.texts]).clip(1, 366).astype(int)[period.codes]
     rain = batch.values["precip_mm"]
     last = np.flatnonzero((days > 1) & ~np.isnan(rain))
     spans_months = (batch.times[last] - (days[last] - 1)).astype(MONTH) != batch.times[last].astype(MONTH)

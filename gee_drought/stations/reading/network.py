@@ -63,8 +63,10 @@ def read_files(settings: StationSettings) -> RawRecords:
 
 
 def read_frames(records: object, sites: object, settings: StationOptions) -> RawRecords:
+    """From a frame, a list of frames, or a dictionary of them by station or by variable."""
     work = ReadingLog()
-    batches = read_record_frames(records, settings, work)
+    sheets = (sheet for sheet in _sheets(records, settings) if len(sheet.lines))
+    batches = _gather(_read_each(sheets, settings, series=False), settings, "records", work)
     recorded = {station for batch in batches for station in batch.ids}
     table = None if sites is None else read_site_frame(sites, settings, recorded=recorded)
     return joined(table, batches, settings, "records", work)
@@ -154,11 +156,6 @@ def read_records(settings: StationSettings, series: bool = False, work: ReadingL
     return _gather(reads, settings, str(settings.records), work)
 
 
-def read_record_sheets(sheets: Iterable[Sheet], settings: StationOptions, work: ReadingLog) -> list[Batch]:
-    """Read tables that are in no file."""
-    return _gather(_read_each(sheets, settings, series=False), settings, "records", work)
-
-
 def _opened(settings: StationSettings, work: ReadingLog) -> Iterator[Sheet | Read]:
     """The tables of each file, or its rows where the format has a reader of its own."""
     for path in record_files(settings):
@@ -213,12 +210,6 @@ def _gather(reads: Iterable[Read], settings: StationOptions, whole: str, work: R
 
 
 # --- Records and sites from DataFrames, by the readers of files.
-
-
-def read_record_frames(records: object, settings: StationOptions, work: ReadingLog) -> list[Batch]:
-    """From a frame, a list of frames, or a dictionary of them by station or by variable."""
-    sheets = (sheet for sheet in _sheets(records, settings) if len(sheet.lines))
-    return read_record_sheets(sheets, settings, work)
 
 
 def read_site_frame(

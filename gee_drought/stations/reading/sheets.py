@@ -25,7 +25,6 @@ MAX_LINE_CHARACTERS = 2**20
 CHUNK_CELLS = 2**20
 COMMENT = re.compile(r"#+(\s|$)")
 UNSPLIT_ROW = re.compile(r"\d([;,\t|])-?\d\S*\1")
-NUMBER_START = re.compile(r"[-+.]?\d")
 SPACES = r"\s+"
 # How many of a row's cells are column names that the caller knows; 0 where the row cannot be its header.
 HeaderScore = Callable[[list[str]], int]
@@ -105,22 +104,9 @@ class Sheet:
         return DroughtError(f"{self.cell(column, bad)} {problem}")
 
 
-def read_sheets(file: StationFile, encoding: str, score: HeaderScore) -> list[Sheet]:
-    """The tables in a file. One without a header row has none."""
-    return _workbook(file, score) if file.suffix in WORKBOOKS else _text(file, encoding, score)
-
-
-def read_headless(file: StationFile, encoding: str, header: list[str]) -> list[Sheet]:
-    """The table of a file without a header row, from its first row of numbers."""
-
-    def is_first_row(cells: list[str]) -> int:
-        numbers = sum(bool(NUMBER_START.match(cell)) for cell in cells)
-        # A comma that leaves other separators inside the cells is a decimal one.
-        return int(numbers >= 2 and not any(re.search(r"\d[;\t|]", cell) for cell in cells))
-
-    if file.suffix in WORKBOOKS:
-        return _workbook(file, is_first_row, header)
-    return _text(file, encoding, is_first_row, header)
+def read_sheets(file: StationFile, encoding: str, score: HeaderScore, header: list[str] | None = None) -> list[Sheet]:
+    """The tables in a file, each under the row that scores best. With a `header`, that row is the first of the body."""
+    return _workbook(file, score, header) if file.suffix in WORKBOOKS else _text(file, encoding, score, header)
 
 
 def first_lines(file: StationFile, encoding: str) -> list[str]:
@@ -160,8 +146,7 @@ def _best_header(rows: list[list[str]], score: HeaderScore) -> tuple[int, int]:
     return max(scores), int(np.argmax(scores))
 
 
-def _text(file: StationFile, encoding: str, score: HeaderScore, header: list[str] | None = None) -> list[Sheet]:
-    """With a `header`, the row that scores best is the first of the body."""
+def _text(file: StationFile, encoding: str, score: HeaderScore, header: list[str] | None) -> list[Sheet]:
     try:
         with file.text(encoding) as stream:
             top = _top(stream)
@@ -218,13 +203,13 @@ def cell_text(cell: object) -> str:
     return f"{text}e0" if has_three_decimals and isinstance(cell, float | np.floating | Decimal) else text
 
 
-def _workbook(file: StationFile, score: HeaderScore, header: list[str] | None = None) -> list[Sheet]:
+def _workbook(file: StationFile, score: HeaderScore, header: list[str] | None) -> list[Sheet]:
     with file.open() as stream:
         content = stream.read(MAX_WORKBOOK_BYTES + 1)
     refuse_above(len(content), MAX_WORKBOOK_BYTES, f"{file}: size in bytes")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not read
+        # The warnings are about styles and extensions, which are not read.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             book = pd.read_excel(io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False)
     except Exception as error:  # the zip, XML and BIFF readers share no error class
         raise DroughtError(

@@ -198,11 +198,11 @@ def refuse_split_coordinates(sheet: Sheet, roles: dict[str, int]) -> None:
     }
     beside = {role: spare[roles[role] + 1] for role in HEMISPHERES if roles[role] + 1 in spare}
     degrees = {role: sheet.columns[roles[role]] for role in HEMISPHERES}
-    is_whole = degrees["lat"].where(_is_whole) & degrees["lon"].where(_is_whole)
+    is_whole = degrees["lat"].where(WHOLE_DEGREES.fullmatch) & degrees["lon"].where(WHOLE_DEGREES.fullmatch)
     minutes = [column for column in spare.values() if MINUTES.fullmatch(fold(column.header))]
     # One row is proof enough under such a name. Without the name, all rows must fit.
-    if not any((is_whole & column.where(_is_minutes_above_zero)).any() for column in minutes):
-        are_all_whole = all(_is_whole(text) for column in degrees.values() for text in _texts(column))
+    if not any((is_whole & column.where(_minutes)).any() for column in minutes):
+        are_all_whole = all(WHOLE_DEGREES.fullmatch(text) for column in degrees.values() for text in _texts(column))
         do_all_fit = all(_minutes(text) is not None for column in beside.values() for text in _texts(column))
         minutes = list(beside.values()) if are_all_whole and do_all_fit and len(beside) == 2 else []
     if minutes:
@@ -227,17 +227,9 @@ def _texts(column: Column) -> list[str]:
     return [text for text in column.texts if not is_blank(text)]
 
 
-def _is_whole(text: str) -> bool:
-    return bool(WHOLE_DEGREES.fullmatch(text))
-
-
 def _minutes(text: str) -> float | None:
     number = number_in(re.sub(r"(?i)['′’\s]*[NSEWO]?$", "", text))
     return number if number is not None and abs(number) <= 60 else None
-
-
-def _is_minutes_above_zero(text: str) -> bool:
-    return bool(_minutes(text))
 
 
 def _split(sheet: Sheet, what: str, columns: list[Column], example: str) -> DroughtError:

@@ -20,7 +20,6 @@ from gee_drought.stations.reading.measurements import (
     Part,
     UnitChoice,
     choose_unit,
-    days_gathered,
     measurements,
     parts_of,
     settle_gathered_rain,
@@ -66,10 +65,8 @@ class _TableReader:
         self.stations = stations_of(sheet, roles, settings, name_has_variable=self.is_spread and not settings.variable)
         value_columns = [sheet.columns[values.at] for values in layout]
         self.numbers = Numbers(sheet, value_columns, settings.decimal, [*settings.missing, *service.missing])
-        self.times, self.is_dekadal = (
-            times_of(sheet, roles, layout[0], settings),
-            layout[0].is_dekad or "dekad" in roles,
-        )
+        self.times = times_of(sheet, roles, layout[0], settings)
+        self.is_dekadal = layout[0].is_dekad or "dekad" in roles
         if not self.is_spread:
             # A check series that is sampled every ten days is still one of days.
             dekads = None if series else dekads_of(sheet, roles, self.times, service.step or settings.step)
@@ -132,9 +129,9 @@ class _TableReader:
 
     def _times_of(self, values: Values) -> np.ndarray:
         times = times_of(self.sheet, self.roles, values, self.settings)
-        dekads = (
-            dekads_of(self.sheet, self.roles, times, None, has_month_columns=True) if "dekad" in self.roles else None
-        )
+        if "dekad" not in self.roles:
+            return times
+        dekads = dekads_of(self.sheet, self.roles, times, None, has_month_columns=True)
         return times if dekads is None else dekads
 
     def _batch(self, values: Values, part: Part, times: np.ndarray, keep: np.ndarray | slice) -> Batch:
@@ -162,7 +159,7 @@ class _TableReader:
                 self.used_labels.add(column.header)
         period = self.service.gathered_over and self.sheet.column_named(self.service.gathered_over)
         if period and name == "precip_mm":
-            settle_gathered_rain(batch, days_gathered(period)[keep])
+            settle_gathered_rain(batch, period.take(keep))
             self.used_labels.add(period.header)
 
     def _note(self, values: Values, part: Part, choice: UnitChoice) -> None:
@@ -331,13 +328,12 @@ def _numbered_dekads(sheet: Sheet, column: Column, times: np.ndarray, has_months
     """Dekads are counted within the month, 1 to 3, or within the year, 1 to 36."""
     number = np.array([dekad_number(text) or 0 for text in column.texts])[column.codes]
     months = times.astype(MONTH)
+    is_wrong = number == 0
     if not has_months or number.max() > 3:
         counted = times.astype("datetime64[Y]").astype(MONTH) + (number - 1) // 3
-        is_wrong = (counted != months) & has_months
+        is_wrong |= (counted != months) & has_months
         months = counted
-    else:
-        is_wrong = np.zeros(len(number), bool)
-    if (is_wrong := is_wrong | (number == 0)).any():
+    if is_wrong.any():
         raise sheet.fault(column, is_wrong, "is not a dekad of this row's month. Write 1, 2 or 3.")
     return dekad_starts(months, (number - 1) % 3 + 1)
 

@@ -34,11 +34,22 @@ def read_lines(file: StationFile, encoding: str, fields: np.dtype, pattern: str,
     return np.frombuffer(content, fields)
 
 
-def whole_numbers(file: StationFile, values: np.ndarray, element: str) -> np.ndarray:
+def _values_of(
+    file: StationFile, lines: np.ndarray, element: str
+) -> tuple[pd.Categorical, np.ndarray, np.ndarray, np.ndarray]:
+    """The id, date, number and quality flag of each value. A line holds a month's days, or a year's months."""
+    rows = lines[lines["element"] == element.encode()]
     try:
-        return values.astype(np.int32)
+        values = rows["cells"]["value"].astype(np.int32)
     except ValueError:
         raise DroughtError(f"{file}: a value of {element} is not a number. Download the file again.") from None
+    row, cell = np.nonzero(values != MISSING)
+    month, day = (rows["month"].astype(int)[row], cell + 1) if lines.dtype == DAILY_LINE else (cell + 1, None)
+    times = compose(rows["year"].astype(int)[row], month, day)
+    real = ~np.isnat(times)
+    row, cell = row[real], cell[real]
+    ids = pd.Categorical(rows["id"].astype(str))[row]
+    return ids, times[real], values[row, cell], rows["cells"]["quality"][row, cell]
 
 
 # --- NOAA's GHCN-Daily files, as its readme.txt describes them: `.dly`, the CSV by station or year, and the stations.
@@ -55,7 +66,7 @@ DAILY_ELEMENTS = {
     "TSUN": ("sunshine_h", "min", 60),
 }
 WIND_HEIGHT_M = 10
-DAILY_LINE = np.dtype([("id", "S11"), ("year", "S4"), ("month", "S2"), ("element", "S4"), ("days", FLAGGED_VALUE, 31)])
+DAILY_LINE = np.dtype([("id", "S11"), ("year", "S4"), ("month", "S2"), ("element", "S4"), ("cells", FLAGGED_VALUE, 31)])
 DAILY_LINE_PATTERN = rf"\w{{11}}\d{{4}}(0[1-9]|1[0-2])[!-~]{{4}}{FLAGGED_VALUE_PATTERN}{{31}}"
 FIELDS = ["id", "date", "element", "value", "measurement", "quality", "source", "time", "spare"]
 # A row with all eight fields, under NOAA's own header or none. Under another header, the units may be any.
@@ -71,18 +82,10 @@ def read_dly(file: StationFile, settings: StationOptions) -> list[Batch]:
     table = read_lines(file, settings.encoding, DAILY_LINE, DAILY_LINE_PATTERN, "a GHCN-Daily file")
     batches = []
     for element in DAILY_ELEMENTS:
-        rows = table[table["element"] == element.encode()]
-        values = whole_numbers(file, rows["days"]["value"], element)
-        row, day = np.nonzero(values != MISSING)
-        times = compose(rows["year"].astype(int)[row], rows["month"].astype(int)[row], day + 1)
-        real = ~np.isnat(times)
-        row, day = row[real], day[real]
-        ids = pd.Categorical(rows["id"].astype(str))[row]
-        is_flagged = rows["days"]["quality"][row, day] != b" "
-        batches.append(_batch(file, element, ids, times[real], values[row, day], is_flagged, settings))
-    return _explained(
-        batches, "NOAA GHCN-Daily (.dly), by days", set(np.unique(table["element"]).astype(str)), settings
-    )
+        ids, times, values, quality = _values_of(file, table, element)
+        batches.append(_batch(file, element, ids, times, values, quality != b" ", settings))
+    seen = set(np.unique(table["element"]).astype(str))
+    return _explained(batches, "NOAA GHCN-Daily (.dly), by days", seen, settings)
 
 
 def read_by_station(file: StationFile, settings: StationOptions) -> list[Batch]:
@@ -91,12 +94,9 @@ def read_by_station(file: StationFile, settings: StationOptions) -> list[Batch]:
         seen.update(chunk["element"].unique())
         for element in DAILY_ELEMENTS:
             rows = chunk[(chunk["element"] == element) & (chunk["value"] != MISSING)]
-            times, values, is_flagged = (
-                rows["day"].to_numpy("datetime64[D]"),
-                rows["value"].to_numpy(),
-                rows["quality"] != "",
-            )
-            batches.append(_batch(file, element, rows["id"].array, times, values, is_flagged.to_numpy(), settings))
+            times, values = rows["day"].to_numpy("datetime64[D]"), rows["value"].to_numpy()
+            is_flagged = (rows["quality"] != "").to_numpy()
+            batches.append(_batch(file, element, rows["id"].array, times, values, is_flagged, settings))
     return _explained(batches, "NOAA GHCN-Daily (CSV by station), by days", seen, settings)
 
 
@@ -185,7 +185,7 @@ def read_station_list(file: StationFile, encoding: str = "utf-8") -> pd.DataFram
 # --- NOAA's GHCN-Monthly temperatures, version 4: a line for each station, year and element.
 
 MONTHLY_ELEMENTS = {"TAVG": "tmean_c", "TMAX": "tmax_c", "TMIN": "tmin_c"}
-MONTHLY_LINE = np.dtype([("id", "S11"), ("year", "S4"), ("element", "S4"), ("months", FLAGGED_VALUE, 12)])
+MONTHLY_LINE = np.dtype([("id", "S11"), ("year", "S4"), ("element", "S4"), ("cells", FLAGGED_VALUE, 12)])
 MONTHLY_LINE_START = rf"[\w-]{{11}}\d{{4}}(TAVG|TMAX|TMIN){FLAGGED_VALUE_PATTERN}"
 MONTHLY_SIGNATURE = re.compile(rf"\A{MONTHLY_LINE_START}{{11}}", re.ASCII)
 # Any other quality flag is a failed check. A stands for another method of adjustment.
@@ -198,15 +198,8 @@ def read_temperatures(file: StationFile, settings: StationOptions) -> list[Batch
     how = HowRead("NOAA GHCN-Monthly, by months", values=tuple((*pair, "0.01 C") for pair in present.items()))
     batches = []
     for element, name in present.items():
-        rows = table[table["element"] == element.encode()]
-        values = whole_numbers(file, rows["months"]["value"], element)
-        row, month = np.nonzero(values != MISSING)
-        times = compose(rows["year"].astype(int)[row], month + 1, None)
-        real = ~np.isnat(times)
-        row, month = row[real], month[real]
-        ids, codes = np.unique(rows["id"].astype(str), return_inverse=True)
-        batch = Batch(str(file), ids.tolist(), codes[row], times[real], {name: values[row, month] / 100}, how_read=how)
-        batch.units[name] = UnitBasis.STATED
-        batch.rejected[name] = ~np.isin(rows["months"]["quality"][row, month], PASSED)
+        ids, times, values, quality = _values_of(file, table, element)
+        batch = Batch(str(file), ids.categories.tolist(), ids.codes, times, {name: values / 100}, how_read=how)
+        batch.units[name], batch.rejected[name] = UnitBasis.STATED, ~np.isin(quality, PASSED)
         batches.append(batch)
     return batches
