@@ -53,10 +53,9 @@ class Batch:
 
 @dataclass
 class Record:
-    """One station's consecutive days or months. `source` is the file of its rain, where it has any."""
+    """One station's consecutive days or months."""
 
     station_id: str
-    source: str
     start: np.datetime64
     length: int
     values: dict[str, np.ndarray]
@@ -64,9 +63,6 @@ class Record:
     sources: dict[str, str] = field(default_factory=dict)
     # The variables whose unit is stated for every value, by the setting, the file or its format.
     stated: set[str] = field(default_factory=set)
-
-    def source_of(self, name: str) -> str:
-        return self.sources.get(name, self.source)
 
     @property
     def is_daily(self) -> bool:
@@ -94,11 +90,9 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
     positions = [ids.get_indexer(pd.Index(batch.ids)).astype(np.int32) for batch in batches]
     codes = [position[batch.station] for batch, position in zip(batches, positions, strict=True)]
     first, last = np.full(len(ids), 2**40), np.full(len(ids), -(2**40))
-    source = np.zeros(len(ids), int)
-    for number, (batch, code) in enumerate(zip(batches, codes, strict=True)):
+    for batch, code in zip(batches, codes, strict=True):
         np.minimum.at(first, code, batch.times.view(np.int64))
         np.maximum.at(last, code, batch.times.view(np.int64))
-        source[code] = number
     lengths = np.maximum(last - first + 1, 0)
     total = int(lengths.sum())
     refuse_above(total, MAX_STATION_DAYS if step == DAY else MAX_STATION_MONTHS, f"{batches[0].source}: dates in all")
@@ -106,7 +100,7 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
     starts = np.cumsum(lengths) - lengths
     shift = starts - first
     records = {
-        station: Record(station, batches[source[i]].source, first[i].astype(step), int(lengths[i]), {})
+        station: Record(station, first[i].astype(step), int(lengths[i]), {})
         for i, station in enumerate(ids)
         if lengths[i]
     }
@@ -150,8 +144,6 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
                 record.values[name] = flat[start : start + length]
                 record.sources[name] = batches[origins[at]].source
                 record.stated |= set() if is_assumed[at] else {name}
-    for record in records.values():
-        record.source = record.source_of("precip_mm")
     return records
 
 
@@ -216,7 +208,7 @@ def to_months(record: Record, settings: StationOptions, findings: Findings) -> R
         findings.add(record.station_id, name, "dropped", reason, months[~enough & (count > 0)])
         if is_rain:
             findings.add(record.station_id, name, "scaled", "month lacks a few days", months[enough & (count < days)])
-    return Record(record.station_id, record.source, months[0], len(months), values)
+    return Record(record.station_id, months[0], len(months), values)
 
 
 def add_mean_temperature(record: Record, fitted: int) -> None:
@@ -279,7 +271,7 @@ def months_of_dekads(record: Record, findings: Findings) -> Record:
         values[name] = (dekads if name == "precip_mm" else dekads * shares).sum(axis=1)
         is_partial = np.isnan(values[name]) & ~np.isnan(dekads).all(axis=1)
         findings.add(record.station_id, name, "dropped", "month lacks a dekad", months[is_partial])
-    return Record(record.station_id, record.source, months[0], len(months), values, record.sources, record.stated)
+    return Record(record.station_id, months[0], len(months), values, record.sources, record.stated)
 
 
 def _cannot_be(name: str, dekads: np.ndarray) -> np.ndarray:

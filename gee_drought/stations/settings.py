@@ -28,10 +28,13 @@ def as_texts(given: Any) -> list[str]:
     return [str(item) for item in (given if isinstance(given, list | tuple) else [given])]
 
 
+Texts = Annotated[list[str], BeforeValidator(as_texts)]
+
+
 class MciGroup(Table):
     """Stations with their own weights or Ka. What a group leaves out comes from [stations.mci]."""
 
-    stations: Annotated[list[str], BeforeValidator(as_texts), Field(min_length=1)]
+    stations: Annotated[Texts, Field(min_length=1)]
     """Station ids, or patterns such as "55*"."""
     weights: MciWeights | None = None
     ka: MciKa | None = None
@@ -73,8 +76,8 @@ class StationOptions(Table):
     header: list[str] = []
     columns: dict[str, str] = {}
     units: dict[str, str] = {}
-    missing: list[str] = []
-    trace: list[str] = []
+    missing: Texts = []
+    trace: Texts = []
     variable: str | None = None
     step: Literal["daily", "dekadal", "monthly"] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -84,7 +87,7 @@ class StationOptions(Table):
     duplicates: Literal["stop", "drop"] = "stop"
 
     extremes: Literal["drop", "keep"] = "drop"
-    trusted: list[str] = []
+    trusted: Texts = []
     max_missing_rain_days: int = Field(default=0, ge=0, le=10)
     max_missing_days: int = Field(default=5, ge=0, le=20)
     max_gap_months: int | None = Field(default=None, ge=0)
@@ -118,11 +121,6 @@ class StationOptions(Table):
     @classmethod
     def _known_variable(cls, given: str | None) -> str | None:
         return given and _variables(given, ())[0]
-
-    @field_validator("missing", "trace", "trusted", mode="before")
-    @classmethod
-    def _codes_as_text(cls, given: Any) -> list[str]:
-        return as_texts(given)
 
     @field_validator("encoding")
     @classmethod
@@ -202,7 +200,7 @@ class NetworkSettings(StationSettings):
     url: str = NOAA_URL
     cache: StudyPath = Field(default=Path("ghcn-cache"), validate_default=True)
     max_stations: int = Field(default=300, ge=1, le=5000)
-    leave_out: Annotated[list[str], BeforeValidator(as_texts)] = []
+    leave_out: Texts = []
 
     @field_validator("source", mode="before")
     @classmethod

@@ -301,42 +301,7 @@ class Stations(CheckedRecords):
         """
         return self._index("spi", scale, reference, "thornthwaite", None, checked_until)
 
-    @staticmethod
-    def target(
-        values: Any,
-        sites: pd.DataFrame | None = None,
-        *,
-        name: str | None = None,
-        scale: int | None = None,
-        reference: Any = None,
-        standardised: bool | None = None,
-    ) -> xr.DataArray:
-        """Make a target from values of your own, such as a SPEI from elsewhere or soil moisture.
-
-        Parameters
-        ----------
-        values : DataArray, DataFrame or Series
-            One value for each station and month, dated on any day of it. A DataArray by time and station; a
-            DataFrame with dates as its index and a column a station; one with a station, a date (or year and
-            month) and one column of values; or a Series indexed by station and month.
-        sites : DataFrame or GeoDataFrame, optional
-            Each station's id, lat and lon. Not needed where `values` carry coordinates.
-        name : str, optional
-            The name of the mapped band. The default is that of `values`. "SPEI-3" gives "spei" and scale 3.
-        scale : int, optional
-            The window of the index in months.
-        reference : pair or str, optional
-            The months that the index was fitted on. Its end becomes ``fitted_until``.
-        standardised : bool, optional
-            Whether the values have mean 0 and spread 1. By default this is judged from the name and the values.
-
-        Returns
-        -------
-        xarray.DataArray
-            By time (month starts without gaps) and station, with the coordinates lon, lat, station_name and
-            filled. Its attributes are ``standardised`` and, where known, ``scale`` and ``fitted_until``.
-        """
-        return as_target(values, sites, name=name, scale=scale, reference=reference, standardised=standardised)
+    target = staticmethod(as_target)
 
     def __repr__(self) -> str:
         months = self.monthly["precip_mm"].index

@@ -8,6 +8,7 @@ A target from `Stations` also has the coordinates of WEATHER, by which its stati
 One of several scales has a first dimension `scale`, in place of that attribute.
 """
 
+import json
 import logging
 import re
 import unicodedata
@@ -38,14 +39,6 @@ from gee_drought.stations.variables import Floats
 log = logging.getLogger(__name__)
 
 
-def target_of(
-    values: pd.DataFrame, filled: pd.DataFrame, sites: pd.DataFrame, name: str, attrs: dict[Hashable, Any]
-) -> xr.DataArray:
-    """From tables by month and station, at exactly the stations of `sites` and in their order."""
-    numbers, flags = values[sites.index].to_numpy(float, copy=True), filled[sites.index].to_numpy(bool, copy=True)
-    return _data_array(TargetTable(values.index, numbers, flags, sites.reindex(columns=PLACE_COLUMNS), name, attrs))
-
-
 def by_scale(target: Any) -> list[Any]:
     """A target of several scales, as one for each. Anything else stays whole."""
     if not isinstance(target, xr.DataArray) or "scale" not in target.coords:
@@ -63,7 +56,32 @@ def as_target(
     reference: Any = None,
     standardised: bool | None = None,
 ) -> xr.DataArray:
-    """Values by month and station as a target, as `Stations.target` describes. A target comes back equal."""
+    """Make a target from values of your own, such as a SPEI from elsewhere or soil moisture.
+
+    Parameters
+    ----------
+    values : DataArray, DataFrame or Series
+        One value for each station and month, dated on any day of it. A DataArray by time and station; a
+        DataFrame with dates as its index and a column a station; one with a station, a date (or year and
+        month) and one column of values; or a Series indexed by station and month.
+    sites : DataFrame or GeoDataFrame, optional
+        Each station's id, lat and lon. Not needed where `values` carry coordinates.
+    name : str, optional
+        The name of the mapped band. The default is that of `values`. "SPEI-3" gives "spei" and scale 3.
+    scale : int, optional
+        The window of the index in months.
+    reference : pair or str, optional
+        The months that the index was fitted on. Its end becomes ``fitted_until``.
+    standardised : bool, optional
+        Whether the values have mean 0 and spread 1. By default this is judged from the name and the values.
+
+    Returns
+    -------
+    xarray.DataArray
+        By time (month starts without gaps) and station, with the coordinates lon, lat, station_name and
+        filled. Its attributes are ``standardised`` and, where known, ``scale`` and ``fitted_until``.
+        A target comes back equal.
+    """
     values, *other_scales = by_scale(values) or [values]
     if other_scales:
         raise DroughtError("These values have several scales. Choose one, as in values.sel(scale=3).")
@@ -317,9 +335,14 @@ class Origin:
         recorded_until = self.indices.pet.index[-1]
         fitted_until = max(last, min(self.checked_until or recorded_until, recorded_until))
         attrs: dict[Any, Any] = {"standardised": 1, "fitted_until": str(fitted_until), "reference": f"{first}:{last}"}
-        attrs |= gauges.as_attribute(self.gauges)
-        values, filled = getattr(self.indices, self.index), self.indices.filled_of(self.index)
-        layers = [target_of(values[scale], filled[scale], sites, self.index, attrs) for scale in scales]
+        if self.gauges:
+            attrs[gauges.ATTRIBUTE] = json.dumps(self.gauges)
+        places, layers = sites[PLACE_COLUMNS], []
+        for scale in scales:
+            values = getattr(self.indices, self.index)[scale][sites.index]
+            filled = self.indices.filled_of(self.index)[scale][sites.index]
+            table = TargetTable(values.index, values.to_numpy(float), filled.to_numpy(bool), places, self.index, attrs)
+            layers.append(_data_array(table))
         joined = xr.concat(layers, pd.Index(scales, name="scale"), coords=["filled"], compat="override", join="exact")
         target = with_weather(joined, weather)
         target[CARRIER].encoding[KEY] = self

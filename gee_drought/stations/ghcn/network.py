@@ -182,18 +182,13 @@ class _Network:
         lacking = {station: copy for station, copy in copies.items() if not copy.path}
         if not lacking:
             return
-        problem = f"{len(lacking):,} of {len(copies):,} stations could not be downloaded from {url}:\n" + list_stations(
-            (station, copy.problem) for station, copy in lacking.items()
-        )
+        listing = list_stations((station, copy.problem) for station, copy in lacking.items())
+        problem = f"{len(lacking):,} of {len(copies):,} stations could not be downloaded from {url}:\n{listing}"
         may_come = sum(not copy.is_absent for copy in lacking.values())
-        if len(lacking) == len(copies) and not self.own and not may_come:
+        has_none = len(lacking) == len(copies) and not self.own
+        if has_none and not may_come:
             raise TooFewStations(problem)
-        if (
-            len(lacking) == len(copies)
-            and not self.own
-            or is_new_model
-            and may_come > max(1, MOST_UNFETCHED * len(copies))
-        ):
+        if has_none or (is_new_model and may_come > max(1, MOST_UNFETCHED * len(copies))):
             raise DroughtError(f"{problem}\nRun the command again later. It goes on from what it has fetched.")
         log.warning(f"{problem}\nGoing on without them.")
 

@@ -66,7 +66,7 @@ def spei(balance: Any, scale: int, first_month: int | None = None, reference: An
     >>> bool(index["2018-07-01"] < -2)
     True
     """
-    return _Request(SPEI, scale, first_month, reference).on(balance)
+    return _Request("spei", "balance", fit_spei, apply_spei, scale, first_month, reference).on(balance)
 
 
 def spi(rain: Any, scale: int, first_month: int | None = None, reference: Any = None) -> Any:
@@ -96,25 +96,16 @@ def spi(rain: Any, scale: int, first_month: int | None = None, reference: Any = 
     >>> float(spi(rain, 3, reference=(1981, 2010)).loc["2018-07", "hill"])
     -3.09
     """
-    return _Request(SPI, scale, first_month, reference).on(rain)
-
-
-@dataclass(frozen=True)
-class _Method:
-    name: str
-    argument: str
-    may_be_negative: bool
-    fit: Callable[[Floats, int, int, slice], Floats]
-    apply: Callable[[Floats, int, Floats, int], Floats]
-
-
-SPEI = _Method("spei", "balance", may_be_negative=True, fit=fit_spei, apply=apply_spei)
-SPI = _Method("spi", "rain", may_be_negative=False, fit=fit_spi, apply=apply_spi)
+    return _Request("spi", "rain", fit_spi, apply_spi, scale, first_month, reference).on(rain)
 
 
 @dataclass(frozen=True)
 class _Request:
-    method: _Method
+    index: str
+    argument: str
+    """What the user's values are called in messages."""
+    fit: Callable[[Floats, int, int, slice], Floats]
+    apply: Callable[[Floats, int, Floats, int], Floats]
     scale: int
     first_month: int | None
     reference: Any
@@ -136,31 +127,29 @@ class _Request:
         return self._on_rows(self._numbers(given))
 
     def _on_data_array(self, given: xr.DataArray) -> xr.DataArray:
-        time, dates = time_axis(given, self.method.argument)
+        time, dates = time_axis(given, self.argument)
         axis = given.dims.index(time)
         index, fitted_until = self._on_dates(np.moveaxis(self._numbers(given.values), axis, 0), dates)
         attrs = {"scale": int(self.scale), "standardised": 1, "fitted_until": fitted_until}
-        return xr.DataArray(np.moveaxis(index, 0, axis), given.coords, given.dims, self.method.name, attrs)
+        return xr.DataArray(np.moveaxis(index, 0, axis), given.coords, given.dims, self.index, attrs)
 
     def _on_pandas(self, given: pd.Series | pd.DataFrame) -> Floats:
-        is_numbered = given.index.dtype.kind in "iu"
-        if not is_dated(given.index) and not is_numbered:
-            raise DroughtError(
-                f"The index of {self.method.argument} holds no dates. Give it one date a row, and a column a series."
-            )
-        values = self._numbers(given)
-        if not is_dated(given.index):
-            return self._on_rows(values)
-        index, _ = self._on_dates(values, given.index)
-        return index
+        if is_dated(given.index):
+            index, _ = self._on_dates(self._numbers(given), given.index)
+            return index
+        if given.index.dtype.kind in "iu":
+            return self._on_rows(self._numbers(given))
+        raise DroughtError(
+            f"The index of {self.argument} holds no dates. Give it one date a row, and a column a series."
+        )
 
     def _on_dates(self, values: Floats, dates: pd.Index) -> tuple[Floats, str]:
         """The index in the order of the dates, and the last month that was fitted on."""
-        ordinals = month_ordinals(dates, self.method.argument)
+        ordinals = month_ordinals(dates, self.argument)
         distinct, counts = np.unique(ordinals, return_counts=True)
         if counts.max() > 1:
             raise DroughtError(
-                f"{self.method.argument} has {counts.max()} dates in {month_text(distinct[counts.argmax()])}, and "
+                f"{self.argument} has {counts.max()} dates in {month_text(distinct[counts.argmax()])}, and "
                 "needs one value a month. Remove duplicate dates, or add daily values up to months."
             )
         months = month_span(ordinals)
@@ -184,7 +173,7 @@ class _Request:
         fitted = slice(None) if self.reference is None else self.reference
         if not _is_row_slice(fitted):
             raise DroughtError(
-                f"{self.method.argument} has no dates, so reference is a slice of its rows, such as slice(0, 360). "
+                f"{self.argument} has no dates, so reference is a slice of its rows, such as slice(0, 360). "
                 "To give months, pass a Series or DataFrame with dates as its index."
             )
         self._refuse_impossible(values, None)
@@ -192,11 +181,11 @@ class _Request:
 
     def _standardise(self, values: Floats, first_month: int, fitted: slice) -> Floats:
         series = values.reshape(len(values), -1)
-        fit = self.method.fit(series, self.scale, first_month, fitted)
-        return self.method.apply(series, self.scale, fit, first_month).reshape(values.shape)
+        fit = self.fit(series, self.scale, first_month, fitted)
+        return self.apply(series, self.scale, fit, first_month).reshape(values.shape)
 
     def _numbers(self, given: Any) -> Floats:
-        advice = f"{self.method.argument} must be a series of numbers. Dates and names go in its index or coordinates."
+        advice = f"{self.argument} must be a series of numbers. Dates and names go in its index or coordinates."
         is_pandas = isinstance(given, pd.Series | pd.DataFrame)
         try:
             values = floats_of(given) if is_pandas else np.ma.filled(np.ma.asarray(given, dtype=float), np.nan)
@@ -207,15 +196,13 @@ class _Request:
         return values
 
     def _refuse_impossible(self, values: Floats, dates: pd.Index | None) -> None:
-        is_impossible = np.isinf(values) if self.method.may_be_negative else np.isinf(values) | (values < 0)
+        is_impossible = np.isinf(values) if self.index == "spei" else np.isinf(values) | (values < 0)
         if is_impossible.any():
             row = int(np.argwhere(is_impossible)[0][0])
             value = values[is_impossible][0]
             place = f"row {row}" if dates is None else dates[row]
             problem = "must be finite" if np.isinf(value) else "cannot be negative"
-            raise DroughtError(
-                f"{self.method.argument} {problem}, but is {value:g} at {place}. Use NaN for a missing month."
-            )
+            raise DroughtError(f"{self.argument} {problem}, but is {value:g} at {place}. Use NaN for a missing month.")
 
 
 def _is_row_slice(given: object) -> bool:

@@ -1,6 +1,5 @@
 """Rain gauges without thermometers. They take a grid's temperature, so that they have an SPEI too."""
 
-import json
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.stations.indices.standardise import MIN_REFERENCE_VALUES, Reference, reference_rows
-from gee_drought.stations.quality.network import CheckedRecords
+from gee_drought.stations.quality.network import CheckedRecords, measured
 from gee_drought.stations.variables import Floats
 
 Records = TypeVar("Records", bound=CheckedRecords)
@@ -21,15 +20,11 @@ class TemperatureGrid(Protocol):
         """The grid's air temperature in degrees Celsius as month x station, and NaN where it has none."""
 
 
-def as_attribute(gauges: list[str]) -> dict[str, str]:
-    return {ATTRIBUTE: json.dumps(gauges)} if gauges else {}
-
-
 def without_thermometers(stations: CheckedRecords, reference: Reference) -> list[str]:
     """The stations that have enough years of rain for a fit, but too few of temperature."""
-    measured = {name: table.mask(stations.filled[name]) for name, table in stations.monthly.items()}
-    rain = measured["precip_mm"].iloc[reference_rows(measured["precip_mm"].index, reference)]
-    both = rain + measured["tmean_c"].loc[rain.index] if "tmean_c" in measured else rain * np.nan
+    observed = measured(stations)
+    rain = observed["precip_mm"].iloc[reference_rows(observed["precip_mm"].index, reference)]
+    both = rain + observed["tmean_c"].loc[rain.index] if "tmean_c" in observed else rain * np.nan
     rain_years, both_years = (table.groupby(rain.index.month).count().max() for table in (rain, both))
     return rain.columns[(rain_years >= MIN_REFERENCE_VALUES) & (both_years < MIN_REFERENCE_VALUES)].tolist()
 

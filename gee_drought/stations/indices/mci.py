@@ -12,7 +12,7 @@ import pandas as pd
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.stations.indices.pet import fit_climate, pet_rate
 from gee_drought.stations.indices.standardise import Reference, fit_gamma, gamma_index, reference_rows
-from gee_drought.stations.quality.network import CheckedRecords
+from gee_drought.stations.quality.network import CheckedRecords, measured
 from gee_drought.stations.settings import MCI_WEIGHTS, MciSettings, StationOptions
 from gee_drought.stations.variables import Floats
 
@@ -83,7 +83,7 @@ def _by_station(
     months = stations.monthly["precip_mm"].index
     rows = reference_rows(months, reference)
     start, end = months[rows][0].start_time, months[rows][-1].end_time
-    climate = fit_climate({name: table.mask(stations.filled[name]) for name, table in stations.monthly.items()}, rows)
+    climate = fit_climate(measured(stations), rows)
     for column, (station, site) in enumerate(stations.sites.iterrows()):
         record = stations.daily.get(station)
         if record is None or "precip_mm" not in record.values:

@@ -28,7 +28,7 @@ from gee_drought.stations.indices.standardise import (
     fit_spi,
     reference_rows,
 )
-from gee_drought.stations.quality.network import CheckedRecords
+from gee_drought.stations.quality.network import CheckedRecords, measured
 from gee_drought.stations.variables import Floats
 
 FORMAT = 1
@@ -201,7 +201,7 @@ def fit_indices(
     scales = list(dict.fromkeys(scales))
     for scale in scales or [0]:
         check_scale(scale)
-    observed = {name: frame.mask(stations.filled[name]) for name, frame in stations.monthly.items()}
+    observed = measured(stations)
     months, rain = observed["precip_mm"].index, observed["precip_mm"].to_numpy()
     rows, first = reference_rows(months, reference), months[0].month
     climate = fit_climate(observed, rows)
@@ -291,13 +291,12 @@ def _without_traces(rain: Floats) -> Floats:
 def _fit_remarks(fits: IndexFits, column: int, has_pet: bool) -> list[str]:
     remarks = [] if has_pet else [f"no SPEI: {fits.pet} PET needs {NEEDS[fits.pet]}"]
     period = "{} to {}".format(*fits.reference)
-    logistics = {scale: LogisticFit(*fit[..., column]) for scale, fit in fits.spei.items() if has_pet}
-    gammas = {scale: GammaFit(*fit[..., column]) for scale, fit in fits.spi.items()}
-    for scale, logistic in logistics.items():
-        remarks += _month_remarks(f"SPEI-{scale}", logistic, period)
-    for scale, gamma in gammas.items():
-        remarks += _month_remarks(f"SPI-{scale}", gamma, period)
-    years = int(gammas[min(fits.scales)].size.max())
+    if has_pet:
+        for scale, fit in fits.spei.items():
+            remarks += _month_remarks(f"SPEI-{scale}", LogisticFit(*fit[..., column]), period)
+    for scale, fit in fits.spi.items():
+        remarks += _month_remarks(f"SPI-{scale}", GammaFit(*fit[..., column]), period)
+    years = int(GammaFit(*fits.spi[min(fits.scales)][..., column]).size.max())
     if MIN_REFERENCE_VALUES <= years < ADVISED_YEARS:
         remarks.append(f"fitted on {years} years; {ADVISED_YEARS} are advised")
     return remarks
@@ -324,11 +323,8 @@ def _month_remarks(index: str, fit: LogisticFit | GammaFit, period: str) -> Iter
 
 
 def _month_names(chosen: np.ndarray) -> str:
-    return (
-        "each calendar month"
-        if chosen.all()
-        else ", ".join(calendar.month_abbr[int(m) + 1] for m in np.flatnonzero(chosen))
-    )
+    names = [calendar.month_abbr[int(month) + 1] for month in np.flatnonzero(chosen)]
+    return "each calendar month" if chosen.all() else ", ".join(names)
 
 
 # --- Results as the long tables that are written to CSV.

@@ -220,18 +220,11 @@ def fit_spi(
     """
     values = np.asarray(rain, dtype=float)
     windows = calendar_windows(values, scale, first_month)
-    return np.stack(
-        [fit_gamma(_within(rows, sums, reference, len(values)), min_values) for _, rows, sums in windows], 1
-    )
+    fits = [fit_gamma(_within(rows, sums, reference, len(values)), min_values) for _, rows, sums in windows]
+    return np.stack(fits, 1)
 
 
-def apply_spi(
-    rain: ArrayLike,
-    scale: int,
-    fit: Floats,
-    first_month: int = 1,
-    centre_zeros: bool = True,
-) -> Floats:
+def apply_spi(rain: ArrayLike, scale: int, fit: Floats, first_month: int = 1, centre_zeros: bool = True) -> Floats:
     """SPI of the `scale` months that end in each row, from a fit that was made before.
 
     Parameters

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from gee_drought.core.globe import unit_vectors
 from gee_drought.stations.records import MONTH, Record
 from gee_drought.stations.variables import VARIABLES, Floats
 
@@ -104,8 +105,7 @@ def _from_neighbours(anomaly: Floats, fitted: int, sites: pd.DataFrame) -> Float
     usable = np.flatnonzero(sites["lat"].notna() & sites["lon"].notna() & np.isfinite(anomaly[:fitted]).any(axis=0))
     if len(usable) < 2:
         return estimate
-    lat, lon = np.radians(sites[["lat", "lon"]].to_numpy()[usable].T)
-    points = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    points = unit_vectors(sites[["lon", "lat"]].to_numpy()[usable])
     _, nearest = KDTree(points).query(points, k=min(NEIGHBOURS + 1, len(usable)))
     for station, neighbours in zip(usable, usable[nearest], strict=True):
         lines = []

@@ -37,6 +37,11 @@ class CheckedRecords:
     """The spells of the screening's table that are doubted or set aside."""
 
 
+def measured(stations: CheckedRecords) -> dict[str, pd.DataFrame]:
+    """The monthly tables without what was filled."""
+    return {name: table.mask(stations.filled[name]) for name, table in stations.monthly.items()}
+
+
 def _fitted_rows(record: Record, fit_until: pd.Period | None) -> int:
     if fit_until is None:
         return record.length

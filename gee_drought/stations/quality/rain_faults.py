@@ -192,14 +192,14 @@ def level(rain: Floats, reference: Floats) -> Floats:
     return np.where(np.isfinite(rain + reference).sum(axis=0) >= MIN_SHARED_MONTHS, ratio, np.nan)
 
 
-def _wetter_months(rain: Floats, reference: Floats) -> NDArray[np.bool_]:
+def _wetter_months(rain: Floats, reference: Floats) -> Mask:
     """The half of each station's reports in which the reference has most."""
     reference = np.where(np.isfinite(rain), reference, np.nan)
     with spells.empty_is_missing():
         return (reference >= np.nanmedian(reference, axis=0)) & (reference > 0)
 
 
-def _is_showery(rain: Floats, reference: Floats) -> NDArray[np.bool_]:
+def _is_showery(rain: Floats, reference: Floats) -> Mask:
     """By station: whether it often has no rain at all in its wetter months."""
     is_wet = _wetter_months(rain, reference)
     return (is_wet & (rain == 0)).sum(axis=0) > SHOWERY_SHARE * is_wet.sum(axis=0)
@@ -243,8 +243,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class RainFaults:
-    is_set_aside: NDArray[np.bool_]
-    is_doubted: NDArray[np.bool_]
+    is_set_aside: Mask
+    is_doubted: Mask
     """Where later months, or a person, must tell a fault from weather."""
     expected: Floats
     """What the grids, or without them the neighbours or the normal, say that each station should have measured."""
@@ -306,7 +306,7 @@ def _credible(rain: Floats, grid: Floats, normal: Floats, fitted: int) -> Compar
     return replace(comparison, expected=np.where(is_off[:, None], np.nan, comparison.expected))
 
 
-def _most_proof_of_dryness(expected: Floats, has_two_grids: NDArray[np.bool_]) -> Floats:
+def _most_proof_of_dryness(expected: Floats, has_two_grids: Mask) -> Floats:
     """One dry month between ordinary ones is weather, unless two grids both had a wet one."""
     return np.where(expected > WET_MM, np.where(has_two_grids, np.inf, NEEDS_ANOTHER_MONTH), NEEDS_TWO_MONTHS)
 
@@ -316,7 +316,7 @@ def any_grid(grids: Sequence[Floats], shape: tuple[int, ...]) -> Floats:
     return np.fmax.reduce([np.full(shape, np.nan), *grids])
 
 
-def checked_history(rain: Floats, grid: Floats, fitted: int) -> NDArray[np.bool_]:
+def checked_history(rain: Floats, grid: Floats, fitted: int) -> Mask:
     """The months that stand for a station's climate: the fitted ones, with a grid if enough have one."""
     history = np.isfinite(rain)
     history[fitted:] = False
@@ -324,7 +324,7 @@ def checked_history(rain: Floats, grid: Floats, fitted: int) -> NDArray[np.bool_
     return np.where(gridded.sum(axis=0) >= MIN_GRIDDED_MONTHS, gridded, history)
 
 
-def _against_history(rain: Floats, grid: Floats, normal: Floats, fitted: int) -> NDArray[np.bool_]:
+def _against_history(rain: Floats, grid: Floats, normal: Floats, fitted: int) -> Mask:
     too_dry, too_wet = outlier_years(rain, normal, checked_history(rain, grid, fitted))
     return np.isnan(grid) & ((too_dry & (rain < LOW * normal)) | (too_wet & (rain > HIGH * normal)))
 
@@ -353,7 +353,7 @@ def _most_evidence(rain: Floats, normal: Floats, expected: Floats, factor: float
     return np.where(is_zero_in_any_unit | (rain > LOW * normal), 0, most)
 
 
-def _across_the_network(evidence: Floats) -> NDArray[np.bool_]:
+def _across_the_network(evidence: Floats) -> Mask:
     """One month proves little at one station, but much at most of them."""
     is_doubtful = evidence > DOUBTFUL
     return is_doubtful & is_a_group(is_doubtful, np.isfinite(evidence), NETWORK_SHARE)[:, None]
@@ -402,7 +402,7 @@ def nearest_to_one(ratios: Sequence[Floats]) -> Floats:
     return np.take_along_axis(stacked, distance.argmin(axis=0)[None], 0)[0]
 
 
-def is_in_another_unit(rain: Floats, ratios: Sequence[Floats], places: Floats, fitted: int) -> NDArray[np.bool_]:
+def is_in_another_unit(rain: Floats, ratios: Sequence[Floats], places: Floats, fitted: int) -> Mask:
     """By station, from its `ratios` to each grid. One grid alone convicts no gauge."""
     neighbours = of_neighbours(rain, places, fitted or len(rain), is_scaled=False)
     comparisons = [*ratios, ratio_to_grid(rain, neighbours, fitted)]

@@ -73,14 +73,10 @@ class Screen:
         grids = {name: self._grid(source) for name, source in gridded_rain.items()}
         self._judge_records(rain, grids)
         rain[:, self.sites.index.isin(list(self.left_out))] = np.nan
-        is_extreme = {
-            name: self._extremes(name, monthly[name].to_numpy(), by_months) for name in ("precip_mm", *values)
-        }
-        is_extreme["precip_mm"] &= np.isfinite(rain)
-        faulty = {"precip_mm": self._rain_spells(rain, list(grids.values()), is_extreme["precip_mm"])}
-        faulty |= {
-            name: self._temperature_spells(name, temperature, is_extreme[name]) for name, temperature in values.items()
-        }
+        is_extreme = self._extremes("precip_mm", monthly, by_months) & np.isfinite(rain)
+        faulty = {"precip_mm": self._rain_spells(rain, list(grids.values()), is_extreme)}
+        for name, temperature in values.items():
+            faulty[name] = self._temperature_spells(name, temperature, self._extremes(name, monthly, by_months))
         for name, is_faulty in faulty.items():
             is_dropped = (as_read[name].notna() & monthly[name].isna()).to_numpy() & ~is_faulty
             for column in np.flatnonzero(is_dropped.any(axis=0)).tolist():
@@ -196,7 +192,8 @@ class Screen:
         is_faulty = self._record(name, temperature, faults != "", SET_ASIDE, reason)
         return is_faulty | self._record(name, temperature, is_extreme, SET_ASIDE, lambda rows, column: EXTREME)
 
-    def _extremes(self, name: str, values: Floats, stations: Collection[str]) -> NDArray[np.bool_]:
+    def _extremes(self, name: str, monthly: Tables, stations: Collection[str]) -> NDArray[np.bool_]:
+        values = monthly[name].to_numpy()
         is_extreme, calendar_months = np.zeros(values.shape, bool), self.months.month.to_numpy() - 1
         for column in np.flatnonzero(self.sites.index.isin(list(stations))):
             is_extreme[:, column] = extremes(name, values[:, column], calendar_months, self.fitted, "month")
@@ -255,6 +252,5 @@ def _against(ratio: float, reference: str) -> str:
     if not ratio:
         return f"stuck at zero, unlike {reference}"
     is_like_a_unit = min(abs(np.log(ratio / factor)) for factor in RAIN_UNITS) < np.log(3)
-    return f"{_share(ratio)} {reference}" + (
-        f", so its unit looks like {_nearest_unit(ratio)[0]}" if is_like_a_unit else ""
-    )
+    hint = f", so its unit looks like {_nearest_unit(ratio)[0]}" if is_like_a_unit else ""
+    return f"{_share(ratio)} {reference}{hint}"

@@ -4,8 +4,6 @@ Evidence is the logarithm of how much likelier a value is under the fault than a
 """
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +17,9 @@ TAIL_DEGREES = 15
 DEVIATIONS_PER_MEDIAN_ERROR = 1.4826
 
 
-@contextmanager
-def empty_is_missing() -> Iterator[None]:
+def empty_is_missing() -> warnings.catch_warnings:
     """A median of no values is missing, which is what we want and needs no warning."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        yield
+    return warnings.catch_warnings(action="ignore", category=RuntimeWarning)
 
 
 def typical_error(errors: Floats, least: float) -> Floats:

@@ -97,7 +97,7 @@ def _swapped(record: Record, fitted: int) -> list[Fault]:
         return []
     reason = "tmin_c is mostly above tmax_c, so the two columns look swapped"
     message = (
-        f"{record.source_of('tmin_c')}: at station {record.station_id} {reason}. Correct the header, or name both with "
+        f"{record.sources['tmin_c']}: at station {record.station_id} {reason}. Correct the header, or name both with "
         'columns = { tmax_c = "HIGHS", tmin_c = "LOWS" } (--column tmax_c=HIGHS --column tmin_c=LOWS).'
     )
     return [Fault(record, name, reason, message) for name in ("tmax_c", "tmin_c")]
@@ -105,16 +105,16 @@ def _swapped(record: Record, fitted: int) -> list[Fault]:
 
 def _of_whole_files(faults: list[Fault], records: list[Record]) -> list[str]:
     """A message for each variable of each file in which most stations have a fault."""
-    stations = Counter((record.source_of(name), name) for record in records for name in record.values)
+    stations = Counter((record.sources[name], name) for record in records for name in record.values)
     by_column: dict[tuple[str, str], list[Fault]] = defaultdict(list)
     for fault in faults:
-        by_column[fault.record.source_of(fault.name), fault.name].append(fault)
+        by_column[fault.record.sources[fault.name], fault.name].append(fault)
     return [found[0].message for column, found in by_column.items() if 2 * len(found) > stations[column]]
 
 
 def _message(record: Record, name: str, doubt: Doubt, stated_unit: str | None) -> str:
     key = "temperature" if name in TEMPERATURES and not _is_alone(record, name, doubt.unit) else name
-    problem = f"{record.source_of(name)}: {name} at station {record.station_id} {doubt.evidence}"
+    problem = f"{record.sources[name]}: {name} at station {record.station_id} {doubt.evidence}"
     if stated_unit:
         # The values have been converted already, so what they look like says nothing of the file's own unit.
         return (
@@ -147,7 +147,7 @@ def _of_rain_groups(rains: list[Rain], fahrenheit: bool, advice: str) -> list[st
     """Ask for the unit where most of the network, or of one file, is too dry or too wet for millimetres."""
     by_file: dict[str, list[Rain]] = defaultdict(list)
     for rain in rains:
-        by_file[rain.record.source_of("precip_mm")].append(rain)
+        by_file[rain.record.sources["precip_mm"]].append(rain)
 
     def is_doubtful(rain: Rain, is_network: bool) -> bool:
         # Values get pasted under a header that says mm, so the decimals of inches count even against a stated unit.
@@ -171,7 +171,7 @@ def _too_dry(dry: list[Rain], stations: int) -> str:
     readings = ", ".join(f'{year * factor:,.0f} mm if it is in "{unit}"' for unit, factor in factors.items())
     others = f" {len(dry):,} of {stations:,} stations are under {DRY_YEAR_MM}." if stations > 1 else ""
     return (
-        f"{record.source_of('precip_mm')}: precip_mm at station {record.station_id} averages {year:,.0f} a year, "
+        f"{record.sources['precip_mm']}: precip_mm at station {record.station_id} averages {year:,.0f} a year, "
         f"which looks like inches.{others} That is a desert in millimetres, but {readings}. Set "
         'units = { precip_mm = "in" } or another unit (--unit precip_mm=in); "mm" confirms a desert.'
     )

@@ -7,7 +7,7 @@ from gee_drought.core import verdicts
 from gee_drought.core.errors import list_stations
 from gee_drought.core.months import Months
 from gee_drought.core.verdicts import MISSING, SET_ASIDE, SOUND, STATION, StationWeather, rain_departure
-from gee_drought.stations.quality.network import NO_RECORDS, CheckedRecords
+from gee_drought.stations.quality.network import NO_RECORDS, CheckedRecords, measured
 from gee_drought.stations.quality.screening import CHECKED
 from gee_drought.stations.quality.values import EXTREME
 
@@ -18,8 +18,9 @@ def table(stations: CheckedRecords, months: Months) -> pd.DataFrame:
     """The spells of each station and measured variable."""
     first, last, suspects = str(months.first), str(months.last), doubts(stations, months)
     parts = [suspects.assign(first=suspects["first"].clip(lower=first), last=suspects["last"].clip(upper=last))]
-    for name in (name for name in CHECKED if name in stations.monthly):
-        is_measured = _measured(stations, name).notna()
+    observed = measured(stations)
+    for name in (name for name in CHECKED if name in observed):
+        is_measured = observed[name].notna()
         is_measured = is_measured.loc[:, is_measured.any()].reindex(months.index, fill_value=False)
         states = is_measured.astype(np.int8)
         for spell in suspects[suspects["variable"] == name].itertuples():
@@ -38,28 +39,21 @@ def doubts(stations: CheckedRecords, months: Months) -> pd.DataFrame:
 
 
 def notices(stations: CheckedRecords) -> list[str]:
-    """About the whole record."""
+    """About the whole record: its doubts, and what was kept although it looks odd."""
     months = stations.monthly["precip_mm"].index
-    return [*verdicts.describe(doubts(stations, Months(months[0], months[-1]))), *_notes(stations)]
-
-
-def _notes(stations: CheckedRecords) -> list[str]:
-    """One notice about the records that were kept although they look odd, or none."""
     kept = stations.quality[(stations.quality["action"] == "kept") & (stations.quality["reason"] != EXTREME)]
-    return [f"Used as they are:\n{list_stations(kept[['station_id', 'reason']].to_numpy())}"] if len(kept) else []
+    notes = [f"Used as they are:\n{list_stations(kept[['station_id', 'reason']].to_numpy())}"] if len(kept) else []
+    return [*verdicts.describe(doubts(stations, Months(months[0], months[-1]))), *notes]
 
 
 def weather(stations: CheckedRecords) -> StationWeather:
-    rain, normal = _measured(stations, "precip_mm"), _normal(stations, "precip_mm")
+    observed = measured(stations)
+    rain, normal = observed["precip_mm"], _normal(stations, "precip_mm")
     # The mean has no normal where it was made from the two extremes.
     names = [name for name in CHECKED[1:] if name in stations.normals and name in stations.monthly]
-    anomalies = [_measured(stations, name) - _normal(stations, name) for name in names]
+    anomalies = [observed[name] - _normal(stations, name) for name in names]
     temperature = pd.concat([rain * np.nan, *anomalies]).groupby(level=0).mean()
     return StationWeather(stations.sites[["lon", "lat"]], rain_departure(rain, normal), temperature)
-
-
-def _measured(stations: CheckedRecords, name: str) -> pd.DataFrame:
-    return stations.monthly[name].mask(stations.filled[name])
 
 
 def _normal(stations: CheckedRecords, name: str) -> pd.DataFrame:
@@ -74,13 +68,6 @@ def _unsuspected_spells(states: pd.DataFrame, variable: str) -> pd.DataFrame:
     station, first = np.nonzero(np.diff(codes, prepend=edge))
     _, last = np.nonzero(np.diff(codes, append=edge))
     code = codes[station, first]
-    columns = [
-        STATION,
-        states.columns[station],
-        variable,
-        months[first],
-        months[last],
-        np.where(code, SOUND, MISSING),
-        "",
-    ]
+    state = np.where(code, SOUND, MISSING)
+    columns = [STATION, states.columns[station], variable, months[first], months[last], state, ""]
     return pd.DataFrame(dict(zip(verdicts.SPELL_COLUMNS, columns, strict=True)))[code != SUSPECTED]
