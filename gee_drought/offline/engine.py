@@ -1,5 +1,7 @@
 """The engine as a client meets it: the REST methods, the choice among open engines, and map tiles."""
 
+from __future__ import annotations
+
 import gc
 import hashlib
 import json
@@ -12,7 +14,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import httplib2
@@ -33,21 +35,14 @@ from gee_drought.offline.values import Image
 MARK = re.compile(r"offline-store-[0-9a-f]{12}")
 
 
-class Line(Protocol):
-    store: Store
-    generated: bool
-
-    def request(self, uri: str, method: str, body: str | None, *, beside: "list[Line]") -> tuple[Any, bytes]: ...
-
-
 class Switchboard:
     """A request goes to the engine whose mark its graph carries, or else to the one that was used last."""
 
     is_switchboard = True
-    current: Line
+    current: Engine
 
     def __init__(self) -> None:
-        self.marked: dict[str, Line] = {}
+        self.marked: dict[str, Engine] = {}
 
     def request(self, uri: str, method: str = "GET", body: str | None = None, *_: Any, **__: Any) -> tuple[Any, bytes]:
         marks = dict.fromkeys(MARK.findall(body or ""))
@@ -112,7 +107,7 @@ class Engine:
             return local_files.serve(self.store, path, band, project)
 
     def request(
-        self, uri: str, method: str = "GET", body: str | None = None, *_: Any, beside: Sequence[Line] = (), **__: Any
+        self, uri: str, method: str = "GET", body: str | None = None, *_: Any, beside: Sequence[Engine] = (), **__: Any
     ) -> tuple[Any, bytes]:
         """`beside` are other engines whose images the graph reads too."""
         url = urlsplit(uri)
@@ -134,7 +129,7 @@ class Engine:
         content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         return httplib2.Response({"status": status, "content-type": "application/json"}), content
 
-    def _answer(self, verb: str, path: str, query: dict[str, list[str]], body: str, beside: Sequence[Line]) -> Any:
+    def _answer(self, verb: str, path: str, query: dict[str, list[str]], body: str, beside: Sequence[Engine]) -> Any:
         if len(body.encode()) > limits.REQUEST_BYTES:
             raise Refusal(f"Request payload size exceeds the limit: {limits.REQUEST_BYTES} bytes.")
         route = ROUTE.fullmatch(path)

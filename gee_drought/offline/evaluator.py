@@ -103,7 +103,9 @@ class _Compiler:
             raise unsupported(name)
         function = FUNCTIONS[name]
         given = {key: self.node(item) for key, item in encoded.items() if item != {"constantValue": None}}
-        function.check_names(given)
+        for key in given:
+            if key not in function.parameters:
+                raise unsupported(f"argument '{key}' of {name}")
         variables = _variables_of(given.values())
         runs = [(key, item.run_for(variables)) for key, item in given.items()]
         if "library" in function.parameters:

@@ -4,14 +4,14 @@ import filecmp
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gee_drought.offline import resampling, world
 from gee_drought.offline.limits import Refusal
-from gee_drought.offline.space import WGS84, Cells, Projection
+from gee_drought.offline.space import AFFINE_FIELDS, WGS84, Cells, Projection
 from gee_drought.offline.store import Store, read_record
 from gee_drought.offline.values import (
     INDEX,
@@ -81,7 +81,7 @@ class Library:
     def size_of(self, asset: str, record: dict[str, Any]) -> tuple[int, ...]:
         """A stored image's rows and columns."""
         try:
-            return _layout(self.store.data(record)).shape[-2:]
+            return np.lib.format.open_memmap(self.store.data(record), "r").shape[-2:]
         except (OSError, ValueError):
             raise self.store.unreadable(asset, record) from None
 
@@ -90,11 +90,11 @@ class Library:
         if "data" not in record or not self.store.data(record).is_file():
             return {}
         height, width = self.size_of(asset, record)
-        names = ("scaleX", "shearX", "translateX", "shearY", "scaleY", "translateY")
+        terms = zip(AFFINE_FIELDS, record["transform"], strict=True)
         grid = {
             "crsWkt" if "[" in record["crs"] else "crsCode": record["crs"],
             "dimensions": {"width": width, "height": height},
-            "affineTransform": {name: value for name, value in zip(names, record["transform"], strict=True) if value},
+            "affineTransform": {name: value for name, value in terms if value},
         }
         return {"grid": grid}
 
@@ -175,15 +175,9 @@ def _feature(row: dict[str, Any], index: str) -> Feature:
     )
 
 
-class Layout(NamedTuple):
-    dtype: np.dtype
-    offset: int
-    shape: tuple[int, ...]
-
-
-def _layout(path: Path) -> Layout:
+def _layout(path: Path) -> tuple[np.dtype, int, tuple[int, ...]]:
     array = np.lib.format.open_memmap(path, "r")
-    return Layout(array.dtype, array.offset, array.shape)
+    return array.dtype, array.offset, array.shape
 
 
 def _round_the_globe(columns: NDArray, grid: Projection, width: int) -> NDArray:

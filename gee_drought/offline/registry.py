@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from gee_drought.offline.limits import Refusal, unsupported
+from gee_drought.offline.limits import Refusal
 from gee_drought.offline.values import Collection, Image
 
 Implementation = TypeVar("Implementation", bound=Callable[..., Any])
@@ -21,11 +21,6 @@ class Function:
     parameters: frozenset[str]
     required: tuple[str, ...]
     typed: tuple[tuple[str, type], ...]
-
-    def check_names(self, given: Any) -> None:
-        for name in given:
-            if name not in self.parameters:
-                raise unsupported(f"argument '{name}' of {self.name}")
 
     def __call__(self, arguments: dict[str, Any]) -> Any:
         for name in self.required:

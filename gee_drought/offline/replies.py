@@ -9,11 +9,9 @@ import numpy as np
 from gee_drought.offline import limits
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import type_name
-from gee_drought.offline.space import DEFAULT, Cells, Projection, accepted_crs
+from gee_drought.offline.space import AFFINE_FIELDS, DEFAULT, Cells, Projection, accepted_crs
 from gee_drought.offline.values import INDEX, Band, Collection, Date, DateRange, Feature, Filter, Geometry, Image
 from gee_drought.offline.workload import Workload
-
-# --- Values in the JSON shapes that the service gives them.
 
 
 def reply(value: Any) -> Any:
@@ -96,7 +94,6 @@ def _collection(collection: Collection) -> dict[str, Any]:
 
 # --- An image's pixels as the bytes of a reply.
 
-AFFINE_FIELDS = ("scaleX", "shearX", "translateX", "shearY", "scaleY", "translateY")
 TILE = 256
 HALF_EQUATOR = 20_037_508.342789244
 

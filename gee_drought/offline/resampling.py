@@ -21,21 +21,15 @@ def nearest(pixels: Pixels, native: Projection, cells: Cells) -> Raster:
     return values[position], mask[position]
 
 
-def bilinear(pixels: Pixels, native: Projection, cells: Cells) -> Raster:
-    """Masked where the nearest pixel is. Other masked neighbours are left out of the weights."""
+def bilinear(pixels: Pixels, native: Projection, cells: Cells, partial_masks: bool) -> Raster:
+    """Masked where the nearest pixel is, unless masks are interpolated too. Masked neighbours have no weight."""
     inner, corners, weights, closest = cells.derived(("bilinear", native), lambda: _corners(cells, native))
     values, mask = pixels.full(inner)
+    new_mask = (mask[corners] * weights).sum(axis=0).round(12) if partial_masks else mask[closest]
     if mask.all():
-        return (values[corners] * weights).sum(axis=0), mask[closest]
+        return (values[corners] * weights).sum(axis=0), new_mask
     weights = weights * (mask > 0)[corners]
-    return (np.where(mask > 0, values, 0)[corners] * weights).sum(axis=0) / weights.sum(axis=0), mask[closest]
-
-
-def bilinear_with_partial_masks(pixels: Pixels, native: Projection, cells: Cells) -> Raster:
-    """The same values, with the mask interpolated too."""
-    inner, corners, weights, _ = cells.derived(("bilinear", native), lambda: _corners(cells, native))
-    _, mask = pixels.full(inner)
-    return bilinear(pixels, native, cells)[0], (mask[corners] * weights).sum(axis=0).round(12)
+    return (np.where(mask > 0, values, 0)[corners] * weights).sum(axis=0) / weights.sum(axis=0), new_mask
 
 
 def _corners(cells: Cells, native: Projection) -> tuple[Cells, NDArray, NDArray, NDArray]:

@@ -21,6 +21,7 @@ METRES_PER_DEGREE = 111_319.49079327357
 MODIS_CRS = "SR-ORG:6974"
 # A point this close to a cell's edge, in cells, counts as on it.
 EDGE = 1e-7
+AFFINE_FIELDS = ("scaleX", "shearX", "translateX", "shearY", "scaleY", "translateY")
 
 
 @cache

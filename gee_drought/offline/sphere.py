@@ -1,7 +1,6 @@
 """Shapes in longitude and latitude whose edges are great circles, on the sphere that the service measures them on."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import shapely
@@ -17,23 +16,20 @@ SPHERE = Geod(a=RADIUS, b=RADIUS)
 STEP_METRES = 2000
 
 
-def _with_paths(outline: BaseGeometry, change: Callable[[NDArray], NDArray]) -> BaseGeometry:
+def densified(outline: BaseGeometry) -> BaseGeometry:
+    """With enough points that straight edges follow the great circles."""
     if outline.is_empty or shapely.get_dimensions(outline) == 0:
         return outline
     if isinstance(outline, shapely.LineString):
-        return shapely.LineString(change(shapely.get_coordinates(outline)))
+        return shapely.LineString(_densified_path(outline))
     if isinstance(outline, shapely.Polygon):
-        shell, *holes = (change(shapely.get_coordinates(ring)) for ring in shapely.get_rings(outline))
+        shell, *holes = map(_densified_path, shapely.get_rings(outline))
         return shapely.Polygon(shell, holes)
-    return type(outline)([_with_paths(part, change) for part in outline.geoms])
+    return type(outline)([densified(part) for part in outline.geoms])
 
 
-def densified(outline: BaseGeometry) -> BaseGeometry:
-    """With enough points that straight edges follow the great circles."""
-    return _with_paths(outline, _densified_path)
-
-
-def _densified_path(points: NDArray) -> NDArray:
+def _densified_path(path: BaseGeometry) -> NDArray:
+    points = shapely.get_coordinates(path)
     lon, lat = points.T
     if (np.abs(np.diff(lon)) >= 180).any():
         raise unsupported("geodesic edges across the 180th meridian or a pole; pass geodesic=False")

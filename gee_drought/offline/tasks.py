@@ -164,11 +164,6 @@ def _table(table: Collection, request: dict[str, Any], store: Store, asset: str 
     store.put_table(asset, rows[::-1], **record)
 
 
-def _tile_side(request: dict[str, Any]) -> int:
-    options = request.get("assetExportOptions") or request["fileExportOptions"].get("geoTiffOptions", {})
-    return int(options.get("tileSize", {}).get("value", limits.TILE_SIDE))
-
-
 def _image(image: Image, request: dict[str, Any], library: Library, asset: str | None, record: dict[str, Any]) -> None:
     store = library.store
     if image.bounds is None:
@@ -180,10 +175,11 @@ def _image(image: Image, request: dict[str, Any], library: Library, asset: str |
     size, most = (len(rows), len(columns)), int(request.get("maxPixels", {}).get("value", limits.EXPORT_PIXELS))
     if size[0] * size[1] > most:
         raise Refusal(f"Export too large: specified {size[0] * size[1]} pixels (max: {most}).")
-    library.workload.check_area(image, grid, columns, rows, _tile_side(request))
+    options = request.get("assetExportOptions") or request["fileExportOptions"].get("geoTiffOptions", {})
+    tile_side = int(options.get("tileSize", {}).get("value", limits.TILE_SIDE))
+    library.workload.check_area(image, grid, columns, rows, tile_side)
     blocks = _tiles(image, grid, *size)
     if asset:
-        options = request["assetExportOptions"]
         policy = {
             name: options.get("pyramidingPolicyOverrides", {}).get(name, options.get("pyramidingPolicy", "MEAN"))
             for name in image.names
@@ -197,14 +193,13 @@ def _image(image: Image, request: dict[str, Any], library: Library, asset: str |
     import rasterio
     from rasterio.windows import Window
 
-    options, types = request["fileExportOptions"], {band.type.dtype for band in image.bands}
+    types = {band.type.dtype for band in image.bands}
     if len(types) > 1:
         raise Refusal("Exported bands must have compatible data types; found inconsistent types.")
-    no_data = options.get("geoTiffOptions", {}).get("noData", {}).get("floatValue")
+    no_data = options.get("noData", {}).get("floatValue")
     profile = {"crs": parse_crs(grid.crs).to_wkt(), "transform": rasterio.Affine(*grid.transform), "nodata": no_data}
-    with rasterio.open(
-        _file(store, options, ".tif"), "w", "GTiff", size[1], size[0], len(image.bands), dtype=types.pop(), **profile
-    ) as file:
+    path = _file(store, request["fileExportOptions"], ".tif")
+    with rasterio.open(path, "w", "GTiff", size[1], size[0], len(image.bands), dtype=types.pop(), **profile) as file:
         file.descriptions = image.names
         for (_, band, down, across), values in blocks:
             file.write(np.nan_to_num(values, nan=no_data or 0), band + 1, Window.from_slices(down, across))

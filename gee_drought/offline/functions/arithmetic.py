@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -68,22 +69,9 @@ def divide(left: Any, right: Any) -> Any:
     return np.where(right == 0, 0.0, np.divide(left, right))
 
 
-def _gammainc(x: Any, shape: Any) -> Any:
-    from scipy.special import gammainc
-
-    return gammainc(shape, x)
-
-
-def _erf(values: Any) -> Any:
-    from scipy.special import erf
-
-    return erf(values)
-
-
-def _erf_inverse(values: Any) -> Any:
-    from scipy.special import erfinv
-
-    return erfinv(values)
+def _special(name: str) -> Operation:
+    """A function of scipy.special, which is slow to import."""
+    return lambda *values: getattr(import_module("scipy.special"), name)(*values)
 
 
 def _check_domain(name: str, mask: Any, inside: Any) -> None:
@@ -169,18 +157,15 @@ _binary("mod", np.fmod, None)
 _binary("bitwiseAnd", lambda x, y: (np.asarray(x, np.int64) & np.asarray(y, np.int64)).astype(float), _bits)
 # Both take their arguments in the reverse of NumPy's and SciPy's order.
 _binary("atan2", lambda x, y: np.arctan2(y, x), FLOAT)
-_binary("gammainc", _gammainc, FLOAT)
-for _name, _test in {
-    "eq": np.equal,
-    "neq": np.not_equal,
-    "lt": np.less,
-    "lte": np.less_equal,
-    "gt": np.greater,
-    "gte": np.greater_equal,
-    "and": np.logical_and,
-    "or": np.logical_or,
-}.items():
-    _binary(_name, _test, BOOLEAN)
+_binary("gammainc", lambda x, y: _special("gammainc")(y, x), FLOAT)
+_binary("eq", np.equal, BOOLEAN)
+_binary("neq", np.not_equal, BOOLEAN)
+_binary("lt", np.less, BOOLEAN)
+_binary("lte", np.less_equal, BOOLEAN)
+_binary("gt", np.greater, BOOLEAN)
+_binary("gte", np.greater_equal, BOOLEAN)
+_binary("and", np.logical_and, BOOLEAN)
+_binary("or", np.logical_or, BOOLEAN)
 
 _unary("not", lambda values: np.equal(values, 0).astype(float), BOOLEAN)
 _unary("floor", np.floor, None)
@@ -194,8 +179,8 @@ _unary("acos", np.arccos, DOUBLE, lambda values: np.abs(values) <= 1)
 _unary("sin", np.sin, DOUBLE)
 _unary("cos", np.cos, DOUBLE)
 _unary("exp", np.exp, DOUBLE)
-_unary("erf", _erf, DOUBLE)
-_unary("erfInv", _erf_inverse, DOUBLE)
+_unary("erf", _special("erf"), DOUBLE)
+_unary("erfInv", _special("erfinv"), DOUBLE)
 _unary("log", np.log, DOUBLE, lambda values: np.greater(values, 0))
 _unary("log10", np.log10, DOUBLE, lambda values: np.greater(values, 0))
 _unary("sqrt", np.sqrt, DOUBLE, lambda values: np.greater_equal(values, 0))

@@ -14,7 +14,6 @@ from gee_drought.offline.functions.arithmetic import divide, map_values, pairs, 
 from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import FUNCTIONS, Function, function
-from gee_drought.offline.shapes import footprint_of
 from gee_drought.offline.space import Cells
 from gee_drought.offline.values import Band, Geometry, Image, Pixels, PixelType, Raster, type_of
 
@@ -89,19 +88,16 @@ def add_bands(dstImg: Image, srcImg: Image, names: list[str] | None = None, over
             bands[dstImg.names.index(band.name)] = band
             continue
         if band.name in taken:
-            band = band._replace(name=next(itertools.filterfalse(taken.__contains__, _numbered(band.name, len(taken)))))
+            numbered = _numbered(band.name, 1 << len(taken).bit_length())
+            band = band._replace(name=next(itertools.filterfalse(taken.__contains__, numbered)))
         taken.add(band.name)
         bands.append(band)
     return dstImg.with_bands(bands)
 
 
-def _numbered(name: str, count: int) -> tuple[str, ...]:
-    """At least `count` names from name_1 on. xee adds a thousand bands of one name, so the list is kept."""
-    return _first_names(name, 1 << count.bit_length())
-
-
 @lru_cache(maxsize=64)
-def _first_names(name: str, count: int) -> tuple[str, ...]:
+def _numbered(name: str, count: int) -> tuple[str, ...]:
+    """From name_1 on. xee adds a thousand bands of one name, so the list is kept, and grows in powers of two."""
     return tuple(f"{name}_{number}" for number in range(1, count + 1))
 
 
@@ -112,12 +108,8 @@ def _each(caller: str, image: Image, other: Image, combine: Any, widen: bool) ->
 
     def changed(band: Band, second: Band) -> Band:
         result = band.type.union(second.type) if widen else band.type
-        return Band(
-            band.name,
-            result,
-            Pixels(lambda cells: combine(*band.pixels(cells), *second.pixels(cells))),
-            band.projection,
-        )
+        pixels = Pixels(lambda cells: combine(*band.pixels(cells), *second.pixels(cells)))
+        return Band(band.name, result, pixels, band.projection)
 
     return image.with_bands([changed(band, second) for _, band, second in pairs(caller, image, other)])
 
@@ -248,7 +240,7 @@ def _cover(outline: Geometry, cells: Cells) -> tuple[NDArray, Cells]:
 def unmask(input: Image, library: Library, value: Image | None = None, sameFootprint: bool = True) -> Image:
     value = value or constant(0)
     if sameFootprint:
-        footprint = footprint_of(input, library)
+        footprint = shapes.footprint_of(input, library)
         return fill_masked(input, clip(value, footprint) if footprint else value)
     filled = fill_masked(input, value)
     # What bounds both images bounds the union of their footprints.
@@ -310,9 +302,6 @@ def _array(image: Any, name: str) -> ArrayImage:
     if not isinstance(image, ArrayImage):
         raise unsupported(f"Image.{name} of an image that toArray did not make")
     return image
-
-
-# --- Turning one band into colours.
 
 
 @function("Image.visualize")

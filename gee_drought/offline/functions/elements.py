@@ -14,7 +14,6 @@ from gee_drought.offline.functions.primitives import moment_of, parse
 from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import function
-from gee_drought.offline.shapes import footprint_of
 from gee_drought.offline.space import DEFAULT
 from gee_drought.offline.values import (
     INDEX,
@@ -157,13 +156,10 @@ def limit(
     if key == TIME and collection.times is not None:
         order = np.argsort(collection.times, kind="stable")
     elif key:
-        values = [_sortable(item.properties.get(key)) for item in collection.items]
+        given = (item.properties.get(key) for item in collection.items)
+        values = [value.milliseconds if isinstance(value, Date) else value for value in given]
         order = np.array(sorted(order.tolist(), key=lambda at: (values[at] is not None, values[at])), int)
     return collection.subset((order if ascending else order[::-1])[:limit])
-
-
-def _sortable(value: Any) -> Any:
-    return value.milliseconds if isinstance(value, Date) else value
 
 
 @function("AggregateFeatureCollection.array")
@@ -306,7 +302,7 @@ def intersects(leftField: str, rightValue: Any, library: Library, maxError: floa
 
     def passes(element: Any) -> bool:
         if isinstance(element, Image):
-            footprint = footprint_of(element, library)
+            footprint = shapes.footprint_of(element, library)
             return footprint is None or meets(footprint)
         return element.geometry is not None and meets(element.geometry)
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,14 +37,13 @@ OF_TWO = {"max", "min", "pow"}
 
 @function(CALLER)
 def parse_expression(expression: str, argName: str, vars: list[str]) -> Callable[[dict[str, Image]], Image]:
-    return partial(_evaluate, expression, argName)
+    def evaluate(images: dict[str, Image]) -> Image:
+        try:
+            return _Reader(expression, argName, images).whole()
+        except RecursionError:
+            raise unsupported("an expression that is nested so deeply") from None
 
-
-def _evaluate(expression: str, default_name: str, images: dict[str, Image]) -> Image:
-    try:
-        return _Reader(expression, default_name, images).whole()
-    except RecursionError:
-        raise unsupported("an expression that is nested so deeply") from None
+    return evaluate
 
 
 class _Reader:

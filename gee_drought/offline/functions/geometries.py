@@ -12,7 +12,6 @@ from gee_drought.offline import shapes, sphere
 from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import function
-from gee_drought.offline.shapes import footprint_of
 from gee_drought.offline.space import DEFAULT, METRES_PER_DEGREE, Projection, accepted_crs
 from gee_drought.offline.values import Collection, Feature, Geometry, Image
 
@@ -87,7 +86,7 @@ def box(west: float, south: float, east: float, north: float) -> Geometry:
 def element_geometry(feature: Any, library: Library, maxError: float | None = None) -> Geometry | None:
     if not isinstance(feature, Image):
         return feature.geometry
-    return footprint_of(feature, library) or box(-180, -90, 180, 90)
+    return shapes.footprint_of(feature, library) or box(-180, -90, 180, 90)
 
 
 @function("Collection.geometry")

@@ -13,28 +13,23 @@ from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import FUNCTIONS, function
 from gee_drought.offline.values import TIME, Date, DateRange, Image
 
-NUMBER_OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": lambda left, right: left / right if right else 0,
-    "mod": math.fmod,
-    "min": min,
-    "max": max,
-    "eq": lambda left, right: int(left == right),
-    "lt": lambda left, right: int(left < right),
-    "lte": lambda left, right: int(left <= right),
-    "gt": lambda left, right: int(left > right),
-    "gte": lambda left, right: int(left >= right),
-}
 
-
-def _register(name: str, operation: Callable[[Any, Any], Any]) -> None:
+def _binary(name: str, operation: Callable[[Any, Any], Any]) -> None:
     function(f"Number.{name}")(lambda left, right: operation(left, right))
 
 
-for _name, _operation in NUMBER_OPERATIONS.items():
-    _register(_name, _operation)
+_binary("add", operator.add)
+_binary("subtract", operator.sub)
+_binary("multiply", operator.mul)
+_binary("divide", lambda left, right: left / right if right else 0)
+_binary("mod", math.fmod)
+_binary("min", min)
+_binary("max", max)
+_binary("eq", lambda left, right: int(left == right))
+_binary("lt", lambda left, right: int(left < right))
+_binary("lte", lambda left, right: int(left <= right))
+_binary("gt", lambda left, right: int(left > right))
+_binary("gte", lambda left, right: int(left >= right))
 
 function("Number.floor")(lambda input: float(math.floor(input)))
 function("Number.toInt")(lambda input: max(-(2**31), min(int(input), 2**31 - 1)))

@@ -12,6 +12,7 @@ from gee_drought.offline import limits, shapes
 from gee_drought.offline.functions.elements import own_properties
 from gee_drought.offline.functions.primitives import parse
 from gee_drought.offline.functions.reducers import Reducer, check_alike
+from gee_drought.offline.functions.spatial import grid_of
 from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import function
@@ -39,18 +40,12 @@ CELLS_PER_PASS = 50_000
 
 
 def working_grid(caller: str, base: Projection, transform: list[float] | None, scale: float | None) -> Projection:
-    if transform and scale:
-        raise Refusal(f"{caller}: Only one of 'crsTransform' and 'scale' may be specified.")
-    if transform:
-        return Projection(base.crs, tuple(transform))
-    if scale is not None:
-        return base.at_scale(scale)
-    if base == DEFAULT:
+    if base == DEFAULT and not transform and scale is None:
         raise Refusal(
             f"{caller}: The default WGS84 projection is invalid for aggregations. "
             "Specify a scale or crs & crs_transform."
         )
-    return base
+    return grid_of(base, transform, scale, prefix=f"{caller}: ")
 
 
 def _grid(

@@ -20,9 +20,9 @@ from gee_drought.offline.values import DOUBLE, FLOAT, Band, Geometry, Image, Pix
 ELLIPSOID = Geod(ellps="WGS84")
 
 
-def _grid(crs: Projection, transform: list[float] | None, scale: float | None) -> Projection:
+def grid_of(crs: Projection, transform: list[float] | None, scale: float | None, prefix: str = "") -> Projection:
     if transform and scale:
-        raise Refusal("Only one of 'crsTransform' and 'scale' may be specified.")
+        raise Refusal(f"{prefix}Only one of 'crsTransform' and 'scale' may be specified.")
     if transform:
         return Projection(crs.crs, tuple(transform))
     return crs if scale is None else crs.at_scale(scale)
@@ -41,7 +41,7 @@ def _needs_projection(caller: str, band: Band) -> Projection:
 def set_default_projection(
     image: Image, crs: Projection, crsTransform: list[float] | None = None, scale: float | None = None
 ) -> Image:
-    return image.with_bands([band._replace(projection=_grid(crs, crsTransform, scale)) for band in image.bands])
+    return image.with_bands([band._replace(projection=grid_of(crs, crsTransform, scale)) for band in image.bands])
 
 
 @function("Image.reproject")
@@ -52,7 +52,7 @@ def reproject(
     crsTransform: list[float] | None = None,
     scale: float | None = None,
 ) -> Image:
-    grid = _grid(crs, crsTransform, scale)
+    grid = grid_of(crs, crsTransform, scale)
     for band in image.bands:
         library.workload.note_reprojected(band, grid)
     return image.with_bands(
@@ -67,7 +67,7 @@ def reproject(
 def resample(image: Image, library: Library, mode: str = "bilinear") -> Image:
     if mode != "bilinear":
         raise unsupported(f"{mode} resampling")
-    interpolate = resampling.bilinear_with_partial_masks if library.has_partial_masks else resampling.bilinear
+    interpolate = partial(resampling.bilinear, partial_masks=library.has_partial_masks)
 
     def smooth(band: Band) -> Band:
         native = _needs_projection("Image.resample", band)

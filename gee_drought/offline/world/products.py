@@ -249,6 +249,10 @@ def record(asset: str) -> dict[str, Any] | None:
     }
 
 
+def _polygon(ring: list[list[float]], properties: dict[str, str]) -> dict[str, Any]:
+    return {"geometry": {"type": "Polygon", "coordinates": [ring], "geodesic": False}, "properties": properties}
+
+
 def _provinces() -> list[dict[str, Any]]:
     west, south, east, north = BOUNDS
     border = [[west + 0.5, south], [west + 0.66, south + 0.4], [west + 0.54, north]]
@@ -256,13 +260,7 @@ def _provinces() -> list[dict[str, Any]]:
         "Western Province": [[west, south], *border, [west, north], [west, south]],
         "Eastern Province": [[east, south], [east, north], *border[::-1], [east, south]],
     }
-    return [
-        {
-            "geometry": {"type": "Polygon", "coordinates": [ring], "geodesic": False},
-            "properties": {"GAUL0_NAME": "Demoland", "GAUL1_NAME": name},
-        }
-        for name, ring in rings.items()
-    ]
+    return [_polygon(ring, {"GAUL0_NAME": "Demoland", "GAUL1_NAME": name}) for name, ring in rings.items()]
 
 
 def _districts() -> list[dict[str, Any]]:
@@ -276,10 +274,5 @@ def _districts() -> list[dict[str, Any]]:
         whole, names = shapely.geometry.shape(province["geometry"]), province["properties"]
         for side, half in halves.items():
             ring = shapely.get_coordinates(whole.intersection(half)).tolist()
-            districts.append(
-                {
-                    "geometry": {"type": "Polygon", "coordinates": [ring], "geodesic": False},
-                    "properties": names | {"GAUL2_NAME": f"{side} {names['GAUL1_NAME'].split()[0]}"},
-                }
-            )
+            districts.append(_polygon(ring, names | {"GAUL2_NAME": f"{side} {names['GAUL1_NAME'].split()[0]}"}))
     return districts
