@@ -9,8 +9,6 @@ from typing import Any
 
 import click
 
-# --- What a command shows on standard error: our own messages, and none of our dependencies'.
-
 
 class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -20,6 +18,7 @@ class _StandardError(logging.Handler):
 
 @contextmanager
 def own_messages_only() -> Iterator[None]:
+    """Standard error shows our own messages, and none of our dependencies'."""
     root, ours = logging.getLogger(), logging.getLogger("gee_drought")
     # With no handler at all, `logging` would print other packages' warnings.
     silence, shown, level = logging.NullHandler(), _StandardError(), ours.level
@@ -35,9 +34,6 @@ def own_messages_only() -> Iterator[None]:
         root.removeHandler(silence)
         ours.removeHandler(shown)
         ours.setLevel(level)
-
-
-# --- Results as plain text.
 
 
 def print_table(table: Any) -> None:
@@ -59,12 +55,3 @@ def print_scores(metrics: Any, index: str) -> None:
 def print_outcomes(outcomes: Sequence[Any]) -> None:
     for outcome in outcomes:
         click.echo(f"{outcome.state:<8}{outcome.target}" + (f": {outcome.reason}" if outcome.reason else ""))
-
-
-def print_assets(assets: Any, root: str) -> None:
-    from gee_drought.core.files import size_text
-
-    if len(assets):
-        click.echo(f"In {root}:")
-        names = [asset.removeprefix(f"{root}/") for asset in assets["asset"]]
-        print_table(assets.assign(asset=names, size=assets["bytes"].map(size_text))[["asset", "size", "used_by"]])

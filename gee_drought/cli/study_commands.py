@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gee_drought.cli.messages import print_assets, print_outcomes, print_scores, print_table
+from gee_drought.cli.messages import print_outcomes, print_scores, print_table
 
 if TYPE_CHECKING:
     from gee_drought.study.study import Study
@@ -248,7 +248,11 @@ def assets(study: Path, out: Path, clean: bool, yes: bool, sole_user: bool) -> N
     opened = _open(study, out)
     found = opened.assets(sole_user=sole_user)
     unused = found[found["unused"]]
-    print_assets(unused if clean else found, opened.connection.asset_root)
+    shown, root = unused if clean else found, opened.connection.asset_root
+    if len(shown):
+        click.echo(f"In {root}:")
+        names = [asset.removeprefix(f"{root}/") for asset in shown["asset"]]
+        print_table(shown.assign(asset=names, size=shown["bytes"].map(size_text))[["asset", "size", "used_by"]])
     total, spare = size_text(found["bytes"].sum()), size_text(unused["bytes"].sum())
     click.echo(f"{len(found)} asset(s) hold {total}. Nothing uses {len(unused)} of them, which hold {spare}.")
     if unused.empty:

@@ -95,7 +95,7 @@ def fit_estimator(estimator: BaseEstimator, inputs: NDArray, target: NDArray, na
         given = inputs if is_ours(_unwrapped(estimator)) else labelled(inputs, names)
         trained = clone(estimator)
         trained.fit(given, target)
-        winner = _winner(trained)
+        winner = _unwrapped(trained, "best_estimator_")
         if is_ours(winner):
             # It has names if it won in a search among other estimators, and it will be given arrays.
             winner.__dict__.pop("feature_names_in_", None)
@@ -163,18 +163,11 @@ def _is_one_step(estimator: Any) -> bool:
     return type(estimator) is Pipeline and len(estimator.steps) == 1
 
 
-def _unwrapped(estimator: Any) -> Any:
-    """What an unfitted search or Pipeline of one step stands for."""
+def _unwrapped(estimator: Any, searched: str = "estimator") -> Any:
+    """What a search or a Pipeline of one step stands for. `searched` is the attribute that holds a search's model."""
     if _is_search(estimator):
-        return _unwrapped(estimator.estimator)
-    return _unwrapped(estimator[-1]) if _is_one_step(estimator) else estimator
-
-
-def _winner(fitted: Any) -> Any:
-    """What a fitted search or Pipeline of one step stands for."""
-    if _is_search(fitted):
-        return _winner(fitted.best_estimator_)
-    return _winner(fitted[-1]) if _is_one_step(fitted) else fitted
+        return _unwrapped(getattr(estimator, searched), searched)
+    return _unwrapped(estimator[-1], searched) if _is_one_step(estimator) else estimator
 
 
 def _last_step(estimator: Any) -> Any:

@@ -21,8 +21,6 @@ from gee_drought.models.registry import (
 )
 from gee_drought.models.regressor import Regressor, centre_and_spread
 
-# --- Scaling, training and saving, shared by all the networks.
-
 HELD_BACK = 0.15
 ROWS_AT_ONCE = 2048
 
@@ -43,6 +41,8 @@ def _one_thread() -> Iterator[None]:
 
 
 class Network(NetworkParameters, Regressor):
+    """Scaling, training and saving, shared by all the networks."""
+
     @abstractmethod
     def build(self, features: int) -> nn.Module:
         """A module from scaled inputs to (row, 1)."""
@@ -113,9 +113,6 @@ def head(inputs: int, width: int, dropout: float) -> nn.Module:
     return nn.Sequential(nn.Flatten(), nn.Dropout(dropout), nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, 1))
 
 
-# --- A feed-forward network on one month of one pixel.
-
-
 class DFNN(DFNNParameters, Network):
     """A feed-forward network on inputs of shape (row, feature). It maps locally.
 
@@ -146,9 +143,6 @@ class DFNN(DFNNParameters, Network):
         width = self.width
         hidden = [nn.Linear(features, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()]
         return nn.Sequential(*hidden, head(width, width, self.dropout))
-
-
-# --- Convolutions along the months of one pixel.
 
 
 class _FeaturesAsChannels(nn.Module):
@@ -186,9 +180,6 @@ class CNN(CNNParameters, Network):
         )
 
 
-# --- An LSTM over the months of one pixel.
-
-
 class _LastState(nn.LSTM):
     def forward(self, sequence: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
         return super().forward(sequence.reshape(len(sequence), -1, self.input_size))[0][:, -1]
@@ -212,9 +203,6 @@ class LSTM(SequenceParameters, Network):
     def build(self, features: int) -> nn.Module:
         width = int(self.width)  # torch refuses the NumPy integers of a search.
         return nn.Sequential(_LastState(features, width, batch_first=True), head(width, width, self.dropout))
-
-
-# --- A ConvLSTM with peepholes, over the months of a patch of pixels.
 
 
 class PeepholeConvLSTM(nn.Module):

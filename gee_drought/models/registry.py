@@ -144,9 +144,6 @@ def check_settings(settings: dict[str, Any], defaults: dict[str, Any]) -> None:
         raise ValueError(f"patch must be odd and at most {WIDEST_PATCH}, and months at most {MOST_MONTHS}.")
 
 
-# --- The models.
-
-
 @dataclass(frozen=True)
 class Model:
     title: str

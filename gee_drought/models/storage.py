@@ -25,19 +25,16 @@ def to_bytes(model: Fitted) -> bytes:
     from gee_drought.models.regressor import is_ours
 
     if not is_ours(model):
+        # A Pipeline goes by the name of its last step, which alone might be saved.
+        kind = type(getattr(model, "estimator", model)).__name__
         raise DroughtError(
-            f"This {_kind(model)} model could be stored only with pickle, which can run code on loading. "
+            f"This {kind} model could be stored only with pickle, which can run code on loading. "
             f"To save a model, use one of gee-drought's ({', '.join(registry.MODELS)}), a linear model, "
             "or trees, forests or gradient boosting from scikit-learn or XGBoost, with no transformer before it."
         )
     if not hasattr(model, "seed_"):
         raise DroughtError(f"This {model.name} model has not been trained. Fit it before saving it.")
     return _pack(model.arrays(), model=model.name, settings=model.settings, seed=model.seed_)
-
-
-def _kind(model: Fitted) -> str:
-    """A Pipeline goes by the name of its last step, which alone might be saved."""
-    return type(getattr(model, "estimator", model)).__name__
 
 
 def _pack(arrays: dict[str, NDArray], **about: Any) -> bytes:
