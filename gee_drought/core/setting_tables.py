@@ -21,7 +21,7 @@ from gee_drought.core.months import parse_month
 
 @contextmanager
 def as_value_error(keys: str = "") -> Iterator[None]:
-    """Inside a validator, so that the message gets its file and key. A check of several `keys` names them."""
+    """In or round a validator, so that the message gets its file and key. A check of several `keys` names them."""
     try:
         yield
     except DroughtError as error:
@@ -30,12 +30,8 @@ def as_value_error(keys: str = "") -> Iterator[None]:
 
 def checked_by(check: Callable[[Any], Any]) -> AfterValidator:
     """For a key that a constructor checks too, with the same function."""
-
-    def validate(given: Any) -> Any:
-        with as_value_error():
-            return check(given)
-
-    return AfterValidator(validate)
+    decorate = as_value_error()
+    return AfterValidator(decorate(check))
 
 
 def one_of(choices: Any, what: str) -> BeforeValidator:

@@ -10,8 +10,6 @@ import pandas as pd
 from gee_drought.core.files import check_format, read_cached_json, write_text
 from gee_drought.core.naming import fingerprint
 
-# --- Named tables, and those of several scales joined.
-
 Tables = dict[str, pd.DataFrame]
 
 

@@ -8,9 +8,16 @@ from gee_drought.drought_model.rows import Rows
 from gee_drought.evaluation import scores
 from gee_drought.evaluation.splits import Fold
 
+RIVALS = ("climatology", "rainfall", "gridded", "interpolation")
 
-def climatology(rows: Rows, fold: Fold) -> NDArray:
-    return _calendar_means(rows, fold)[fold.test]
+
+def rival_estimates(rows: Rows, fold: Fold) -> dict[str, NDArray]:
+    """`rainfall` is a line on the gridded SPI of the same scale, and `gridded` one on the gridded SPEI."""
+    estimates = {"climatology": _calendar_means(rows, fold)[fold.test]}
+    for name, indices in {"rainfall": rows.rainfall, "gridded": rows.gridded}.items():
+        if indices is not None:
+            estimates[name] = _line_on_best(indices, rows, fold)
+    return estimates | {"interpolation": other_stations(rows, fold)}
 
 
 def _calendar_means(rows: Rows, fold: Fold) -> NDArray:
@@ -19,18 +26,6 @@ def _calendar_means(rows: Rows, fold: Fold) -> NDArray:
     sums = np.bincount(calendar[fold.train], rows.target[fold.train], minlength=13)
     counts = np.bincount(calendar[fold.train], minlength=13)
     return (sums / np.maximum(counts, 1))[calendar]
-
-
-def rainfall(rows: Rows, fold: Fold) -> NDArray:
-    """A line on the gridded SPI of the same scale."""
-    assert rows.rainfall is not None
-    return _line_on_best(rows.rainfall, rows, fold)
-
-
-def gridded(rows: Rows, fold: Fold) -> NDArray:
-    """A line on the gridded SPEI of the same scale."""
-    assert rows.gridded is not None
-    return _line_on_best(rows.gridded, rows, fold)
 
 
 def best_source(by_source: NDArray, target: NDArray) -> int:
@@ -56,17 +51,9 @@ def other_stations(rows: Rows, fold: Fold) -> NDArray:
     reports = rows.table(departure, training_stations(rows, fold))
     month, station = rows.month[fold.test], rows.station[fold.test]
     spread, _ = from_others(how, reports, rows.places, month, station, rows.centres)
-    return spread if rows.is_standardised else spread + climatology(rows, fold)
+    return spread if rows.is_standardised else spread + _calendar_means(rows, fold)[fold.test]
 
 
 def training_stations(rows: Rows, fold: Fold) -> NDArray:
     """Every row of the stations that the fold trains on."""
     return np.isin(rows.station, rows.station[fold.train])
-
-
-RIVALS = {"climatology": climatology, "rainfall": rainfall, "gridded": gridded, "interpolation": other_stations}
-
-
-def rival_estimates(rows: Rows, fold: Fold) -> dict[str, NDArray]:
-    lacks_input = {"rainfall": rows.rainfall is None, "gridded": rows.gridded is None}
-    return {name: rival(rows, fold) for name, rival in RIVALS.items() if not lacks_input.get(name)}

@@ -7,8 +7,6 @@ from scipy import special
 
 from gee_drought.drought_model.rows import Trainer
 
-# --- Scores of estimates against station values.
-
 SEVERE, EXTREME = 3, 4
 BLOCKS = 5
 

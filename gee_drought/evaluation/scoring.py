@@ -21,14 +21,20 @@ from gee_drought.evaluation.splits import HEADLINE, Fold, Splits
 from gee_drought.models.adapting import name_of
 from gee_drought.models.base import Fitted
 
-# --- How closely a model follows the rows that it was fitted on. That is no measure of its accuracy.
-
-SCORES = ("r2", "r_squared", "rmse", "mae")
+TRAINING_SCORES = ("r2", "r_squared", "rmse", "mae")
+WITH_DRY_SEASON = "affected: it includes the dry season, where the map has no value"
+LABELS = ["split", "model", "role", "settings", "note"]
+OUTLOOK_COLUMNS = ["lead", "model", "n", "r2", "r2_low", "r2_high", "rmse", "gain", "gain_low", "gain_high"]
+OUTLOOK_COLUMNS += [f"brier_skill_{name}" for name in ("moderate", "severe", "extreme")]
+CLASSED_SERIES = ("SPI", "MCI")
 
 
 @dataclass
 class TrainingFit:
-    """Watches the fits of a split. Where a repeat has many, the first stands for them."""
+    """How closely a model follows the rows that it was fitted on. That is no measure of its accuracy.
+
+    It watches the fits of a split. Where a repeat has many, the first stands for them.
+    """
 
     rows: Rows
     estimates: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -46,10 +52,7 @@ class TrainingFit:
 
     def table(self) -> pd.DataFrame:
         """By repeat."""
-        return pd.DataFrame.from_dict(self._scores, orient="index")[list(SCORES)].add_prefix("training_")
-
-
-# --- Held-out estimates of a model and its rivals.
+        return pd.DataFrame.from_dict(self._scores, orient="index")[list(TRAINING_SCORES)].add_prefix("training_")
 
 
 def held_out(
@@ -92,15 +95,6 @@ def _finished(rows: Rows, fold: Fold, model: Fitted, calibration: Calibration) -
     month, station = rows.month[fold.test], rows.station[fold.test]
     shift, support = from_others(calibration.correction, residuals, rows.places, month, station, rows.centres)
     return calibration.finish(estimate[fold.test], shift, support)
-
-
-# --- Scoring a model on what it has not seen, and the tables that come of it.
-
-WITH_DRY_SEASON = "affected: it includes the dry season, where the map has no value"
-LABELS = ["split", "model", "role", "settings", "note"]
-OUTLOOK_COLUMNS = ["lead", "model", "n", "r2", "r2_low", "r2_high", "rmse", "gain", "gain_low", "gain_high"]
-OUTLOOK_COLUMNS += [f"brier_skill_{name}" for name in ("moderate", "severe", "extreme")]
-CLASSED_SERIES = ("SPI", "MCI")
 
 
 @dataclass(frozen=True)
@@ -146,9 +140,8 @@ class Scoring:
         scored = np.unique(folds[folds != TRAINING_ONLY])
         estimates = [part for fold in scored for part in outlook.held_out(folds == fold)] if outlook else []
         for lead, part in pd.concat(estimates, ignore_index=True).groupby("lead") if estimates else []:
-            by_method = summaries.compared(
-                part, ["outlook", "persistence", "climatology"], CLASS_THRESHOLDS["standard"]
-            )
+            methods = ["outlook", "persistence", "climatology"]
+            by_method = summaries.compared(part, methods, CLASS_THRESHOLDS["standard"])
             lines += [{"lead": lead, "model": method, **line} for method, line in by_method.items()]
         return pd.DataFrame(lines, columns=OUTLOOK_COLUMNS)
 
@@ -180,7 +173,7 @@ class Scoring:
         """`metrics` holds the mean over repeats, and `repeats` each of them."""
         lines = summaries.method_scores(estimates, self.data.station_thresholds)
         column, name = lines.pop("column"), name_of(self.data.estimator)
-        is_rival = column.isin(list(RIVALS))
+        is_rival = column.isin(RIVALS)
         is_corrected = (column == "spei") & self.data.options.station_correction
         training_scores = fit.table().reindex(lines["repeat"]).set_axis(lines.index)
         lines = lines.join(training_scores[~is_rival & ~is_corrected])

@@ -78,15 +78,16 @@ class _Checks:
         if not self._passes("credentials and project", self._connection):
             return self.findings
         self._passes("permissions", self._permissions)
-        if write:
-            self._try_writing()
+        if write and self._passes("export", lambda: trial_export(self.builder.connection)):
+            # There is now a folder to ask about.
+            self._passes("permissions", self._permissions)
         has_region = self._passes("region", self._region)
         has_stations = self.config.stations is None
         if has_region and self.config.stations and self.config.period:
             has_stations = self._passes("stations", self._stations)
         if self._passes("sources", partial(self._sources, has_region)) and has_region:
             with self.builder.predictors.held(self.listed) as snapshot:
-                if self._passes("source values", lambda: self._values(len(snapshot.sources))):
+                if self._passes("source values", partial(self._values, snapshot)):
                     self._check_each_source(snapshot)
                     has_period = self.config.period and self._passes("period and baseline", self._period)
                     self._rehearse(snapshot)
@@ -129,11 +130,6 @@ class _Checks:
     def _permissions(self) -> Finding:
         self.tasks = tasks.table(self.builder.connection)
         return checking.permissions(self.builder.connection)
-
-    def _try_writing(self) -> None:
-        if self._passes("export", lambda: trial_export(self.builder.connection)):
-            # There is now a folder to ask about.
-            self._passes("permissions", self._permissions)
 
     def _check_each_source(self, snapshot: Snapshot) -> None:
         for name, source in snapshot.sources.items():
@@ -194,8 +190,8 @@ class _Checks:
         )
         return Finding(OK, f"all {len(self.listed)} have their bands")
 
-    def _values(self, count: int) -> Finding:
-        return Finding(OK, f"all {count} have months in their physical ranges, where they have values")
+    def _values(self, snapshot: Snapshot) -> Finding:
+        return Finding(OK, f"all {len(snapshot.sources)} have months in their physical ranges, where they have values")
 
     def _period(self) -> Finding:
         choices.require_trainable(self.config)

@@ -16,7 +16,8 @@ from gee_drought.sources.source import is_further_rain, rain_variables
 from gee_drought.study import recipes
 from gee_drought.study.config import Config
 
-# --- What a study's settings come to: the features of each scale, and the model's settings.
+if TYPE_CHECKING:
+    from gee_drought.earthengine.region import Region
 
 STANDARD_WINDOWS = (1, 3, 6, 12)
 
@@ -76,6 +77,10 @@ def features_by_scale(config: Config) -> dict[int, list[Feature]]:
     return wanted
 
 
+def _model_features(config: Config) -> list[Feature]:
+    return [each for features in features_by_scale(config).values() for each in features]
+
+
 def mapped_features(config: Config) -> dict[int, list[Feature]]:
     """Without stations, the gridded index of the first source of rain is the map."""
     if config.stations:
@@ -120,7 +125,7 @@ def offered_features(config: Config) -> list[Feature]:
     """Of `Study.predictors`. A study without stations has those of its [model] or its paper too, to look at."""
     is_chosen = "features" in config.stated("model") or config.recipe != recipes.DEFAULT
     has_own = config.stations is None and (is_chosen or TEMPERATURE not in config.sources)
-    own = [each for features in features_by_scale(config).values() for each in features] if has_own else []
+    own = _model_features(config) if has_own else []
     return distinct([*own, *sampled_features(config)])
 
 
@@ -139,9 +144,7 @@ def require_trainable(config: Config) -> None:
 def check_names(config: Config) -> None:
     """Before anything is asked of the service."""
     model_choice(config)
-    used = {
-        variable for features in features_by_scale(config).values() for each in features for variable in each.variables
-    }
+    used = {variable for each in _model_features(config) for variable in each.variables}
     for name in config.sources:
         if name not in VARIABLES and name not in used and not is_further_rain(name):
             raise DroughtError(
@@ -188,18 +191,9 @@ def identity(config: Config) -> str:
 
 # --- Which sources a study really reads, given its region and its features.
 
-if TYPE_CHECKING:
-    from gee_drought.earthengine.region import Region
-
-
-def with_settled_sources(config: Config, region: Callable[[], "Region"]) -> Config:
-    """The region is asked for only where it matters."""
-    return _within_latitudes(with_spare_sources(config), region)
-
 
 def with_spare_sources(config: Config) -> Config:
-    features = (each for listed in features_by_scale(config).values() for each in listed)
-    spare = spare_sources(config, features)
+    spare = spare_sources(config, _model_features(config))
     return config.model_copy(update={"sources": config.sources | spare}) if spare else config
 
 
@@ -210,12 +204,14 @@ def spare_sources(config: Config, features: Iterable[Feature]) -> dict[str, str]
     return {variable: name for variable, name in offered.items() if variable in lacking}
 
 
-def _within_latitudes(config: Config, region: Callable[[], "Region"]) -> Config:
-    """Without those of several sources of rain that do not reach all of the region."""
+def with_settled_sources(config: Config, region: Callable[[], "Region"]) -> Config:
+    """With spare sources, and without those of several sources of rain that do not reach all of the region."""
+    config = with_spare_sources(config)
     rain = {name: config.sources[name] for name in rain_variables(config.sources)}
     limits = {name: SOURCES[given].latitude if isinstance(given, str) else 90 for name, given in rain.items()}
     if len(rain) < 2 or min(limits.values()) == 90 or PRECIPITATION not in rain:
         return config
+    # The region is asked for only where it matters.
     _, south, _, north = config.region.bbox or region().outline.bounds
     kept = [given for name, given in rain.items() if limits[name] >= max(-south, north)]
     if len(kept) in (0, len(rain)):

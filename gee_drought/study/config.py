@@ -99,7 +99,7 @@ class AdminNames(Table):
 class RegionSettings(Table):
     bbox: tuple[float, float, float, float] | None = None
     boundary: Annotated[AdminNames | Path | str | None, BeforeValidator(_file_or_asset)] = None
-    crs: str = "EPSG:4326"
+    crs: Annotated[str, checked_by(crs_name)] = "EPSG:4326"
     resolution: float = Field(gt=0)
     zones: Annotated[Path | str | None, BeforeValidator(_file_or_asset)] = None
     zone_field: str = "name"
@@ -112,12 +112,6 @@ class RegionSettings(Table):
     @classmethod
     def _names_table(cls, given: Any) -> Any:
         return AdminNames.model_validate(given) if isinstance(given, dict) else given
-
-    @field_validator("crs")
-    @classmethod
-    def _code_or_wkt(cls, given: str) -> str:
-        with as_value_error():
-            return crs_name(given)
 
     @model_validator(mode="after")
     def _is_a_place(self) -> Self:
@@ -475,19 +469,15 @@ def load(path: Path) -> Config:
     return from_tables({"name": path.stem, **given}, path.parent, path)
 
 
-def _with_expanded_rain(sources: dict[str, Any], where: object) -> dict[str, Any]:
-    try:
-        return expand_rain_list(sources)
-    except DroughtError as error:
-        raise DroughtError(f"{where}: {error}") from None
-
-
 def from_tables(given: dict[str, Any], folder: Path = Path(), where: object = "study") -> Config:
     """Lay a study's tables over its recipe's, key by key. [sources] and the region's outline are replaced whole."""
     check_format(given.get("format", FORMAT), FORMAT, where)
     defaults = recipes.load(str(given.get("recipe", recipes.DEFAULT))).study
     if isinstance(given.get("sources"), dict):
-        given = {**given, "sources": _with_expanded_rain(given["sources"], where)}
+        try:
+            given = {**given, "sources": expand_rain_list(given["sources"])}
+        except DroughtError as error:
+            raise DroughtError(f"{where}: {error}") from None
     defaults["sources"] = expand_rain_list(defaults["sources"])
     if isinstance(target := given.get("target"), dict) and str(target.get("index")).strip().lower() == "spi":
         defaults["sources"].pop(TEMPERATURE, None)
@@ -499,10 +489,8 @@ def from_tables(given: dict[str, Any], folder: Path = Path(), where: object = "s
             merged[name] = {**defaults[name], **table}
     stations = given.get("stations")
     if isinstance(stations, dict) and isinstance(stations.get("mci"), dict):
-        merged["stations"] = {
-            **merged["stations"],
-            "mci": defaults.get("stations", {}).get("mci", {}) | stations["mci"],
-        }
+        mci = defaults.get("stations", {}).get("mci", {}) | stations["mci"]
+        merged["stations"] = {**merged["stations"], "mci": mci}
     if "stations" not in given:
         merged.pop("stations", None)
     merged["paper"] = laid_over(defaults, given, where)

@@ -72,11 +72,9 @@ def write_demo(folder: Path, recipe: str = recipes.DEFAULT, resolution: float = 
         ]
         write_json(folder / "zones.geojson", {"type": "FeatureCollection", "features": zones})
     if not study.exists():
-        lighter = (
-            f"\n# Lighter than the published settings, to keep the demo short.\n{LIGHTER[recipe]}"
-            if recipe in LIGHTER
-            else ""
-        )
+        text = STUDY
+        if recipe in LIGHTER:
+            text += f"\n# Lighter than the published settings, to keep the demo short.\n{LIGHTER[recipe]}"
         settings = {"name": f"demo-{recipe}", "recipe": recipe, "region": {"resolution": resolution}}
-        write_text(study, filled(STUDY + lighter, settings).as_string())
+        write_text(study, filled(text, settings).as_string())
     return study

@@ -108,15 +108,12 @@ class Estimate:
     def of_month(self) -> Cost:
         """Of a month that is new in every source."""
         by_collection: dict[tuple[str, ...], list[ResolvedSource]] = {}
-        for source in self._monthly_sources():
+        for source in (self.snapshot.sources[variable] for variable in self.plan.windows):
             if is_costly(source, self.grid):
                 by_collection.setdefault(tuple(source.assets), []).append(source)
         blocks = [PlannedBlock(sources, Months.only(sources[0].span.last)) for sources in by_collection.values()]
         maps = self._of_maps(months=1, exports=1)
         return sum(map(self._of_block, blocks), maps + self._of_outlooks(1, 0, is_stored=self.work.maps_on_server))
-
-    def _monthly_sources(self) -> list[ResolvedSource]:
-        return [self.snapshot.sources[variable] for variable in self.plan.windows]
 
     def _of_block(self, block: PlannedBlock) -> Cost:
         pixels = sum(self._pixels(source) * _images(source, block.months) for source in block.sources)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gee_drought.core import tables as kept_tables
-from gee_drought.core.tables import Tables
+from gee_drought.core.tables import Tables, kept_tables
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.training import TrainingSet
 from gee_drought.earthengine.classifiers import ServerModel
@@ -77,7 +76,7 @@ class Evidence:
     def kept(self, name: str, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         """A table that takes fits of its own, and so is stored with the model."""
         path = self.builder.out / "model" / f"{name}.json"
-        return kept_tables.kept_tables(path, self.trained.key, lambda: {name: compute()})[name]
+        return kept_tables(path, self.trained.key, lambda: {name: compute()})[name]
 
     def models(self, item: PaperItem) -> list[Choice]:
         """The study's own stands for the model of its name."""

@@ -18,9 +18,8 @@ from gee_drought.report.pages import Shown
 from gee_drought.study.paper.evidence import Evidence, Unavailable
 from gee_drought.study.paper_settings import DRY_YEARS, PaperItem
 
-# --- Choosing the months of a figure by how dry they were.
-
 PANEL_MONTHS = 6
+PANELS_ON_A_PAGE = 16
 
 
 def by_rule(rule: str, means: pd.Series, months_a_year: int) -> list[pd.Period]:
@@ -44,11 +43,6 @@ def by_rule(rule: str, means: pd.Series, months_a_year: int) -> list[pd.Period]:
     return list(months[months.year.isin(chosen)])
 
 
-# --- Figures that are maps.
-
-PANELS_ON_A_PAGE = 16
-
-
 def study_area(evidence: Evidence, item: PaperItem) -> Shown:
     maps, terrain = evidence.maps(item), evidence.trained.model.fitted.stored.terrain
     sites = maps.about.sites.loc[evidence.used_stations if evidence.builder.config.stations else []]
@@ -66,7 +60,7 @@ def study_area(evidence: Evidence, item: PaperItem) -> Shown:
 def class_maps(evidence: Evidence, item: PaperItem) -> Shown:
     scale, maps, config = evidence.scale(item), evidence.maps(item), evidence.builder.config
     canvas, thresholds = station_maps.canvas_of(maps), CLASS_THRESHOLDS["standard"]
-    months, trained = _months(evidence, item, item.months or "driest-months"), config.study_period.trained
+    months, trained = _months(evidence, item), config.study_period.trained
     others: dict[str, pd.DataFrame] = {}
     lacks = ""
     for name in item.beside:
@@ -95,8 +89,7 @@ def class_maps(evidence: Evidence, item: PaperItem) -> Shown:
 
     draw = partial(figures.class_maps, canvas, panels, thresholds, _columns(len(panels), 1 + len(others)))
     table = pd.DataFrame(lines)
-    caption = _caption(item, maps.about, table)
-    return Shown(caption + lacks, {"": table}, draw)
+    return Shown(_caption(item, maps.about, table) + lacks, {"": table}, draw)
 
 
 def _columns(panels: int, panels_a_month: int) -> int | None:
@@ -147,7 +140,8 @@ def _predicted(evidence: Evidence, scale: int, month: pd.Period) -> Maps:
     return evidence.trained.model.predict(Months.only(month), scale=scale)
 
 
-def _months(evidence: Evidence, item: PaperItem, wanted: str | list[str]) -> list[pd.Period]:
+def _months(evidence: Evidence, item: PaperItem) -> list[pd.Period]:
+    wanted = item.months or "driest-months"
     if isinstance(wanted, list):
         return [month for month in map(parse_month, wanted) if month.month in evidence.builder.config.target.months]
     means, months_a_year = _region_means(evidence, evidence.scale(item)), len(evidence.builder.config.target.months)

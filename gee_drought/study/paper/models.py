@@ -55,10 +55,8 @@ def cross_validation(evidence: Evidence, item: PaperItem) -> Shown:
         train, seen = evidence.sets[scale].train, rows.training & rows.measured
         return scores.block_scores(rows.inputs[seen], rows.target[seen], train)
 
-    tables = {
-        "": settings.tables[""],
-        "folds": evidence.kept(f"folds_{scale}", folds).assign(scale=scale),
-    } | settings.tables
+    by_fold = evidence.kept(f"folds_{scale}", folds).assign(scale=scale)
+    tables = {"": settings.tables[""], "folds": by_fold} | settings.tables
     return Shown(f"{settings.caption} {ABOUT_FOLDS} Their scores are for {evidence.index}-{scale}.", tables)
 
 
@@ -78,14 +76,14 @@ def _scores(lines: pd.DataFrame) -> dict[str, float]:
 
 
 def _about_rows(evidence: Evidence, split: str) -> str:
+    held_out = "Held out: neither the stations nor the years were trained on."
     if split == HEADLINE:
-        return "Held out: neither the stations nor the years were trained on."
+        return held_out
     first = "first repeat of the " if split == "repeated-random" else ""
     affected = " The LST forest was fitted on some of the test stations." if evidence.builder.ground_forest else ""
     return (
         "Training: the rows that the model was fitted on, which is no measure of accuracy. "
-        f'Test: the other rows of the {first}split "{split}" ({NOTES[split]}).{affected} '
-        "Held out: neither the stations nor the years were trained on."
+        f'Test: the other rows of the {first}split "{split}" ({NOTES[split]}).{affected} {held_out}'
     )
 
 
