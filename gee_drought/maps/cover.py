@@ -81,8 +81,8 @@ def _add_ring(steps: NDArray, x: NDArray, y: NDArray, is_hole: bool) -> None:
     height, width = steps.shape[0], steps.shape[1] - 1
     vertices = np.arange(len(x))
     cuts = np.sort(np.concatenate([vertices, _crossings(x, width), _crossings(y, height)]))
-    x = _within(np.interp(cuts, vertices, x), width)
-    y = _within(np.interp(cuts, vertices, y), height)
+    x = np.interp(cuts, vertices, x).clip(0, width)
+    y = np.interp(cuts, vertices, y).clip(0, height)
 
     middle_x, middle_y = (x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2
     rise = y[1:] - y[:-1]
@@ -96,13 +96,9 @@ def _add_ring(steps: NDArray, x: NDArray, y: NDArray, is_hole: bool) -> None:
     np.add.at(steps, (rows, columns + 1), west_of_piece)
 
 
-def _within(values: NDArray, highest: int) -> NDArray:
-    return np.minimum(np.maximum(values, 0), highest)
-
-
 def _crossings(axis: NDArray, size: int) -> NDArray:
     """Where a path crosses the grid lines 0 to `size`. 2.5 stands for halfway from vertex 2 to vertex 3."""
-    next_line = _within(np.floor(axis) + 1, size + 1).astype(int)
+    next_line = (np.floor(axis) + 1).clip(0, size + 1).astype(int)
     counts = np.abs(next_line[1:] - next_line[:-1])
     edges = np.arange(len(counts)).repeat(counts)
     number_on_edge = np.arange(len(edges)) - (counts.cumsum() - counts)[edges]

@@ -29,11 +29,10 @@ CACHE_MEGABYTES = 64
 def _cloud_optimized(path: Path, **profile: Any) -> Iterator[Any]:
     """The COG driver can only copy, so the tiles go to a plain file first. Overviews take no means of classes."""
     with atomic(path) as scratch, TemporaryDirectory() as folder, rasterio.Env(GDAL_CACHEMAX=CACHE_MEGABYTES):
-        with rasterio.open(Path(folder) / "plain.tif", "w", "GTiff", tiled=True, interleave="band", **profile) as file:
+        plain = Path(folder) / "plain.tif"
+        with rasterio.open(plain, "w", "GTiff", tiled=True, interleave="band", **profile) as file:
             yield file
-        rasterio.shutil.copy(
-            Path(folder) / "plain.tif", scratch, driver="COG", compress="deflate", resampling="nearest"
-        )
+        rasterio.shutil.copy(plain, scratch, driver="COG", compress="deflate", resampling="nearest")
 
 
 class Bands(NamedTuple):

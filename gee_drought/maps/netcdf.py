@@ -268,16 +268,8 @@ def _description(attributes: dict[str, Any], lead: int | tuple[int, ...]) -> Des
     model, _, model_id = attributes.get("model", "").partition(" ")
     thresholds, plain_title = json.loads(attributes.get("class_cuts", "null")), title.removesuffix(GENERATED)
     is_generated, is_validated = plain_title != title, not plain_title.endswith(NOT_VALIDATED)
-    return Description(
-        quantity,
-        thresholds,
-        model,
-        model_id,
-        is_generated,
-        is_validated,
-        plain_title.removesuffix(NOT_VALIDATED),
-        lead=lead,
-    )
+    own_title = plain_title.removesuffix(NOT_VALIDATED)
+    return Description(quantity, thresholds, model, model_id, is_generated, is_validated, own_title, lead=lead)
 
 
 def _grid(file: Any) -> Grid:

@@ -110,10 +110,8 @@ def outlook_shares(weights: Any, probabilities: NDArray, together: NDArray, has_
     `weights` are by zone and cell, and `together` is from `coherence`. `has_no_class` is today's hidden dry season.
     """
     # One entry for each cell of each zone.
-    cells, correlation = (
-        probabilities.ravel()[weights.indices].astype(float),
-        np.repeat(together, np.diff(weights.indptr)),
-    )
+    cells = probabilities.ravel()[weights.indices].astype(float)
+    correlation = np.repeat(together, np.diff(weights.indptr))
     probability = np.nan_to_num(cells).clip(0, 1)
 
     def area(part: NDArray) -> NDArray:

@@ -68,7 +68,16 @@ class ZoneSums:
             return image(chunk).toDouble().multiply(self.server_weight)
 
         requests = _Requests(self.connection, self.grid, weighted, measures)
-        return requests.by_zone(months, self.zones, chunk_months, tile_scale)
+        shapes, shares = _as_asked(self.grid, self.zones)
+        batches = [Zones(batch) for batch in _batches(shapes)]
+
+        def all_zones(start: int) -> NDArray:
+            chunk = tuple(months[start : start + chunk_months])
+            nothing = np.zeros((len(chunk), 0, measures))
+            sums = np.hstack([nothing, *(requests.of(chunk, batch, tile_scale) for batch in batches)])
+            return np.stack([shares @ of_month for of_month in sums])
+
+        return np.concatenate(list(self.connection.each(all_zones, range(0, len(months), chunk_months))))
 
     @cached_property
     def weights(self) -> sparse.csr_array:
@@ -100,21 +109,6 @@ class _Requests:
         self.connection, self.grid, self.image, self.measures = connection, grid, image, measures
         # A chunk's image is slow to build, and serves every batch of zones.
         self._bands = lru_cache(2 * connection.concurrency)(self._bands_of)
-
-    def by_zone(
-        self, months: Sequence[pd.Period], zones: Sequence[BaseGeometry], chunk_months: int, tile_scale: int
-    ) -> NDArray:
-        """(month, zone, measure)."""
-        shapes, shares = _as_asked(self.grid, zones)
-        batches = [Zones(batch) for batch in _batches(shapes)]
-
-        def all_zones(start: int) -> NDArray:
-            chunk = tuple(months[start : start + chunk_months])
-            nothing = np.zeros((len(chunk), 0, self.measures))
-            sums = np.hstack([nothing, *(self.of(chunk, batch, tile_scale) for batch in batches)])
-            return np.stack([shares @ of_month for of_month in sums])
-
-        return np.concatenate(list(self.connection.each(all_zones, range(0, len(months), chunk_months))))
 
     def of(self, months: tuple[pd.Period, ...], zones: Zones, tile_scale: int) -> NDArray:
         """What is too heavy is summed with fewer months, smaller tiles, fewer zones, and at last in parts of a zone."""

@@ -3,6 +3,7 @@
 import calendar
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ BLUE, ORANGE, SKY, GREY = "#0072b2", "#d55e00", "#56b4e9", "#777777"
 ROLE_COLOURS = {"map": BLUE, "model": SKY, "rival": GREY}
 SERIES_SHOWN = 4
 FEWEST_IN_A_BIN = 20
+INDEX_RANGE = (-3.3, 3.3)
 
 
 def _by_scale(
@@ -31,13 +33,16 @@ def _by_scale(
     return figure, zip(panels, (part for _, part in groups), strict=True)
 
 
-def _dates(months: pd.Series) -> pd.Series:
-    return pd.to_datetime(months, format="%Y-%m")
+def _legend(figure: Figure, columns: int = 5, place: Any = "outside lower center", **style: Any) -> None:
+    """Of the first panel, for all of them."""
+    keys = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*keys, loc=place, ncols=columns, frameon=False, **style)
 
 
 def monthly(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Indexed by date, with a gap for every month that is absent."""
-    return table.set_index(_dates(table["month"]))[columns].astype(float).asfreq("MS")
+    dates = pd.to_datetime(table["month"], format="%Y-%m")
+    return table.set_index(dates)[columns].astype(float).asfreq("MS")
 
 
 def area_over_time(areas: pd.DataFrame, index: str) -> Figure:
@@ -52,7 +57,7 @@ def area_over_time(areas: pd.DataFrame, index: str) -> Figure:
             )  # type: ignore[attr-defined]
             bottom = bottom + shares[name]
         panel.set(ylim=(0, 100), ylabel=f"{index}-{scale}\n% of area")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    _legend(figure, 4, "outside upper center")
     return figure
 
 
@@ -61,7 +66,7 @@ def observed_against_predicted(predictions: pd.DataFrame, index: str) -> Figure:
     for panel, part in panels:
         panel.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
         panel.scatter(part["observed"], part["spei"], 5, BLUE, alpha=0.3, linewidths=0, rasterized=True)
-        panel.set(xlim=(-3.3, 3.3), ylim=(-3.3, 3.3), aspect="equal", xlabel="station")
+        panel.set(xlim=INDEX_RANGE, ylim=INDEX_RANGE, aspect="equal", xlabel="station")
     figure.axes[0].set_ylabel("map, station held out")
     return figure
 
@@ -81,8 +86,8 @@ def station_series(predictions: pd.DataFrame, scores: pd.DataFrame, names: pd.Se
         panel.plot(series["spei"], color=BLUE, label="map, station held out")
         panel.plot(series["observed"], "o", color="black", markersize=2.5, label="station")
         panel.set_title(f"{names[station]} ({station}), RMSE {score['rmse']:.2f}", loc="left", fontsize=9)
-        panel.set_ylim(-3.3, 3.3)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
+        panel.set_ylim(INDEX_RANGE)
+    _legend(figure, 3, "outside upper center")
     return figure
 
 
@@ -122,9 +127,7 @@ def class_consistency(classes: pd.DataFrame, index: str) -> Figure:
             left += share.to_numpy()
         panel.set(xlim=(0, 100), xlabel="% of station-months")
     figure.axes[0].set_ylabel("class at the station")
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=8
-    )
+    _legend(figure, fontsize=8)
     return figure
 
 
@@ -137,7 +140,7 @@ def reliability(table: pd.DataFrame, index: str) -> Figure:
             panel.plot(100 * bins["stated"], 100 * bins["came_true"], "o-", color=colour, markersize=4, label=name)
         panel.set(xlim=(0, 100), ylim=(0, 100), aspect="equal", xlabel="stated probability, %")
     figure.axes[0].set_ylabel("came true, %")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    _legend(figure, 3)
     return figure
 
 
@@ -156,7 +159,6 @@ def by_feature(table: pd.DataFrame, index: str, column: str, label: str) -> Figu
 
 LINE_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", SKY, GREY, "#f0e442", "#882255")
 FEW_DOTS = 300
-INDEX_RANGE = (-3.3, 3.3)
 
 
 def scatters(
@@ -233,17 +235,10 @@ def correlation_matrix(matrix: pd.DataFrame) -> Figure:
 def by_calendar_month(table: pd.DataFrame) -> Figure:
     figure = Figure((WIDTH, 3), layout="constrained")
     for panel, score in zip(figure.subplots(1, 2), ("consistency", "omission"), strict=True):
-        _monthly_bars(panel, table, score)
+        groups = table.groupby("rows", sort=False)
+        for (rows, part), shift, colour in zip(groups, (-0.2, 0.2), (SKY, BLUE), strict=False):
+            panel.bar(part["calendar_month"] + shift, 100 * part[score], 0.4, color=colour, label=rows)
+        panel.set_xticks(range(1, 13), calendar.month_abbr[1:])
+        panel.set(ylim=(0, 100), ylabel=f"{score.capitalize()}, %")
     _legend(figure)
     return figure
-
-
-def _monthly_bars(panel: Axes, table: pd.DataFrame, score: str) -> None:
-    for (rows, part), shift, colour in zip(table.groupby("rows", sort=False), (-0.2, 0.2), (SKY, BLUE), strict=False):
-        panel.bar(part["calendar_month"] + shift, 100 * part[score], 0.4, color=colour, label=rows)
-    panel.set_xticks(range(1, 13), calendar.month_abbr[1:])
-    panel.set(ylim=(0, 100), ylabel=f"{score.capitalize()}, %")
-
-
-def _legend(figure: Figure) -> None:
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)

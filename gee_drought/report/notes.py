@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from gee_drought.drought_model.calibration import fixed_thresholds
-
-# --- How good the map is, in plain words.
+from gee_drought.core.classes import fixed_thresholds
 
 RIVAL_WORDS = {
     "rainfall": "gridded rainfall alone",
@@ -51,9 +49,6 @@ def _against_best(own: pd.Series, rivals: pd.DataFrame) -> str:
         f"{outcome} its best rival, {RIVAL_WORDS[rival['model']]} (r2 {own['r2']:.2f} against {rival['r2']:.2f}; "
         f"the gain lies between {low:.3f} and {high:.3f})"
     )
-
-
-# --- What a page says about where its drought classes begin.
 
 
 def class_notes(thresholds: dict[int, list[list[float]] | None], index: str = "SPEI") -> list[str]:

@@ -1,4 +1,4 @@
-"""viewer.html, and the data that it holds."""
+"""viewer.html: one file in which anyone can choose a month, a scale and a layer. Plotly draws it."""
 
 import base64
 import math
@@ -29,8 +29,6 @@ from gee_drought.maps.timeline import Timeline
 from gee_drought.report import pages
 from gee_drought.report.situation import shortened
 from gee_drought.report.style import HouseStyle
-
-# --- viewer.html: one file in which anyone can choose a month, a scale and a layer. Plotly draws it.
 
 VIEWER, VIEWER_OF_RUN = "viewer.html", "viewer-of-run.html"
 
@@ -156,12 +154,8 @@ def _stride(grid: Grid, most_cells: int) -> int:
 def _maps(timeline: Timeline, scale: int, months: Sequence[pd.Period], most_cells: int, budget: int) -> dict[str, Any]:
     maps, about = timeline.record(scale).select(list(months)), timeline.maps[scale].about
     stride = _stride(maps.grid, most_cells)
-    index = maps.layers("spei", stride)
-    classes = (
-        classes_with_gaps(index, about.fixed_thresholds)
-        if about.fixed_thresholds
-        else maps.layers("drought_class", stride)
-    )
+    index, thresholds = maps.layers("spei", stride), about.fixed_thresholds
+    classes = classes_with_gaps(index, thresholds) if thresholds else maps.layers("drought_class", stride)
     values = {"class": classes, "index": index / INDEX_STEP + INDEX_ZERO}
     if about.is_validated:
         values["severe"] = maps.layers("p_severe", stride) / PROBABILITY_STEP

@@ -197,19 +197,16 @@ class Canvas:
         # A station's index says as little in the dry season as the map's would.
         known = ~np.isnan(observed) & ~self.at_stations(is_dry)
         x, y = (axis[known] for axis in self.stations)
+        size = _dot_size(dot, len(x))
         panel.scatter(
-            x,
-            y,
-            dot * min(1, 150 / max(len(x), 1)),
-            observed[known],
-            edgecolors="black",
-            linewidths=0.5,
-            zorder=3,
-            path_effects=HALO,
-            **style,
+            x, y, size, observed[known], edgecolors="black", linewidths=0.5, zorder=3, path_effects=HALO, **style
         )
         panel.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[])
         panel.spines[:].set_visible(False)
+
+
+def _dot_size(usual: float, count: int) -> float:
+    return usual * min(1, 150 / max(count, 1))
 
 
 def class_maps(
@@ -286,12 +283,9 @@ class RankPictures(NamedTuple):
 def rank_maps(canvas: Canvas, ranks: RankPictures) -> Figure:
     figure = Figure((9, canvas.height_for(4.5) + 0.9), layout="constrained")
     longest, at_least = np.nanmax(ranks.duration, initial=1), ", at least" if ranks.is_a_lower_bound else ""
+    duration_title = f"Months in drought up to {ranks.month}{at_least}"
     layers = {
-        f"Months in drought up to {ranks.month}{at_least}": (
-            ranks.duration,
-            PROBABILITY_COLOURS,
-            Normalize(0, longest),
-        ),
+        duration_title: (ranks.duration, PROBABILITY_COLOURS, Normalize(0, longest)),
         f"Rank among {ranks.years} years (1 is the driest)": (ranks.rank, "BrBG", Normalize(1, max(ranks.years, 2))),
     }
     for panel, (title, (values, colours, norm)) in zip(figure.subplots(1, 2), layers.items(), strict=True):
@@ -338,7 +332,7 @@ def area_map(canvas: Canvas, background: NDArray, label: str | None) -> Figure:
     figure = Figure((6.5, canvas.height_for(6) + 0.9), layout="constrained")
     panel = figure.add_subplot()
     canvas.draw(panel, background, canvas.no_stations, {"cmap": "YlGn" if label else CLASS_STYLE["cmap"]}, 0)
-    size = 30 * min(1, 150 / max(len(canvas.no_stations), 1))
+    size = _dot_size(30, len(canvas.no_stations))
     panel.scatter(*canvas.stations, size, "black", marker="^", edgecolors="white", linewidths=0.5, zorder=3)
     if label:
         figure.colorbar(panel.images[0], ax=panel, location="bottom", shrink=0.6, aspect=30, label=label)
