@@ -234,20 +234,7 @@ class DroughtModel:
         return self
 
     def training_data(self, target: Any, months: Any = None, test_from: Any = None) -> TrainingData:
-        """Sample the features at the stations. The samples are cached on disk.
-
-        Parameters
-        ----------
-        target, months
-            As for `fit`.
-        test_from
-            As for `evaluate`. The rivals' features are then sampled too.
-
-        Returns
-        -------
-        TrainingData
-            With the `samples`, and the rows of each scale in `sets`.
-        """
+        """@private The features at the stations. With `test_from`, as for `evaluate`, the rivals' are sampled too."""
         by_scale = observations.of_target(target)
         estimator = next(iter(self.fitted.scales.values())).estimator if self._estimator is None else self._estimator
         if self._estimator is None and (isinstance(estimator, Converted) or not hasattr(estimator, "fit")):
@@ -262,19 +249,7 @@ class DroughtModel:
         return TrainingData.sample(self.predictors, estimator, features, self.options, by_scale, span, last_trained)
 
     def trained_on(self, data: TrainingData, fit: Fit | None = None) -> "DroughtModel":
-        """A copy that is fitted on data which has been sampled already.
-
-        Parameters
-        ----------
-        data
-            From `training_data`.
-        fit
-            What an earlier fit on the same data left, so that nothing is trained now.
-
-        Returns
-        -------
-        DroughtModel
-        """
+        """@private A copy that is fitted on this data. Given the `fit` that it left before, nothing is trained."""
         model = copy.copy(self)
         model.predictors = data.first.predictors
         model._learn(data, fit or fitting.learn(data))
@@ -532,22 +507,9 @@ class DroughtModel:
     def restored(
         cls, contents: storage.Contents, predictors: Predictors, where: object, lacking_code: str = ""
     ) -> "DroughtModel":
-        """A model from its stored form, wherever that was kept. `load` and `Monitor.open` both end here.
+        """@private A model from its stored form, wherever that was kept. `load` and `Monitor.open` both end here.
 
-        Parameters
-        ----------
-        contents
-            What was read.
-        predictors
-            On the same ground as those that it was fitted with.
-        where
-            For messages.
-        lacking_code
-            The user's formulas that the predictors lack. Such a model makes no new map.
-
-        Returns
-        -------
-        DroughtModel
+        `lacking_code` names the user's formulas that the predictors lack. Such a model makes no new map.
         """
         if ground := contents.description["ground"]:
             # `evaluate` may have ended a default baseline early.
@@ -561,34 +523,18 @@ class DroughtModel:
 
     @contextmanager
     def held(self) -> Iterator[Snapshot]:
-        """As `Predictors.held`, with the model's stations to speak for or against a source.
-
-        Returns
-        -------
-        A context manager, which yields what the sources hold.
-        """
+        """@private As `Predictors.held`, with the model's stations to speak for or against a source."""
         corroboration = Corroboration.of(self.reports.weather, self.fitted.stored.baselines)
         with self.predictors.held(corroboration=corroboration) as snapshot:
             yield snapshot
 
     def screening(self) -> MapScreening:
-        """What the screening means for its maps, at all the scales together.
-
-        Returns
-        -------
-        MapScreening
-        """
+        """@private What the screening means for its maps, at all the scales together."""
         mapper = self.mapper()
         return MapScreening(mapper.snapshot, mapper.stack, self.fitted.earlier_months)
 
     def require_the_same_features(self, remedy: str = "Fit it again") -> None:
-        """Stop if the features no longer have the values that the model learnt from. `predict` calls this.
-
-        Parameters
-        ----------
-        remedy
-            For the message.
-        """
+        """@private Stop if the features no longer have the values that the model learnt from."""
         mapper = self.mapper()
         if (check := self.fitted.drift_check) and self._checked_against is not mapper.snapshot:
             stack = mapper.stack_of(check.features or self.fitted.features)
@@ -596,12 +542,7 @@ class DroughtModel:
             self._checked_against = mapper.snapshot
 
     def mapper(self) -> Mapper:
-        """The model with what its sources hold now, from which this package computes its maps.
-
-        Returns
-        -------
-        Mapper
-        """
+        """@private The model with what its sources hold now, from which this package computes its maps."""
         with self.held() as snapshot:
             last, state = self._mapper, (self.fitted, self.reports, snapshot)
         if last is None or (last.fit, last.reports, last.snapshot) != state or last.local != self.local:

@@ -98,13 +98,7 @@ class Evaluation:
         return self.results | stacked(by_scale) | of_stations
 
     def require_to_be_of(self, model: DroughtModel) -> None:
-        """Stop unless these scores may be quoted for a model. It may have been fitted on more months.
-
-        Parameters
-        ----------
-        model
-            Fitted.
-        """
+        """@private Stop unless these scores may be quoted for a model. It may have been fitted on more months."""
         fit, sets, options = model.fitted, self.data.sets, self.data.first.options
         stations = self.data.samples.stations[self.data.is_mapped]
         is_same = {

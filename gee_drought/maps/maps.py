@@ -479,65 +479,21 @@ class Maps:
         return explore(self._server or self._backend, self.about, self.months, versus, layers)
 
     def layers(self, band: str, stride: int = 1) -> NDArray:
-        """One band as plain numbers, to draw from.
-
-        Parameters
-        ----------
-        band
-            One of `bands`. "spei" stands for the index, whatever its name. A band that they lack is all missing.
-        stride
-            Read only one cell in so many, in each direction.
-
-        Returns
-        -------
-        numpy.ndarray
-            By month, row and column.
-        """
+        """@private One band by month, row and column, at one cell in `stride`. A band that they lack is all missing."""
         return self._backend.layers(self.months, band, stride)
 
     def read(self, month: pd.Period, bands: Sequence[str], stride: int = 1) -> NDArray:
-        """Several bands of one month, which is computed once for all of them.
-
-        Parameters
-        ----------
-        month, bands, stride
-            As for `layers`.
-
-        Returns
-        -------
-        numpy.ndarray
-            By band, row and column.
-        """
+        """@private One month by band, row and column, which is computed once. "spei" stands for the index."""
         return self._backend.read([parse_month(month)], bands)[0, :, ::stride, ::stride]
 
     def picture(self, month: pd.Period, band: str, stride: int = 1) -> NDArray:
-        """One month of `layers`, in which a mark tells the dry season from other cells without a value.
-
-        Parameters
-        ----------
-        month, band, stride
-            As for `layers`.
-
-        Returns
-        -------
-        numpy.ndarray
-        """
+        """@private One month of `layers`, in which a mark tells the dry season from other cells without a value."""
         values = self._backend.band(month, band, stride)
         is_hidden = self.about.quantity.hides_dry_season
         return marked(values, self._backend.band(month, "dry_season", stride)) if is_hidden else values
 
     def zone_sums(self, land_cover: str | None) -> ZoneSums:
-        """What sums other figures over the same zones as the tables do.
-
-        Parameters
-        ----------
-        land_cover
-            As for `areas`.
-
-        Returns
-        -------
-        ZoneSums
-        """
+        """@private What sums other figures over the same zones as the tables do."""
         if land_cover not in self._zone_sums:
             region, connection = self.region, self._connection
             keep = None if land_cover is None else areas.cover_mask(land_cover, self.about.land, connection, region)

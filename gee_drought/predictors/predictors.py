@@ -263,17 +263,7 @@ class Predictors:
         return celsius
 
     def before(self, month: pd.Period) -> "Predictors":
-        """These predictors, with a baseline that ends before a month. A baseline that you stated stays as it is.
-
-        Parameters
-        ----------
-        month
-            The first that is to be scored.
-
-        Returns
-        -------
-        Predictors
-        """
+        """@private These predictors, with a default baseline that ends before a month. A stated one stays as it is."""
         if self._has_stated_baseline or self.baseline.last < month:
             return self
         earlier = copy.copy(self)
@@ -339,22 +329,7 @@ class Predictors:
             self._snapshot, self._is_held = outer, was_held
 
     def stack(self, months: Months, what: str, features: Sequence[str | Feature] | None = None) -> Stack:
-        """Export whatever some features need and do not have yet.
-
-        Parameters
-        ----------
-        months
-            The months that will be asked for.
-        what
-            What a message calls those months.
-        features
-            Other features than its own.
-
-        Returns
-        -------
-        Stack
-            Builds the features' graphs.
-        """
+        """@private Export what the features lack for these months. `what` is what a message calls the months."""
         chosen = self.features if features is None else self._resolve(features)
         if not chosen:
             raise DroughtError('Name at least one feature, such as "spi_3".')
@@ -364,17 +339,7 @@ class Predictors:
     def stack_to_map(
         self, months: Months, features: Sequence[str | Feature] | None = None
     ) -> tuple[Stack, list[pd.Period]]:
-        """As `stack`, for maps of the features themselves. It stops if none of the months can be mapped.
-
-        Parameters
-        ----------
-        months, features
-            As for `stack`.
-
-        Returns
-        -------
-        The stack, and the months in which the screening leaves the first feature a value.
-        """
+        """@private With the months in which the screening leaves the first feature a value. There must be one."""
         with self.held() as snapshot:
             stack = self.stack(months, "The month to map", features)
         what = f"The map of {stack.names[0]}"

@@ -32,7 +32,8 @@ def test_every_public_name_describes_its_parameters_and_its_result():
     for name, thing in public_callables():
         text = inspect.getdoc(thing)
         assert text, name
-        if name in ("DroughtError", "Stations") or not callable(thing):
+        # The reference leaves out what is marked as private.
+        if name in ("DroughtError", "Stations") or not callable(thing) or text.startswith("@private"):
             continue
         signature = inspect.signature(thing)
         headings = re.findall(r"^[\w*, ]+(?: : .*)?$", text.partition("Parameters\n---")[2], re.MULTILINE)
