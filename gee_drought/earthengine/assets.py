@@ -74,7 +74,11 @@ def children(connection: Connection, parent: str) -> list[str]:
 def create(connection: Connection, asset: str, kind: str = "FOLDER", about: dict[str, Any] | None = None) -> None:
     """Make a folder or a collection, and the folders above it, unless it is there."""
     if is_root(asset):
-        _create_root(connection, asset)
+        # A new project has no root folder, and the service does not say whether one has. Mostly it is there already.
+        # Any other cause of a refusal shows when the first asset is made in it.
+        with suppress(ServiceError):
+            # Older clients need the slash.
+            connection.call(lambda: ee.data.createAssetHome(f"{asset}/"))
     elif describe(connection, asset) is None:
         create(connection, asset.rpartition("/")[0])
         ensure(connection, asset, lambda: ee.data.createAsset({"type": kind}, asset, storable(about or {})))
@@ -82,14 +86,6 @@ def create(connection: Connection, asset: str, kind: str = "FOLDER", about: dict
 
 def is_root(asset: str) -> bool:
     return asset.count("/") == 2
-
-
-def _create_root(connection: Connection, root: str) -> None:
-    """A new project has no root folder, and the service does not say whether one has."""
-    # Mostly it is there already. Any other cause shows when the first asset is made in it.
-    with suppress(ServiceError):
-        # Older clients need the slash.
-        connection.call(lambda: ee.data.createAssetHome(f"{root}/"))
 
 
 def delete(connection: Connection, asset: str) -> None:

@@ -209,7 +209,10 @@ class Connection:
     @property
     def is_service_account(self) -> bool:
         """Whether it is signed in as a service account, which has no Drive of yours."""
-        return is_service_account(self._state.credentials)
+        credentials = self._state.credentials
+        # Colab gives a person's credentials the form of a machine's, so the address decides.
+        address = getattr(credentials, "service_account_email", None) or ""
+        return address.endswith(".gserviceaccount.com") or isinstance(credentials, external_account.Credentials)
 
     def value(self, computed: Any, *, can_split: bool = False) -> Any:
         """`getInfo`, through this connection and with its retries.
@@ -356,12 +359,6 @@ def sign_in(project: str, credentials: Any, key_file: str | Path | None, deadlin
             "Check the network, that the project is registered at https://code.earthengine.google.com/register, "
             "and that the account has the roles Earth Engine Resource Writer and Service Usage Consumer."
         ) from None
-
-
-def is_service_account(credentials: Any) -> bool:
-    # Colab gives a person's credentials the form of a machine's, so the address decides.
-    address = getattr(credentials, "service_account_email", None) or ""
-    return address.endswith(".gserviceaccount.com") or isinstance(credentials, external_account.Credentials)
 
 
 def _with_stored_credentials(project: str, deadline_seconds: float) -> Any:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import zlib
+from functools import partial
 
 import ee
 
@@ -19,14 +20,12 @@ def table_exports(prefix: str, text: str) -> list[Export]:
     """The exports that store ASCII text in the tables <prefix>_0, <prefix>_1 and so on."""
     pieces = [text[start : start + PIECE_CHARACTERS] for start in range(0, len(text), PIECE_CHARACTERS)]
 
-    def export(first: int) -> Export:
-        numbered = list(enumerate(pieces))[first : first + PIECES_PER_TABLE]
-        return table_export(
-            f"{prefix}_{first // PIECES_PER_TABLE}",
-            lambda _: ee.FeatureCollection([table_row({"piece": number, "text": piece}) for number, piece in numbered]),
-        )
+    def rows(first: int, tile_scale: int) -> ee.FeatureCollection:
+        numbered = enumerate(pieces[first : first + PIECES_PER_TABLE], first)
+        return ee.FeatureCollection([table_row({"piece": number, "text": piece}) for number, piece in numbered])
 
-    return [export(first) for first in range(0, len(pieces), PIECES_PER_TABLE)]
+    firsts = range(0, len(pieces), PIECES_PER_TABLE)
+    return [table_export(f"{prefix}_{table}", partial(rows, first)) for table, first in enumerate(firsts)]
 
 
 def joined(tables: list[str]) -> ee.String:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -78,8 +79,10 @@ class ShapeReader:
             return self._simplified(read_shapes(given, self.layer, self.layer_key, self.name_field, self.encoding))
         if isinstance(given, str) and given.lstrip().startswith("{"):
             return self._from_text(given)
-        if isinstance(given, ee.Geometry) and _is_plain(given):
-            return self.read(given.toGeoJSON())
+        if isinstance(given, ee.Geometry):
+            # Where the client holds its coordinates, the service need not be asked.
+            with suppress(ee.EEException):
+                given = given.toGeoJSON()
         if isinstance(given, str | ee.ComputedObject) or is_admin_names(given):
             return self._from_server(given)
         if hasattr(given, "to_crs") and given.crs is not None:
@@ -192,15 +195,6 @@ def _fetch(connection: Connection, table: ee.FeatureCollection, rows: range) -> 
             raise error.advised("Simplify that table's shapes, or give them as a local file.") from None
     middle = len(rows) // 2
     return _fetch(connection, table, rows[:middle]) + _fetch(connection, table, rows[middle:])
-
-
-def _is_plain(geometry: ee.Geometry) -> bool:
-    """Whether the client holds its coordinates, so that the service need not be asked."""
-    try:
-        geometry.toGeoJSON()
-    except ee.EEException:
-        return False
-    return True
 
 
 def _features(document: Any) -> list[dict[str, Any]]:

@@ -34,9 +34,7 @@ from gee_drought.earthengine.tasks import NO_DATA
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.earthengine.vector_files import transformed
 
-# --- A probe, and the four cells on which most are tried.
-
-# Four cells of 1 km, whose centres are 500, 1500, 2500 and 3500 m east of the grid's edge.
+# Most are tried on four cells of 1 km, whose centres are 500, 1500, 2500 and 3500 m east of the grid's edge.
 ROW = Grid("EPSG:32631", 1000, 500_000, 5_000_000, 4, 1)
 CENTRES = (0.5, 1.5, 2.5, 3.5)
 NAN = math.nan
@@ -159,9 +157,8 @@ VALUE_PROBES = [
 
 
 def _pentads(connection: Connection, grid: Grid) -> int:
-    return connection.value(
-        ee.ImageCollection("UCSB-CHC/CHIRPS/V3/PENTAD").filterDate("2020-01-01", "2020-02-01").size()
-    )
+    january = ee.ImageCollection("UCSB-CHC/CHIRPS/V3/PENTAD").filterDate("2020-01-01", "2020-02-01")
+    return connection.value(january.size())
 
 
 def _pixel_size(connection: Connection, grid: Grid) -> float:
@@ -324,9 +321,8 @@ def _packed(connection: Connection, grid: Grid) -> bool:
 
 def _window(connection: Connection, grid: Grid) -> Any:
     """One cell of the study's grid, read directly, in cells from the grid's corner."""
-    place = ee.Image.pixelCoordinates(ee.Projection(grid.service_crs)).subtract(
-        ee.Image.constant([grid.west, grid.north])
-    )
+    corner = ee.Image.constant([grid.west, grid.north])
+    place = ee.Image.pixelCoordinates(ee.Projection(grid.service_crs)).subtract(corner)
     return read_bands(connection, place.divide(grid.resolution), 2, grid.window(2, 3, 1, 1)).ravel()
 
 
@@ -334,12 +330,7 @@ def _covered_area() -> Any:
     """Half of each of four cells, near the meridian where UTM's scale is 0.9996."""
     west, south, east, north = ROW.bounds
     half = ee.Geometry.Rectangle([west, south + 500, east, north], ROW.crs, False)
-    sums = (
-        ee.Image.pixelArea()
-        .divide(1e6)
-        .reduceRegion(ee.Reducer.sum(), half, crs=ROW.crs, crsTransform=list(ROW.transform))
-    )
-    return sums.get("area")
+    return ee.Image.pixelArea().divide(1e6).reduceRegion(ee.Reducer.sum(), half, **placement(ROW)).get("area")
 
 
 def _painted() -> ee.Image:

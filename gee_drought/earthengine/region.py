@@ -1,6 +1,7 @@
 """`Region`: an outline, the grid that covers it, and its zones."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from numbers import Real
@@ -228,7 +229,9 @@ def read_zones(given: Any, reader: ShapeReader, outline: BaseGeometry, merge: bo
     shapes, where = reader.read(given), reader.where
     areas = _areas(shapes, where)
     parts: dict[str, list[BaseGeometry]] = {}
-    inside = _reaching_into(outline, areas)
+    near = shapely.STRtree(areas).query(outline, "intersects").tolist()
+    # The positions of the shapes that have some area in the outline.
+    inside = {at for at in near if not outline.touches(areas[at])}
     names = _zone_names(_given_names(shapes, inside, reader), shapes, inside, reader, merge)
     for name, area in zip(names, areas, strict=True):
         parts.setdefault(name, []).append(area)
@@ -252,12 +255,6 @@ def read_zones(given: Any, reader: ShapeReader, outline: BaseGeometry, merge: bo
     return zones
 
 
-def _reaching_into(outline: BaseGeometry, areas: list[BaseGeometry]) -> set[int]:
-    """The positions of the shapes that have some area in the outline."""
-    near = shapely.STRtree(areas).query(outline, "intersects").tolist()
-    return {at for at in near if not outline.touches(areas[at])}
-
-
 def _zone_names(names: list[str], shapes: list[Shape], inside: set[int], reader: ShapeReader, merge: bool) -> list[str]:
     """The zone that each shape belongs to. What becomes of a repeated name is logged."""
     if merge:
@@ -279,7 +276,7 @@ def _zone_names(names: list[str], shapes: list[Shape], inside: set[int], reader:
             f"Zones that share a name are told apart by {fields}: {outlines.listing(renamed)}. "
             "To merge them, set `merge_zones` to true."
         )
-    if in_parts := zone_names.repeated([told[at] for at in sorted(inside)]):
+    if in_parts := [name for name, count in Counter(told[at] for at in sorted(inside)).items() if count > 1]:
         notes.append(f"Shapes of one name that no field tells apart are one zone: {outlines.listing(in_parts)}.")
     if notes:
         log.info(f"{reader.where}: {' '.join(notes)}")

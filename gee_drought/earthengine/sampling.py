@@ -152,8 +152,11 @@ def read_packed(
     read = partial(read_packed, connection, grid, imager, bands)
     has_large_tiles = tile_scale < LAST_TILE_SCALE
     can_split = has_large_tiles or len(months) > 1 or len(cells) > 1
+    packed_grid = Grid("EPSG:4326", PACKED_DEGREES, 0, 0, PACKED_WIDTH, math.ceil(len(cells) / PACKED_WIDTH))
     try:
-        return _read_once(connection, grid, imager, bands, months, cells, tile_scale, can_split)
+        stack = month_stack(partial(_with_check_band, imager, grid), [*bands, "check"], months)
+        packed, count = _pack(stack, grid, cells, tile_scale), len(months) * (len(bands) + 1)
+        return _unpacked(read_bands(connection, packed, count, packed_grid, can_split=can_split), grid, months, cells)
     except TooHeavy as error:
         if not can_split:
             raise
@@ -165,8 +168,9 @@ def read_packed(
     return np.hstack([read(months, half, tile_scale) for half in np.array_split(cells, 2)])
 
 
-def _verified(values: NDArray, grid: Grid, months: Months, cells: NDArray) -> NDArray:
-    """The values without their check band, if that shows them to be of these months and cells."""
+def _unpacked(packed: NDArray, grid: Grid, months: Months, cells: NDArray) -> NDArray:
+    """(month, cell, band) without the check band, if that shows the values to be of these months and cells."""
+    values = packed.reshape(len(months), -1, packed[0].size)[..., : len(cells)].transpose(0, 2, 1)
     month_numbers = np.array([month.year * 12 + month.month for month in months])[:, None]
     expected = ((cells[:, 0] * grid.width + cells[:, 1]) * CHECK_STRIDE + month_numbers) % CHECK_MODULUS
     if not np.array_equal(values[..., -1], expected):
@@ -174,33 +178,13 @@ def _verified(values: NDArray, grid: Grid, months: Months, cells: NDArray) -> ND
     return values[..., :-1]
 
 
-def _read_once(
-    connection: Connection,
-    grid: Grid,
-    imager: Imager,
-    bands: Sequence[str],
-    months: Months,
-    cells: NDArray,
-    tile_scale: int,
-    can_split: bool,
-) -> NDArray:
-    def checked(date: ee.Date, span: Months) -> ee.Image:
-        return imager(date, span).addBands(_check_band(grid, date))
-
-    packed_grid = Grid("EPSG:4326", PACKED_DEGREES, 0, 0, PACKED_WIDTH, math.ceil(len(cells) / PACKED_WIDTH))
-    packed = _pack(month_stack(checked, [*bands, "check"], months), grid, cells, tile_scale)
-    values = read_bands(connection, packed, len(months) * (len(bands) + 1), packed_grid, can_split=can_split)
-    by_cell = values.reshape(len(months), len(bands) + 1, -1)[..., : len(cells)].transpose(0, 2, 1)
-    return _verified(by_cell, grid, months, cells)
-
-
-def _check_band(grid: Grid, date: ee.Date) -> ee.Image:
+def _with_check_band(imager: Imager, grid: Grid, date: ee.Date, months: Months) -> ee.Image:
     place = ee.Image.pixelCoordinates(ee.Projection(grid.service_crs)).toDouble()
     column = place.select("x").subtract(grid.west).divide(grid.resolution).floor()
     row = place.select("y").subtract(grid.north).divide(-grid.resolution).floor()
     month = ee.Image.constant(date.get("year").multiply(12).add(date.get("month")))
     check = row.multiply(grid.width).add(column).multiply(CHECK_STRIDE).add(month).mod(CHECK_MODULUS)
-    return check.toFloat().rename("check")
+    return imager(date, months).addBands(check.toFloat().rename("check"))
 
 
 def extract(image: ee.Image, grid: Grid, points: ee.FeatureCollection, tile_scale: int) -> ee.FeatureCollection:

@@ -1,6 +1,7 @@
 """The service computes an image in tiles. These choose tiles that are within its limits."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from gee_drought.core.grid import Grid
@@ -29,10 +30,8 @@ def tile_side(grid: Grid, bands: int = 1, pixels_per_cell: float = 1) -> int:
 def reduced(connection: Connection, reduction: Callable[[int], Any]) -> Any:
     """The value of a reduction, which is built for a tileScale. That is raised until the service can compute it."""
     for tile_scale in TILE_SCALES[:-1]:
-        try:
+        with suppress(TooHeavy):
             return connection.value(reduction(tile_scale), can_split=True)
-        except TooHeavy:
-            continue
     try:
         return connection.value(reduction(LAST_TILE_SCALE))
     except TooHeavy as error:

@@ -4,7 +4,6 @@ Shapes of one name are parts of one zone unless a field tells them apart, as a p
 """
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -71,10 +70,6 @@ def told_apart(names: Sequence[str], twins: Mapping[str, Twins], inside: Collect
                 taken.add(labels[mark])
             told[at] = labels[mark]
     return told
-
-
-def repeated(names: Sequence[str]) -> list[str]:
-    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
