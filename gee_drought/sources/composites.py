@@ -1,6 +1,7 @@
 """From a product's raw images to one physical value a month on the study's grid."""
 
 import math
+from dataclasses import replace
 
 import ee
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from gee_drought.core.grid import Grid, service_crs
 from gee_drought.earthengine.images import on_grid
 from gee_drought.sources.catalog import FILL_VALUES, UNKNOWN_RANGE, Layer
-from gee_drought.sources.resolved import OVERLAPPING, STEP_DAYS, ResolvedSource
+from gee_drought.sources.resolved import OVERLAPPING, PENTADS, STEP_DAYS, ResolvedSource
 
 
 def screened(image: ee.Image, layer: Layer) -> ee.Image:
@@ -60,7 +61,7 @@ def _with_zero(images: ee.ImageCollection, bands: list[str]) -> ee.ImageCollecti
 def _nested(source: ResolvedSource, start: ee.Date, days: ee.Number, smooth: bool) -> tuple[ee.Image, ee.Image]:
     """The raw total or mean and the share of the month seen, for images that each lie within one month."""
     layer, cadence = source.layer, source.product.cadence
-    expected = {"month": 1, "pentad": 6}.get(cadence) or days.divide(STEP_DAYS[cadence])
+    expected = {"month": 1, "pentad": PENTADS}.get(cadence) or days.divide(STEP_DAYS[cadence])
     window = (date.advance(layer.stamp_hours, "hour") for date in (start, start.advance(1, "month")))
     images = source.collection().filterDate(*window).map(lambda image: _prepared(image, layer, smooth))
     images = _with_zero(images, ["value"])
@@ -131,10 +132,15 @@ def with_own_grid(image: ee.Image, source: ResolvedSource) -> ee.Image:
     return image.setDefaultProjection(service_crs(source.crs), list(source.transform))
 
 
-def on_own_grid(image: ee.Image, source: ResolvedSource, coarsen: int = 1) -> ee.Image:
+def on_own_grid(image: ee.Image, source: ResolvedSource) -> ee.Image:
+    return image.reproject(service_crs(source.crs), list(source.transform))
+
+
+def in_blocks(source: ResolvedSource) -> ResolvedSource:
+    """The source with the grid of one stage of averaging: blocks of its own pixels."""
     width, shear_x, left, shear_y, height, top = source.transform
-    transform = [coarsen * width, coarsen * shear_x, left, coarsen * shear_y, coarsen * height, top]
-    return image.reproject(service_crs(source.crs), transform)
+    sizes = (STAGE_FACTOR * width, STAGE_FACTOR * shear_x, left, STAGE_FACTOR * shear_y, STAGE_FACTOR * height, top)
+    return replace(source, transform=sizes, metres=STAGE_FACTOR * source.metres)
 
 
 def interpolated(image: ee.Image) -> ee.Image:
@@ -150,18 +156,15 @@ def interpolated(image: ee.Image) -> ee.Image:
 def area_mean(image: ee.Image, source: ResolvedSource, grid: Grid) -> ee.Image:
     """The mean of the valid native pixels in each cell, in stages of at most 8 x 8."""
     stack, own_stages = with_own_grid(_with_cover(image), source), _own_stages(source, grid)
-    for stage in range(1, own_stages + 1):
-        stack = on_own_grid(_averaged(stack), source, STAGE_FACTOR**stage)
+    blocks = source
+    for _ in range(own_stages):
+        blocks = in_blocks(blocks)
+        stack = on_own_grid(averaged(stack), blocks)
     stages = max(1, math.ceil(math.log(grid.cell_metres / source.metres, STAGE_FACTOR)))
     for stage in reversed(range(stages - own_stages)):
-        stack = on_grid(_averaged(stack), grid, STAGE_FACTOR**stage)
+        stack = on_grid(averaged(stack), grid, STAGE_FACTOR**stage)
     cover = stack.select("cover")
     return stack.select(image.bandNames()).divide(cover).updateMask(cover.gte(MIN_COVER))
-
-
-def coarsened(image: ee.Image, source: ResolvedSource) -> ee.Image:
-    """The means of blocks of its own pixels, of an image on the source's grid that has no gaps."""
-    return on_own_grid(_averaged(image), source, STAGE_FACTOR)
 
 
 def _with_cover(image: ee.Image) -> ee.Image:
@@ -170,7 +173,8 @@ def _with_cover(image: ee.Image) -> ee.Image:
     return image.toDouble().unmask(0, False).addBands(cover)
 
 
-def _averaged(stack: ee.Image) -> ee.Image:
+def averaged(stack: ee.Image) -> ee.Image:
+    """Of an image that has no gaps, on the coarser grid that it is put on next."""
     return stack.reduceResolution(ee.Reducer.mean(), False, MAX_INPUT_PIXELS)
 
 

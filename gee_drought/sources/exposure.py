@@ -1,6 +1,6 @@
 """What a drought falls on: people, cropland and grassland, each stored once as an amount for each square kilometre."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import ee
@@ -18,7 +18,8 @@ from gee_drought.sources.catalog import LAND_COVER
 from gee_drought.sources.composites import (
     STAGE_FACTOR,
     area_mean,
-    coarsened,
+    averaged,
+    in_blocks,
     is_fine,
     on_own_grid,
     pixels_per_cell,
@@ -82,11 +83,10 @@ class ExposureLayers:
         """People in each of the raster's own pixels. Negative numbers are its codes for no data."""
         source, year = self.people, self.given.population_year
         assert source
-        raw = (
-            _of_year(source, year).select([source.layer.band]).mosaic()
-            if year and source.is_collection
-            else source.image()
-        )
+        if year and source.is_collection:
+            raw = source.of_year(year).select([source.layer.band]).mosaic()
+        else:
+            raw = source.image()
         return screened(raw, source.layer).toDouble().max(0).unmask(0, False)
 
     @cached_property
@@ -115,7 +115,7 @@ class ExposureLayers:
         year = self.given.population_year
         if not source.has_own_grid:
             raise DroughtError(f"The population {source.label} has no grid of its own. Give the raster as it was made.")
-        if year and source.is_collection and not self.connection.value(_of_year(source, year).size()):
+        if year and source.is_collection and not self.connection.value(source.of_year(year).size()):
             raise DroughtError(
                 f"The population {source.label} has no image of {year}. Set population_year to one of its own."
             )
@@ -124,18 +124,14 @@ class ExposureLayers:
         """The population with the grid of its blocks, where it has them."""
         if source is not self.people or self.grid.cell_metres < BLOCKS_PER_CELL * STAGE_FACTOR * source.metres:
             return source
-        width, shear_x, left, shear_y, height, top = source.transform
-        sizes = (STAGE_FACTOR * width, STAGE_FACTOR * shear_x, left, STAGE_FACTOR * shear_y, STAGE_FACTOR * height, top)
-        return replace(source, transform=sizes, metres=STAGE_FACTOR * source.metres)
+        return in_blocks(source)
 
     def _density(self, source: ResolvedSource) -> ee.Image:
         """A mean of counts is no count, but a mean of densities is a density."""
-        density, blocks = (
-            on_own_grid(self.counts.divide(ee.Image.pixelArea()).multiply(1e6), source),
-            self._as_averaged(source),
-        )
+        density = on_own_grid(self.counts.divide(ee.Image.pixelArea()).multiply(1e6), source)
+        blocks = self._as_averaged(source)
         if blocks is not source:
-            density = coarsened(density, source)
+            density = on_own_grid(averaged(density), blocks)
         return area_mean(density, blocks, self.grid) if source.metres < self.grid.cell_metres else density
 
     def _is_cover(self, source: ResolvedSource) -> ee.Image:
@@ -154,7 +150,3 @@ def _version(source: ResolvedSource, wanted_year: int | None) -> str:
     """Of the year that is read, so that a source which gains a year remakes nothing."""
     year = nearest_year(source, wanted_year) if wanted_year else None
     return source.version(Months.parse(f"{year}-01:{year}-12") if year else None)
-
-
-def _of_year(source: ResolvedSource, year: int) -> ee.ImageCollection:
-    return source.collection().filterDate(f"{year}-01-01", f"{year + 1}-01-01")

@@ -307,6 +307,9 @@ class ResolvedSource:
             return images
         return images.merge(ee.ImageCollection(self.product.continued_by).filterDate(self.handover + 1, "2200-01-01"))
 
+    def of_year(self, year: int) -> ee.ImageCollection:
+        return self.collection().filterDate(f"{year}-01-01", f"{year + 1}-01-01")
+
     @property
     def _known_end(self) -> pd.Period | None:
         """A source that has outlived its planned end has none."""

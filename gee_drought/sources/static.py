@@ -37,9 +37,7 @@ def land_image(outline: BaseGeometry, landcover: ResolvedSource | None, wanted_y
 
 def land_cover_image(source: ResolvedSource, wanted_year: int) -> ee.Image:
     year = nearest_year(source, wanted_year)
-    return (
-        source.image() if year is None else source.collection().filterDate(f"{year}-01-01", f"{year + 1}-01-01").first()
-    )
+    return source.image() if year is None else source.of_year(year).first()
 
 
 def _land_cover(source: ResolvedSource, wanted_year: int, grid: Grid) -> ee.Image:

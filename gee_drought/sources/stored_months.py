@@ -137,7 +137,7 @@ class StoredMonths:
         sources, months = block
         label = (sources[0].label if sources[0].is_catalog else sources[0].variable)[:LABEL_CHARACTERS]
         ends = (month.strftime("%Y%m") for month in (months.first, months.last))
-        name = "-".join([label, *ends, *self._keys_of(block)])
+        name = "-".join([label, *ends, *(self._key(source, months) for source in sources)])
 
         def image() -> ee.Image:
             stacks = [month_stack(partial(self._composite, source), ["value"], months) for source in sources]
@@ -179,9 +179,8 @@ class StoredMonths:
 
     def _lacking(self, source: ResolvedSource, spans: Sequence[Months], stored: set[pd.Period]) -> list[pd.Period]:
         record = _record(source)
-        lacking = (
-            _months_of(span.within(record) for span in spans) - stored if source.is_monthly else {*record} - stored
-        )
+        wanted = [span.within(record) for span in spans] if source.is_monthly else [record]
+        lacking = _months_of(wanted) - stored
         if self.storing == "years":
             years = (run.whole_years.within(record) for run in runs(sorted(lacking)))
             lacking = _months_of(years) - stored
@@ -206,9 +205,6 @@ class StoredMonths:
         if known_as not in self._keys:
             self._keys[known_as] = fingerprint(self._formula(source), str(months), source.version(months))
         return self._keys[known_as]
-
-    def _keys_of(self, block: PlannedBlock) -> list[str]:
-        return [self._key(source, block.months) for source in block.sources]
 
     def _band_names(self, source: ResolvedSource, months: Months) -> list[str]:
         return [f"m{month.strftime('%Y%m')}_{self._formula(source)}" for month in months]

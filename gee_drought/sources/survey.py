@@ -48,10 +48,6 @@ class Survey:
             parts.append(pull(run, self.cells, chunk_months=chunk_months))
         return pd.DataFrame(np.concatenate(parts)[..., 0], months.index)
 
-    def unscreened(self, source: ResolvedSource, months: Months) -> pd.DataFrame:
-        """The same with the values that lie outside the variable's range."""
-        return self.values(replace(source, layer=replace(source.layer, valid=None)), months)
-
 
 # --- Which of a source's newest months have really arrived. An image can exist before its values do.
 
@@ -99,8 +95,9 @@ def out_of_range(source: ResolvedSource, values: pd.DataFrame, survey: Survey) -
     if source.is_catalog or source.layer.valid == UNKNOWN_RANGE:
         return {}
     counts, reasons = values.count(axis=1), {}
+    unscreened = replace(source, layer=replace(source.layer, valid=None))
     for run in runs(values.index[2 * counts < values.shape[1]]):
-        rejected = survey.unscreened(source, run).where(values.loc[run.index].isna())
+        rejected = survey.values(unscreened, run).where(values.loc[run.index].isna())
         # Beside valid cells, interpolation blends a fill value into many others, so only the middle half counts.
         low, high = (rejected.quantile(share, axis=1) for share in (0.25, 0.75))
         varies = (high - low) > FILL_SPREAD * high.abs()
