@@ -5,7 +5,7 @@ The statistics are stored once as an asset. Its bands are named m<month>_w<windo
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import ee
 import pandas as pd
@@ -148,24 +148,16 @@ def baseline_image(
     read = Months(max(record.first, years.first - max(windows) + 1), years.last)
     parts: list[ee.Image] = []
     series = Series(is_rain, read, observe, lambda date: statistic(parts[0], date, 1, "mean"))
-
-    def summarise(window: int) -> ee.Image:
-        def value(date: ee.Date) -> ee.Image:
-            return series.observed(date) if window == 1 else series.window(date, window)
-
-        months = window_months(years, record, window)
-        return by_calendar_month(months, value, lambda values: _statistics(values, is_rain)).rename(
-            band_names(window, names)
-        )
-
     for window in windows:
-        parts.append(summarise(window))
+        value = series.observed if window == 1 else partial(series.window, length=window)
+        summary = by_calendar_month(window_months(years, record, window), value, partial(_statistics, is_rain=is_rain))
+        parts.append(summary.rename(band_names(window, names)))
     return ee.Image.cat(parts).set({"format": FORMAT, "variable": variable, "months": str(years)})
 
 
-def _statistics(values: ee.ImageCollection, with_gamma: bool) -> ee.Image:
+def _statistics(values: ee.ImageCollection, is_rain: bool) -> ee.Image:
     count = values.count()
     bands = [values.mean(), values.reduce(ee.Reducer.sampleStdDev()), values.min(), values.max()]
-    if with_gamma:
+    if is_rain:
         bands += fit_gamma(values)
     return ee.Image.cat(bands).updateMask(count.gte(MIN_YEARS)).toFloat()

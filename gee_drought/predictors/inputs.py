@@ -94,9 +94,8 @@ class Inputs:
         if variable == GROUND:
             estimate = predict(self.ground_inputs(date, months), stored_trees(self.stored.ground_forest))
             return estimate.toFloat().rename("value")
-        return self._without(
-            self.screening.withheld(variable, months) if self.screening else {}, variable, date, months
-        )
+        withheld = self.screening.withheld(variable, months) if self.screening else {}
+        return self._without(withheld, variable, date, months)
 
     def sound(self, variable: str, date: ee.Date, months: Months) -> ee.Image:
         """As `observe`, for a baseline. Every final map rests on that, so it never holds a doubted month."""

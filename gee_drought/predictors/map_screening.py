@@ -1,6 +1,6 @@
 """What the screening means for the maps that read some features: which cannot be made, and what the others lack."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +18,7 @@ from gee_drought.earthengine.tiling import reduced
 from gee_drought.predictors import edges
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack
-from gee_drought.sources.faults import Verdict, Withheld
+from gee_drought.sources.faults import Withheld
 from gee_drought.sources.resolved import ResolvedSource
 
 Reasons = dict[pd.Period, str]
@@ -54,7 +54,8 @@ class MapScreening:
             lacking = self._lacking_rain(run, must_be_final) if self.stack.rain_windows else self._lacking_all(run)
             for month in run:
                 causes = {name: each for name, each in lacking.items() if self._holds_any(name, month, each)}
-                if causes and (self.stack.rain_windows or self._lacks_every_source(month, lacking)):
+                lacks_every_source = all(month in each for each in lacking.values())
+                if causes and (self.stack.rain_windows or lacks_every_source):
                     reasons[month] = self._cause(month, list(causes))
         return reasons
 
@@ -77,10 +78,7 @@ class MapScreening:
         """The `unmappable` months, and those whose map would be blank for another reason."""
         reasons = self.unmappable(months)
         others = [month for month in months if month not in reasons]
-        if of_a_feature:
-            blank = of_feature(self.stack, others, self.snapshot)
-        else:
-            blank = of_model(self.stack, others, self.snapshot, self.earlier)
+        blank = self._blank_of_feature(others) if of_a_feature else self._blank_of_model(others)
         for month, reason in blank.items():
             reasons[month] = self._cause(month, list(self.stack.rain_windows)) or reason
         return dict(sorted(reasons.items()))
@@ -100,25 +98,87 @@ class MapScreening:
         return lacking
 
     def _lacking_all(self, months: Months) -> dict[str, set[pd.Period]]:
-        def is_empty(verdict: Verdict) -> bool:
-            return verdict.withheld == Withheld.ALL
-
-        unsound = {
-            source.variable: self.snapshot.screening.unsound(source.variable, months) for source in self.stack.sources
-        }
-        return {name: {month for month in found if is_empty(found[month])} for name, found in unsound.items()}
+        lacking = {}
+        for source in self.stack.sources:
+            unsound = self.snapshot.screening.unsound(source.variable, months)
+            lacking[source.variable] = {month for month, verdict in unsound.items() if verdict.withheld == Withheld.ALL}
+        return lacking
 
     def _holds_any(self, variable: str, month: pd.Period, chosen: set[pd.Period]) -> bool:
         first = month - self.earlier - self.stack.rain_windows.get(variable, 1) + 1
         return any(first <= each <= month for each in chosen)
 
-    @staticmethod
-    def _lacks_every_source(month: pd.Period, lacking: Mapping[str, set[pd.Period]]) -> bool:
-        return all(month in each for each in lacking.values())
-
     def _cause(self, month: pd.Period, variables: list[str]) -> str:
         found = verdicts.findings(self.table(Months.only(month)))
         return "; ".join(verdicts.sentences(found[found["input"].isin(variables)]))
+
+    # --- Finding the months whose map would have no value in any cell, and saying why.
+
+    def _blank_of_model(self, months: list[pd.Period]) -> Reasons:
+        """Of a model that reads these features, in each month and the `earlier` ones."""
+        stack = self.stack
+        needed = sorted({month - back for month in months for back in range(self.earlier + 1)})
+        blank = self._blank_months(stack.mapped, "mapped", needed, stack.months_back)
+        rain = {variable: windows for variable, windows in stack.windows.items() if stack.inputs.is_rain(variable)}
+        causes = {month: [each for each in blank if month - self.earlier <= each <= month] for month in months}
+        return {month: self._why_blank(rain, found[0]) for month, found in causes.items() if found}
+
+    def _blank_of_feature(self, months: list[pd.Period]) -> Reasons:
+        """Of the first feature itself."""
+        blank = self._blank_months(self.stack.for_maps, self.stack.names[0], months, self.stack.months_back)
+        return {month: self._why_blank(self.stack.windows, month) for month in blank}
+
+    def _blank_months(self, imager: Imager, band: str, months: list[pd.Period], months_back: int) -> list[pd.Period]:
+        """Those in which no cell of the grid has a value. `months_back` is as for Sampler.pull."""
+        snapshot, grid = self.snapshot, self.snapshot.region.grid
+
+        def count(month: pd.Period) -> int:
+            image = image_of(imager, month).select([band])
+            return reduced(snapshot.connection, partial(over_grid, image, ee.Reducer.count(), grid))[band]
+
+        doubtful: list[pd.Period] = []
+        for run in runs(months):
+            values = snapshot.sampler.pull(imager, [band], run, snapshot.survey.cells, months_back=months_back)
+            doubtful += list(run.index[np.isnan(values).all(axis=(1, 2))])
+        # The few cells may all be sea, so the whole grid has the last word.
+        counts = snapshot.connection.each(count, doubtful)
+        return [month for month, cells in zip(doubtful, counts, strict=True) if not cells]
+
+    def _why_blank(self, windows: dict[str, set[int]], month: pd.Period) -> str:
+        """The likeliest reason."""
+        inputs = self.stack.inputs
+        for variable, lengths in windows.items():
+            for origin in inputs.origins(variable):
+                if gap := self._source_gap(inputs.sources[origin], Months.only(month).with_earlier(max(lengths) - 1)):
+                    return gap
+        land = inputs.land().updateMask(inputs.land()).rename("land")
+        if self._blank_months(lambda date, months: land, "land", [month], 0):
+            return "every cell of the region is water, or lies outside the land cover or a source. Check the region."
+        if any(each.edge_indexes for each in self.stack.features):
+            return (
+                f"the dry and wet edges need {edges.MIN_BINS} bins of the vegetation index with "
+                f"{edges.MIN_CELLS_PER_BIN} cells each, and the grid has {inputs.grid.width * inputs.grid.height:,} "
+                "cells. Use a finer resolution or a larger region."
+            )
+        return (
+            "its sources have no value in the region, or its baseline gives no index for this calendar month (too few "
+            "years, too few with rain, or no variation). Try a longer window, or another source."
+        )
+
+    def _source_gap(self, source: ResolvedSource, window: Months) -> str:
+        """Empty if the source has values in every month of the window."""
+        if window.first < source.span.first and source.is_rain:
+            return f"its window begins in {window.first}, and {source} in {source.span.first}. Choose a later month."
+        months = Months(max(window.first, source.span.first), window.last)
+        empty = months.index[self.snapshot.survey.values(source, months).count(axis=1) == 0]
+        shares = source.inventory.shares
+        if len(incomplete := empty[shares[empty] < 1]):
+            month, share = incomplete[0], shares[incomplete[0]]
+            return f"{source} has only {share:.0%} of its images for {month}. Add the rest, or choose other months."
+        if len(empty):
+            covers = f" The file covers {source.extent}." if source.extent else ""
+            return f"{source} has no values in the region in {empty[0]}.{covers} Check the region and the source."
+        return ""
 
 
 def listed(reasons: Reasons) -> str:
@@ -127,78 +187,3 @@ def listed(reasons: Reasons) -> str:
     for month, reason in reasons.items():
         by_reason.setdefault(reason, []).append(month)
     return list_stations((", ".join(map(str, runs(months))), reason) for reason, months in by_reason.items())
-
-
-# --- Finding the months whose map would have no value in any cell, and saying why.
-
-
-def of_model(stack: Stack, months: Sequence[pd.Period], snapshot: Snapshot, lead: int = 0) -> dict[pd.Period, str]:
-    """The reason for each blank month of a model that reads these features, in that month and `lead` earlier ones."""
-    needed = sorted({month - back for month in months for back in range(lead + 1)})
-    blank = _blank_months(snapshot, stack.mapped, "mapped", needed, stack.months_back)
-    rain = {variable: windows for variable, windows in stack.windows.items() if stack.inputs.is_rain(variable)}
-    causes = {month: [each for each in blank if month - lead <= each <= month] for month in months}
-    return {month: next(_reasons(stack, rain, found[0], snapshot)) for month, found in causes.items() if found}
-
-
-def of_feature(stack: Stack, months: Sequence[pd.Period], snapshot: Snapshot) -> dict[pd.Period, str]:
-    """The reason for each blank month of a stack of one feature."""
-    blank = _blank_months(snapshot, stack.for_maps, stack.names[0], list(months), stack.months_back)
-    return {month: next(_reasons(stack, stack.windows, month, snapshot)) for month in blank}
-
-
-def _blank_months(
-    snapshot: Snapshot, imager: Imager, band: str, months: list[pd.Period], months_back: int
-) -> list[pd.Period]:
-    """Those in which no cell of the grid has a value. `months_back` is as for Sampler.pull."""
-
-    def count(month: pd.Period) -> int:
-        image = image_of(imager, month).select([band])
-        return reduced(snapshot.connection, partial(over_grid, image, ee.Reducer.count(), snapshot.region.grid))[band]
-
-    doubtful: list[pd.Period] = []
-    for run in runs(months):
-        values = snapshot.sampler.pull(imager, [band], run, snapshot.survey.cells, months_back=months_back)
-        doubtful += list(run.index[np.isnan(values).all(axis=(1, 2))])
-    # The few cells may all be sea, so the whole grid has the last word.
-    counts = snapshot.connection.each(count, doubtful)
-    return [month for month, cells in zip(doubtful, counts, strict=True) if not cells]
-
-
-def _reasons(stack: Stack, windows: dict[str, set[int]], month: pd.Period, snapshot: Snapshot) -> Iterator[str]:
-    """The likeliest first."""
-    inputs = stack.inputs
-    for variable, lengths in windows.items():
-        for origin in inputs.origins(variable):
-            yield from _source_gaps(
-                inputs.sources[origin], Months(month, month).with_earlier(max(lengths) - 1), snapshot
-            )
-
-    def land(date: ee.Date, months: Months) -> ee.Image:
-        return inputs.land().updateMask(inputs.land()).rename("land")
-
-    if _blank_months(snapshot, land, "land", [month], 0):
-        yield "every cell of the region is water, or lies outside the land cover or a source. Check the region."
-    if any(each.edge_indexes for each in stack.features):
-        yield (
-            f"the dry and wet edges need {edges.MIN_BINS} bins of the vegetation index with {edges.MIN_CELLS_PER_BIN} "
-            f"cells each, and the grid has {inputs.grid.width * inputs.grid.height:,} cells. "
-            "Use a finer resolution or a larger region."
-        )
-    yield (
-        "its sources have no value in the region, or its baseline gives no index for this calendar month (too few "
-        "years, too few with rain, or no variation). Try a longer window, or another source."
-    )
-
-
-def _source_gaps(source: ResolvedSource, window: Months, snapshot: Snapshot) -> Iterator[str]:
-    if window.first < source.span.first and source.is_rain:
-        yield f"its window begins in {window.first}, and {source} in {source.span.first}. Choose a later month."
-    months = Months(max(window.first, source.span.first), window.last)
-    empty = months.index[snapshot.survey.values(source, months).count(axis=1) == 0]
-    shares = source.inventory.shares
-    for month in empty[shares[empty] < 1]:
-        yield f"{source} has only {shares[month]:.0%} of its images for {month}. Add the rest, or choose other months."
-    if len(empty):
-        covers = f" The file covers {source.extent}." if source.extent else ""
-        yield f"{source} has no values in the region in {empty[0]}.{covers} Check the region and the source."

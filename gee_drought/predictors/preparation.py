@@ -27,7 +27,6 @@ from gee_drought.predictors.stack import Stack, balances_read, windows_read
 from gee_drought.sources import static
 from gee_drought.sources.catalog import GROUND_INPUTS, TEMPERATURE
 from gee_drought.sources.composites import pixels_per_cell
-from gee_drought.sources.resolved import ResolvedSource
 from gee_drought.sources.stored_months import Wanted
 
 
@@ -187,7 +186,12 @@ class Preparation:
         return image_export(asset, partial(image, read), self.grid, bands=baseline.band_count(windows, is_rain))
 
     def _balance_baseline(self, rain: str, lengths: set[int]) -> Export:
-        _require_real_temperature(self.inputs.sources[TEMPERATURE])
+        temperature = self.inputs.sources[TEMPERATURE]
+        if not temperature.is_in_kelvin:
+            raise DroughtError(
+                f"{temperature} has no unit, and gridded SPEI needs degrees. "
+                "State its unit, or give it under a name of your own."
+            )
         name, windows = water_balance.name_of(rain), sorted(lengths)
         years, read = self.years(name, windows[-1]), self._baseline_reads(name, windows[-1])
 
@@ -222,14 +226,6 @@ def _with_islands(land: ee.Image, region: Region) -> ee.Image:
     centres = shapely.MultiPolygon(list(cell_shapes(region.grid, region.island_cells, size=0.5)))
     painted = land.select(["land"]).paint(ee.FeatureCollection([ee.Feature(to_ee(centres))]), 1)
     return land.addBands(painted.toByte(), None, True)
-
-
-def _require_real_temperature(source: ResolvedSource) -> None:
-    if not source.is_in_kelvin:
-        raise DroughtError(
-            f"{source} has no unit, and gridded SPEI needs degrees. "
-            "State its unit, or give it under a name of your own."
-        )
 
 
 def edge_indexes(features: Sequence[Feature]) -> list[str]:

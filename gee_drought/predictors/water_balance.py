@@ -39,7 +39,8 @@ def band_count(windows: Sequence[int]) -> int:
 def baseline_image(
     name: str, rain: Monthly, kelvin: Monthly, record: Months, years: Months, windows: Sequence[int]
 ) -> ee.Image:
-    heat = formulas.heat_index(baseline.by_calendar_month(years, lambda date: _celsius(kelvin(date)), _normal))
+    normals = baseline.by_calendar_month(years, lambda date: _celsius(kelvin(date)), ee.ImageCollection.mean)
+    heat = formulas.heat_index(normals)
     read = Months(max(record.first, years.first - max(windows) + 1), years.last)
     # As it will be read back, so that the fit and its use have the same PET.
     balances = series(name, read, rain, kelvin, heat.toFloat())
@@ -55,10 +56,6 @@ def baseline_image(
 
 def _celsius(kelvin: ee.Image) -> ee.Image:
     return kelvin.toDouble().subtract(KELVIN_AT_FREEZING)
-
-
-def _normal(values: ee.ImageCollection) -> ee.Image:
-    return values.mean()
 
 
 def _fit(balances: ee.ImageCollection) -> ee.Image:
