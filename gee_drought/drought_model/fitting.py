@@ -91,7 +91,8 @@ def _fit(
     is_mapped: NDArray,
 ) -> Fit:
     inputs = samples.stack.inputs
-    fit = Fit(name, "", options, inputs.grid, inputs.stored, predictors.catalog_sources, trained, scales, network, None)
+    sources = {variable: str(source.images) for variable, source in predictors.sources.items() if source.is_catalog}
+    fit = Fit(name, "", options, inputs.grid, inputs.stored, sources, trained, scales, network, None)
     stack = Stack(inputs, list(map(predictors.vocabulary.resolve, fit.features)), samples.stack.fills_undefined)
     return replace(fit, id=storage.id_of(fit), drift_check=DriftCheck.of(samples, stack, trained, is_mapped))
 

@@ -28,7 +28,7 @@ from gee_drought.drought_model.training import TrainingData
 from gee_drought.earthengine import assets, tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.maps.backends import Backend, ServerBackend
-from gee_drought.maps.maps import Maps, listed_months
+from gee_drought.maps.maps import Maps
 from gee_drought.maps.store import Store
 from gee_drought.models import registry
 from gee_drought.models.adapting import name_of
@@ -351,7 +351,7 @@ class DroughtModel:
         leads = tuple(np.unique(lead).tolist()) if np.any(lead) else ()
         if not all(isinstance(each, int) for each in leads):
             raise DroughtError(f"A lead is a whole number of months, and not {lead!r}.")
-        chosen, wanted = self.fitted.scale_for(scale, leads), listed_months(months)
+        chosen, wanted = self.fitted.scale_for(scale, leads), _listed(months)
         with self.held():
             mapper = self.mapper()
             wanted = self._screened(mapper, chosen, wanted) if screen else wanted
@@ -452,7 +452,7 @@ class DroughtModel:
         dict
             The reason for each.
         """
-        return self.mapper().screening(self.fitted.scale_for(scale)).not_mapped(listed_months(months))
+        return self.mapper().screening(self.fitted.scale_for(scale)).not_mapped(_listed(months))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the fitted model to one file, with its region, sources and stations.
@@ -570,6 +570,11 @@ class DroughtModel:
             months, features = Months.parse(fit.drift_check.months), fit.drift_check.features or fit.features
             stack = predictors.stack(months, "The period to train on", features)
         self._fit = replace(fit, stored=stack.inputs.stored)
+
+
+def _listed(months: Any) -> list[pd.Period]:
+    is_index = isinstance(months, pd.PeriodIndex) and len(months)
+    return sorted(set(map(parse_month, months))) if is_index else list(Months.parse(months))
 
 
 def _feature_names(predictors: Predictors, chosen: Sequence[str] | None) -> list[str]:

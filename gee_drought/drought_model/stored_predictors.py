@@ -58,6 +58,12 @@ def describe(predictors: Predictors, features: Sequence[str], folder: Path) -> d
     }
 
 
+def have_same_sources(first: Predictors, second: Predictors) -> bool:
+    """For the variables that both have. Collections that the user's code computes cannot be told apart."""
+    shared = first.sources.keys() & second.sources.keys()
+    return all(_source(first.sources[name], Path.cwd()) == _source(second.sources[name], Path.cwd()) for name in shared)
+
+
 def _source(source: Source, folder: Path) -> dict[str, Any] | None:
     options = {each.name: getattr(source, each.name) for each in fields(Source)}
     images = options.pop("images")

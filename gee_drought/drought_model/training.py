@@ -275,7 +275,8 @@ class TrainingData:
         """A fingerprint of its parameters as they are now, without those that leave its estimates the same."""
         parameters: dict[str, Any] = getattr(self.first.estimator, "get_params", dict)()
         bearing = {name: value for name, value in parameters.items() if not name.endswith(("n_jobs", "verbose"))}
-        return fingerprint(re.sub(r" at 0x\w+", "", repr(bearing)))
+        # An object's address differs between processes, and 1.0 is 1.
+        return fingerprint(re.sub(r" at 0x\w+|(?<=\d)\.0\b", "", repr(bearing)))
 
     def warn_of_left_out(self) -> None:
         """But for those that `Stations` has spoken of."""

@@ -231,19 +231,7 @@ class Connection:
         return self.call(computed.getInfo, can_split=can_split)
 
     def call(self, request: Callable[[], Result], *, can_split: bool = False) -> Result:
-        """Make one request, and try it again after a passing fault.
-
-        Parameters
-        ----------
-        request
-            A function that makes one call to Earth Engine.
-        can_split
-            Raise at once if the request is too heavy, because the caller will ask for less.
-
-        Returns
-        -------
-        What `request` returns.
-        """
+        """@private One request, tried again after a passing fault. With `can_split`, a heavy one raises at once."""
 
         def counted() -> Result:
             with self._counting:
@@ -256,19 +244,7 @@ class Connection:
             return retried(counted, can_split=can_split)
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Run a function on several items at a time.
-
-        Parameters
-        ----------
-        work
-            The function.
-        items
-            Its arguments.
-
-        Returns
-        -------
-        The results in order. At most `concurrency` are under way or waiting to be taken.
-        """
+        """@private The results in order. At most `concurrency` are under way or waiting to be taken."""
         with ThreadPoolExecutor(self.concurrency) as pool:
             pending: deque[Future[Result]] = deque()
             for item in items:
@@ -279,33 +255,11 @@ class Connection:
                 yield pending.popleft().result()
 
     def for_user(self, element: Any) -> Any:
-        """Mark an image so that plain `ee` calls on it find this connection's offline store.
-
-        Parameters
-        ----------
-        element
-            An image or a collection.
-
-        Returns
-        -------
-        The same, with the property `offline_store` if the connection is offline.
-        """
+        """@private Mark an image or collection so that plain `ee` calls on it find this connection's offline store."""
         return element.set("offline_store", self.transport.mark()) if self.transport else element
 
     def asset_of_file(self, path: Path, band: str) -> ServedFile:
-        """Have the offline engine present a file as an asset.
-
-        Parameters
-        ----------
-        path
-            A NetCDF or GeoTIFF file.
-        band
-            Its variable.
-
-        Returns
-        -------
-        The asset's id, with the file's unit and extent.
-        """
+        """@private Have the offline engine present a variable of a NetCDF or GeoTIFF file as an asset."""
         if self.transport is None:
             raise DroughtError(f'Earth Engine cannot read {path}. Upload it, and name it with asset = "projects/...".')
         if not path.is_file():

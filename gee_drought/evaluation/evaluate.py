@@ -17,6 +17,7 @@ from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.lst import GroundForest
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.drought_model.observations import Observations, not_inside, of_target
+from gee_drought.drought_model.stored_predictors import have_same_sources
 from gee_drought.drought_model.training import TrainingData
 from gee_drought.evaluation import lst
 from gee_drought.evaluation.scoring import Scoring, against
@@ -109,7 +110,7 @@ class Evaluation:
                 for scale, each in fit.scales.items()
             ),
             "grid": fit.grid == self.data.first.predictors.region.grid,
-            "sources": fit.sources == self.data.first.predictors.catalog_sources,
+            "sources": have_same_sources(model.predictors, self.data.first.predictors),
             "stations": 2 * stations.isin(fit.network.ids).sum() > max(len(stations), len(fit.network.ids)),
             "station_correction": fit.options.station_correction == options.station_correction,
             "calendar_months": fit.options.calendar_months == options.calendar_months,

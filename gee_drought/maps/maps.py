@@ -19,7 +19,7 @@ from gee_drought.core.classes import marked
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.files import refuse_overwrite
 from gee_drought.core.grid import Grid
-from gee_drought.core.months import Months, parse_month, runs
+from gee_drought.core.months import Months, parse_month
 from gee_drought.core.quantity import OUTLOOK_BANDS, at_lead
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
@@ -41,13 +41,6 @@ if TYPE_CHECKING:
 
 MAX_BYTES_IN_MEMORY = 4 * 2**30
 MOST_PANELS = 36
-
-
-def listed_months(months: Any) -> list[pd.Period]:
-    """Periods in a list or an index are taken one by one. Anything else names a span."""
-    if isinstance(months, list | pd.Index) and len(months) and isinstance(months[0], pd.Period):
-        return sorted(set(map(parse_month, months)))
-    return list(Months.parse(months))
 
 
 class Maps:
@@ -175,7 +168,7 @@ class Maps:
         Parameters
         ----------
         months
-            Such as "2018-07" or "2018-01:2018-12", or a `pandas.PeriodIndex`.
+            Such as "2018-07" or "2018-01:2018-12", or a list of single months.
         lead
             Of an outlook that has several.
 
@@ -186,10 +179,11 @@ class Maps:
         chosen = copy.copy(self) if lead is None else self._at_lead(lead)
         if months is None:
             return chosen
-        wanted = listed_months(months)
+        is_listed = isinstance(months, list | pd.Index)
+        wanted = list(map(parse_month, months)) if is_listed else Months.parse(months)
         chosen.months = sorted(set(self.months).intersection(wanted))
         if not chosen.months:
-            asked = ", ".join(map(str, runs(wanted)))
+            asked = ", ".join(map(str, wanted)) if is_listed else wanted
             raise DroughtError(f"There is no map of {asked} among these: {self.months[0]} to {self.months[-1]}.")
         return chosen
 

@@ -28,6 +28,7 @@ from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import write_viewer
 
 MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
+OUR_VIEWER = b'<meta name="generator" content="gee-drought">'
 NOTABLE_POINTS = 5
 REVISION_COLUMNS = ["scale", "month", "zone", "earlier", "now"]
 
@@ -62,11 +63,11 @@ class Bulletins:
         result.notices += self.series.notices
 
     def require_own_folder(self) -> None:
-        """Its pages are known by its bulletins, which say what they were made from."""
+        """Its bulletins say what they were made from. A viewer of ours is always made anew, so any may go."""
         own = [Bulletin(self, month) for month in self.series.months]
         written = [each for each in own if each.path.exists()]
         taken = [each.path for each in written if each.is_anothers]
-        if self.viewer.exists() and not written:
+        if self.viewer.exists() and not written and OUR_VIEWER not in self.viewer.read_bytes():
             taken.append(self.viewer)
         if taken and not self.overwrite:
             raise DroughtError(f"{taken[0]} is not a page of this series. Give another folder, or overwrite=True.")

@@ -93,8 +93,7 @@ class Monitor:
         if usual_stations is not None and usual_stations < 1:
             raise DroughtError(f"usual_stations is a number from 1 up, not {usual_stations}.")
         self.publication, self.collection = publication, publication.collection
-        name = region_name or publication.region_name
-        self.out = _folder(out, name)
+        self.out, name = _folder(out, publication.region_name), region_name or publication.region_name
         self.style = HouseStyle.of(name, title, logo, main_scale, wording, comments or {})
         self._land_cover, self._outlook, self._usual_stations = land_cover, outlook, usual_stations
         contents, lacking_code = publication.contents, ""
@@ -175,6 +174,7 @@ class Monitor:
             publication = publisher.prepare(Months.parse(months) if months else None, properties or {})
         # A fault in the options shows while the series still has its current model.
         monitor = cls(publication, predictors, **options)
+        _ = monitor.style.embedded_logo, monitor.style.say
         if not dry_run:
             publisher.hand_over(publication)
         monitor.model.reports = model.reports

@@ -271,11 +271,6 @@ class Predictors:
         return earlier
 
     @property
-    def catalog_sources(self) -> dict[str, str]:
-        """The name of each variable's source, where that is a built-in one."""
-        return {variable: str(source.images) for variable, source in self.sources.items() if source.is_catalog}
-
-    @property
     def land_cover_year(self) -> int:
         """The year of the land cover."""
         return int(self._land_cover_year or self.baseline.last.year)

@@ -141,18 +141,7 @@ class Source:
         return self._is_ee("Image")
 
     def measured(self, name: str) -> str | None:
-        """Which of our variables it is.
-
-        Parameters
-        ----------
-        name
-            The name under which it is given.
-
-        Returns
-        -------
-        str or None
-            None for a variable of your own.
-        """
+        """@private Which of our variables it is, when it is given under this name. None for one of the user's own."""
         if name in VARIABLES and self.measures not in (None, name):
             raise DroughtError(f"sources.{name} cannot measure {self.measures}. Give it another name.")
         known = name if name in VARIABLES else self.measures or (PRECIPITATION if is_further_rain(name) else None)
@@ -169,17 +158,7 @@ class Source:
         return known
 
     def variable(self, name: str) -> Variable:
-        """The unit and the physical range of what it measures.
-
-        Parameters
-        ----------
-        name
-            The name under which it is given.
-
-        Returns
-        -------
-        Variable
-        """
+        """@private The unit and the physical range of what it measures, when it is given under this name."""
         if known := self.measured(name):
             if self.valid:
                 raise DroughtError(f"sources.{name}: {known} has its own physical range, so remove valid.")

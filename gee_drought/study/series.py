@@ -15,6 +15,9 @@ from gee_drought.study import published, training
 from gee_drought.study.building import Builder
 from gee_drought.study.run import Run
 
+# The share of the stations that two networks have in common, if they are to count as one.
+SAME_NETWORK = 0.9
+
 
 def monitor(builder: Builder) -> Monitor:
     builder = builder.for_publication(find(builder))
@@ -152,23 +155,33 @@ def _predecessor(builder: Builder, fit: Fit, take_over: bool) -> Publication | N
     own, others = ([each for each in found if each.fit.index == fit.index] for found in _of_studies(builder))
     if own:
         return own[0]
-    alike = [each for each in others if each.fit.scales.keys() & fit.scales.keys() and _share_stations(each.fit, fit)]
-    same = [each for each in alike if each.fit.is_validated == fit.is_validated and not _changes(builder, each)]
-    found = next(iter(same or alike), None)
-    if found is None or take_over or not found.name or (same and not builder.settled.id):
+    alike = [
+        each
+        for each in others
+        if each.fit.scales.keys() & fit.scales.keys()
+        # No stations at all go with any network.
+        and 2 * _shared_stations(each.fit, fit) >= min(len(each.fit.network.cells), len(fit.network.cells))
+    ]
+    same = [each for each in alike if _is_same_network(each.fit, fit) and not _changes(builder, each)]
+    found, stated_id = next(iter(same or alike), None), builder.settled.id
+    if found is None or take_over or not found.name or (same and not stated_id):
         return found
-    if builder.settled.id and not same:
+    if stated_id and found.about.get("name", builder.settled.name) != builder.settled.name:
         return None
     raise DroughtError(
-        f"The series {found.collection} belongs to another study file, which has the same name and region, but "
-        f'{"another id" if same else "other settings"}. If this is that study, put id = "{found.name}" at the top of '
-        "its file. Otherwise give this study a name of its own, or pass --take-over to replace that one."
+        f"The series {found.collection} belongs to another study file, which has the same region, but "
+        f'{"another id" if same else "other settings or stations"}. If this is that study, put id = "{found.name}" at '
+        "the top of its file. Otherwise give this study a name and an id of its own, or pass --take-over to replace "
+        "that one."
     )
 
 
-def _share_stations(earlier: Fit, new: Fit) -> bool:
-    """Whether half of the smaller network is in the other, under any ids. No stations at all go with any network."""
+def _is_same_network(earlier: Fit, new: Fit) -> bool:
+    return _shared_stations(earlier, new) >= SAME_NETWORK * max(len(earlier.network.cells), len(new.network.cells))
+
+
+def _shared_stations(earlier: Fit, new: Fit) -> int:
+    """They have the same id and cell, or the same place under any id."""
     then, now = earlier.network, new.network
     places = set(map(tuple, then.places.values()))
-    shared = sum(then.cells.get(each) == now.cells[each] or tuple(now.places[each]) in places for each in now.ids)
-    return 2 * shared >= min(len(then.cells), len(now.cells))
+    return sum(then.cells.get(each) == now.cells[each] or tuple(now.places[each]) in places for each in now.ids)

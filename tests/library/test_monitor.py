@@ -1,6 +1,8 @@
 """All that a study can do, from Python: several scales, the outlook, the history, the series and the pages."""
 
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import by_hand
 import numpy as np
@@ -238,6 +240,13 @@ def test_scores_are_quoted_only_for_the_model_that_earned_them(first_publication
     evaluation = gd.evaluate(model, target, TEST_FROM, months=MONTHS)
     with pytest.raises(gd.DroughtError, match="differs in its stations"):
         gd.Monitor.publish("own", model.fit(target.isel(station=slice(6)), MONTHS), evaluation)
+    shutil.copy(elsewhere.folder / "grids.nc", "other.nc")
+    sources = elsewhere.sources | {
+        "precipitation": replace(elsewhere.sources["precipitation"], images=Path("other.nc"))
+    }
+    other = gd.Predictors(elsewhere.connection, elsewhere.region, sources, elsewhere.predictors.features, BASELINE)
+    with pytest.raises(gd.DroughtError, match="differs in its sources"):
+        gd.Monitor.publish("own", gd.DroughtModel(other, Ridge(alpha=1), folds=3).fit(target, MONTHS), evaluation)
     estimator.set_params(alpha=1e12)
     model.fit(target, MONTHS).save("constant.zip")
     for constant in (model, gd.DroughtModel.load("constant.zip", elsewhere.connection)):
@@ -279,6 +288,11 @@ def test_the_job_replaces_no_page_that_is_not_its_own(first_publication, elsewhe
     with pytest.raises(gd.DroughtError, match=r"viewer\.html is not a page of this series"):
         monitor.update(stations_of(elsewhere), "2013-10", bulletin=True)
     assert (tmp_path / "viewer.html").read_text() == "mine"
+    (tmp_path / "viewer.html").unlink()
+    # A bulletin that has been sent and moved away leaves the job's own viewer behind.
+    monitor.update(stations_of(elsewhere), "2013-10", bulletin=True).bulletin.unlink()
+    assert monitor.update(stations_of(elsewhere), "2013-10", bulletin=True).bulletin.exists()
+    assert len(monitor.series(1).select(["2013-08", "2013-10"])) == 1
 
 
 def test_a_name_of_two_series_is_not_guessed_at(first_publication, elsewhere):

@@ -250,6 +250,8 @@ def test_stating_another_id_begins_no_second_series_in_silence(published, today)
     study.write_text(f'id = "service"\n{study.read_text()}')
     for name, out in (("monthly", "out"), ("monthly", "new"), ("publish", "new")):
         assert f'put id = "{first}"' in command(name, study, "--out", published / out, code=1)
+    edit(published, ', "lst_anomaly_1"', "")
+    assert f'put id = "{first}"' in command("publish", study, "--out", published / "out", code=1)
 
 
 def test_a_series_that_was_taken_over_is_not_begun_again_in_its_place(published, today):
@@ -260,4 +262,14 @@ def test_a_series_that_was_taken_over_is_not_begun_again_in_its_place(published,
     other = published / "other.toml"
     other.write_text(text.replace(', "lst_anomaly_1"', ""))
     assert Study(other, published / "b").publish(take_over=True) == collection
-    assert Study(study, published / "a").publish() != collection
+    assert "belongs to another study file" in command("publish", study, "--out", published / "a", code=1)
+
+
+def test_a_trial_on_some_of_the_stations_does_not_replace_the_model(published, today):
+    pd.read_csv(published / "sites.csv", dtype=str)[::2].to_csv(published / "some.csv", index=False)
+    records = pd.read_csv(published / "records.csv", dtype=str)
+    kept = records["station_id"].isin(pd.read_csv(published / "some.csv", dtype=str)["station_id"])
+    records[kept].to_csv(published / "theirs.csv", index=False)
+    trial, text = published / "trial.toml", (published / "study.toml").read_text()
+    trial.write_text(text.replace("sites.csv", "some.csv").replace("records.csv", "theirs.csv"))
+    assert "other settings or stations" in command("publish", trial, "--out", published / "trial", code=1)
