@@ -176,7 +176,7 @@ class Fit:
 
     def scale_for(self, given: int | None, leads: Sequence[int] = ()) -> Scale:
         """By default, the shortest that has an outlook at these leads."""
-        if given is not None and given not in list(self.scales):
+        if given is not None and (np.ndim(given) or given not in self.scales):
             maps = ", ".join(str(each.quantity) for each in self.scales.values())
             raise DroughtError(f"The model maps {maps}, and has no scale {given!r}.")
         able = [scale for scale in self.scales if given in (None, scale) and set(leads) <= set(self.leads(scale))]

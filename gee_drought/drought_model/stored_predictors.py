@@ -60,8 +60,12 @@ def describe(predictors: Predictors, features: Sequence[str], folder: Path) -> d
 
 def have_same_sources(first: Predictors, second: Predictors) -> bool:
     """For the variables that both have. Collections that the user's code computes cannot be told apart."""
+
+    def read_from(source: Source) -> dict[str, Any]:
+        return (_source(source, Path.cwd()) or {}) | {"credit": None, "measures": None}
+
     shared = first.sources.keys() & second.sources.keys()
-    return all(_source(first.sources[name], Path.cwd()) == _source(second.sources[name], Path.cwd()) for name in shared)
+    return all(read_from(first.sources[name]) == read_from(second.sources[name]) for name in shared)
 
 
 def _source(source: Source, folder: Path) -> dict[str, Any] | None:

@@ -51,6 +51,8 @@ def _opened(builder: Builder) -> tuple[Monitor, Any]:
         outlook=config.maps.outlook,
         usual_stations=config.maps.usual_stations,
     )
+    # The maps that were issued without their thresholds have those that were published.
+    opened.publication = builder.publication
     return opened, builder.stations if opened.model.fitted.corrected_scales else None
 
 
@@ -97,10 +99,15 @@ def _explain_refit(builder: Builder, newest: Any) -> None:
 
 
 def _of_studies(builder: Builder) -> tuple[list[Publication], list[Publication]]:
-    """The publications on the study's cells that have its id, and those of other studies."""
+    """The publications on the study's cells that have its id, and the others that may be its own.
+
+    Those are the ones of its name. A study that states no id may have been renamed, so it falls back on the rest.
+    """
     found = [each for each in of_region(builder.connection, builder.region) if "settings" in each.about]
     own = [each for each in found if builder.study_id and each.name == builder.study_id]
-    return own, [each for each in found if each not in own]
+    others, name = [each for each in found if each not in own], builder.settled.name
+    of_its_name = [each for each in others if each.about.get("name", name) == name]
+    return own, of_its_name if of_its_name or builder.settled.id else others
 
 
 def _changes(builder: Builder, publication: Publication) -> list[str]:
@@ -163,11 +170,9 @@ def _predecessor(builder: Builder, fit: Fit, take_over: bool) -> Publication | N
         and 2 * _shared_stations(each.fit, fit) >= min(len(each.fit.network.cells), len(fit.network.cells))
     ]
     same = [each for each in alike if _is_same_network(each.fit, fit) and not _changes(builder, each)]
-    found, stated_id = next(iter(same or alike), None), builder.settled.id
-    if found is None or take_over or not found.name or (same and not stated_id):
+    found = next(iter(same or alike), None)
+    if found is None or take_over or not found.name or (same and not builder.settled.id):
         return found
-    if stated_id and found.about.get("name", builder.settled.name) != builder.settled.name:
-        return None
     raise DroughtError(
         f"The series {found.collection} belongs to another study file, which has the same region, but "
         f'{"another id" if same else "other settings or stations"}. If this is that study, put id = "{found.name}" at '

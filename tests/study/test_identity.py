@@ -273,3 +273,13 @@ def test_a_trial_on_some_of_the_stations_does_not_replace_the_model(published, t
     trial, text = published / "trial.toml", (published / "study.toml").read_text()
     trial.write_text(text.replace("sites.csv", "some.csv").replace("records.csv", "theirs.csv"))
     assert "other settings or stations" in command("publish", trial, "--out", published / "trial", code=1)
+
+
+def test_studies_with_names_of_their_own_share_a_root_without_taking_each_others_series(published, today):
+    first = Study(published / "study.toml", published / "out")
+    collection, root = first.publish(), first.connection.asset_root
+    text = edit(published, "[engine]", f'[engine]\nasset_root = "{root}"').read_text()
+    (published / "bee.toml").write_text('id = "b"\n' + text.replace('name = "small"', 'name = "bee"'))
+    assert Study(published / "bee.toml", published / "bee").publish() != collection
+    moved = Study(shutil.copy(published / "study.toml", published / "moved.toml"), published / "new")
+    assert moved.monitor.collection == moved.publish() == collection

@@ -99,7 +99,10 @@ def test_a_moved_study_file_and_a_dictionary_keep_the_years_of_normal_too(releas
         and str(publication_of(study).refitted_until) == "2014-06"
     )
     monkeypatch.chdir(released.folder)
-    study = Study(tomllib.loads(moved.read_text().replace("2012-12", "2013-06")), "other")
+    tables = tomllib.loads(moved.read_text().replace("2012-12", "2013-06"))
+    with pytest.raises(DroughtError, match=f'put id = "{study.id}"'):
+        Study(tables, "other").publish(refit=False)
+    study = Study(tables | {"id": study.id}, "other")
     study.publish(refit=False)
     assert years_of_normal(study) == (FIRST_NORMAL, FIRST_NORMAL)
 
