@@ -1,5 +1,6 @@
 """A model's `Predictors` as part of its stored form. A formula or a computed collection is code, and is only named."""
 
+import filecmp
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -61,11 +62,15 @@ def describe(predictors: Predictors, features: Sequence[str], folder: Path) -> d
 def have_same_sources(first: Predictors, second: Predictors) -> bool:
     """For the variables that both have. Collections that the user's code computes cannot be told apart."""
 
-    def read_from(source: Source) -> dict[str, Any]:
-        return (_source(source, Path.cwd()) or {}) | {"credit": None, "measures": None}
+    def reading(source: Source) -> dict[str, Any]:
+        return (_source(source, Path.cwd()) or {}) | dict.fromkeys(("file", "credit", "measures"))
 
-    shared = first.sources.keys() & second.sources.keys()
-    return all(read_from(first.sources[name]) == read_from(second.sources[name]) for name in shared)
+    def are_same(one: Source, other: Source) -> bool:
+        if isinstance(one.images, Path) and isinstance(other.images, Path):
+            return reading(one) == reading(other) and filecmp.cmp(one.images, other.images)
+        return reading(one) == reading(other)
+
+    return all(are_same(first.sources[name], second.sources[name]) for name in first.sources.keys() & second.sources)
 
 
 def _source(source: Source, folder: Path) -> dict[str, Any] | None:

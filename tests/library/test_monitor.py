@@ -240,7 +240,8 @@ def test_scores_are_quoted_only_for_the_model_that_earned_them(first_publication
     evaluation = gd.evaluate(model, target, TEST_FROM, months=MONTHS)
     with pytest.raises(gd.DroughtError, match="differs in its stations"):
         gd.Monitor.publish("own", model.fit(target.isel(station=slice(6)), MONTHS), evaluation)
-    shutil.copy(elsewhere.folder / "grids.nc", "other.nc")
+    grids = xr.load_dataset(elsewhere.folder / "grids.nc")
+    grids.assign(rain=grids["rain"].copy(data=grids["rain"].to_numpy()[..., ::-1])).to_netcdf("other.nc")
     sources = elsewhere.sources | {
         "precipitation": replace(elsewhere.sources["precipitation"], images=Path("other.nc"))
     }
