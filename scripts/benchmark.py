@@ -265,7 +265,7 @@ def second_run(folder: Path) -> Iterator[Line]:
 def start_up(folder: Path) -> Iterator[Line]:
     """The peer is importing the libraries that a run needs, which making a Study can put off."""
     ours = min(_python("import sys, gee_drought; gee_drought.Study(sys.argv[1])", write_demo(folder)) for _ in range(3))
-    peer = min(_python("import gee_drought.study.steps") for _ in range(3))
+    peer = min(_python("import gee_drought.study.run") for _ in range(3))
     yield faster(ours, peer, "importing all that a run needs", 2)
 
 

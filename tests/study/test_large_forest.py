@@ -18,7 +18,7 @@ def test_a_forest_of_over_30_mib_is_published_and_predicts_as_sklearn(published)
     study = Study(use_model(published, "random-forest", settings, "station_correction = false"), published / "out")
     study.publish()
     result = study.monthly("2012-09")
-    (forest,) = publication_of(study).models["3"]["forests"]
+    (forest,) = publication_of(study).document["estimators"]["3"]["forests"]
     assert forest["length"] > 30 * 2**20 and len(forest["tables"]) > 3
     assert max(entry.size for entry in study.connection.transport.log) < MAX_REQUEST_BYTES
 
