@@ -108,6 +108,7 @@ class Monitor:
         self.model = DroughtModel.restored(contents, predictors, self.collection, lacking_code)
         self._exposure = exposure_of(exposure, self.model.predictors)
         if main_scale is not None:
+            # This refuses a scale that the model lacks.
             self.model.fitted.scale_for(main_scale)
 
     @classmethod
@@ -302,6 +303,7 @@ class Monitor:
         issued = [each for each in series.issued(series.months).values() if quantity in each.quantities]
         issued = [each for each in issued if not lead or lead in each.leads(quantity)]
         if not issued:
+            # A scale or a lead that the model lacks gets its own message, as no update would help.
             fit.scale_for(chosen, leads)
             what = f"outlook of {quantity} at lead {lead}" if lead else f"map of {quantity}"
             raise DroughtError(
