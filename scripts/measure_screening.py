@@ -106,7 +106,7 @@ class Area:
         """It raises if the screening would stop at these records."""
         rain = {"precip_mm": self.gauges.to_period("M")}
         screen = Screen("", self.sites, rain["precip_mm"].index, self.fitted, Trusted(), False, Findings(), {})
-        screen.run(rain, rain, {"precipitation": lambda sites, months: self.grid_at_gauges}, self.sites.index)
+        screen.run(rain, rain, {"precipitation": self.grid_at_gauges}, self.sites.index)
         return list(screen.left_out)
 
     @cached_property

@@ -116,7 +116,7 @@ def indices(
     fitted = saved or st.fit_indices(stations, windows, pet, period)
     result = st.apply_indices(stations, fitted)
     more = {"mci": st.monthly_mci(stations, settings, period).reindex_like(result.pet)} if mci else {}
-    if settings.fill != "none":
+    if settings.fills_from_stations:
         more |= {f"filled_{scale}": flags for scale, flags in result.filled.items()}
     table, findings = result.table(**more), quality_table(stations, result)
     if all(frame.isna().all(axis=None) for frame in result.spi.values()):

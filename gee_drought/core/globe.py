@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from shapely.geometry.base import BaseGeometry
 
 EARTH_RADIUS_KM = 6371.0
@@ -11,6 +12,11 @@ EARTH_RADIUS_KM = 6371.0
 def unit_vectors(lon_lat: NDArray) -> NDArray:
     lon, lat = np.radians(lon_lat).T
     return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+
+
+def km_between(first: NDArray, second: NDArray) -> NDArray:
+    """From each of the first places to each of the second, in a straight line through the Earth."""
+    return EARTH_RADIUS_KM * cdist(unit_vectors(first), unit_vectors(second))
 
 
 def km_from(outline: BaseGeometry, lon_lat: NDArray) -> NDArray:

@@ -12,20 +12,30 @@ from scipy.special import ndtr, ndtri
 
 from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT, INTERVAL, fixed_thresholds
 from gee_drought.core.quantity import PROBABILITY_BANDS
-from gee_drought.drought_model.correction import Interpolation, best_interpolation, from_others, target_stations
+from gee_drought.drought_model.correction import Correction, Evidence
 from gee_drought.drought_model.rows import Rows, Trainer
+from gee_drought.drought_model.surface import Adjustment
+from gee_drought.drought_model.weighted_mean import WeightedMean
 
 INTERVAL_IN_DEVIATIONS = float(np.ptp(ndtri(INTERVAL)))
 LEAST_DEVIATION = 1e-9
+
+AnyCorrection = Correction | WeightedMean
+
+
+def correction_from(stored: dict[str, Any] | None) -> AnyCorrection | None:
+    if stored is None:
+        return None
+    return WeightedMean(**stored) if "damping" in stored else Correction.from_dict(stored)
 
 
 @dataclass(frozen=True)
 class Calibration:
     """Interval offsets and class thresholds run in a line from their value at no support to that at full support."""
 
-    correction: Interpolation | None
+    correction: AnyCorrection | None
     interval: list[list[float]] | None
-    """Lower and upper offset, each as [at no support, at full support]. None where no station has tested the map."""
+    """Lower and upper offset, each as [at no support, at full support]. None for a map without stations."""
     thresholds: list[list[float]]
     """The four class thresholds, likewise."""
     lowest: list[float]
@@ -37,7 +47,7 @@ class Calibration:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Calibration":
-        return cls(**{**stored, "correction": stored["correction"] and Interpolation(**stored["correction"])})
+        return cls(**{**stored, "correction": correction_from(stored["correction"])})
 
     def with_thresholds(self, thresholds: Sequence[float]) -> "Calibration":
         return replace(self, thresholds=[[cut, cut] for cut in thresholds])
@@ -47,11 +57,12 @@ class Calibration:
         """The probabilities are of what a station would measure, so calibrated thresholds do not bear on them."""
         return fixed_thresholds(self.thresholds) or self.own_thresholds or CLASS_THRESHOLDS["standard"]
 
-    def finish(self, estimate: NDArray, shift: NDArray | float, support: NDArray | float) -> dict[str, NDArray]:
+    def finish(self, estimate: NDArray, adjustment: Adjustment) -> dict[str, NDArray]:
         """INDEX_BANDS."""
         limit = INDEX_LIMIT if self.is_clipped else np.inf
-        spei = np.clip(estimate.astype(float) + shift, -limit, limit).astype(np.float32)
-        below, above = _at(self.interval or [[np.nan, np.nan]] * 2, support)
+        spei = np.clip(adjustment.of(estimate), -limit, limit).astype(np.float32)
+        support, interval = adjustment.support, self.interval or [[np.nan, np.nan]] * 2
+        below, above = (offset * adjustment.spread for offset in _at(interval, support))
         classes = sum((spei <= cut).astype(float) for cut in _at(self.thresholds, support))
         return {
             "spei": spei,
@@ -61,15 +72,15 @@ class Calibration:
             **probabilities(spei, (above - below) / INTERVAL_IN_DEVIATIONS, self.probability_thresholds),
         }
 
-    def finish_on_server(self, estimate: ee.Image, shift: ee.Image, support: ee.Image) -> list[ee.Image]:
+    def finish_on_server(self, estimate: ee.Image, adjustment: Adjustment) -> list[ee.Image]:
         """The same, as images whose bands are in that order."""
 
         def clipped(image: ee.Image) -> ee.Image:
             return image.clamp(-INDEX_LIMIT, INDEX_LIMIT) if self.is_clipped else image
 
-        index = clipped(estimate.toDouble().add(shift)).toFloat()
+        index, support = clipped(adjustment.on_server(estimate)).toFloat(), ee.Image(adjustment.support).toDouble()
         no_offsets = ee.Image.constant([0, 0]).toDouble().updateMask(0)
-        offsets = _at_on_server(self.interval, support) if self.interval else no_offsets
+        offsets = _at_on_server(self.interval, support).multiply(adjustment.spread) if self.interval else no_offsets
         deviation = offsets.select([1]).subtract(offsets.select([0])).divide(INTERVAL_IN_DEVIATIONS)
         classes = index.lte(_at_on_server(self.thresholds, support)).reduce(ee.Reducer.sum())
         return [
@@ -108,68 +119,77 @@ def _at_on_server(lines: list[list[float]], support: ee.Image) -> ee.Image:
     return support.multiply(ee.Image.constant((near - far).tolist())).add(ee.Image.constant(far.tolist()))
 
 
-# --- Station correction, intervals and class thresholds, all from out-of-fold errors in the training years.
+# --- Station correction, intervals and class thresholds, all from errors in training months that a model had not seen.
 
 LEAST_SUPPORT = 0.5
+BLOCKS = 2
+LEAST_ROWS = 20
+# With fewer rows than those, a map is given about the errors that a gridded index has at stations.
+UNTESTED_DEVIATION = 0.7
 
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """Each training row's estimate by a model that saw none of its block of months, and one fold of stations fewer."""
+    """Estimates by models that saw half of the chosen rows' months, and one fold of their stations fewer.
+
+    No other row bears on them, so a station that is scored has no part in the calibration that scores it.
+    """
 
     rows: Rows
-    estimate: NDArray
+    chosen: NDArray
+    evidence: Evidence
+    """Of the training months."""
     unseen_station: NDArray
     """The rows whose station was left out too. Their errors are those of a map's ordinary pixel."""
 
     @classmethod
-    def fit(cls, rows: Rows, trainer: Trainer) -> "OutOfFold":
-        folds = np.unique(rows.fold[rows.training & rows.scored])
-        estimate, unseen = np.full(len(rows.target), np.nan), np.zeros(len(rows.target), bool)
-        for fold, months in zip(folds, np.array_split(np.unique(rows.month[rows.training]), len(folds)), strict=True):
-            block = np.isin(rows.month, months)
-            model = rows.fit(trainer, rows.training & ~block & (rows.fold != fold))
-            estimate[block] = rows.predict(model, block)[block]
-            unseen |= block & (rows.fold == fold)
-        return cls(rows, estimate, unseen)
+    def fit(cls, rows: Rows, trainer: Trainer, chosen: NDArray, stations: NDArray) -> "OutOfFold":
+        """`stations` are those that correct the map."""
+        folds, months = np.unique(rows.fold[chosen & rows.scored]), np.flatnonzero(rows.months <= rows.last_trained)
+        later_half = months >= np.median(rows.month[chosen] if chosen.any() else months)
+        halves, unseen = [], np.zeros(len(rows.target), bool)
+        for at, block in enumerate((months[~later_half], months[later_half])):
+            is_in_block = np.isin(rows.month, block)
+            of_fold = np.isin(rows.fold, folds[at::BLOCKS][:1])
+            seen = chosen & ~is_in_block & ~of_fold
+            seen = seen if seen.sum() >= LEAST_ROWS else chosen
+            halves.append(rows.evidence(rows.fit(trainer, seen), block, stations))
+            unseen |= is_in_block & of_fold
+        return cls(rows, chosen, Evidence.joined(halves), unseen)
 
     def calibrate(
-        self,
-        chosen: NDArray,
-        thresholds: Sequence[float],
-        baseline_years: int | None,
-        *,
-        correct: bool,
-        match_classes: bool,
+        self, thresholds: Sequence[float], widening: float, *, correct: bool, trusts_model: bool, match_classes: bool
     ) -> Calibration:
-        """From the chosen training rows alone."""
-        rows, used = self.rows, chosen & self.rows.measured
-        residuals = rows.table(rows.target - self.estimate, used)
-        correction = best_interpolation(residuals, rows.places, rows.centres) if correct else None
-        used &= rows.scored
-        if correction:
-            # In a large network a sample of the stations, each corrected by all the others, stands for the rest.
-            used &= np.isin(rows.station, target_stations(rows.table(rows.target, used)))
+        rows, evidence, correction, adjustment = self.rows, self.evidence, None, Adjustment()
+        alone = corrected = evidence.estimates
+        if correct:
+            normals = [0.0] * 12 if rows.is_standardised else rows.calendar_means(self.chosen).tolist()
+            correction, adjustment = Correction.fit(evidence, normals, widening, trusts_model=trusts_model)
+            alone, corrected = correction.far_from_stations(evidence), adjustment.of(evidence.estimates)
+        used = self.chosen & rows.scored
+        used[used] = np.isfinite(corrected[rows.month[used], rows.station[used]])
+        own = own_features(rows.inputs[self.chosen])
+        lowest, highest = own.min(axis=0, initial=np.inf).tolist(), own.max(axis=0, initial=-np.inf).tolist()
+        assumed = [[offset, offset] for offset in (UNTESTED_DEVIATION * ndtri(INTERVAL)).tolist()]
+        plain = Calibration(correction, assumed, [], lowest, highest, rows.is_standardised)
+        if used.sum() < LEAST_ROWS and rows.is_standardised:
+            return plain.with_thresholds(thresholds)
         month, station = rows.month[used], rows.station[used]
-        shift, support = from_others(correction, residuals, rows.places, month, station, rows.centres)
-        typical = max(float(support.mean()), LEAST_SUPPORT)
+        typical = max(float(np.mean(adjustment.pick(month, station).support)), LEAST_SUPPORT)
 
         def ends(alone: NDArray, corrected: NDArray) -> list[list[float]]:
             """The line from the value at no support through the corrected one at the typical support."""
             return np.stack([alone, alone + (corrected - alone) / typical], axis=1).tolist()
 
         target, unseen = rows.target[used], self.unseen_station[used]
-        both = (self.estimate[used], self.estimate[used] + shift)
+        both = (alone[month, station], corrected[month, station])
         held_out = unseen if unseen.any() else np.ones_like(unseen)
-        widening = widening_for(baseline_years)
         interval = ends(*(widening * np.quantile((target - estimate)[held_out], INTERVAL) for estimate in both))
         # Regression shrinks extremes, so each cut moves to where the estimates are that dry as often as the stations.
         shares = np.array([np.mean(target <= cut) * match_classes for cut in thresholds])
         moved = ends(*(np.where(shares > 0, np.quantile(estimate, shares), thresholds) for estimate in both))
-        own = own_features(rows.inputs[chosen])
-        lowest, highest = own.min(axis=0).tolist(), own.max(axis=0).tolist()
         own_thresholds = list(thresholds) if match_classes and not rows.is_standardised else None
-        return Calibration(correction, interval, moved, lowest, highest, rows.is_standardised, own_thresholds)
+        return replace(plain, interval=interval, thresholds=moved, own_thresholds=own_thresholds)
 
 
 def widening_for(baseline_years: int | None) -> float:

@@ -1,235 +1,213 @@
-"""Spreading the stations' errors over the map, here and on the server, and choosing how far and how strongly."""
+"""Correcting a map with the stations: kriging, and as much trust in the model as its record has earned.
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any
+A is the kriging of the stations' values, and B is the model's estimate plus the kriging of its errors. Among stations
+the map is A + weight (B - A). Away from them it goes over into the estimate at its own recent slope.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 import ee
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
-from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
-from gee_drought.core.grid import Grid
-from gee_drought.earthengine.images import number_list
+from gee_drought.drought_model import kriging, record
+from gee_drought.drought_model.covariance import Covariance
+from gee_drought.drought_model.kriging import Block, Layout, Solved
+from gee_drought.drought_model.record import Record
+from gee_drought.drought_model.surface import Adjustment, Surface
+from gee_drought.stations.indices.completion import Completed
 
-# --- Choosing how far and how strongly station values are spread, by leaving each station out in turn.
+# The noise of a short record's index, in variances of the model's errors. None leaves such records out.
+SHORT_NOISES = (1.0, 0.1, None)
+SHORT_TRIAL_MONTHS = 60
+# The share of its errors that a model is expected to have everywhere at once, beyond what the training years show.
+REGIONAL_SHARE = 0.1
 
-PLACES_AT_ONCE = 256
-RANGES_KM = (12, 25, 50, 75, 100, 150, 225, 400)
-DAMPINGS = (0.03, 0.1, 0.3, 1.0, 2.0, 4.0)
-# A smaller gain than this is as likely to be noise.
-LEAST_GAIN = 0.01
-# Guessing every station from every other costs the square of their number, and this many settle a few parameters.
-MOST_TARGETS = 500
-# In a larger network, stations reach only so far that a typical place has this many, or else a few ranges.
-NEARBY_STATIONS, LEAST_REACH_IN_RANGES = 200, 3
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the stations say of some months, beside the model's estimates there. The arrays are by month and station."""
+
+    layout: Layout
+    months: pd.PeriodIndex
+    estimates: NDArray
+    values: NDArray
+    """Measured or completed. NaN for none."""
+    completed: NDArray
+    """The share of a value's window that was completed."""
+    is_short: NDArray
+    """Whether a value is of a record that is too short for a fit of its own."""
+
+    @property
+    def measured(self) -> NDArray:
+        return np.where((self.completed > 0) | self.is_short, np.nan, self.values)
+
+    @classmethod
+    def of(cls, layout: Layout, measured: pd.DataFrame, completed: Completed, estimates: NDArray) -> "Evidence":
+        """The tables have the same months and stations."""
+        values = measured.to_numpy(float)
+        is_completed = np.isnan(values) & completed.values.notna().to_numpy()
+        share, is_short = np.where(is_completed, completed.share, 0), is_completed & completed.is_short.to_numpy(bool)
+        values = np.where(is_completed, completed.values, values)
+        return cls(layout, pd.PeriodIndex(measured.index), estimates, values, share, is_short)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        arrays = (np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)[2:])
+        return cls(parts[0].layout, parts[0].months.append([part.months for part in parts[1:]]), *arrays)
+
+    def of_months(self, chosen: NDArray) -> "Evidence":
+        return Evidence(self.layout, *(getattr(self, each.name)[chosen] for each in fields(self)[1:]))
+
+    def of_stations(self, chosen: NDArray) -> "Evidence":
+        """The others are silent."""
+        return replace(self, values=np.where(chosen, self.values, np.nan))
+
+
+class _Kriged(NamedTuple):
+    of_values: Solved
+    of_errors: Solved
+    sums: NDArray
 
 
 @dataclass(frozen=True)
-class Interpolation:
-    """A weighted mean of station values that fades to zero where stations are far or silent."""
+class Correction:
+    of_values: Covariance
+    of_errors: Covariance
+    normals: list[float]
+    """By calendar month, what the stations' own map fades to. They are zero for a standardised index."""
+    short_noise: float | None
+    """One of SHORT_NOISES."""
+    record: Record
 
-    range_km: float
-    damping: float
-    """The weight given to zero. The smaller it is, the stronger the correction."""
-    reach_km: float | None = None
-    """Beyond this a station has no weight. None for no limit."""
+    def __str__(self) -> str:
+        ranges = [" and ".join(f"{km:.0f}" for km in each.ranges_km) for each in (self.of_values, self.of_errors)]
+        of_errors = f", and of {ranges[1]} km for the model's errors" if self.record.most_weight else ""
+        return f"kriging, with ranges of {ranges[0]} km for the stations' values{of_errors}"
 
-    @property
-    def least_weight(self) -> float:
-        """Taken off every weight, so that it comes down to zero at the reach without a step."""
-        return math.exp(-self.reach_km / self.range_km) if self.reach_km else 0.0
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Correction":
+        of_values, of_errors = (Covariance(**stored[name]) for name in ("of_values", "of_errors"))
+        return cls(of_values, of_errors, stored["normals"], stored["short_noise"], Record(**stored["record"]))
 
-    def spread(self, values: NDArray, stations: NDArray, places: NDArray | None) -> tuple[NDArray, NDArray]:
-        """The value at each (month, place), and its support: 0 with no station near, approaching 1 among many.
+    @classmethod
+    def fit(
+        cls, trained: Evidence, normals: Sequence[float], widening: float, *, trusts_model: bool = True
+    ) -> tuple["Correction", Adjustment]:
+        """With the adjustment at each station by all the others. In a large network, only a sample has one."""
+        layout, normal = trained.layout, np.array(normals)[trained.months.month - 1, None]
+        measured = layout.by_site(trained.measured)
+        of_values = Covariance.fit(measured - normal, layout.places, layout.reach_km)
+        errors = layout.by_site(trained.measured - trained.estimates)
+        of_errors = Covariance.fit(errors, layout.places, layout.reach_km, REGIONAL_SHARE)
+        correction = cls(of_values, of_errors, list(normals), None, Record("", [], float(trusts_model)))
+        correction = correction._with_best_short_noise(trained)
+        kriged = correction._krige(trained, layout.judging_blocks)
+        correction = replace(correction, record=Record.of(trained.months, kriged.sums, widening, float(trusts_model)))
+        return correction, correction._left_out(trained, kriged)
 
-        Without `places`, they are at the stations, each from all the stations but itself.
-        """
-        if places is None:
-            return self.damped(*self.sums(values, stations, stations, np.arange(len(stations))))
-        return self.damped(*self.sums(values, stations, places))
+    def months_read(self, months: pd.PeriodIndex) -> pd.PeriodIndex:
+        """Those whose evidence the maps of these months need."""
+        return months.union(self.record.later_months_for(months))
 
-    def damped(self, total: NDArray, weight: NDArray) -> tuple[NDArray, NDArray]:
-        """The value and its support, from `sums`."""
-        return total / (weight + self.damping), weight / (weight + self.damping)
+    def surface(self, evidence: Evidence, months: pd.PeriodIndex) -> Surface:
+        """Of some months, from the evidence of `months_read`."""
+        is_mapped, layout = evidence.months.isin(months), evidence.layout
+        earlier, mapped = evidence.of_months(~is_mapped), evidence.of_months(is_mapped)
+        kriged, sums = self._krige(mapped, layout.blocks), self._krige(earlier, layout.judging_blocks).sums
+        later = pd.DataFrame(np.concatenate([sums, kriged.sums]), earlier.months.append(mapped.months))
+        return self._surface(mapped, kriged, later)
 
-    def sums(
-        self, values: NDArray, stations: NDArray, places: NDArray, own: NDArray | None = None
-    ) -> tuple[NDArray, NDArray]:
-        """Sums of (month, station) values times their weights, and of those weights, at each place.
+    def left_out(self, evidence: Evidence) -> Adjustment:
+        """At each station, by all the others. The evidence must begin with the first month after the training."""
+        return self._left_out(evidence, self._krige(evidence, evidence.layout.blocks))
 
-        `own` gives, for each place, the position of the station that is left out of its sum, or -1 for none.
-        """
-        reported = ~np.isnan(values)
-        both = np.concatenate([np.where(reported, values, 0), reported])
-        origins, targets = unit_vectors(stations), unit_vectors(places)
-        sums = np.empty((len(both), len(targets)))
-        for start in range(0, len(targets), PLACES_AT_ONCE):
-            block = slice(start, start + PLACES_AT_ONCE)
-            near = self._within_reach(origins, targets[block])
-            weights = self._weights(origins[near] @ targets[block].T)
-            if own is not None:
-                weights[near[:, None] == own[block]] = 0
-            sums[:, block] = (both if len(near) == len(origins) else both[:, near]) @ weights
-        return sums[: len(values)], sums[len(values) :]
+    def far_from_stations(self, trained: Evidence) -> NDArray:
+        """What the map of some training months would be without their reports."""
+        no_later = pd.DataFrame(np.zeros((0, record.SUMS)), trained.months[:0])
+        weight, normal = self.record.weights(no_later, trained.months)[["far_weight"]].to_numpy(), self._normal(trained)
+        return np.asarray(normal + weight * (trained.estimates - normal))
 
-    def _within_reach(self, origins: NDArray, targets: NDArray) -> NDArray:
-        """The positions of the stations that may reach any of these places."""
-        middle = targets.mean(axis=0)
-        radius = np.linalg.norm(targets - middle, axis=1).max() + (self.reach_km or math.inf) / EARTH_RADIUS_KM
-        return np.flatnonzero(np.linalg.norm(origins - middle, axis=1) <= radius)
+    def _left_out(self, evidence: Evidence, kriged: _Kriged) -> Adjustment:
+        surface = self._surface(evidence, kriged, pd.DataFrame(kriged.sums, evidence.months))
+        return surface.left_out(evidence.layout, kriged.of_values.from_others, kriged.of_errors.from_others)
 
-    def _weights(self, cosines: NDArray) -> NDArray:
-        """exp(-chord / range), written over the cosines: new arrays of this size cost more than the arithmetic."""
-        cosines *= -2
-        cosines += 2
-        chords = np.sqrt(np.maximum(cosines, 0, out=cosines), out=cosines)
-        chords *= -EARTH_RADIUS_KM / self.range_km
-        weights = np.exp(chords, out=chords)
-        weights -= self.least_weight
-        return np.maximum(weights, 0, out=weights)
+    def _surface(self, evidence: Evidence, kriged: _Kriged, later: pd.DataFrame) -> "_KrigedSurface":
+        weights = self.record.weights(later, evidence.months).assign(normal=self._normal(evidence)[:, 0])
+        coefficients = np.array([kriged.of_values.coefficients, kriged.of_errors.coefficients])
+        return _KrigedSurface(
+            evidence.months, evidence.layout.places, self.of_values.reach_km, coefficients, weights, self
+        )
 
+    def _normal(self, evidence: Evidence) -> NDArray:
+        return np.array(self.normals)[evidence.months.month - 1, None]
 
-def target_stations(values: NDArray) -> NDArray:
-    """Positions of the stations that have a value in (month, station): all, or a fixed sample if they are many."""
-    reporting = _reporting(values)
-    return np.sort(np.random.default_rng(0).permutation(reporting)[:MOST_TARGETS])
+    def _krige(self, evidence: Evidence, blocks: list[Block]) -> _Kriged:
+        layout, normal, trusts_model = evidence.layout, self._normal(evidence), self.record.most_weight > 0
+        estimate = evidence.estimates - normal if trusts_model else np.zeros_like(evidence.values)
+        values = (evidence.values if trusts_model else evidence.measured) - normal
+        is_unused = np.isnan(estimate) | (evidence.is_short & (self.short_noise is None))
+        values = np.where(is_unused, np.nan, values)
+        noise = (evidence.completed + evidence.is_short * (self.short_noise or 0)) * self.of_errors.variance
+        of_values = of_errors = kriging.solve(self.of_values, values, noise, layout, blocks)
+        if trusts_model:
+            of_errors = kriging.solve(self.of_errors, values - estimate, noise, layout, blocks)
+        judges = np.concatenate([block.own for block in layout.judging_blocks])
+        judged = evidence.measured - normal, of_values.from_others, estimate + of_errors.from_others, estimate
+        return _Kriged(of_values, of_errors, record.sums_of(*(each[:, judges] for each in judged)))
 
-
-def best_interpolation(values: NDArray, places: NDArray, centres: NDArray | None = None) -> Interpolation | None:
-    """The best way to guess the target stations' (month, station) values from all others. None if zero is as good.
-
-    A station gives its value from its own place. It is guessed as a map would, at its cell's centre in `centres`.
-    """
-    targets = target_stations(values)
-    months = ~np.isnan(values[:, targets]).all(axis=1)
-    others = _Others(values[months], places, targets, centres)
-    wanted = values[months][:, targets]
-    known = ~np.isnan(wanted)
-    observed = wanted[known]
-    best, least = None, (1 - LEAST_GAIN) * np.sum(observed**2)
-    nearby_km = others.nearby_km()
-    for range_km in RANGES_KM:
-        kernel = Interpolation(range_km, 0, nearby_km and max(nearby_km, LEAST_REACH_IN_RANGES * range_km))
-        total, weight = (part[known] for part in others.sums(kernel))
-        for damping in DAMPINGS:
-            error = np.sum((observed - total / (weight + damping)) ** 2)
-            if error < least:
-                best, least = replace(kernel, damping=damping), error
-    return best
-
-
-def from_others(
-    how: Interpolation | None,
-    values: NDArray,
-    places: NDArray,
-    month: NDArray,
-    station: NDArray,
-    centres: NDArray | None = None,
-) -> tuple[NDArray, NDArray]:
-    """Interpolation.spread for each pair of `month` and `station` positions, from all the stations but that one."""
-    if how is None:
-        return np.zeros(len(month)), np.zeros(len(month))
-    months, row = np.unique(month, return_inverse=True)
-    targets, column = np.unique(station, return_inverse=True)
-    total, weight = _Others(values[months], places, targets, centres).sums(how)
-    return how.damped(total[row, column], weight[row, column])
+    def _with_best_short_noise(self, trained: Evidence) -> "Correction":
+        """Short records take part as far as they bring the map closer to the stations that have long ones."""
+        months = np.flatnonzero((trained.is_short & ~np.isnan(trained.values)).any(axis=1))[-SHORT_TRIAL_MONTHS:]
+        if not len(months) or not self.record.most_weight:
+            return self
+        trial, blocks = trained.of_months(months), trained.layout.judging_blocks
+        candidates = [replace(self, short_noise=noise) for noise in SHORT_NOISES]
+        return min(candidates, key=lambda each: record.least_error(each._krige(trial, blocks).sums))
 
 
-def _reporting(values: NDArray) -> NDArray:
-    return np.flatnonzero(~np.isnan(values).all(axis=0))
+@dataclass(frozen=True, eq=False)
+class _KrigedSurface(Surface):
+    """Its sums are the stations' own map, the kriged errors, and the squared correlations with the stations."""
 
+    correction: Correction
 
-class _Others:
-    """The stations that have something to give to the targets."""
+    def left_out(self, layout: Layout, of_values: NDArray, of_errors: NDArray) -> Adjustment:
+        """From the two krigings at each station by the others."""
+        rows, judged = np.arange(len(self.months)), np.flatnonzero(~np.isnan(of_values).all(axis=0))
+        sites, centres = layout.first_of_site[judged], layout.centres[judged]
+        own = self._kernels(layout.km_to_centre[judged])[-1] * ~np.isnan(self.coefficients[0][:, sites])
+        nearness = np.full(of_values.shape, np.nan)
+        nearness[:, judged] = np.maximum(self._sums(rows, centres)[-1] - own, 0)
+        return self._adjustment(np.array([of_values, of_errors, nearness]), self._weights_of(rows))
 
-    def __init__(self, values: NDArray, places: NDArray, targets: NDArray, centres: NDArray | None) -> None:
-        reporting = _reporting(values)
-        position = np.full(len(places), -1)
-        position[reporting] = np.arange(len(reporting))
-        self.values, self.origins = values[:, reporting], places[reporting]
-        self.targets, self.own = (places if centres is None else centres)[targets], position[targets]
+    def _kernels(self, km: NDArray) -> list[NDArray]:
+        of_values = self.correction.of_values.at(km)
+        return [of_values, self.correction.of_errors.at(km), (of_values / self.correction.of_values.variance) ** 2]
 
-    def nearby_km(self) -> int | None:
-        """How far a typical target's nearby stations lie. None where all the stations are nearby."""
-        if len(self.origins) <= NEARBY_STATIONS:
-            return None
-        chords, _ = KDTree(unit_vectors(self.origins)).query(unit_vectors(self.targets), [NEARBY_STATIONS])
-        return max(1, round(float(np.median(chords)) * EARTH_RADIUS_KM))
+    def _kernels_on_server(self, km: ee.Image) -> ee.Image:
+        of_values = self.correction.of_values.on_server(km)
+        correlation = of_values.divide(self.correction.of_values.variance)
+        return ee.Image.cat([of_values, self.correction.of_errors.on_server(km), correlation.multiply(correlation)])
 
-    def sums(self, how: Interpolation) -> tuple[NDArray, NDArray]:
-        """Kernel sums by (month, target), each without the target's own value."""
-        return how.sums(self.values, self.origins, self.targets, self.own)
+    def _adjustment(self, sums: NDArray, weights: dict[str, NDArray]) -> Adjustment:
+        of_values, of_errors, nearness = sums
+        support = nearness / (nearness + 1)
+        slope, spread = (
+            weights[f"far_{name}"] + (weights[name] - weights[f"far_{name}"]) * support for name in ("weight", "spread")
+        )
+        kriged = of_values + weights["weight"] * (of_errors - of_values)
+        return Adjustment(slope, kriged + (1 - slope) * weights["normal"], support, spread)
 
-
-# --- The stations' residuals spread over the map, on the server. `Interpolation.spread` does the same here.
-
-# At most, in a request.
-BYTES_PER_STATION, BYTES_PER_RESIDUAL = 110, 23
-# So that the cells which a station's box only partly covers have no weight anyway.
-MARGIN_CELLS = 3
-SUM_BANDS = ["total", "weight"]
-
-
-def spread_on_server(
-    correction: Interpolation, residuals: pd.DataFrame, stations: NDArray, date: ee.Date, grid: Grid
-) -> tuple[ee.Image, ee.Image]:
-    """The shift and its support in one month. `residuals` has a row a month and a column for each of `stations`.
-
-    A station's weight is an image that ends at its reach, so a tile computes only those of the stations near it.
-    A sum over a collection keeps memory flat however many there are.
-    """
-    has_reports = residuals.notna().any().to_numpy()
-    described = [_described(correction, place, grid) for place in stations[has_reports]]
-    weights = number_list(described).map(lambda station: _weight(correction, station))
-
-    def term(report: Any) -> ee.Image:
-        station, residual = ee.List(report).get(0), ee.List(report).get(1)
-        weighted = ee.Image(weights.get(station)).multiply(ee.Image.constant(ee.List([residual, 1])))
-        return weighted.toDouble().rename(SUM_BANDS)
-
-    reports = ee.List(_by_month(residuals.loc[:, has_reports]).get(date.format("yyyy-MM")))
-    none = ee.Image.constant([0, 0]).toDouble().rename(SUM_BANDS)
-    sums = ee.ImageCollection.fromImages(reports.map(term).add(none)).sum()
-    shares = sums.divide(sums.select("weight").add(correction.damping))
-    return shares.select([0]), shares.select([1])
-
-
-def _by_month(residuals: pd.DataFrame) -> ee.Dictionary:
-    """For each month, the position and the residual of each station that reported. Floats keep the request short."""
-    reports = {}
-    for month, row in zip(residuals.index, residuals.to_numpy(np.float32), strict=True):
-        reports[str(month)] = number_list([[at, float(str(row[at]))] for at in np.flatnonzero(~np.isnan(row)).tolist()])
-    return ee.Dictionary(reports)
-
-
-def _described(correction: Interpolation, place: NDArray, grid: Grid) -> list[float]:
-    """A station's unit vector. After it comes the box that holds its reach, unless that passes a pole or 180 E."""
-    vector = unit_vectors(place).tolist()
-    if correction.reach_km is None:
-        return vector
-    angle = 2 * np.arcsin(correction.reach_km / 2 / EARTH_RADIUS_KM)
-    angle += MARGIN_CELLS * grid.cell_metres / 1000 / EARTH_RADIUS_KM
-    (lon, lat), half_height = place, np.degrees(angle)
-    if abs(lat) + half_height >= 90:
-        return vector
-    half_width = np.degrees(np.arcsin(np.sin(angle) / np.cos(np.radians(lat))))
-    if abs(lon) + half_width >= 180:
-        return vector
-    return vector + np.round([lon - half_width, lat - half_height, lon + half_width, lat + half_height], 5).tolist()
-
-
-def _weight(correction: Interpolation, described: Any) -> ee.Image:
-    numbers = ee.List(described)
-    place = ee.Image.pixelLonLat().toDouble().multiply(np.pi / 180)
-    lon, lat = place.select("longitude"), place.select("latitude")
-    here = ee.Image.cat([lat.cos().multiply(lon.cos()), lat.cos().multiply(lon.sin()), lat.sin()])
-    cosine = here.multiply(ee.Image.constant(numbers.slice(0, 3))).reduce(ee.Reducer.sum())
-    chord = cosine.multiply(-2).add(2).max(0).sqrt()
-    weight = chord.multiply(-EARTH_RADIUS_KM / correction.range_km).exp().subtract(correction.least_weight).max(0)
-    if correction.reach_km is None:
-        return weight
-    box = ee.Geometry.Rectangle(numbers.slice(3), None, False)
-    return ee.Image(ee.Algorithms.If(numbers.size().gt(3), weight.clip(box), weight))
+    def _adjustment_on_server(self, sums: ee.Image, weights: dict[str, ee.Image]) -> Adjustment:
+        of_values, of_errors, nearness = (sums.select([at]) for at in range(3))
+        support = nearness.divide(nearness.add(1))
+        slope, spread = (
+            support.multiply(weights[name].subtract(weights[f"far_{name}"])).add(weights[f"far_{name}"])
+            for name in ("weight", "spread")
+        )
+        kriged = of_errors.subtract(of_values).multiply(weights["weight"]).add(of_values)
+        return Adjustment(slope, kriged.subtract(slope.subtract(1).multiply(weights["normal"])), support, spread)

@@ -21,6 +21,7 @@ from gee_drought.earthengine.classifiers import MAX_DEPTH, RUNNING_ESTIMATE, Ser
 from gee_drought.earthengine.connection import MAX_REQUEST_BYTES
 from gee_drought.models.base import Fitted, InputShape, TreeModel
 from gee_drought.predictors.inputs import Stored
+from gee_drought.stations.indices.completion import Completion
 from gee_drought.stations.indices.network import IndexFits
 
 # Tree text that travels inside a request leaves room for the graph and the stations' residuals.
@@ -39,6 +40,8 @@ class ScaleFit:
     """A published one is fetched only when it is used."""
     is_on_server: bool = False
     """Whether that gives a ServerModel, whose trees are in tables there."""
+    is_tested: bool = True
+    """False for a scale that has too few stations to be scored."""
 
     @cached_property
     def estimator(self) -> Fitted | ServerModel:
@@ -94,6 +97,12 @@ class Network:
     """By variable and station, the twelve monthly normals. They check records that come without their history."""
     is_public: bool = False
     """Whether some are NOAA's."""
+    completion: Completion | None = None
+    """How their gaps are completed. None where they stay gaps."""
+    short: list[str] = field(default_factory=list)
+    """Those that are too short for a fit of their own, and so have only completed values."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """For reading the records, where the defaults were others when the model was fitted."""
 
     @property
     def ids(self) -> list[str]:

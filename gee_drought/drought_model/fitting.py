@@ -23,30 +23,29 @@ from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook, OutlookData
 from gee_drought.drought_model.reports import reading_of
 from gee_drought.drought_model.samples import Samples
-from gee_drought.drought_model.training import TrainingData, TrainingSet, baseline_years
+from gee_drought.drought_model.training import GRIDDED, TrainingData, TrainingSet, as_it_is, baseline_years
 from gee_drought.models import storage as estimator_storage
 from gee_drought.models.adapting import Foreign, name_of
-from gee_drought.models.base import Converted, Fitted, InputShape
+from gee_drought.models.base import Fitted, InputShape
 from gee_drought.predictors.features import require_sources
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.stack import Stack
 from gee_drought.sources.source import feature_name
 
-GRIDDED = "gridded"
-
 
 def learn(data: TrainingData) -> Fit:
-    first, scales = data.first, {scale: _learn_scale(each) for scale, each in data.sets.items()}
+    first, scales = data.first, {scale: _learn_scale(each, scale in data.tested) for scale, each in data.sets.items()}
     name, network = name_of(first.estimator), _network(data, scales)
     fit = _fit(name, first.predictors, first.options, data.samples, data.trained, scales, network, data.is_mapped)
     return replace(fit, settings=data.estimator_settings())
 
 
-def _learn_scale(data: TrainingSet) -> ScaleFit:
+def _learn_scale(data: TrainingSet, is_tested: bool) -> ScaleFit:
     rows, quantity = data.rows, data.observations.quantity
     log.info(f"Training {name_of(data.estimator)} for {quantity} on {rows.training.sum():,} station-months")
     estimator, outlook = rows.fit(data.train, rows.training), data.outlook.fit() if data.outlook else None
-    return ScaleFit(quantity, data.features, data.calibration, outlook, _digest(estimator), lambda: estimator)
+    digest = _digest(estimator)
+    return ScaleFit(quantity, data.features, data.calibration, outlook, digest, lambda: estimator, is_tested=is_tested)
 
 
 def _digest(estimator: Fitted) -> str:
@@ -60,7 +59,7 @@ def _network(data: TrainingData, scales: Mapping[Scale, ScaleFit]) -> Network:
     samples, observations = data.samples, data.first.observations
     cells, places = (samples.by_id(each, data.is_mapped) for each in (samples.cells, samples.places))
     network = Network(cells, places, observations.sites["name"][list(cells)].to_dict(), None, observations.reference)
-    origin = observations.origin
+    network, origin = replace(network, short=[each for each in data.short if each in cells]), observations.origin
     if origin is None or not all(each.observations.origin for each in data.sets.values()):
         return network
     windows = [
@@ -77,6 +76,7 @@ def _network(data: TrainingData, scales: Mapping[Scale, ScaleFit]) -> Network:
         reading=reading_of(origin.settings),
         normals={name: table[list(cells)].round(2).to_dict("list") for name, table in origin.stations.normals.items()},
         is_public=origin.is_public,
+        completion=data.completion,
     )
 
 
@@ -134,7 +134,9 @@ def gridded(
                 for window, name in own.items()
             },
             last_trained=trained.last,
+            completed={},
             is_corrected=False,
+            trusts_model=True,
             widening=widening_for(baseline_years(predictors, stack)),
             calendar_months=options.calendar_months,
         ).fit()
@@ -142,12 +144,9 @@ def gridded(
     # Floats may round the limit outwards, which must not flag it as beyond the range.
     calibration = Calibration(None, None, [], [-2 * INDEX_LIMIT], [2 * INDEX_LIMIT])
     calibration = calibration.with_thresholds(options.thresholds or CLASS_THRESHOLDS["standard"])
-    as_it_is = Converted(GRIDDED, {})
-    as_it_is.restore({"weights": np.ones(1), "intercept": np.zeros(1)})
+    line = as_it_is(np.ones(1))
     fits: dict[Scale, ScaleFit] = {}
     for scale in scales:
         ahead = outlook(scale) if leads[scale] else None
-        fits[scale] = ScaleFit(
-            Quantity(index, scale), [names[scale]], calibration, ahead, _digest(as_it_is), lambda: as_it_is
-        )
+        fits[scale] = ScaleFit(Quantity(index, scale), [names[scale]], calibration, ahead, _digest(line), lambda: line)
     return _fit(GRIDDED, predictors, options, samples, trained, fits, Network(), np.ones(len(places), bool))

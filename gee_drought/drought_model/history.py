@@ -18,9 +18,8 @@ from gee_drought.core.progress import log
 from gee_drought.core.quantity import HISTORY_BANDS, Scale
 from gee_drought.drought_model.fit import INLINE_CHARACTERS
 from gee_drought.drought_model.mapper import Mapper, months_per_asset
-from gee_drought.drought_model.predictions import LocalPrediction, Prediction, ServerPrediction, prediction_of
+from gee_drought.drought_model.predictions import LocalPrediction, ServerPrediction, prediction_of
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.classifiers import ServerModel
 from gee_drought.earthengine.images import Imager
 from gee_drought.maps import netcdf, store
 from gee_drought.maps.backends import Backend, ServerBackend, joined
@@ -169,18 +168,9 @@ def _left_out(mapper: Mapper, spans: Sequence[Months]) -> dict[str, list[str]]:
     return left_out
 
 
-def _use_training_samples(prediction: Prediction) -> None:
-    """They hold most of a history's months, which then need not be sampled again."""
-    samples, fit = prediction.mapper.samples, prediction.fit
-    if samples and fit.calibration.correction and not isinstance(fit.estimator, ServerModel):
-        prediction.known_estimates = samples.estimates(fit.estimator, fit.features, prediction.months)
-
-
 def _imager(mapper: Mapper, piece: Piece, bands: list[str]) -> Imager:
     stack, months = _stack(mapper, piece.scales), list(Months.parse(piece.span))
     predictions = [ServerPrediction(mapper, scale, months) for scale in piece.scales]
-    for each in predictions:
-        _use_training_samples(each)
 
     def all_scales(date: ee.Date, months: Months) -> ee.Image:
         images = [each.with_features(stack, date, months).select(list(HISTORY_BANDS)) for each in predictions]
@@ -198,7 +188,6 @@ def _file(mapper: Mapper, piece: Piece, months: list[pd.Period], folder: Path, s
                 shutil.copyfile(spare_folder / path.name, scratch)
         else:
             prediction = LocalPrediction(mapper, scale, months)
-            _use_training_samples(prediction)
             netcdf.write(path, joined([prediction], BANDS), months, mapper.maps(prediction, scale).about, key)
     file = netcdf.NetcdfFile(path)
     file.identity = key

@@ -6,17 +6,19 @@ from functools import cached_property
 from typing import Any
 
 import ee
+import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
-from gee_drought.core.months import Months, runs
+from gee_drought.core.months import runs
 from gee_drought.core.quantity import Scale
-from gee_drought.drought_model.correction import BYTES_PER_RESIDUAL, BYTES_PER_STATION
+from gee_drought.drought_model.correction import Evidence
 from gee_drought.drought_model.fit import Fit
+from gee_drought.drought_model.kriging import Layout
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.samples import Samples
+from gee_drought.drought_model.surface import BYTES_PER_REPORT, BYTES_PER_STATION
 from gee_drought.earthengine.connection import MAX_REQUEST_BYTES
 from gee_drought.earthengine.images import dated_images
 from gee_drought.maps.backends import Backend, ServerBackend
@@ -50,8 +52,8 @@ class Mapper:
         return self.fit.grid
 
     @cached_property
-    def places(self) -> NDArray:
-        return self.fit.network.positions(self.grid)
+    def layout(self) -> Layout:
+        return Layout(self.fit.network.positions(self.grid), self.grid.centres(self.fit.network.cell_array))
 
     @cached_property
     def stack(self) -> Stack:
@@ -74,13 +76,17 @@ class Mapper:
     def is_on_server(self, scale: Scale) -> bool:
         return not self.local and self.fit.scales[scale].fits_in_a_request
 
-    def observed(self, window: Scale, months: Months) -> pd.DataFrame:
+    def reported(self, window: Scale, months: pd.PeriodIndex) -> Evidence:
+        """What the stations say of these months. It has no estimates yet."""
         if self.fit.corrected_scales and not self.reports.observed:
             raise DroughtError(
                 "The stations correct this model's maps, so it needs their records. "
                 "Give the Stations first, as in predict(months, stations) or Monitor.update(stations)."
             )
-        return self.reports.of(window).reindex(index=months.index, columns=self.fit.network.ids).astype(float)
+        ids = self.fit.network.ids
+        measured = self.reports.of(window).reindex(index=months, columns=ids)
+        completed = self.reports.completed_of(window).reindex(months, ids)
+        return Evidence.of(self.layout, measured, completed, np.full(measured.shape, np.nan))
 
     def maps(self, backend: Backend, scale: Scale, **about: Any) -> Maps:
         fit, connection = self.fit, self.snapshot.connection
@@ -95,6 +101,7 @@ class Mapper:
             sites=self.reports.sites(fit),
             observed=self.reports.of(scale),
             trained_until=fit.trained_until,
+            is_tested=fit.scales[scale].is_tested,
         )
         return Maps(backend, replace(description, **about), self.snapshot.region, connection=connection)
 
@@ -109,6 +116,6 @@ class Computed(ServerBackend):
 
 
 def months_per_asset(stations: int, tree_characters: int, most: int = MONTHS_PER_ASSET) -> int:
-    """As many as leave room in a request for the stations' residuals."""
+    """As many as leave room in a request for the stations' reports."""
     room = MAX_REQUEST_BYTES - SPARE_BYTES - tree_characters - BYTES_PER_STATION * stations
-    return max(1, min(most, room // (BYTES_PER_RESIDUAL * max(stations, 1))))
+    return max(1, min(most, room // (BYTES_PER_REPORT * max(stations, 1))))

@@ -16,7 +16,8 @@ from gee_drought.core.files import refuse_overwrite
 from gee_drought.core.months import Months, parse_month, runs
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
-from gee_drought.drought_model import fitting, observations, options, reports, storage, stored_predictors
+from gee_drought.drought_model import completing, fitting, observations, options, reports, storage, stored_predictors
+from gee_drought.drought_model.agreement import Agreement
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.history import History
 from gee_drought.drought_model.mapper import Mapper, months_per_asset
@@ -55,10 +56,11 @@ class DroughtModel:
         The features and their grid.
     estimator
         Any scikit-learn regressor, one of `gee_drought.models`, or the name of one of those. It is copied for fitting.
+        "interpolation" maps the kriging of the stations alone.
     features
         The names of those features of `predictors` to use, or a dict of such lists by scale. By default, all.
     station_correction
-        Whether each month's errors at the stations are spread over the map.
+        Whether each month's reports correct the map by kriging, and decide how far the model is trusted.
     calibrate_classes
         Whether the class thresholds move, so that each class is as common on the map as at the stations.
     classes
@@ -111,18 +113,18 @@ class DroughtModel:
     ) -> None:
         if not isinstance(predictors, Predictors):
             raise DroughtError(f"A DroughtModel takes Predictors first, and not {type(predictors).__name__}.")
-        self.predictors, self.local = predictors, bool(local)
+        self.predictors, self.local, seed = predictors, bool(local), options.checked_seed(seed)
+        self._estimator = registry.create(estimator.lower(), seed=seed) if isinstance(estimator, str) else estimator
+        self.name = name_of(self._estimator)
         self.options = Options(
-            station_correction=bool(station_correction),
+            station_correction=bool(station_correction) or self.name == registry.STATIONS_ALONE,
             calibrate_classes=bool(calibrate_classes),
             thresholds=options.checked_thresholds(classes, calibrate_classes),
             calendar_months=options.checked_calendar_months(calendar_months),
             outlook=bool(outlook),
             folds=options.checked_folds(folds),
-            seed=options.checked_seed(seed),
+            seed=seed,
         )
-        self._estimator = registry.create(estimator.lower(), seed=seed) if isinstance(estimator, str) else estimator
-        self.name = name_of(self._estimator)
         by_scale = features if isinstance(features, Mapping) else {None: features}
         self._features = {scale: _feature_names(predictors, names) for scale, names in by_scale.items()}
         self._start(None, Reports())
@@ -214,7 +216,7 @@ class DroughtModel:
     def fit(self, target: Any, months: Any = None) -> Self:
         """Sample the features at the stations, train the estimator, and calibrate the interval and the correction.
 
-        At each scale the estimator is trained once, and once more for each fold. `evaluate` does the scoring.
+        At each scale the estimator is trained once, and twice more on half of the months. `evaluate` does the scoring.
 
         Parameters
         ----------
@@ -296,18 +298,24 @@ class DroughtModel:
         if not fit.is_validated:
             raise DroughtError("This model maps a gridded index as it is, so stations cannot correct it.")
         if not isinstance(newer, Stations):
-            model.reports = reports.of_target(fit, observations.of_target(newer), self.reports)
+            target = observations.of_target(newer)
+            if fit.corrected_scales and fit.trained and not fit.network.defaults:
+                with self.held():
+                    target, _ = completing.of_target(target, self.predictors, fit.features, fit.trained.first, True)
+            model.reports = reports.of_target(fit, target, self.reports)
             return model
         if fit.network.fits is None:
             raise DroughtError(
                 "This model does not know how to make its target from records, because it learnt values of your own "
                 "or was saved by release 0.7.0. Give the newer values as a target."
             )
-        stations = newer.checked_until(fit.network.checked_until or None, fit.network.normal_tables)
+        stations = newer.with_defaults(fit.network.defaults)
+        stations = stations.checked_until(fit.network.checked_until or None, fit.network.normal_tables)
         weather = station_verdicts.weather(stations)
         with self.predictors.held(corroboration=Corroboration.of(weather, fit.stored.baselines)):
-            completed = gauges.with_grid_temperature(stations, fit.network.gauges, self.predictors)
-        model.reports = reports.of_records(fit, completed, weather)
+            stations = gauges.with_grid_temperature(stations, fit.network.gauges, self.predictors)
+            completed = completing.of_records(fit, stations, self.predictors)
+        model.reports = reports.of_records(fit, stations, weather, completed)
         return model
 
     def predict(
@@ -356,6 +364,7 @@ class DroughtModel:
             mapper = self.mapper()
             wanted = self._screened(mapper, chosen, wanted) if screen else wanted
         fit, stations = self.fitted.scales[chosen], len(self.fitted.network.cells)
+        about: dict[str, Any] = {}
         if chosen and leads:
             # It may read a source that the map does not.
             for run in runs(wanted):
@@ -364,14 +373,15 @@ class DroughtModel:
             backend: Backend = OutlookPrediction(mapper, chosen, wanted, leads)
             stem, longest = f"outlook_{chosen}", months_per_asset(stations * len(leads), 0)
         else:
-            backend = prediction_of(mapper, chosen, wanted)
+            backend = prediction = prediction_of(mapper, chosen, wanted)
+            about["weights"] = prediction.weights
             stem, longest = fit.quantity.stem, months_per_asset(stations, fit.inline_characters)
         if not isinstance(backend, ServerBackend) and not self.local:
             log.info(f"{fit.quantity} maps locally: its model is too large for a request, or is not made of trees.")
         if store and isinstance(backend, ServerBackend):
             backend = Store(backend, stem, longest)
         if not leads:
-            return mapper.maps(backend, chosen)
+            return mapper.maps(backend, chosen, **about)
         outlook = mapper.maps(
             backend, chosen, lead=leads, thresholds=[[cut, cut] for cut in fit.calibration.probability_thresholds]
         )
@@ -527,6 +537,19 @@ class DroughtModel:
         corroboration = Corroboration.of(self.reports.weather, self.fitted.stored.baselines)
         with self.predictors.held(corroboration=corroboration) as snapshot:
             yield snapshot
+
+    def agreement(self, last: pd.Period) -> Agreement:
+        """@private Of its sources of rain with the gauges, up to a month."""
+        trained = self.fitted.trained or Months.only(last)
+        with self.held():
+            return Agreement.of(self.predictors, self.reports.weather if self.fitted.trained else None, trained, last)
+
+    def untested_like(self, scored: "DroughtModel") -> Self:
+        """@private After a refit on more months, a scale that could not be scored stays untested."""
+        fit, tested = self.fitted, scored.fitted.scales
+        scales = {scale: replace(each, is_tested=tested[scale].is_tested) for scale, each in fit.scales.items()}
+        self._fit = replace(fit, scales=scales)
+        return self
 
     def screening(self) -> MapScreening:
         """@private What the screening means for its maps, at all the scales together."""

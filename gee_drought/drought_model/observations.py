@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,11 @@ from gee_drought.earthengine.region import Region
 from gee_drought.predictors.station_cells import nearby_km
 from gee_drought.stations import Stations, apply_indices
 from gee_drought.stations.indices import gauges
+from gee_drought.stations.indices.completion import Completed
 from gee_drought.stations.targets import Origin, as_target, by_scale, weather_of
+
+# A target in which so many values differ is taken for another quantity than the records give.
+MOST_CHANGED = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,10 @@ class Observations:
     """The months that the index was fitted on, where the target says."""
     origin: Origin | None = None
     """None unless the values are those that `Stations` made."""
+    made_from: Origin | None = None
+    """The same, even where some of the values have been changed since."""
+    completed: Mapping[int, Completed] = field(default_factory=dict)
+    """By window: the scale, and the known months of its outlook."""
 
     @classmethod
     def of(cls, given: Any) -> "Observations":
@@ -50,6 +58,8 @@ class Observations:
         fitted_until = target.attrs.get("fitted_until")
         quantity = Quantity(str(target.name), target.attrs.get("scale"), bool(target.attrs["standardised"]))
         values = pd.DataFrame(target.to_numpy(), months, stations)
+        origin = Origin.of(given)
+        changed = _share_changed(origin, quantity, values)
         return cls(
             quantity,
             values,
@@ -59,7 +69,9 @@ class Observations:
             frozenset(json.loads(getattr(given, "attrs", {}).get(gauges.ATTRIBUTE, "[]"))),
             weather_of(target),
             target.attrs.get("reference", ""),
-            _origin_of(given, quantity, values),
+            # Once values are changed, the stations' fits no longer give them.
+            origin if changed == 0 else None,
+            origin if changed < MOST_CHANGED else None,
         )
 
     @property
@@ -69,6 +81,10 @@ class Observations:
     @property
     def scorable(self) -> pd.Index:
         return self.sites.index.difference(list(self.training_only))
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.values.notna().any(axis=None))
 
     @property
     def months(self) -> Months:
@@ -111,9 +127,30 @@ class Observations:
 
     def _as_given(self, table: pd.DataFrame) -> pd.DataFrame:
         """At these months and stations, and missing where the user has removed the value."""
-        assert self.origin and self.quantity.scale
-        made = getattr(self.origin.indices, self.origin.index)[self.quantity.scale].reindex_like(self.values)
-        return table.reindex_like(self.values).mask(made.notna() & self.values.isna())
+        return table.reindex_like(self.values).mask(self._is_removed)
+
+    @property
+    def _is_removed(self) -> pd.DataFrame:
+        assert self.made_from and self.quantity.scale
+        made = getattr(self.made_from.indices, self.made_from.index)[self.quantity.scale].reindex_like(self.values)
+        return made.notna() & self.values.isna()
+
+    def with_completed(self, completed: Mapping[int, Completed], short: pd.DataFrame) -> "Observations":
+        """`short` are the sites of further stations. What the user has cut off or removed is not brought back."""
+        assert self.made_from
+        sites, (first, last) = pd.concat([self.sites, short[["name", "lon", "lat"]]]), self.values.index[[0, -1]]
+        sites["name"] = sites["name"].where(sites["name"].fillna("") != "", sites.index)
+        is_cut = last < self.made_from.indices.pet.index[-1]
+        months = next(iter(completed.values())).values.loc[first : last if is_cut else None].index
+        is_removed = self._is_removed
+        return replace(
+            self,
+            values=self.values.reindex(columns=sites.index),
+            filled=self.filled.reindex(columns=sites.index, fill_value=False),
+            sites=sites,
+            training_only=self.training_only.union(short.index),
+            completed={key: each.reindex(months, sites.index).without(is_removed) for key, each in completed.items()},
+        )
 
     def of_stations(self, ids: Sequence[str] | pd.Index) -> "Observations":
         return replace(self, values=self.values[ids], filled=self.filled[ids], sites=self.sites.loc[ids])
@@ -124,13 +161,13 @@ class Observations:
         return replace(near, training_only=self.training_only.union(not_inside(near.sites, region)))
 
 
-def _origin_of(given: Any, quantity: Quantity, values: pd.DataFrame) -> Origin | None:
-    """Values may have been cut or removed since. Once they are changed, the stations' fits no longer give them."""
-    origin = Origin.of(given)
+def _share_changed(origin: Origin | None, quantity: Quantity, values: pd.DataFrame) -> float:
+    """Of the values that are there. To cut or remove some changes none."""
     if origin is None or origin.index != quantity.name or quantity.scale not in origin.fits.scales:
-        return None
+        return 1
     made = getattr(origin.indices, origin.index)[quantity.scale].reindex_like(values)
-    return origin if np.allclose(values.fillna(made), made, atol=1e-5, equal_nan=True) else None
+    is_changed = ~np.isclose(values.fillna(made), made, atol=1e-5, equal_nan=True)
+    return is_changed.sum() / max(values.count().sum(), 1)
 
 
 def of_target(target: Any) -> dict[Scale, Observations]:

@@ -18,10 +18,12 @@ from numpy.typing import NDArray
 from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT
 from gee_drought.core.months import ANY_YEAR
 from gee_drought.core.quantity import Quantity, Scale, leads_of
-from gee_drought.drought_model.calibration import probabilities, probabilities_on_server
-from gee_drought.drought_model.correction import Interpolation, best_interpolation
+from gee_drought.drought_model.calibration import AnyCorrection, correction_from, probabilities, probabilities_on_server
+from gee_drought.drought_model.correction import Correction, Evidence
+from gee_drought.drought_model.kriging import Layout
 from gee_drought.drought_model.samples import Samples
 from gee_drought.predictors.seasonality import known_share
+from gee_drought.stations.indices.completion import NOTHING_COMPLETED, Completed
 
 LEAST_VARIANCE = 0.02
 
@@ -32,7 +34,7 @@ class KnownMonths:
 
     weights: list[float]
     intercept: float
-    correction: Interpolation | None
+    correction: AnyCorrection | None
 
     def estimate(self, features: NDArray) -> NDArray:
         """Before the correction. The features are the last axis."""
@@ -75,7 +77,7 @@ class Outlook:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Outlook":
         def lead(each: dict[str, Any]) -> Lead:
-            correction = each["known"]["correction"] and Interpolation(**each["known"]["correction"])
+            correction = correction_from(each["known"]["correction"])
             return Lead(**{**each, "known": KnownMonths(**{**each["known"], "correction": correction})})
 
         return cls(stored["features"], list(map(lead, stored["leads"])))
@@ -96,7 +98,9 @@ class OutlookData:
     measured: Mapping[Scale, pd.DataFrame]
     """The stations' index at the scale itself and over the known months of each lead, by window."""
     last_trained: pd.Period
+    completed: Mapping[int, Completed]
     is_corrected: bool
+    trusts_model: bool
     widening: float
     calendar_months: Sequence[int]
     """In which it is issued, and so scored."""
@@ -119,7 +123,7 @@ class OutlookData:
         for lead in self._leads:
             fitted, known = self._fit(lead, trained_stations)
             future, chosen = self._future(lead), self._training_rows(lead, trained_stations)
-            offset, slope = _line(future, [today], chosen)
+            offset, slope = _line(future, [today], chosen & np.isfinite(today))
             bands = fitted.finish(known, self._shares[lead], CLASS_THRESHOLDS["standard"])
             columns = {"observed": future, "outlook": bands.pop("spei"), "persistence": offset + slope * today, **bands}
             is_issued = (~self._training_months & months.month.isin(self.calendar_months))[:, None] & scored_stations
@@ -133,7 +137,8 @@ class OutlookData:
     def _fit(self, lead: int, trained_stations: NDArray) -> tuple[Lead, NDArray]:
         """With the map of the known months at the stations."""
         how, known = self._map_of(self.scale - lead, trained_stations)
-        future, share, chosen = self._future(lead), self._shares[lead], self._training_rows(lead, trained_stations)
+        future, share = self._future(lead), self._shares[lead]
+        chosen = self._training_rows(lead, trained_stations) & np.isfinite(known)
         offset, *slope = _line(future, [known, share * known], chosen)
         errors = future - offset - (slope[0] + slope[1] * share) * known
         return Lead(lead, how, offset, slope, _line((self.widening * errors) ** 2, [share], chosen)), known
@@ -143,13 +148,23 @@ class OutlookData:
         measured = np.where(trained_stations, self._measured(window), np.nan)
         chosen = self._training_months[:, None] & np.isfinite(measured + self._inputs.sum(axis=-1))
         weights, intercept = _ridge(self._inputs[chosen], measured[chosen])
-        estimate = self._inputs @ weights + intercept
-        residuals, where = measured - estimate, (self.samples.places, self.samples.centres)
-        correction = best_interpolation(residuals[self._training_months], *where) if self.is_corrected else None
-        itself = np.arange(len(trained_stations))
-        shift = correction.damped(*correction.sums(residuals, *where, itself))[0] if correction else 0
-        mapped = np.where(self._hidden[window], 0, np.clip(estimate + shift, -INDEX_LIMIT, INDEX_LIMIT))
+        mapped, correction = self._inputs @ weights + intercept, None
+        if self.is_corrected:
+            completed = self.completed.get(window, NOTHING_COMPLETED)
+            completed = completed.reindex(self.samples.months.index, self.samples.stations)
+            evidence = Evidence.of(self._layout, self.samples.aligned(self.measured[window]), completed, mapped)
+            evidence = evidence.of_stations(trained_stations & ~self._hidden[window])
+            trained, later = evidence.of_months(self._training_months), evidence.of_months(~self._training_months)
+            correction, in_training = Correction.fit(trained, [0.0] * 12, self.widening, trusts_model=self.trusts_model)
+            # Only the stations that are held out are wanted in the later months.
+            in_later = correction.left_out(later).of(later.estimates) if not trained_stations.all() else later.estimates
+            mapped = np.concatenate([in_training.of(trained.estimates), in_later])
+        mapped = np.where(self._hidden[window], 0, np.clip(mapped, -INDEX_LIMIT, INDEX_LIMIT))
         return KnownMonths(weights.tolist(), intercept, correction), mapped
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self.samples.places, self.samples.centres)
 
     def _training_rows(self, lead: int, trained_stations: NDArray) -> NDArray:
         """The rows whose target, too, lies in the training years."""

@@ -1,8 +1,8 @@
 """A model applied to the grid: on the server where it fits there, otherwise here, a tile at a time."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib.metadata import version
 
@@ -24,10 +24,12 @@ from gee_drought.core.quantity import (
     Scale,
     at_lead,
 )
-from gee_drought.drought_model.correction import spread_on_server
+from gee_drought.drought_model.calibration import AnyCorrection
+from gee_drought.drought_model.correction import Correction, Evidence
 from gee_drought.drought_model.mapper import Computed, Mapper
 from gee_drought.drought_model.outlook import Lead
 from gee_drought.drought_model.samples import pull_features
+from gee_drought.drought_model.surface import Adjustment, Surface
 from gee_drought.earthengine.classifiers import ServerModel
 from gee_drought.earthengine.identity import Identity, identity_of
 from gee_drought.earthengine.images import is_masked
@@ -42,6 +44,48 @@ LOCAL_MONTHS = 12
 PIXELS_AT_ONCE = 4096
 
 
+@dataclass(frozen=True, eq=False)
+class Correcting:
+    """The stations' part in the maps of one window. It reads their earlier months too, for the model's record."""
+
+    mapper: Mapper
+    correction: AnyCorrection
+    window: Scale
+    stack: Stack
+    dry_season: DrySeason
+    estimate: Callable[[Months], NDArray]
+    """By month and station."""
+    earlier_months: int = 0
+    """Of features, that an estimate reads."""
+
+    def surface(self, months: Sequence[pd.Period]) -> Surface:
+        mapped = pd.PeriodIndex(months, freq="M")
+        evidence = Evidence.joined([self._evidence(run) for run in runs(self._read(mapped))])
+        return self.correction.surface(evidence, mapped)
+
+    def key(self, months: Months, features: Identity) -> str:
+        read = self._read(months.index)
+        reports, span = self.mapper.reported(self.window, read), Months(read[0], read[-1])
+        made_from = features.over(span.with_earlier(self.stack.months_back + self.earlier_months))
+        return fingerprint(made_from, [each.tolist() for each in (reports.values, reports.completed)])
+
+    def _read(self, mapped: pd.PeriodIndex) -> pd.PeriodIndex:
+        """A source may have dropped some of the earlier months."""
+        read = self.correction.months_read(mapped)
+        return read[[month in mapped or self.stack.can_map(Months.only(month)) for month in read]]
+
+    def _evidence(self, months: Months) -> Evidence:
+        evidence, mapper = self.mapper.reported(self.window, months.index), self.mapper
+        reported = np.flatnonzero(~np.isnan(evidence.values).all(axis=1))
+        if not len(reported):
+            return evidence
+        rows, span = slice(reported[0], reported[-1] + 1), Months(*months.index[reported[[0, -1]]])
+        self.stack.store_months(span.with_earlier(self.earlier_months))
+        is_hidden = self.dry_season.is_hidden_at(mapper.snapshot.sampler, mapper.fit.network.cell_array, span)
+        evidence.estimates[rows] = np.where(is_hidden, np.nan, self.estimate(span))
+        return evidence
+
+
 class Prediction(Backend):
     """Nothing is computed until it is read."""
 
@@ -49,23 +93,29 @@ class Prediction(Backend):
         self.mapper, self.fit, self.months = mapper, mapper.fit.scales[scale], list(months)
         self.snapshot, self.connection, self.grid = mapper.snapshot, mapper.snapshot.connection, mapper.grid
         self.stack, self.dry_season = mapper.stack_of(self.fit.features), mapper.dry_season(scale)
-        self.cells = mapper.fit.network.cell_array
-        self.known_estimates = pd.DataFrame()
-        """By month and station. Months that are in it need not be sampled again."""
+        self.cells, self.earlier = mapper.fit.network.cell_array, self.fit.input_shape.months - 1
+        correction = self.fit.calibration.correction
+        self.correcting = correction and Correcting(
+            mapper, correction, scale, self.stack, self.dry_season, self._estimates, self.earlier
+        )
 
     @abstractmethod
     def station_estimates(self, months: Months) -> NDArray:
         """(month, station)."""
 
     @cached_property
-    def residuals(self) -> pd.DataFrame:
-        """What the stations measured less the model's estimate; NaN where there is nothing to correct with."""
-        return pd.concat([self._residuals(run) for run in runs(self.months)])
+    def surface(self) -> Surface | None:
+        return self.correcting.surface(self.months) if self.correcting else None
+
+    def weights(self) -> pd.Series:
+        """By month. It is empty for a model whose weight does not follow its record."""
+        has_weights = isinstance(self.fit.calibration.correction, Correction) and self.surface
+        return has_weights.weights["weight"] if has_weights else pd.Series(dtype=float)
 
     def key(self, months: Months) -> str:
         fit = self.fit
-        reports = self._observed(months).to_numpy().tolist() if fit.calibration.correction else None
-        features = self._features.over(months.with_earlier(self.stack.months_back + fit.input_shape.months - 1))
+        reports = self.correcting and self.correcting.key(months, self._features)
+        features = self._features.over(months.with_earlier(self.stack.months_back + self.earlier))
         made_by = version("gee-drought"), MAP_BANDS, self.mapper.fit.id, fit.quantity, fit.calibration.thresholds
         return fingerprint(made_by, str(months), features, reports)
 
@@ -73,22 +123,14 @@ class Prediction(Backend):
     def _features(self) -> Identity:
         return identity_of(self.stack.for_models, self.snapshot.versioned)
 
-    def _observed(self, months: Months) -> pd.DataFrame:
-        return self.mapper.observed(self.fit.quantity.scale, months)
-
-    def _residuals(self, months: Months) -> pd.DataFrame:
-        observed = self._observed(months)
-        if self.fit.calibration.correction is None or observed.isna().all(axis=None):
-            return observed * np.nan
-        observed = observed.mask(self.dry_season.is_hidden_at(self.snapshot.sampler, self.cells, months))
-        is_known = observed.index.isin(self.known_estimates.index)
-        unknown = [
-            pd.DataFrame(self.station_estimates(run), run.index, observed.columns)
-            for run in runs(observed.index[~is_known])
-        ]
-        return observed - pd.concat(
-            [self.known_estimates.reindex(observed.index[is_known], columns=observed.columns), *unknown]
-        )
+    def _estimates(self, months: Months) -> NDArray:
+        """The samples that the model was trained on hold many months, which then need not be sampled again."""
+        samples, fit, parts = self.mapper.samples, self.fit, []
+        if samples and samples.input_shape == fit.input_shape and not isinstance(fit.estimator, ServerModel):
+            parts.append(samples.estimates(fit.estimator, fit.features, list(months))[self.mapper.fit.network.ids])
+        for run in runs(months.index.difference(parts[0].index if parts else [])):
+            parts.append(pd.DataFrame(self.station_estimates(run), run.index, self.mapper.fit.network.ids))
+        return pd.concat(parts).reindex(months.index).to_numpy(float)
 
 
 class ServerPrediction(Prediction, Computed):
@@ -98,11 +140,8 @@ class ServerPrediction(Prediction, Computed):
     def with_features(self, stack: Stack, date: ee.Date, months: Months) -> ee.Image:
         """The `stack` may have more features, which other scales then share."""
         inputs, calibration = stack.for_models(date, months), self.fit.calibration
-        shift = support = ee.Image.constant(0).toDouble()
-        if calibration.correction:
-            reports = self.residuals.reindex(months.index)
-            shift, support = spread_on_server(calibration.correction, reports, self.mapper.places, date, self.grid)
-        index, *others = calibration.finish_on_server(self._trees.estimate(inputs), shift, support)
+        adjustment = self.surface.on_server(date, months, self.grid) if self.surface else Adjustment()
+        index, *others = calibration.finish_on_server(self._trees.estimate(inputs), adjustment)
 
         is_dry, has_index = self.dry_season.of(date), is_masked(index).Not()
         of_index = ee.Image.cat([index, *others]).toFloat().updateMask(has_index)
@@ -139,9 +178,9 @@ class LocalPrediction(Prediction):
         pieces = [
             Piece(span, tile) for tile in part.grid.tiles(LOCAL_TILE_SIDE) for span in months.chunks(LOCAL_MONTHS)
         ]
-        return self.connection.each(partial(self._block, self.residuals, bands), pieces)
+        return self.connection.each(partial(self._block, self.surface, bands), pieces)
 
-    def _block(self, residuals: pd.DataFrame, bands: Sequence[str], piece: Piece) -> Block:
+    def _block(self, surface: Surface | None, bands: Sequence[str], piece: Piece) -> Block:
         months, grid, calibration = piece.months, piece.tile.grid, self.fit.calibration
         halo, earlier = self.fit.input_shape.patch // 2, self.fit.input_shape.months - 1
         wider = grid.window(-halo, -halo, grid.height + 2 * halo, grid.width + 2 * halo)
@@ -153,16 +192,13 @@ class LocalPrediction(Prediction):
         cells = grid.all_cells()
         neighbours = patch_cells(cells + halo, self.fit.input_shape.patch) @ (wider.width, 1)
         own_cell = neighbours[:, neighbours.shape[1] // 2]
-        shift = support = np.zeros((len(months), len(cells)))
-        if calibration.correction:
-            reports = residuals.reindex(months.index).to_numpy()
-            shift, support = calibration.correction.spread(reports, self.mapper.places, grid.centres(cells))
+        adjustment = surface.at(months.index, grid.centres(cells)) if surface else Adjustment()
 
         maps = np.empty((len(months), len(bands), len(cells)), np.float32)
         for at in range(len(months)):
             estimate, is_dry = self._estimate(features, earlier + at, neighbours), dry_season[earlier + at, own_cell]
             is_hidden = (is_dry == 1) & self.dry_season.hides_index
-            finished = calibration.finish(np.where(is_hidden, np.nan, estimate), shift[at], support[at])
+            finished = calibration.finish(np.where(is_hidden, np.nan, estimate), adjustment.pick(at))
             is_unfamiliar = calibration.unfamiliar(features[earlier + at, own_cell])
             flags = is_filled[earlier + at, own_cell] * FLAG_FILLED + is_unfamiliar * FLAG_UNFAMILIAR
             is_mapped = is_hidden | ~np.isnan(estimate)
@@ -209,8 +245,8 @@ class OutlookPrediction(Computed):
         self.stack = replace(mapper.stack_of(self.features), fills_undefined=True)
 
     def key(self, months: Months) -> str:
-        reports = [self._reports(lead, months).to_numpy().tolist() for lead in self.leads if lead.known.correction]
         graph = identity_of(self.stack.for_models, self.mapper.snapshot.versioned)
+        reports = [each.key(months, graph) for each in self._correcting.values()]
         made_by = (
             version("gee-drought"),
             self.bands,
@@ -227,11 +263,8 @@ class OutlookPrediction(Computed):
         for at, lead in enumerate(self.leads):
             line = ServerModel(self.features, lead.known.weights, lead.known.intercept, [])
             known = line.estimate(features).toDouble()
-            if lead.known.correction:
-                reports = self.residuals[lead.months_ahead].reindex(months.index)
-                known = known.add(
-                    spread_on_server(lead.known.correction, reports, self.mapper.places, date, self.grid)[0]
-                )
+            if surface := self.surfaces.get(lead.months_ahead):
+                known = surface.on_server(date, months, self.grid).on_server(known)
             if dry_season.hides_index:
                 # The few drops of a dry season say nothing about the rains that follow it.
                 known = known.where(self._known_season(lead).of(date), 0)
@@ -242,25 +275,30 @@ class OutlookPrediction(Computed):
         return ee.Image.cat(bands).toFloat().rename(list(self.bands))
 
     @cached_property
-    def residuals(self) -> dict[int, pd.DataFrame]:
+    def surfaces(self) -> dict[int, Surface]:
         """For each lead that is corrected."""
-        return {lead.months_ahead: self._residuals(lead) for lead in self.leads if lead.known.correction}
+        return {lead: each.surface(self.months) for lead, each in self._correcting.items()}
 
-    def _residuals(self, lead: Lead) -> pd.DataFrame:
+    @property
+    def _correcting(self) -> dict[int, Correcting]:
+        return {
+            lead.months_ahead: Correcting(
+                self.mapper,
+                lead.known.correction,
+                self.scale - lead.months_ahead,
+                self.mapper.stack,
+                self._known_season(lead),
+                partial(self._estimates, lead),
+            )
+            for lead in self.leads
+            if lead.known.correction
+        }
+
+    def _estimates(self, lead: Lead, months: Months) -> NDArray:
         # Of all the scales, so that they share one sample of the stations.
-        stack, snapshot, cells, parts = self.mapper.stack, self.mapper.snapshot, self.mapper.fit.network.cell_array, []
-        columns = [stack.names.index(name) for name in self.features]
-        for run in runs(self.months):
-            reports = self._reports(lead, run)
-            if reports.notna().any(axis=None):
-                reports = reports.mask(self._known_season(lead).is_hidden_at(snapshot.sampler, cells, run))
-                features = pull_features(snapshot, stack, run, cells, patch=1)
-                reports -= lead.known.estimate(features[..., columns].astype(np.float64))
-            parts.append(reports)
-        return pd.concat(parts)
+        stack, cells = self.mapper.stack, self.mapper.fit.network.cell_array
+        features = pull_features(self.mapper.snapshot, stack, months, cells, patch=1)
+        return lead.known.estimate(features[..., [stack.names.index(name) for name in self.features]].astype(float))
 
     def _known_season(self, lead: Lead) -> DrySeason:
         return replace(self.dry_season, window=self.scale - lead.months_ahead)
-
-    def _reports(self, lead: Lead, months: Months) -> pd.DataFrame:
-        return self.mapper.observed(self.scale - lead.months_ahead, months)

@@ -15,6 +15,7 @@ from gee_drought.core.verdicts import StationWeather
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.observations import Observations
 from gee_drought.stations import IndexFits, StationIndices, Stations, apply_indices, fit_indices
+from gee_drought.stations.indices.completion import NOTHING_COMPLETED, Completed
 from gee_drought.stations.quality.network import NO_RECORDS
 from gee_drought.stations.quality.screening import are_many
 from gee_drought.stations.settings import PUBLIC_KEYS, StationOptions
@@ -46,17 +47,22 @@ class Reports:
     left_out: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=LEFT_OUT))
     """The stations in the records that take no part, with the reason and whether that `is_news`."""
     records: Stations | None = None
+    completed: Mapping[int, Completed] = field(default_factory=dict)
+    """Where a record is ragged or short. These values correct the map too, and count as no report."""
 
     def of(self, window: Scale) -> pd.DataFrame:
         return self.observed.get(window, pd.DataFrame())
+
+    def completed_of(self, window: Scale) -> Completed:
+        return self.completed.get(window or 0, NOTHING_COMPLETED)
 
     def are_public(self, fit: Fit) -> bool:
         """Whether some of the stations are NOAA's. Models of earlier releases do not say."""
         return fit.network.is_public or (self.records is not None and self.records.has_public)
 
     def sites(self, fit: Fit) -> pd.DataFrame:
-        """The model's stations, as any newer records name and place them."""
-        sites = fit.network.sites(fit.grid)
+        """The model's stations that have an index of their own, as any newer records name and place them."""
+        sites = fit.network.sites(fit.grid).drop(fit.network.short)
         if self.records is not None:
             sites.update(self.records.sites)
         return sites
@@ -84,7 +90,10 @@ def of_target(fit: Fit, target: Mapping[Scale, Observations], earlier: Reports) 
         reported[scale] |= each.too_dry[usable].reindex_like(reported[scale]).eq(True)
     weather = earlier.weather.updated(first.weather) if earlier.weather and first.weather else None
     suspects = _suspects(fit, first.origin.stations.suspects) if first.origin else earlier.suspects
-    return Reports(observed, reported, weather or first.weather or earlier.weather, suspects)
+    completed = dict(earlier.completed)
+    for window, newer in (pair for each in target.values() for pair in each.completed.items()):
+        completed[window] = newer.reindex(newer.values.index, usable).after(earlier.completed_of(window))
+    return Reports(observed, reported, weather or first.weather or earlier.weather, suspects, completed=completed)
 
 
 def _known_stations(fit: Fit, sites: pd.DataFrame) -> list[str]:
@@ -131,12 +140,12 @@ def _present(table: pd.DataFrame) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def of_records(fit: Fit, stations: Stations, weather: StationWeather) -> Reports:
+def of_records(fit: Fit, stations: Stations, weather: StationWeather, completed: Mapping[int, Completed]) -> Reports:
     """With the model's own fits. It refuses records that those no longer belong to."""
     network, fits, scale = fit.network, fit.network.fits, next(iter(fit.scales))
     assert fits and scale
     indices, refit = apply_indices(stations, fits), _refit(stations, fits, scale)
-    then, now = network.reading, reading_of(stations.settings)
+    then, now = None if network.reading is None else network.defaults | network.reading, reading_of(stations.settings)
     if then is not None and then != now and not _are_same(fits, refit, fit.index):
         keys = sorted(key for key in now | then if now.get(key) != then.get(key))
         raise DroughtError(
@@ -155,7 +164,10 @@ def of_records(fit: Fit, stations: Stations, weather: StationWeather) -> Reports
 
     observed, reported = at_usable(indices.measured(fit.index), np.nan), at_usable(indices.reported(fit.index), False)
     left_out = _left_out(stations, network.ids, fits, changed)
-    return Reports(observed, reported, weather, _suspects(fit, stations.suspects), left_out, stations)
+    usable = [station for station in network.ids if station not in changed]
+    of_usable = {window: each.reindex(each.values.index, usable) for window, each in completed.items()}
+    suspects = _suspects(fit, stations.suspects)
+    return Reports(observed, reported, weather, suspects, left_out, stations, of_usable)
 
 
 def _suspects(fit: Fit, spells: pd.DataFrame) -> pd.DataFrame:

@@ -2,17 +2,31 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gee_drought.drought_model.correction import Evidence
+from gee_drought.drought_model.kriging import Layout
 from gee_drought.models.base import Fitted
 
 Trainer = Callable[[NDArray, NDArray], Fitted]
 TRAINING_ONLY = -1
 """In place of a fold, for a station that always trains and corrects the map, and is never scored."""
+
+
+class CompletedRows(NamedTuple):
+    """The station-months whose index rests on a completed record. They correct the map, and nothing else."""
+
+    month: NDArray
+    station: NDArray
+    inputs: NDArray
+    values: NDArray
+    share: NDArray
+    is_short: NDArray
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,11 @@ class Rows:
     """Gridded SPEI likewise, where there is a source of temperature too."""
     centres: NDArray | None = None
     """Of the stations' cells, where a map has its values. None for the places themselves."""
+    completed: CompletedRows | None = None
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.places, self.places if self.centres is None else self.centres)
 
     @property
     def training(self) -> NDArray:
@@ -64,12 +83,24 @@ class Rows:
     def fit(self, trainer: Trainer, chosen: NDArray) -> Fitted:
         return trainer(self.inputs[chosen], self.target[chosen])
 
-    def table(self, values: NDArray, chosen: NDArray) -> NDArray:
-        """(month, station) with the values of the chosen measured rows, and NaN elsewhere."""
-        table = np.full((len(self.months), len(self.stations)), np.nan)
-        chosen = chosen & self.measured
-        table[self.month[chosen], self.station[chosen]] = values[chosen]
-        return table
+    def calendar_means(self, chosen: NDArray) -> NDArray:
+        """Of the chosen rows' target, from January on."""
+        calendar = self.months.month.to_numpy()[self.month[chosen]] - 1
+        return np.bincount(calendar, self.target[chosen], 12) / np.maximum(np.bincount(calendar, minlength=12), 1)
+
+    def evidence(self, model: Fitted | None, months: NDArray, stations: NDArray) -> Evidence:
+        """Of the months at these positions, in which only the chosen `stations` report. No model estimates zero."""
+        shape = len(self.months), len(self.stations)
+        (estimates, values), share, is_short = np.full((2, *shape), np.nan), np.zeros(shape), np.zeros(shape, bool)
+        kinds = [(self.month, self.station, self.inputs, np.where(self.measured, self.target, np.nan))]
+        if self.completed:
+            kinds.append(self.completed[:4])
+            share[self.completed[:2]], is_short[self.completed[:2]] = self.completed.share, self.completed.is_short
+        for month, station, inputs, reported in kinds:
+            if (used := np.isin(month, months) & stations[station]).any():
+                values[month[used], station[used]] = reported[used]
+                estimates[month[used], station[used]] = model.predict(inputs[used]) if model else 0
+        return Evidence(self.layout, self.months, estimates, values, share, is_short).of_months(months)
 
     def predict(self, model: Fitted, chosen: NDArray) -> NDArray:
         """One value a row: the estimate for the chosen ones, NaN for the rest."""

@@ -38,6 +38,7 @@ from gee_drought.models import storage as estimators
 from gee_drought.models.base import Fitted
 from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.predictors import Predictors
+from gee_drought.stations.indices.completion import Completed, Completion
 from gee_drought.stations.indices.network import IndexFits
 
 FORMAT = 3
@@ -77,6 +78,7 @@ def describe(fit: Fit, predictors: Predictors, local: bool, reports: Reports | N
 
 def _of_fit(fit: Fit) -> Description:
     network = {each.name: getattr(fit.network, each.name) for each in fields(Network)}
+    fits, completion = fit.network.fits, fit.network.completion
     return {
         "name": fit.name,
         "options": asdict(fit.options),
@@ -92,10 +94,11 @@ def _of_fit(fit: Fit) -> Description:
                 "outlook": each.outlook and asdict(each.outlook),
                 "file": f"spei{each.quantity.suffix}.safetensors",
                 "digest": each.digest,
+                "is_tested": each.is_tested,
             }
             for each in fit.scales.values()
         ],
-        "network": network | {"fits": fit.network.fits and fit.network.fits.to_json()},
+        "network": network | {"fits": fits and fits.to_json(), "completion": completion and completion.to_dict()},
     }
 
 
@@ -105,6 +108,7 @@ def _of_reports(reports: Reports) -> Description:
         "windows": [
             [each, _packed(table), _packed(reports.reported[each])] for each, table in reports.observed.items()
         ],
+        "completed": [[window, *map(_packed, each)] for window, each in reports.completed.items()],
         "weather": weather and [weather.places.to_dict("split"), _packed(weather.rain), _packed(weather.temperature)],
         "suspects": reports.suspects.to_dict("list"),
     }
@@ -123,10 +127,20 @@ def restore(
     for entry in description["scales"]:
         quantity, outlook = Quantity(**entry["quantity"]), entry["outlook"] and Outlook.from_dict(entry["outlook"])
         calibration, read = Calibration.from_dict(entry["calibration"]), partial(read_estimator, entry)
+        is_tested = entry.get("is_tested", True)
         scales[quantity.scale] = ScaleFit(
-            quantity, entry["features"], calibration, outlook, entry["digest"], read, is_on_server
+            quantity,
+            entry["features"],
+            calibration,
+            outlook,
+            entry["digest"],
+            read,
+            is_on_server,
+            is_tested,
         )
-    network, options = description["network"], description["options"]
+    network, options = dict(description["network"]), description["options"]
+    network["fits"] = network["fits"] and IndexFits.from_json(network["fits"], where)
+    network["completion"] = Completion.from_dict(network["completion"]) if network.get("completion") else None
     fit = Fit(
         description["name"],
         description["id"],
@@ -136,7 +150,7 @@ def restore(
         description["sources"],
         description["trained"] and Months.parse(description["trained"]),
         scales,
-        Network(**network | {"fits": IndexFits.from_json(network["fits"], where) if network["fits"] else None}),
+        Network(**network),
         description["drift_check"] and DriftCheck(**description["drift_check"]),
         description.get("settings", ""),
     )
@@ -146,7 +160,11 @@ def restore(
 def _reports(stored: Description) -> Reports:
     observed = {window: _unpacked(values) for window, values, _ in stored["windows"]}
     reported = {window: _unpacked(flags) > 0 for window, _, flags in stored["windows"]}
-    reports = Reports(observed, reported)
+    completed = {
+        window: Completed(_unpacked(values), _unpacked(share), _unpacked(is_short) > 0)
+        for window, values, share, is_short in stored.get("completed", [])
+    }
+    reports = Reports(observed, reported, completed=completed)
     if stored["weather"]:
         places, rain, temperature = stored["weather"]
         reports = replace(

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -19,23 +19,27 @@ from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
+from gee_drought.drought_model import completing
 from gee_drought.drought_model.calibration import Calibration, OutOfFold, widening_for
 from gee_drought.drought_model.features import outlook_features, rival_features
 from gee_drought.drought_model.observations import Observations, in_region
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import OutlookData
 from gee_drought.drought_model.reports import NOT_ABOUT_READING
-from gee_drought.drought_model.rows import Rows, station_folds
+from gee_drought.drought_model.rows import TRAINING_ONLY, CompletedRows, Rows, station_folds
 from gee_drought.drought_model.samples import Samples
-from gee_drought.models.adapting import fit_estimator, input_shape_of
-from gee_drought.models.base import Fitted
+from gee_drought.models.adapting import fit_estimator, input_shape_of, name_of
+from gee_drought.models.base import Converted, Fitted
+from gee_drought.models.registry import STATIONS_ALONE
 from gee_drought.predictors.features import MAX_WINDOW
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.predictors.stack import Stack
 from gee_drought.sources.catalog import TEMPERATURE
+from gee_drought.stations.indices.completion import NOTHING_COMPLETED, Completion
 
 MIN_TRAINING_ROWS = 100
+GRIDDED = "gridded"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +63,9 @@ class TrainingSet:
     def has_row(self) -> NDArray:
         """By month and station."""
         has_target = self.samples.aligned(self.observations.values).notna().to_numpy()
-        in_season = np.isin(self.samples.months.index.month, self.options.calendar_months)[:, np.newaxis]
-        usable = has_target & in_season & self.samples.is_complete(self.features)
+        usable = has_target & self._has_estimate
         on_the_map = usable & ~self.is_hidden
-        if (on_the_map == usable).all() or self._are_enough(self._rows_at(on_the_map)):
+        if self._are_enough(on_the_map) or not self._are_enough(usable):
             return on_the_map
         # Stopping here would cost the study its other scales.
         log.warning(
@@ -72,18 +75,18 @@ class TrainingSet:
         return usable
 
     @cached_property
+    def _has_estimate(self) -> NDArray:
+        in_season = np.isin(self.samples.months.index.month, self.options.calendar_months)[:, np.newaxis]
+        return np.asarray(in_season & self.samples.is_complete(self.features))
+
+    @cached_property
     def is_hidden(self) -> NDArray:
         return self.samples.is_hidden(self.observations.quantity)
 
     @cached_property
     def rows(self) -> Rows:
-        rows = self._rows_at(self.has_row)
-        self._require_enough(rows)
-        return rows
-
-    def _rows_at(self, chosen: NDArray) -> Rows:
         samples, quantity = self.samples, self.observations.quantity
-        month, station = np.nonzero(chosen)
+        month, station = np.nonzero(self.has_row)
 
         def by_source(index: str) -> NDArray | None:
             names = list(self.rivals(index).values())
@@ -93,25 +96,43 @@ class TrainingSet:
         if spi is not None and spei is not None:
             # A cell without temperature has the neutral 0, which would make the rival look worse than it need be.
             spei = np.where(spei == 0, spi, spei)
-        is_filled = samples.aligned(self.observations.filled).eq(True).to_numpy()
         return Rows(
             months=samples.months.index,
             stations=samples.stations,
             places=samples.places,
             centres=samples.centres,
-            folds=station_folds(
-                samples.stations.isin(self.observations.training_only), self.options.folds, self.options.seed
-            ),
+            folds=self._folds,
             last_trained=self.last_trained,
             month=month,
             station=station,
-            inputs=samples.inputs(self.features, month, station),
+            inputs=self._inputs(month, station),
             target=samples.aligned(self.observations.values).to_numpy()[month, station],
             rainfall=spi,
             gridded=spei,
-            measured=~is_filled[month, station],
+            measured=~self._is_filled[month, station],
             is_standardised=quantity.is_standardised,
+            completed=self._completed_rows(),
         )
+
+    def _completed_rows(self) -> CompletedRows:
+        completed = self.observations.completed.get(self.observations.quantity.scale or 0, NOTHING_COMPLETED)
+        tables = [each.to_numpy() for each in completed.reindex(self.samples.months.index, self.samples.stations)]
+        month, station = np.nonzero(~np.isnan(tables[0]) & self._has_estimate & ~self.is_hidden & ~self.has_row)
+        return CompletedRows(month, station, self._inputs(month, station), *(each[month, station] for each in tables))
+
+    def _inputs(self, month: NDArray, station: NDArray) -> NDArray:
+        if self.can_train:
+            return self.samples.inputs(self.features, month, station)
+        return np.asarray(self.samples.at_stations(self.features)[month, station])
+
+    @cached_property
+    def _folds(self) -> NDArray:
+        is_training_only = self.samples.stations.isin(self.observations.training_only)
+        return station_folds(is_training_only, self.options.folds, self.options.seed)
+
+    @cached_property
+    def _is_filled(self) -> NDArray:
+        return self.samples.aligned(self.observations.filled).eq(True).to_numpy()
 
     def rivals(self, index: str) -> dict[str, str]:
         """Those of `rival_features` that were sampled."""
@@ -138,22 +159,32 @@ class TrainingSet:
         return CLASS_THRESHOLDS["standard"] if self.observations.quantity.is_standardised else self.map_thresholds
 
     def train(self, inputs: NDArray, target: NDArray) -> Fitted:
-        return fit_estimator(self.estimator, inputs, target, self.features)
+        """With too few rows to learn from, the estimate is the gridded index as it is, or else normal."""
+        if self.can_train:
+            return fit_estimator(self.estimator, inputs, target, self.features)
+        indices = [name for index in (self.observations.quantity.name, "spi") for name in self.rivals(index).values()]
+        return as_it_is(np.isin(self.features, [name for name in indices if name in self.features][:1]))
 
-    def calibrate(self, chosen: NDArray) -> Calibration:
-        """From the out-of-fold errors of the chosen training rows."""
-        return self._out_of_fold.calibrate(
-            chosen,
+    def calibrate(self, chosen: NDArray, reporting: NDArray) -> Calibration:
+        """From the out-of-fold errors of the chosen training rows. The `reporting` stations correct the map."""
+        return OutOfFold.fit(self.rows, self.train, chosen, reporting).calibrate(
             self.station_thresholds,
-            baseline_years(self.predictors, self.samples.stack),
+            widening_for(baseline_years(self.predictors, self.samples.stack)),
             correct=self.options.station_correction,
+            trusts_model=self.trusts_model,
             match_classes=self.options.calibrate_classes,
         )
 
     @cached_property
     def calibration(self) -> Calibration:
         """Of the model that learns from all the training rows."""
-        calibration = self.calibrate(self.rows.training)
+        calibration = self.calibrate(self.rows.training, np.ones(len(self.samples.stations), bool))
+        if not self.can_train:
+            # Nothing was learnt from the rows, so only what no station's cell has ever had is unfamiliar.
+            sampled = np.nan_to_num(self.samples.at_stations(self.features))
+            calibration = replace(
+                calibration, lowest=sampled.min(axis=(0, 1)).tolist(), highest=sampled.max(axis=(0, 1)).tolist()
+            )
         return calibration if self.options.calibrate_classes else calibration.with_thresholds(self.map_thresholds)
 
     @cached_property
@@ -167,36 +198,61 @@ class TrainingSet:
             quantity=observations.quantity,
             measured=observations.known_months | {observations.quantity.scale: observations.measured},
             last_trained=self.last_trained,
-            is_corrected=self.calibration.correction is not None,
+            completed=observations.completed,
+            is_corrected=self.options.station_correction,
+            trusts_model=self.trusts_model,
             widening=widening_for(baseline_years(self.predictors, self.samples.stack)),
             calendar_months=self.options.calendar_months,
         )
 
-    @cached_property
-    def _out_of_fold(self) -> OutOfFold:
-        return OutOfFold.fit(self.rows, self.train)
+    @property
+    def trusts_model(self) -> bool:
+        return name_of(self.estimator) != STATIONS_ALONE
 
     @property
-    def _is_to_be_scored(self) -> bool:
+    def is_to_be_scored(self) -> bool:
         return self.last_trained < self.samples.months.last
 
-    def _are_enough(self, rows: Rows) -> bool:
-        has_folds = len(np.unique(rows.fold[rows.training & rows.scored])) > 1
-        can_be_scored = (~rows.training & rows.scored).any() or not self._is_to_be_scored
-        return bool(rows.training.sum() >= MIN_TRAINING_ROWS and has_folds and can_be_scored)
+    @cached_property
+    def can_train(self) -> bool:
+        return self._can_train_on(self.has_row)
 
-    def _require_enough(self, rows: Rows) -> None:
-        if self._are_enough(rows):
-            return
-        training, scored = int(rows.training.sum()), int((~rows.training & rows.scored).sum())
-        found = f"{training} station-months to train on, at {len(np.unique(rows.station))} station(s)"
+    @cached_property
+    def scored_stations(self) -> int:
+        return int(self._scorable(self.has_row)[~self._is_trained].any(axis=0).sum()) if self.can_train else 0
+
+    @property
+    def _is_trained(self) -> NDArray:
+        return np.asarray(self.samples.months.index <= self.last_trained)
+
+    def _scorable(self, has_row: NDArray) -> NDArray:
+        return np.asarray(has_row & ~self._is_filled & (self._folds != TRAINING_ONLY))
+
+    def _can_train_on(self, has_row: NDArray) -> bool:
+        folds = np.unique(self._folds[self._scorable(has_row)[self._is_trained].any(axis=0)])
+        return bool(has_row[self._is_trained].sum() >= MIN_TRAINING_ROWS and len(folds) > 1)
+
+    def _are_enough(self, has_row: NDArray) -> bool:
+        can_be_scored = self._scorable(has_row)[~self._is_trained].any() or not self.is_to_be_scored
+        return self._can_train_on(has_row) and bool(can_be_scored)
+
+    def shortage(self) -> TooFewStations:
+        training, scored = self.has_row[self._is_trained].sum(), self._scorable(self.has_row)[~self._is_trained].sum()
+        found = f"{training} station-months to train on, at {self.has_row.any(axis=0).sum()} station(s)"
         needed = f"{MIN_TRAINING_ROWS} from several stations"
         advice = f"Check that the records cover {self.samples.months} and that the stations lie on land"
-        if self._is_to_be_scored:
+        if self.is_to_be_scored:
             found += f", and {scored} after {self.last_trained} to score on"
             needed += ", and some to score"
             advice += ", or move the first scored month"
-        raise TooFewStations(f"{self.observations.quantity} has {found}. It needs {needed}. {advice}.")
+        return TooFewStations(f"{self.observations.quantity} has {found}. It needs {needed}. {advice}.")
+
+
+def as_it_is(weights: NDArray) -> Converted:
+    """A line through zero."""
+    line = Converted(GRIDDED, {})
+    line.restore({"weights": weights.astype(float), "intercept": np.zeros(1)})
+    return line
 
 
 def baseline_years(predictors: Predictors, stack: Stack) -> int | None:
@@ -214,6 +270,7 @@ class TrainingData:
     sets: Mapping[Scale, TrainingSet]
     unusable: pd.DataFrame
     """The stations that were left out before the sampling, each with its reason."""
+    completion: Completion | None = None
 
     @classmethod
     def sample(
@@ -239,15 +296,40 @@ class TrainingData:
         # Zones are read first, so that a fault in them shows before any export starts.
         _ = predictors.region.zones
         with predictors.held(corroboration=Corroboration.of(first.weather, {})) as snapshot:
-            span = months or _shared_months(predictors, first)
-            stack = predictors.stack(span, "The period to train on", wanted)
-        samples = Samples.pull(snapshot, stack, first.sites, span, input_shape_of(estimator))
+            with_values = next((each for each in near.values() if each.has_values), first)
+            span = months or _shared_months(predictors, with_values)
+            stack, completion = predictors.stack(span, "The period to train on", wanted), None
+            if options.station_correction:
+                own = [name for names in features.values() for name in names]
+                near, completion = completing.of_target(near, predictors, own, span.first, any(ahead.values()))
+        sites = next(iter(near.values())).sites
+        samples = Samples.pull(snapshot, stack, sites, span, input_shape_of(estimator))
         last = last_trained or span.last
         sets = {
             scale: TrainingSet(predictors, samples, each, estimator, features[scale], ahead[scale], options, last)
             for scale, each in near.items()
         }
-        return cls(sets, unusable)
+        return cls(sets, unusable[~unusable["station_id"].isin(sites.index)], completion)
+
+    @cached_property
+    def tested(self) -> dict[Scale, TrainingSet]:
+        """The scales that have stations enough. The others are mapped with what they have. One is needed."""
+        needed = min(self.first.options.folds, max(each.scored_stations for each in self.sets.values()))
+        tested = {
+            scale: each
+            for scale, each in self.sets.items()
+            if each.can_train and (not each.is_to_be_scored or each.scored_stations >= max(needed, 1))
+        }
+        for each in self.sets.values():
+            if not tested or not (each.can_train or each.observations.quantity.is_standardised):
+                raise each.shortage()
+        return tested
+
+    @property
+    def short(self) -> list[str]:
+        """The stations that have only completed values."""
+        origin = self.first.observations.made_from
+        return self.samples.stations.intersection(origin.left_out["station_id"]).tolist() if origin else []
 
     @property
     def first(self) -> TrainingSet:
@@ -269,7 +351,9 @@ class TrainingData:
 
     @cached_property
     def left_out(self) -> pd.DataFrame:
-        return pd.concat([self.unusable, _without_rows(list(self.sets.values()))], ignore_index=True)
+        without_rows = _without_rows(list(self.sets.values()))
+        helps = without_rows["station_id"].isin(self.samples.stations[self.is_mapped].intersection(self.short))
+        return pd.concat([self.unusable, without_rows[~helps]], ignore_index=True)
 
     def estimator_settings(self) -> str:
         """A fingerprint of its parameters as they are now, without those that leave its estimates the same."""
@@ -281,8 +365,13 @@ class TrainingData:
     def warn_of_left_out(self) -> None:
         """But for those that `Stations` has spoken of."""
         origin = self.first.observations.origin
-        if len(news := self.left_out[len(origin.left_out) if origin else 0 :]):
+        is_told = self.left_out["station_id"].isin(origin.left_out["station_id"] if origin else [])
+        if len(news := self.left_out[~is_told]):
             log.warning(f"Leaving out {len(news)} station(s):\n{list_reasons(news)}")
+        if self.short:
+            log.info(f"{len(self.short)} short record(s) are completed, and correct the map if they help.")
+        for each in (each for scale, each in self.sets.items() if scale not in self.tested):
+            log.warning(f"{each.observations.quantity} has too few stations to score. It is mapped, and is untested.")
 
     @cached_property
     def key(self) -> str:
@@ -290,10 +379,12 @@ class TrainingData:
         samples, first, tables = self.samples, self.first.observations, []
         for each in (each.observations for each in self.sets.values()):
             tables += [each.values, each.filled, *each.known_months.values(), *([] if each.spi is None else [each.spi])]
+            tables += [table for completed in each.completed.values() for table in completed]
         arrays = [samples.values, samples.cells, samples.places, *(samples.aligned(t).to_numpy(float) for t in tables)]
         return fingerprint(
             version("gee-drought"),
             [(each.observations.quantity, each.features, each.outlook_features) for each in self.sets.values()],
+            self.completion and self.completion.to_dict(),
             (self.first.options, str(self.trained), str(samples.months), samples.stack.inputs.stored),
             (first.sites.to_dict("split"), sorted(first.training_only)),
             first.origin and (first.origin.fits.to_json(), first.origin.settings.model_dump(exclude=NOT_ABOUT_READING)),

@@ -10,6 +10,8 @@ from gee_drought.drought_model.options import ALL_MONTHS
 Description = dict[str, Any]
 # They learnt from traces of rain, and from an interpolated CHIRPS v3. So they go on reading those.
 OLD_READING = {"least_rain_mm": 0, "aligned_cells": 1e-6}
+# They left every gap in the records a gap.
+OLD_STATION_DEFAULTS = {"max_missing_rain_days": 0, "fill": "none"}
 NEW_NAMES = {"cuts": "thresholds", "own_cuts": "own_thresholds"}
 
 
@@ -20,6 +22,7 @@ def upgrade(stored: Description) -> Description:
     description = _of_study(stored) if "scales" in stored else _of_file(stored)
     for scale in description["scales"]:
         scale["calibration"] = {NEW_NAMES.get(key, key): value for key, value in scale["calibration"].items()}
+    description["network"]["defaults"] = OLD_STATION_DEFAULTS
     return description | {"grid": stored["grid"], "stored": OLD_READING | stored["stored"]}
 
 

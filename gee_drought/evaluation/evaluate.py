@@ -13,6 +13,7 @@ from gee_drought.core.months import Months, both_ends
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.core.tables import Tables, stacked
+from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.lst import GroundForest
 from gee_drought.drought_model.model import DroughtModel
@@ -20,7 +21,7 @@ from gee_drought.drought_model.observations import Observations, not_inside, of_
 from gee_drought.drought_model.stored_predictors import have_same_sources
 from gee_drought.drought_model.training import TrainingData
 from gee_drought.evaluation import lst
-from gee_drought.evaluation.scoring import Scoring, against
+from gee_drought.evaluation.scoring import Scoring, against, by_region
 from gee_drought.evaluation.splits import Splits
 from gee_drought.models import registry
 from gee_drought.models.regressor import is_ours
@@ -85,18 +86,52 @@ class Evaluation:
         return self._model.trained_on(self.data, self._fit)
 
     @cached_property
+    def regional_scores(self) -> pd.DataFrame:
+        """With whole parts of the region held out, as for a place far from any gauge. It trains once for each part."""
+        if "regional_scores" in self.results:
+            return self.results["regional_scores"]
+        by_scale = {}
+        for scale, data in self.data.tested.items():
+            by_scale[scale] = {"scores": by_region(data, self.model.fitted.scales[scale].calibration)}
+        return stacked(by_scale)["scores"]
+
+    @cached_property
     def tables(self) -> Tables:
         """Every table by name, such as the scores by station, the outlook's, and each feature's `importance`."""
         by_scale, predictions, origin = {}, self.predictions, self.data.first.observations.origin
-        for scale, data in self.data.sets.items():
+        for scale, data in self.data.tested.items():
             spi = data.observations.spi
             own = predictions[predictions["scale"] == scale] if scale else predictions
             by_scale[scale] = against(data, own, ({} if spi is None else {"SPI": spi}) | dict(self._series))
-        of_stations = {"stations_left_out": self.data.left_out, "station_roles": _station_roles(self.data)}
+        of_stations = {"stations_left_out": self.data.left_out}
+        of_stations["station_roles"] = _station_roles(self.data, self.model.fitted)
         of_stations["quality"] = origin.stations.quality if origin else pd.DataFrame(columns=["station_id", "reason"])
         if isinstance(forest := self.data.first.predictors.lst_forest, GroundForest):
             of_stations["lst_scores"] = lst.table(self.data.samples, forest)
-        return self.results | stacked(by_scale) | of_stations
+        agreement = self.model.agreement(self.scored.last)
+        of_stations |= {"rain_by_year": agreement.by_year(), "regional_scores": self.regional_scores}
+        return self.results | stacked(by_scale) | of_stations | stacked(self._of_corrections())
+
+    def _of_corrections(self) -> dict[Scale, Tables]:
+        """The model's weight in each month, and the values that were completed."""
+        months, by_scale = self.data.samples.months, {}
+        for scale, data in self.data.sets.items():
+            weights = self.model.predict(months, scale=scale, screen=False).weights().dropna()
+            rows, completed = data.rows, data.rows.completed
+            assert completed
+            by_scale[scale] = {
+                "weights": pd.DataFrame({"month": weights.index.astype(str), "weight": weights.to_numpy()}),
+                "completed": pd.DataFrame(
+                    {
+                        "station_id": rows.stations[completed.station],
+                        "month": rows.months.astype(str)[completed.month],
+                        "value": completed.values,
+                        "share_completed": completed.share,
+                        "is_short": completed.is_short,
+                    }
+                ),
+            }
+        return by_scale
 
     def require_to_be_of(self, model: DroughtModel) -> None:
         """@private Stop unless these scores may be quoted for a model. It may have been fitted on more months."""
@@ -136,7 +171,8 @@ def evaluate(
     """Score a model beside its rivals, with both stations and months held out.
 
     Copies of the model are trained on the months before `test_from`, each without one fold of stations, and scored at
-    those stations from `test_from` on. That trains the estimator twice for each fold and scale. `model` is not changed.
+    those stations from `test_from` on. For each fold and scale, that trains the estimator once, and twice on half of
+    the months. `model` is not changed.
 
     A default baseline or reference period is ended before `test_from`. One that you stated, and that reaches into the
     scored months, is refused.
@@ -183,11 +219,11 @@ def evaluate(
     by_scale = _before(of_target(target), first_scored)
     refuse_leaks(trial.predictors, next(iter(by_scale.values())), first_scored)
     data = trial.training_data(by_scale, months, first_scored)
-    data.warn_of_left_out()
     if first_scored > data.samples.months.last:
         raise DroughtError(f"test_from is {first_scored}, after the last of the months in use ({data.samples.months}).")
+    data.warn_of_left_out()
     label = _settings_label(data.first.estimator)
-    results = stacked({scale: Scoring(each, chosen, label).in_full() for scale, each in data.sets.items()})
+    results = stacked({scale: Scoring(each, chosen, label).in_full() for scale, each in data.tested.items()})
     return Evaluation(trial, data, results, series)
 
 
@@ -202,12 +238,15 @@ def _before(target: dict[Scale, Observations], month: pd.Period) -> dict[Scale, 
 
 def require_enough_to_score(target: Mapping[Scale, Observations], scored: Months, folds: int) -> None:
     """Stations that have closed, or whose months are seldom whole, can have a fit and nothing to be scored on."""
-    for each in target.values():
-        if (count := int(each.measured[each.scorable].reindex(scored.index).notna().any().sum())) < folds:
-            raise TooFewStations(
-                f"Only {count} station(s) have {each.quantity} in {scored}, which score the map, "
-                f"and {folds} are needed."
-            )
+    counts = {
+        each.quantity: int(each.measured[each.scorable].reindex(scored.index).notna().any().sum())
+        for each in target.values()
+    }
+    quantity, count = max(counts.items(), key=lambda each: each[1])
+    if count < folds:
+        raise TooFewStations(
+            f"Only {count} station(s) have {quantity} in {scored}, which score the map, and {folds} are needed."
+        )
 
 
 def refuse_leaks(predictors: Predictors, observations: Observations, first_scored: pd.Period) -> None:
@@ -236,14 +275,26 @@ def _settings_label(estimator: Any) -> str:
     return "default" if is_default else "custom"
 
 
-def _station_roles(data: TrainingData) -> pd.DataFrame:
+def _station_roles(data: TrainingData, fit: Fit) -> pd.DataFrame:
     """The stations that take part in another way than the rest."""
     samples, observations, region = data.samples, data.first.observations, data.first.predictors.region
     gauges = observations.origin.gauges if observations.origin else []
     lines = [(station, "takes the grid's temperature, so it is not scored") for station in gauges]
     lines += [(station, "lies just outside, so it is not scored") for station in not_inside(observations.sites, region)]
+    lines += [(station, _short_role(fit)) for station in data.short]
     is_elsewhere = np.any(samples.cells != region.grid.cells(*samples.places.T), axis=1)
     for station, (lon, lat) in zip(samples.stations[is_elsewhere], samples.centres[is_elsewhere], strict=True):
         lines.append((station, f"takes the nearest cell with data, at latitude {lat:.3f}, longitude {lon:.3f}"))
     mapped = samples.stations[data.is_mapped]
     return pd.DataFrame(sorted(line for line in lines if line[0] in mapped), columns=["station_id", "note"])
+
+
+def _short_role(fit: Fit) -> str:
+    helped = [
+        str(each.quantity)
+        for each in fit.scales.values()
+        if isinstance(correction := each.calibration.correction, Correction) and correction.short_noise is not None
+    ]
+    if not helped:
+        return "has a short record, and is not used, as such records did not help in the training years"
+    return f"has a short record, which is completed from the grid and only corrects {', '.join(helped)}"

@@ -1,31 +1,44 @@
 """What a model has to beat. Each rival is fitted on the fold's training rows."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.drought_model.correction import best_interpolation, from_others
+from gee_drought.drought_model import kriging
+from gee_drought.drought_model.covariance import Covariance
 from gee_drought.drought_model.rows import Rows
 from gee_drought.evaluation import scores
 from gee_drought.evaluation.splits import Fold
 
 RIVALS = ("climatology", "rainfall", "gridded", "interpolation")
+# A rival that leads by less is as good as the map.
+LEAST_LOSS = 0.01
+
+
+class Loss(NamedTuple):
+    rival: str
+    rivals_r2: float
+    r2: float
+
+
+def loss_of(lines: Sequence[Mapping[Any, Any]]) -> Loss | None:
+    """To the best rival, if the map scores under it. The lines are one scale's, with `model`, `role` and `r2`."""
+    scored = [line for line in lines if pd.notna(line["r2"])]
+    own = next((line["r2"] for line in scored if line["role"] == "map"), np.nan)
+    best = max((line for line in scored if line["role"] == "rival"), key=lambda line: line["r2"], default=None)
+    return Loss(best["model"], best["r2"], own) if best and best["r2"] - own >= LEAST_LOSS else None
 
 
 def rival_estimates(rows: Rows, fold: Fold) -> dict[str, NDArray]:
     """`rainfall` is a line on the gridded SPI of the same scale, and `gridded` one on the gridded SPEI."""
-    estimates = {"climatology": _calendar_means(rows, fold)[fold.test]}
+    estimates = {"climatology": rows.calendar_means(fold.train)[rows.months.month[rows.month[fold.test]] - 1]}
     for name, indices in {"rainfall": rows.rainfall, "gridded": rows.gridded}.items():
         if indices is not None:
             estimates[name] = _line_on_best(indices, rows, fold)
     return estimates | {"interpolation": other_stations(rows, fold)}
-
-
-def _calendar_means(rows: Rows, fold: Fold) -> NDArray:
-    """For every row, the mean of the training rows in its calendar month."""
-    calendar = rows.months.month.to_numpy()[rows.month]
-    sums = np.bincount(calendar[fold.train], rows.target[fold.train], minlength=13)
-    counts = np.bincount(calendar[fold.train], minlength=13)
-    return (sums / np.maximum(counts, 1))[calendar]
 
 
 def best_source(by_source: NDArray, target: NDArray) -> int:
@@ -43,17 +56,16 @@ def _line_on_best(indices: NDArray, rows: Rows, fold: Fold) -> NDArray:
 
 
 def other_stations(rows: Rows, fold: Fold) -> NDArray:
-    """That month's SPEI at the stations that were trained on, spread with a range chosen on the training rows."""
-    # Far from stations the value fades to normal, which is zero only for a standardised index.
-    normal = 0 if rows.is_standardised else _calendar_means(rows, fold)
-    departure = rows.target - normal
-    how = best_interpolation(rows.table(departure, fold.train), rows.places, rows.centres)
-    reports = rows.table(departure, training_stations(rows, fold))
-    month, station = rows.month[fold.test], rows.station[fold.test]
-    spread, _ = from_others(how, reports, rows.places, month, station, rows.centres)
-    return spread if rows.is_standardised else spread + _calendar_means(rows, fold)[fold.test]
-
-
-def training_stations(rows: Rows, fold: Fold) -> NDArray:
-    """Every row of the stations that the fold trains on."""
-    return np.isin(rows.station, rows.station[fold.train])
+    """The kriging of what the stations measured in that month, without the held-out ones and the scored one."""
+    normals = np.zeros(12) if rows.is_standardised else rows.calendar_means(fold.train)
+    evidence = rows.evidence(None, np.arange(len(rows.months)), fold.reporting(rows))
+    normal, layout = normals[rows.months.month - 1, None], rows.layout
+    departures, is_trained = evidence.measured - normal, np.zeros(evidence.values.shape, bool)
+    is_trained[rows.month[fold.train], rows.station[fold.train]] = True
+    trained = layout.by_site(np.where(is_trained, departures, np.nan))
+    covariance = Covariance.fit(trained, layout.places, layout.reach_km)
+    months, month = np.unique(rows.month[fold.test], return_inverse=True)
+    station = rows.station[fold.test]
+    blocks = [block for block in layout.blocks if np.isin(block.own, layout.first_of_site[station]).any()]
+    kriged = kriging.solve(covariance, departures[months], np.zeros_like(departures[months]), layout, blocks)
+    return np.asarray((normal[months] + kriged.from_others)[month, station])

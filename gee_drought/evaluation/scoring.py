@@ -11,21 +11,23 @@ from gee_drought.core.classes import CLASS_THRESHOLDS
 from gee_drought.core.errors import TooFewStations
 from gee_drought.core.progress import track
 from gee_drought.core.tables import Tables
-from gee_drought.drought_model.calibration import Calibration
-from gee_drought.drought_model.correction import from_others
+from gee_drought.drought_model.calibration import LEAST_ROWS, Calibration
 from gee_drought.drought_model.rows import TRAINING_ONLY, Rows, Trainer
+from gee_drought.drought_model.surface import Adjustment
 from gee_drought.drought_model.training import TrainingSet
 from gee_drought.evaluation import importance, scores, splits, summaries
-from gee_drought.evaluation.rivals import RIVALS, best_source, rival_estimates, training_stations
+from gee_drought.evaluation.rivals import RIVALS, best_source, rival_estimates
 from gee_drought.evaluation.splits import HEADLINE, Fold, Splits
 from gee_drought.models.adapting import name_of
 from gee_drought.models.base import Fitted
+from gee_drought.models.registry import STATIONS_ALONE
 
 TRAINING_SCORES = ("r2", "r_squared", "rmse", "mae")
 WITH_DRY_SEASON = "affected: it includes the dry season, where the map has no value"
 LABELS = ["split", "model", "role", "settings", "note"]
 OUTLOOK_COLUMNS = ["lead", "model", "n", "r2", "r2_low", "r2_high", "rmse", "gain", "gain_low", "gain_high"]
 OUTLOOK_COLUMNS += [f"brier_skill_{name}" for name in ("moderate", "severe", "extreme")]
+REGIONAL_COLUMNS = ["model", "role", "n", "r2", "r2_low", "r2_high", "gain", "rmse", "bias", "interval_coverage"]
 CLASSED_SERIES = ("SPI", "MCI")
 
 
@@ -59,7 +61,7 @@ def held_out(
     rows: Rows,
     folds: Iterable[Fold],
     trainer: Trainer,
-    calibrate: Callable[[NDArray], Calibration] | None = None,
+    calibrate: Callable[[NDArray, NDArray], Calibration] | None = None,
     watchers: Iterable[Callable[[Fitted, Fold], None]] = (),
 ) -> pd.DataFrame:
     """A line for each scored row: `observed`, `model` and the rivals; with `calibrate`, the map's bands too."""
@@ -75,8 +77,10 @@ def held_out(
             "model": rows.predict(model, fold.test)[fold.test],
             **rival_estimates(rows, fold),
         }
+        if getattr(model, "name", "") == STATIONS_ALONE:
+            columns["model"] = columns["interpolation"]
         if calibrate:
-            columns |= _finished(rows, fold, model, calibrate(fold.train))
+            columns |= _finished(rows, fold, model, calibrate(fold.train, fold.reporting(rows)))
         for watch in watchers:
             watch(model, fold)
         parts.append(pd.DataFrame(columns))
@@ -86,15 +90,15 @@ def held_out(
 
 
 def _finished(rows: Rows, fold: Fold, model: Fitted, calibration: Calibration) -> dict[str, NDArray]:
-    """What a map would show at the scored stations if only the fold's training stations had reported."""
-    reporting = (
-        training_stations(rows, fold) & np.isin(rows.month, rows.month[fold.test]) & bool(calibration.correction)
-    )
-    estimate = rows.predict(model, reporting | fold.test)
-    residuals = rows.table(rows.target - estimate, reporting)
-    month, station = rows.month[fold.test], rows.station[fold.test]
-    shift, support = from_others(calibration.correction, residuals, rows.places, month, station, rows.centres)
-    return calibration.finish(estimate[fold.test], shift, support)
+    """What a map would show at the scored stations if the fold's held-out stations had not reported."""
+    estimate, adjustment = rows.predict(model, fold.test)[fold.test], Adjustment()
+    if correction := calibration.correction:
+        scored, month = np.unique(rows.month[fold.test], return_inverse=True)
+        stations, station = np.unique(rows.station[fold.test], return_inverse=True)
+        read = np.flatnonzero(rows.months.isin(correction.months_read(rows.months[scored])))
+        surface = correction.surface(rows.evidence(model, read, fold.reporting(rows)), rows.months[scored])
+        adjustment = surface.at(rows.months[scored], rows.layout.centres[stations]).pick(month, station)
+    return calibration.finish(estimate, adjustment)
 
 
 @dataclass(frozen=True)
@@ -177,7 +181,7 @@ class Scoring:
         is_corrected = (column == "spei") & self.data.options.station_correction
         training_scores = fit.table().reindex(lines["repeat"]).set_axis(lines.index)
         lines = lines.join(training_scores[~is_rival & ~is_corrected])
-        map_name = f"{name} + stations" if self.data.options.station_correction else name
+        map_name = _map_name(self.data)
         labels = {
             "split": split,
             "model": column.replace({"model": name, "spei": map_name}),
@@ -213,6 +217,29 @@ class Scoring:
         if self.data.predictors.connection.is_generated:
             notes.append("generated data, not a measure of accuracy")
         return "; ".join(notes)
+
+
+def _map_name(data: TrainingSet) -> str:
+    name = name_of(data.estimator)
+    return f"{name} + stations" if data.options.station_correction and data.trusts_model else name
+
+
+def by_region(data: TrainingSet, calibration: Calibration) -> pd.DataFrame:
+    """The map and its rivals in the later years, where no station near a scored one has trained or corrected it.
+
+    The `calibration` is that of the finished model, which the training years of all the stations have settled.
+    """
+    rows, name = data.rows, _map_name(data)
+    folds = track(list(splits.by_region(rows, data.options.folds)), f"Scoring {data.observations.quantity} by region")
+    enough = (fold for fold in folds if fold.train.sum() >= LEAST_ROWS)
+    try:
+        estimates = held_out(rows, enough, data.train, lambda *_: calibration)
+    except TooFewStations:
+        return pd.DataFrame(columns=REGIONAL_COLUMNS)
+    lines = summaries.method_scores(estimates.drop(columns="model"), data.station_thresholds)
+    is_map = lines["column"] == "spei"
+    lines = lines.assign(model=lines["column"].mask(is_map, name), role=np.where(is_map, "map", "rival"))
+    return lines.drop_duplicates("model").reindex(columns=REGIONAL_COLUMNS)
 
 
 def against(data: TrainingSet, predictions: pd.DataFrame, series: Mapping[str, pd.DataFrame]) -> Tables:

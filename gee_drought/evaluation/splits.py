@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gee_drought.core.errors import DroughtError, suggest
+from gee_drought.core.globe import unit_vectors
 from gee_drought.drought_model.rows import TRAINING_ONLY, Rows
 
 MOST_REPEATS = 10_000
@@ -57,19 +58,39 @@ class Fold(NamedTuple):
     train: NDArray
     test: NDArray
     repeat: int = 0
+    silent: NDArray | None = None
+    """For each station, whether it is held out whole, so that it neither trains nor corrects. By default, none is."""
+
+    def reporting(self, rows: Rows) -> NDArray:
+        return np.ones(len(rows.stations), bool) if self.silent is None else ~self.silent
 
 
 def split(name: str, rows: Rows, test_share: float, repeats: int, seed: int) -> Iterator[Fold]:
     if name == HEADLINE:
         for fold in np.unique(rows.fold[rows.fold != TRAINING_ONLY]):
-            yield Fold(rows.training & (rows.fold != fold), ~rows.training & (rows.fold == fold))
+            yield _in_later_years(rows, rows.folds == fold)
     elif name == "years":
         yield Fold(rows.training, ~rows.training)
     elif name == "leave-one-station-out":
         for station in np.unique(rows.station):
-            yield Fold(rows.station != station, rows.station == station)
+            silent = np.arange(len(rows.stations)) == station
+            yield Fold(rows.station != station, rows.station == station, silent=silent)
     else:
         rng, count = np.random.default_rng(seed), len(rows.target)
         for repeat in range(repeats if name == "repeated-random" else 1):
             test = rng.permutation(count) < round(test_share * count)
             yield Fold(~test, test, repeat)
+
+
+def by_region(rows: Rows, parts: int) -> Iterator[Fold]:
+    """Each compact part of the network is held out in turn, with the stations in it that are never scored."""
+    from sklearn.cluster import KMeans
+
+    points, scored = unit_vectors(rows.places), np.unique(rows.station[rows.scored])
+    clusters = KMeans(min(parts, len(np.unique(points[scored], axis=0))), n_init=10, random_state=0).fit(points[scored])
+    part_of = clusters.predict(points)
+    return (_in_later_years(rows, part_of == part) for part in np.unique(part_of))
+
+
+def _in_later_years(rows: Rows, silent: NDArray) -> Fold:
+    return Fold(rows.training & ~silent[rows.station], ~rows.training & silent[rows.station], silent=silent)

@@ -1,7 +1,7 @@
 """What is known of some maps beside their pixels."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,8 @@ import pandas as pd
 from gee_drought.core.classes import CLASS_THRESHOLDS, fixed_thresholds
 from gee_drought.core.quantity import Quantity
 
-OUTLOOK, GENERATED, NOT_VALIDATED = "Outlook of ", " (generated data)", " (not validated locally)"
+OUTLOOK, GENERATED = "Outlook of ", " (generated data)"
+NOT_VALIDATED, UNTESTED = " (not validated locally)", " (untested)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Description:
     trained_until: pd.Period | None = None
     trained_apart: Mapping[pd.Period, bool] = field(default_factory=dict)
     """For maps that another model may have made: whether that one was trained on their month."""
+    is_tested: bool = True
+    """False for a scale that stations correct, although they are too few to score it."""
+    weights: Callable[[], Mapping[pd.Period, float] | pd.Series] = dict
+    """Gives the weight of the model in each month's map that has one. That can take requests."""
 
     def was_trained_on(self, month: pd.Period) -> bool:
         return self.trained_apart.get(month, self.trained_until is not None and month <= self.trained_until)
@@ -53,14 +58,28 @@ class Description:
 
     @property
     def heading(self) -> str:
-        notes = ("" if self.is_validated else NOT_VALIDATED) + (GENERATED if self.is_generated else "")
+        applies = {UNTESTED: not self.is_tested, NOT_VALIDATED: not self.is_validated, GENERATED: self.is_generated}
+        notes = "".join(note for note in applies if applies[note])
         return (OUTLOOK if self.lead else "") + (self.title or str(self.quantity)) + notes
 
     def observed_in(self, month: pd.Period) -> pd.Series:
         return self.observed.reindex(index=[month], columns=self.sites.index).iloc[0].astype(float)
 
-    def properties(self) -> dict[str, Any]:
-        """For an asset, or a GeoTIFF's tags."""
+    def weights_of(self, months: Iterable[pd.Period]) -> dict[pd.Period, float]:
+        weights = self.weights()
+        return {month: float(weights[month]) for month in months if month in weights}
+
+    def of_scale(self, month: pd.Period | None = None) -> dict[str, Any]:
+        """The properties that are a scale's own, in an image that may hold several."""
+        suffix = self.quantity.suffix
+        return {
+            f"class_cuts{suffix}": json.dumps(self.thresholds),
+            **{f"weight{suffix}": weight for weight in (self.weights_of([month]).values() if month else ())},
+            **({} if self.is_tested else {f"untested{suffix}": 1}),
+        }
+
+    def properties(self, month: pd.Period | None = None) -> dict[str, Any]:
+        """For an asset, or a GeoTIFF's tags. With a month, they have its weight."""
         return {
             "model": self.model,
             "model_id": self.model_id,
@@ -68,6 +87,6 @@ class Description:
             "validated": int(self.is_validated),
             "quantity": self.quantity.stem,
             "standardised": int(self.quantity.is_standardised),
-            f"class_cuts{self.quantity.suffix}": json.dumps(self.thresholds),
+            **self.of_scale(month),
             **({"lead": self.lead} if self.lead and isinstance(self.lead, int) else {}),
         }

@@ -39,7 +39,7 @@ class OneMap(NamedTuple):
 
     @property
     def properties(self) -> dict[str, object]:
-        return {"format": issued.FORMAT, "month": str(self.month), **self.about.properties()}
+        return {"format": issued.FORMAT, "month": str(self.month), **self.about.properties(self.month)}
 
     @property
     def stored_names(self) -> dict[str, str]:

@@ -119,7 +119,13 @@ class IssuedMap:
             is_generated=bool(int(self.about.get("generated", 0))),
             is_validated=bool(int(self.about.get("validated", 1))),
             lead=int(self.about.get("lead", 0)),
+            is_tested=f"untested{quantity.suffix}" not in self.about,
         )
+
+    def weight(self, quantity: Quantity) -> float | None:
+        """Of the model. None where it does not follow the model's record."""
+        stated = self.about.get(f"weight{quantity.suffix}")
+        return None if stated is None else float(stated)
 
 
 def _grid(described: dict[str, Any]) -> Grid:
@@ -178,3 +184,7 @@ def backend_of(
         else:
             backends.append(_Files(grid, list(alike), names))
     return joined(backends, MAP_BANDS if "lower" in backends[-1].bands else None)
+
+
+def weights_of(maps: Iterable[IssuedMap], quantity: Quantity) -> dict[pd.Period, float]:
+    return {each.month: weight for each in maps if (weight := each.weight(quantity)) is not None}

@@ -1,6 +1,8 @@
 """Keeping several `Maps` at once: in NetCDF files that are written only when they are outdated, or as one image."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.region import Region
 from gee_drought.maps import exports, netcdf
 from gee_drought.maps.description import Description
-from gee_drought.maps.issued import IssuedMap, backend_of
+from gee_drought.maps.issued import IssuedMap, backend_of, weights_of
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.store import Store
 
@@ -59,10 +61,10 @@ def kept_index(path: Path) -> str | None:
 
 
 def as_asset(
-    maps: Sequence[Maps], month: pd.Period, asset: str, properties: Callable[[], dict[str, Any]], replace: bool
+    maps: Sequence[Maps], month: pd.Period, asset: str, properties: Callable[[], dict[str, Any]], overwrite: bool
 ) -> tasks.Export:
     """One month of each scale and its outlook, as the bands of one image."""
-    return exports.one_asset(_of_month(maps, month), asset, properties, replace)
+    return exports.one_asset(_of_month(maps, month), asset, properties, overwrite)
 
 
 def as_geotiff(maps: Sequence[Maps], month: pd.Period, path: Path, tags: dict[str, Any]) -> None:
@@ -72,6 +74,7 @@ def as_geotiff(maps: Sequence[Maps], month: pd.Period, path: Path, tags: dict[st
 def of_issued(connection: Connection, region: Region, issued: Sequence[IssuedMap], about: Description) -> Maps:
     """One scale, or its outlook, of images that `as_asset` or `as_geotiff` wrote."""
     backend = backend_of(connection, region.grid, about.quantity, issued, about.lead)
+    about = about if about.lead else replace(about, weights=partial(weights_of, issued, about.quantity))
     return Maps(backend, about, region, connection=connection)
 
 

@@ -239,7 +239,7 @@ class Maps:
         crs = (), 0, netcdf.crs_attributes(self.grid)
         coordinates: dict[str, Any] = {"time": times, "y": self.grid.y, "x": self.grid.x, "crs": crs}
         coordinates |= {"lead": np.array(about.lead)} if about.lead else {}
-        return xr.Dataset(layers, coordinates, netcdf.file_attributes(about))
+        return xr.Dataset(layers, coordinates, netcdf.file_attributes(about, self.months))
 
     def to_ee(self) -> ee.ImageCollection:
         """The maps for your own Earth Engine code. Maps that exist only on this machine are refused.
@@ -352,6 +352,18 @@ class Maps:
         (chosen,) = self.select(self.months[-1] if month is None else parse_month(month)).months
         ranked = history.ranks(self._with_index()._backend, self.about.fixed_thresholds, chosen)
         return self._alike(ranked, replace(self.about, title=f"Standing of {self.about.quantity}"))
+
+    def weights(self) -> pd.Series:
+        """How far each map trusts the model: 1 fully, and 0 for a map of the stations alone.
+
+        Returns
+        -------
+        pandas.Series
+            By month. It is missing where no station corrects the map, in an outlook or a history, and for a model
+            from release 0.7.0 or earlier.
+        """
+        months = pd.PeriodIndex(self.months, freq="M", name="month")
+        return pd.Series(self.about.weights_of(months), dtype=float, name="weight").reindex(months)
 
     def series(self, place: Any = None, band: str | None = None) -> pd.Series:
         """One value a month, at a point or as the mean of an area.
@@ -524,7 +536,11 @@ class Maps:
     def _as_shown(self, image: ee.Image) -> ee.Image:
         names = [self.about.quantity.shown(band) for band in self._backend.bands]
         shown, dates = on_grid(image.rename(names), self.grid), ["system:time_start", "system:time_end", "month"]
-        return ee.Image(shown.copyProperties(image, dates)).set(self.about.properties())
+        shown, weights = ee.Image(shown.copyProperties(image, dates)).set(self.about.properties()), self.weights()
+        if weights.isna().any():
+            return shown
+        by_month = ee.Dictionary(weights.rename(str).to_dict())
+        return shown.set(f"weight{self.about.quantity.suffix}", by_month.get(image.get("month")))
 
     def _band(self, name: str) -> str:
         """Its name in the back end."""

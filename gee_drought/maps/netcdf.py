@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -32,7 +33,7 @@ from gee_drought.core.quantity import (
     at_lead,
 )
 from gee_drought.maps.backends import Backend, InMemory, in_chunks
-from gee_drought.maps.description import GENERATED, NOT_VALIDATED, OUTLOOK, Description
+from gee_drought.maps.description import GENERATED, NOT_VALIDATED, OUTLOOK, UNTESTED, Description
 
 FORMAT = 3
 NO_NUMBER = -1
@@ -116,7 +117,7 @@ def variable_attributes(quantity: Quantity, band: str) -> dict[str, Any]:
     return attributes | {"grid_mapping": "crs"}
 
 
-def file_attributes(about: Description) -> dict[str, Any]:
+def file_attributes(about: Description, months: Sequence[pd.Period]) -> dict[str, Any]:
     attributes = {
         "Conventions": "CF-1.10",
         "source": "gee-drought",
@@ -127,6 +128,8 @@ def file_attributes(about: Description) -> dict[str, Any]:
         "quantity": about.quantity.name,
         "standardised": int(about.quantity.is_standardised),
     }
+    if weights := about.weights_of(months):
+        attributes["weights"] = json.dumps({str(month): weight for month, weight in weights.items()})
     attributes |= {"comment": ASSUMPTION} if about.lead else {}
     return attributes | ({"scale": about.quantity.scale} if about.quantity.scale else {})
 
@@ -139,7 +142,7 @@ def crs_attributes(grid: Grid) -> dict[str, Any]:
 def write(path: Path, backend: Backend, months: Sequence[pd.Period], about: Description, key: str = "") -> None:
     """`key` says what the maps were made from."""
     with atomic(path) as scratch, netCDF4.Dataset(scratch, "w") as file:
-        file.setncatts(file_attributes(about) | ({"key": key} if key else {}))
+        file.setncatts(file_attributes(about, months) | ({"key": key} if key else {}))
         file.history = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by gee-drought {version('gee-drought')}"
         _coordinates(file, backend.grid, months)
         if about.lead:
@@ -269,7 +272,10 @@ def _description(attributes: dict[str, Any], lead: int | tuple[int, ...]) -> Des
     thresholds, plain_title = json.loads(attributes.get("class_cuts", "null")), title.removesuffix(GENERATED)
     is_generated, is_validated = plain_title != title, not plain_title.endswith(NOT_VALIDATED)
     own_title = plain_title.removesuffix(NOT_VALIDATED)
-    return Description(quantity, thresholds, model, model_id, is_generated, is_validated, own_title, lead=lead)
+    weights = {parse_month(month): weight for month, weight in json.loads(attributes.get("weights", "{}")).items()}
+    about = Description(quantity, thresholds, model, model_id, is_generated, is_validated, lead=lead)
+    is_tested = not own_title.endswith(UNTESTED)
+    return replace(about, title=own_title.removesuffix(UNTESTED), is_tested=is_tested, weights=weights.copy)
 
 
 def _grid(file: Any) -> Grid:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gee_drought.models.boosting import Blend, XGBoost
     from gee_drought.models.forests import BiasCorrectedForest, RandomForest
     from gee_drought.models.networks import CNN, DFNN, LSTM, ConvLSTM
+    from gee_drought.models.stations_alone import Interpolation
     from gee_drought.models.svm import SupportVectors
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "BiasCorrectedForest",
     "Blend",
     "ConvLSTM",
+    "Interpolation",
     "RandomForest",
     "SupportVectors",
     "XGBoost",

@@ -167,6 +167,8 @@ _NETWORK_CANDIDATES: dict[str, list[Any]] = {"learning_rate": [0.001, 0.003], "w
 _FEWER_NODES = "lower n_estimators, max_depth or max_leaf_nodes, or raise min_samples_leaf"
 _FEWER_TREES = "lower n_estimators or max_depth"
 
+STATIONS_ALONE = "interpolation"
+
 MODELS = {
     "blend": Model(
         "Ridge regression with boosted trees on its residuals, averaged with a forest",
@@ -231,7 +233,16 @@ MODELS = {
         ConvLSTMParameters,
         _NETWORK_CANDIDATES,
     ),
+    STATIONS_ALONE: Model(
+        "Kriging of the stations alone",
+        "stations_alone.Interpolation",
+        Parameters,
+        {},
+        on_server=True,
+    ),
 }
+LEARNERS = [name for name in MODELS if name != STATIONS_ALONE]
+"""Those that learn from the features."""
 
 
 def record(name: str) -> Model:

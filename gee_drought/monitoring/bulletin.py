@@ -1,5 +1,6 @@
 """The bulletins of the months that a series has, their tables, and the viewer."""
 
+import json
 import re
 import shutil
 from collections.abc import Collection
@@ -14,6 +15,8 @@ from gee_drought.core.files import atomic, write_csv
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.tables import Tables, stacked
+from gee_drought.drought_model.agreement import Drop
+from gee_drought.evaluation.rivals import Loss
 from gee_drought.maps import keeping
 from gee_drought.maps.exposure import Exposure
 from gee_drought.maps.issued import IssuedMap
@@ -201,6 +204,7 @@ class Bulletin:
         # Maps of earlier releases do not record their score. A GeoTIFF's tags are text.
         r2 = about.get(f"held_out_r2_{scale}", publication.held_out_r2.get(scale) if is_current else None)
         because = about.get("provisional_because", "too few stations had reported")
+        losses = {each: about.get(f"loses_to_{each}") for each in own.scales}
         return Trust(
             r2=None if r2 is None else float(r2),
             uncorrected_r2=float(about.get(f"uncorrected_r2_{scale}", "nan")),
@@ -213,4 +217,8 @@ class Bulletin:
             has_public_stations=self.series.model.reports.are_public(publication.fit),
             model=f"{about['model']} {about['model_id']}",
             credits=self._credits,
+            weight=own.weight(self.series.quantity(scale)),
+            losses={each: Loss(*json.loads(text)) for each, text in losses.items() if text},
+            untested=[each for each in own.scales if f"untested_{each}" in about],
+            drops=[Drop(*each) for each in json.loads(about.get("agreement_dropped", "[]"))],
         )

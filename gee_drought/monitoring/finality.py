@@ -52,6 +52,8 @@ class Reporting:
     last_trained: pd.Period
     suspects: pd.DataFrame
     titles: dict[Scale, str]
+    completed: dict[Scale, pd.DataFrame]
+    """For the scales that take values of ragged or short records too."""
 
     @classmethod
     def of(cls, model: DroughtModel, publication: Publication, usual_stations: int | None = None) -> "Reporting":
@@ -59,6 +61,7 @@ class Reporting:
         scales = fit.corrected_scales
         counts = document["usual"] or usual_counts(model, pd.Period(document["usual_until"], "M"), {})
         usual = {scale: float(np.nan_to_num(counts[str(scale)], nan=len(fit.network.cells))) for scale in scales}
+        completed = scales if fit.network.completion else []
         return cls(
             {scale: reports.observed[scale] for scale in scales},
             {scale: reports.reported[scale] for scale in scales},
@@ -67,6 +70,7 @@ class Reporting:
             publication.evaluated_until,
             reports.suspects,
             {scale: str(fit.scales[scale].quantity) for scale in scales},
+            {scale: reports.completed_of(scale).values.reindex(columns=fit.network.ids) for scale in completed},
         )
 
     def counts(self, months: Months) -> dict[Scale, int]:
@@ -213,12 +217,12 @@ class Finality:
         read = months.with_earlier(stack.months_back + self.screening.earlier)
         reports = [table.reindex(months.index).round(6).to_numpy(float) for table in self.reports.observed.values()]
         by_scale = np.array(reports)
+        completed = [table.reindex(months.index).round(6).to_numpy(float) for table in self.reports.completed.values()]
         groups = [by_scale[..., first::GROUPS] for first in range(GROUPS if reports else 0)]
+        versions = [self._version(source, read) for source in stack.sources]
         compared = Months.parse((first_read or read.first, months.last))
         return Basis(
-            inputs=fingerprint(
-                [self._version(source, read) for source in stack.sources], [each.tolist() for each in reports]
-            ),
+            inputs=fingerprint(versions, [each.tolist() for each in (*reports, *completed)]),
             groups=[f"{np.isfinite(each).sum()} {fingerprint(each.tolist())[:6]}" for each in groups if each.size],
             reported={str(scale): count for scale, count in self.reports.counts(months).items()},
             withheld={str(scale): count for scale, count in self.reports.withheld(months).items()},
@@ -239,6 +243,11 @@ class Finality:
         if not issued.is_provisional:
             return bool(self.doubts(issued.month))
         return now.has_gained(then) or not (now.has_lost(then) or self.shortfall(issued.month))
+
+    def rests_on_the_same(self, issued: IssuedMap) -> bool:
+        """Whether today's model made it, from the sources and the reports that its own month has today."""
+        then = self._basis_of(issued)
+        return then.inputs == self.basis(Months.only(issued.month), then.first_read).inputs
 
     def is_held_back(self, issued: IssuedMap) -> bool:
         then = self._basis_of(issued)

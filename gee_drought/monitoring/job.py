@@ -15,6 +15,7 @@ from gee_drought.core.files import write_csv
 from gee_drought.core.months import Months, runs, this_month
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
+from gee_drought.drought_model.agreement import Agreement
 from gee_drought.drought_model.reports import FIT_AGAIN
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.tasks import Outcome
@@ -26,6 +27,9 @@ from gee_drought.monitoring.history import HistoryUpdate
 from gee_drought.monitoring.notices import Doubts, InputNotices
 from gee_drought.monitoring.series import Series, kept_name
 from gee_drought.predictors.seasonality import DrySeason
+
+# A map whose own inputs are the same is made again if changes in earlier months have moved its weight by this much.
+NOTABLE_WEIGHT = 0.05
 
 ToMap = dict[pd.Period, list[Scale]]
 """For each month, the scales that can be mapped."""
@@ -79,6 +83,7 @@ class Update:
         self._prepare(new)
         compared = self._to_compare(ready if asked else self.series.months, refresh or reissue)
         replaced = {month: each for month, each in compared.items() if reissue or self._is_outdated(each)}
+        replaced |= self._reweighed({month: each for month, each in compared.items() if month not in replaced})
         held_back = [month for month, each in compared.items() if not reissue and self.finality.is_held_back(each)]
         result.notices += self._notices.of_vanished(runs(held_back), "the series", "reissue those months")
         self._prepare(list(replaced))
@@ -96,6 +101,9 @@ class Update:
             result.outcomes[str(month)] = outcome
             if why := self.finality.shortfall(month):
                 result.notices.append(f"{month} is provisional: {why}.")
+        for drop in self._agreement.drops(max(todo)) if todo else []:
+            result.notices.append(str(drop))
+            self.doubts.add(str(drop), f"{drop.source} agreement")
         result.outcomes = dict(sorted(result.outcomes.items()))
         of_history = self._update_history(dry_run, wait, result) if refresh and asked is None else []
         result.notices += self._report_screening([*ready, *replaced], dry_run)
@@ -128,6 +136,20 @@ class Update:
         if is_unmasked and any(issued.month.month in self._dry_months.get(scale, ()) for scale in issued.scales):
             return not self.finality.is_held_back(issued)
         return self.finality.is_outdated(issued)
+
+    def _reweighed(self, stored: dict[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
+        """Those of this model that would now trust it differently. One that has lost inputs of its own stays."""
+        own = {month: each for month, each in stored.items() if self.finality.rests_on_the_same(each)}
+        moved = set()
+        for scale in self.fit.corrected_scales:
+            if then := issued.weights_of(own.values(), self.fit.scales[scale].quantity):
+                now = self.model.predict(pd.PeriodIndex(list(then)), scale=scale, screen=False).weights()
+                moved |= {month for month, weight in then.items() if abs(now[month] - weight) >= NOTABLE_WEIGHT}
+        return {month: own[month] for month in sorted(moved)}
+
+    @cached_property
+    def _agreement(self) -> Agreement:
+        return self.model.agreement(self.stack.newest_month)
 
     @cached_property
     def _dry_months(self) -> dict[Scale, list[int]]:
@@ -204,9 +226,9 @@ class Update:
             )
         for month in todo:
             maps, earlier = [each for each in predicted if month in each.months], replaced.get(month)
-            provenance = partial(self._provenance, month, earlier)
+            provenance = partial(self._provenance, month, maps, earlier)
             if series.publication.on_server:
-                exports.append(keeping.as_asset(maps, month, series.asset(month), provenance, replace=bool(earlier)))
+                exports.append(keeping.as_asset(maps, month, series.asset(month), provenance, overwrite=bool(earlier)))
             else:
                 keeping.as_geotiff(maps, month, series.file(month), provenance())
                 outcomes.append(Outcome(str(series.file(month)), "done"))
@@ -222,7 +244,7 @@ class Update:
                     outlooks.append(self.model.predict(months, scale=scale, lead=leads, screen=False))
         return maps + outlooks
 
-    def _provenance(self, month: pd.Period, earlier: IssuedMap | None) -> dict[str, Any]:
+    def _provenance(self, month: pd.Period, maps: list[Maps], earlier: IssuedMap | None) -> dict[str, Any]:
         shortfall, counts = self.finality.shortfall(month), self.reporting.counts(Months.only(month))
         basis, publication = self.finality.basis(Months.only(month)), self.series.publication
         return {
@@ -250,10 +272,10 @@ class Update:
             **{f"uncorrected_r2_{scale}": r2 for scale in counts if (r2 := publication.uncorrected_r2(scale))},
             **({"trained_until": str(self.fit.trained_until)} if self.fit.trained_until else {}),
             **({"refitted_until": str(publication.refitted_until)} if publication.refitted_until else {}),
-            **{
-                f"class_cuts{each.quantity.suffix}": json.dumps(each.calibration.thresholds)
-                for each in self.fit.scales.values()
-            },
+            **{key: value for each in maps if not each.about.lead for key, value in each.about.of_scale(month).items()},
+            **{f"loses_to_{scale}": json.dumps(loss) for scale in self.fit.scales if (loss := publication.loss(scale))},
+            **{f"untested_{scale}": 1 for scale in publication.untested},
+            **({"agreement_dropped": json.dumps(drops)} if (drops := self._agreement.drops(month)) else {}),
         }
 
     def _report_screening(self, months: list[pd.Period], dry_run: bool) -> list[str]:

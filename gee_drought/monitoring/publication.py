@@ -22,6 +22,7 @@ from gee_drought.drought_model.upgrade import upgrade as upgrade_model
 from gee_drought.earthengine import assets, documents
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.region import Region
+from gee_drought.evaluation.rivals import Loss, loss_of
 
 FORMAT = 3
 SERIES_PREFIX = "maps-"
@@ -121,6 +122,16 @@ class Publication:
         """The held-out score without the stations' correction, where the map has one."""
         lines = json.loads(self.about.get(f"scores_{scale}", "[]"))
         return next((line["r2"] for line in lines if line["role"] == "model" and line["model"] == self.fit.name), None)
+
+    @property
+    def untested(self) -> list[Scale]:
+        """The scales that had too few stations to be scored, in a model that was."""
+        scored = {line["scale"] for line in json.loads(self.about.get("scores", "[]"))}
+        return [scale for scale in self.fit.scales if scored and scale not in scored]
+
+    def loss(self, scale: Scale) -> Loss | None:
+        """Where a rival scored better than the map."""
+        return loss_of(json.loads(self.about.get(f"scores_{scale}", "[]")))
 
     def described_predictors(self, connection: Connection) -> dict[str, Any] | None:
         """They are kept apart, since the outlines can be large and a study has its own."""

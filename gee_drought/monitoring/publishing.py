@@ -27,6 +27,7 @@ from gee_drought.monitoring.finality import Finality, Reporting, usual_counts
 from gee_drought.monitoring.history import as_property, bases_of
 from gee_drought.monitoring.publication import FORMAT, SERIES_PREFIX, Publication, all_series
 from gee_drought.monitoring.series import StoredMaps
+from gee_drought.report.notes import RIVAL_WORDS
 
 PARITY_MONTHS = 2
 MOST_LATE_MONTHS = 12
@@ -82,7 +83,22 @@ class Publisher:
             changes = handover.table(earlier, publication, mapping, history, self.out)
             write_csv(self.out / "tables" / "new_model.csv", changes)
             log.warning(handover.described(changes, self.fit.index))
+        self._warn_of_weaknesses(publication)
         return publication
+
+    def _warn_of_weaknesses(self, publication: Publication) -> None:
+        """The bulletins will say the same."""
+        for scale, each in self.fit.scales.items():
+            if loss := publication.loss(scale):
+                choice = ' To map that, choose the model "interpolation".' * (loss.rival == "interpolation")
+                log.warning(
+                    f"The map of {each.quantity} loses to {RIVAL_WORDS[loss.rival]}: its held-out r2 is {loss.r2:.2f}, "
+                    f"against {loss.rivals_r2:.2f}.{choice}"
+                )
+            if self.evaluation and scale not in self.evaluation.data.tested:
+                log.warning(f"The map of {each.quantity} is untested, as it has too few stations to score.")
+        for drop in self.model.agreement(self.last_seen).drops(self.last_seen):
+            log.warning(str(drop))
 
     def hand_over(self, publication: Publication) -> None:
         earlier, collection, properties = self.earlier, publication.collection, publication.about
@@ -180,7 +196,8 @@ def require_skill(fit: Fit, evaluation: Evaluation | None) -> None:
     if evaluation is None:
         raise DroughtError("Nothing says how good this model is. Give what `evaluate` returned, or force=True.")
     metrics = evaluation.scores.query("split == @HEADLINE and role == 'map'")
-    r2 = {each.quantity: metrics.loc[metrics["scale"].isin([scale]), "r2"].mean() for scale, each in fit.scales.items()}
+    tested = {scale: each for scale, each in fit.scales.items() if scale in evaluation.data.tested}
+    r2 = {each.quantity: metrics.loc[metrics["scale"].isin([scale]), "r2"].mean() for scale, each in tested.items()}
     poor = {quantity: score for quantity, score in r2.items() if not score >= LEAST_R2}
     scores = ", ".join(f"{score:.2f} for {quantity}" for quantity, score in poor.items())
     if poor and (len(poor) == len(r2) or not all(score > 0 for score in poor.values())):

@@ -1,7 +1,7 @@
 """The bulletin: two A4 pages about one month."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 
 from gee_drought.core.classes import CLASS_THRESHOLDS, IN_DRY_SEASON, classes_with_gaps, marked
 from gee_drought.core.months import Months
+from gee_drought.core.quantity import Scale
+from gee_drought.drought_model.agreement import Drop
 from gee_drought.earthengine.region import WHOLE_REGION
+from gee_drought.evaluation.rivals import Loss
 from gee_drought.maps.areas import CHANGES
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.plotting import figures
@@ -26,6 +29,7 @@ from gee_drought.report.style import HouseStyle, Wording
 from gee_drought.report.summary import MUCH_PERCENT, Summary
 
 LISTED_ZONES, LISTED_OUTSIDE, LISTED_SCALES = 7, 5, 8
+LOW_WEIGHT = 0.5
 LARGE_MAP_MM, SMALL_MAP_MM, CHART_MM = (186, 170), (58, 45), (186, 36)
 
 
@@ -44,6 +48,21 @@ class Trust:
     has_public_stations: bool
     model: str
     credits: list[str]
+    weight: float | None = None
+    """Of the model, in this month's map."""
+    losses: Mapping[Scale, Loss] = field(default_factory=dict)
+    untested: Sequence[Scale] = ()
+    drops: Sequence[Drop] = ()
+
+    def warnings(self, say: Wording, index: str) -> list[str]:
+        """Of all the scales, since the bulletin quotes them all. `index` is without a scale."""
+        told = [say("trust_untested", index=f"{index}-{scale}") for scale in self.untested]
+        for scale, loss in self.losses.items():
+            figures = {"r2": say.number(loss.r2, 2), "rivals_r2": say.number(loss.rivals_r2, 2)}
+            told.append(say("trust_loses", index=f"{index}-{scale}", rival=say(f"rival_{loss.rival}"), **figures))
+        for source, usual, recent in self.drops:
+            told.append(say("trust_dropped", source=source, usual=say.number(usual, 2), recent=say.number(recent, 2)))
+        return told
 
     def line(self, say: Wording, index: str, is_validated: bool) -> list[str]:
         told = []
@@ -61,6 +80,8 @@ class Trust:
             told.append(say("trust_reported", reported=self.reported))
         elif is_validated:
             told.append(say("trust_uncorrected"))
+        if self.weight is not None and self.weight < LOW_WEIGHT:
+            told.append(say("trust_weight", weight=say.percent(100 * self.weight)))
         told.append(say("trust_provisional" if self.provisional_because else "trust_final"))
         return told + ([say("trust_public")] if self.has_public_stations else [])
 

@@ -3,6 +3,7 @@
 import calendar
 import math
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -141,6 +142,27 @@ def reliability(table: pd.DataFrame, index: str) -> Figure:
         panel.set(xlim=(0, 100), ylim=(0, 100), aspect="equal", xlabel="stated probability, %")
     figure.axes[0].set_ylabel("came true, %")
     _legend(figure, 3)
+    return figure
+
+
+def rain_by_year(table: pd.DataFrame, last_trained: pd.Period) -> Figure:
+    figure = Figure((WIDTH, 2.6), layout="constrained")
+    panel = figure.add_subplot(ylabel="r with the gauges", ylim=(min(0, table["r"].min() - 0.05), 1))
+    for ((_, source), years), colour in zip(table.groupby(["variable", "source"]), LINE_COLOURS, strict=False):
+        panel.plot(years["year"], years["r"], ".-", color=colour, label=source.replace("$", r"\$"))
+    panel.axvline(last_trained.year + 0.5, color=GREY, linestyle="--", linewidth=0.8, label="end of training")
+    panel.locator_params("x", integer=True)
+    _legend(figure)
+    return figure
+
+
+def weights(table: pd.DataFrame, index: str, last_trained: pd.Period) -> Figure:
+    figure = Figure((WIDTH, 2.6), layout="constrained")
+    panel = figure.add_subplot(ylabel="weight of the model", ylim=(-0.03, 1.03))
+    for (scale, months), colour in zip(table.groupby("scale"), cycle(LINE_COLOURS)):
+        panel.plot(monthly(months, ["weight"]), color=colour, linewidth=1.1, label=f"{index}-{scale}")
+    panel.axvline(last_trained.end_time, color=GREY, linestyle="--", linewidth=0.8, label="end of training")  # type: ignore[arg-type]
+    _legend(figure)
     return figure
 
 

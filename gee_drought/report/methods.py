@@ -8,6 +8,7 @@ import pandas as pd
 from gee_drought.core.months import Months
 from gee_drought.drought_model.fit import ScaleFit
 from gee_drought.drought_model.model import DroughtModel
+from gee_drought.drought_model.training import GRIDDED
 from gee_drought.evaluation.evaluate import Evaluation
 from gee_drought.maps.exposure import Exposure
 from gee_drought.models import registry
@@ -35,6 +36,7 @@ REFERENCES = {
 }
 
 GAP_RULES = {
+    "grid": "Gaps in their records were completed from the grid for the correction, and not trained on or scored.",
     "none": "Gaps in their records were not filled.",
     "calendar-mean": "Gaps were filled with the mean of that day or month in other years, and not scored.",
     "trend": "Gaps were filled from a line through that month in other years, and not scored.",
@@ -95,8 +97,9 @@ class Methods:
         if origin:
             with_pet = f" with {origin.fits.pet} PET" if index == "SPEI" else ""
             target = f"Target: station {index}{with_pet}, fitted on {Months(*origin.fits.reference)}."
+            fill = "none" if origin.settings.fill == "grid" and not evaluation.data.completion else origin.settings.fill
             whose = "some or all from NOAA's GHCN-Daily" if fit.network.is_public else "from the study's own files"
-            stations += f", {whose}. {GAP_RULES[origin.settings.fill]}"
+            stations += f", {whose}. {GAP_RULES[fill]}"
         title = registry.record(fit.name).title if fit.name in registry.MODELS else fit.name
         own = scores.loc[scores["role"] == "map", "settings"].iloc[0]
         settings = "the settings that a search found" if "search" in evaluation.results else f"{own} settings"
@@ -168,7 +171,7 @@ def _source(line: dict) -> str:
 
 def _model(scale: ScaleFit) -> str:
     correction = scale.calibration.correction
-    corrected = (
-        f"Station correction with a range of {correction.range_km} km" if correction else "No station correction"
-    )
-    return f"{', '.join(scale.features)}. {corrected}."
+    corrected = f"Station correction by {correction}" if correction else "No station correction"
+    is_stand_in = not scale.is_on_server and getattr(scale.estimator, "name", "") == GRIDDED
+    features = "the gridded index as it is, for lack of stations" if is_stand_in else ", ".join(scale.features)
+    return f"{features}. {corrected}."

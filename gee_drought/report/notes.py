@@ -30,6 +30,12 @@ def verdict(headline: pd.DataFrame, index: str = "SPEI", *, has_own_thresholds: 
     return sentences
 
 
+def far_verdict(regional: pd.DataFrame, index: str) -> str:
+    """The map's scores with whole parts of the region held out. Empty where the network has no such parts."""
+    own = regional[regional["role"] == "map"]
+    return ", ".join(f"{r2:.2f} for {index}-{scale}" for scale, r2 in zip(own["scale"], own["r2"], strict=True))
+
+
 def outlook_verdict(scores: pd.DataFrame, index: str) -> list[str]:
     """A sentence for each scale and lead."""
     sentences = []

@@ -30,7 +30,7 @@ from gee_drought.maps.timeline import Timeline
 from gee_drought.report import bulletin_figures, pages, station_maps
 from gee_drought.report import charts as figures
 from gee_drought.report.methods import Methods
-from gee_drought.report.notes import class_notes, outlook_verdict, verdict
+from gee_drought.report.notes import class_notes, far_verdict, outlook_verdict, verdict
 from gee_drought.report.options import featured_scale
 from gee_drought.report.pages import PaperSection
 from gee_drought.report.station_maps import canvas_of
@@ -43,6 +43,7 @@ AREA_TABLES = ("area_by_class", "class_change", "months_in_drought")
 OPTIONAL_FIGURES = (
     *("outlook", "months", "observed_against_predicted", "station_series", "scores", "class_consistency"),
     *("reliability", "importance", "correlations", "stability", "station_errors", "uncertainty"),
+    *("rain_by_year", "weights"),
 )
 
 
@@ -107,7 +108,9 @@ class RunReport:
 
     @property
     def scale(self) -> int:
-        return featured_scale(self.maps)
+        """A scale that was scored, where the newest month has one."""
+        tested = self.evaluation.data.tested if self.methods.evaluation else {}
+        return featured_scale([scale for scale in self.maps if scale in tested] or self.maps)
 
     @property
     def featured(self) -> Maps:
@@ -187,7 +190,8 @@ class RunReport:
         endings = ("", "_uncalibrated") if self.fit.options.calibrate_classes else ("",)
         pooled = tables["agreement"][tables["agreement"]["station_id"] == ""]
         has_own_thresholds = tuple(self.station_thresholds) != CLASS_THRESHOLDS["standard"]
-        scored_model = self.evaluation.data.trained
+        data = self.evaluation.data
+        scored_model = data.trained
         shortened = {
             "stations_by_scale": takes_part.groupby(used["scale"]).sum().reset_index(),
             "agreement": pooled[["scale", "against", "n", "r"]],
@@ -200,6 +204,9 @@ class RunReport:
         return {
             "tables": tables | shortened,
             "verdict": verdict(self.headline, self.index, has_own_thresholds=has_own_thresholds),
+            "untested": [f"{self.index}-{scale}" for scale in data.sets if scale not in data.tested],
+            "far_verdict": far_verdict(tables["regional_scores"], self.index),
+            "drops": self.evaluation.model.agreement(self.evaluation.scored.last).drops(self.evaluation.scored.last),
             "outlook_verdict": outlook_verdict(tables["outlook_scores"], self.index),
             "scored": f"{self.evaluation.scored.first} to {self.evaluation.scored.last}",
             "scored_model": scored_model if scored_model != self.fit.trained else None,
@@ -264,4 +271,9 @@ class RunReport:
             "importance": figures.by_feature(tables["importance"], index, "percent", "% of the rise in error"),
             "correlations": figures.by_feature(tables["correlations"], index, "r", "r"),
         }
+        last_trained = self.evaluation.data.trained.last
+        if len(tables["rain_by_year"]):
+            charts["rain_by_year"] = figures.rain_by_year(tables["rain_by_year"], last_trained)
+        if len(tables["weights"]):
+            charts["weights"] = figures.weights(tables["weights"], index, last_trained)
         return charts | ({"stability": figures.stability(repeats, index)} if len(repeats) else {})

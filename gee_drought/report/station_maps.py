@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from gee_drought.core.classes import marked
-from gee_drought.drought_model.correction import best_interpolation
+from gee_drought.drought_model.kriging import interpolate
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.plotting import figures
 from gee_drought.maps.plotting.figures import Canvas
@@ -25,11 +25,9 @@ def stations_alone(maps: Maps, table: pd.DataFrame, fitted_on: Sequence, shown: 
     """
     sites, cells = maps.about.sites, canvas_of(maps).shown_cells
     places, values = sites[["lon", "lat"]].to_numpy(float), table.reindex(columns=sites.index)
-    how = best_interpolation(values.reindex(fitted_on).to_numpy(float), places)
-    if how is None:
-        return np.zeros((len(shown), *cells.shape[:2]))
-    spread, _ = how.spread(values.reindex(shown).to_numpy(float), places, maps.grid.centres(cells.reshape(-1, 2)))
-    return spread.reshape(len(shown), *cells.shape[:2])
+    centres = maps.grid.centres(cells.reshape(-1, 2))
+    fitted, wanted = (values.reindex(lines).to_numpy(float) for lines in (fitted_on, shown))
+    return interpolate(fitted, wanted, places, centres).reshape(len(shown), *cells.shape[:2])
 
 
 def station_errors(maps: Maps, scores: pd.DataFrame) -> Figure:

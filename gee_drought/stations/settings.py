@@ -88,12 +88,17 @@ class StationOptions(Table):
 
     extremes: Literal["drop", "keep"] = "drop"
     trusted: Texts = []
-    max_missing_rain_days: int = Field(default=0, ge=0, le=10)
+    max_missing_rain_days: int = Field(default=3, ge=0, le=10)
     max_missing_days: int = Field(default=5, ge=0, le=20)
     max_gap_months: int | None = Field(default=None, ge=0)
-    fill: Literal["none", "calendar-mean", "trend", "regression"] = "none"
+    fill: Literal["grid", "none", "calendar-mean", "trend", "regression"] = "grid"
 
     mci: MciSettings = MciSettings()
+
+    @property
+    def fills_from_stations(self) -> bool:
+        """Whether `fill` is one of the rules that need no grid."""
+        return self.fill not in ("grid", "none")
 
     @field_validator("header", mode="before")
     @classmethod
@@ -166,8 +171,8 @@ class StationSettings(StationOptions):
         The days that a month's rain, and its means, may lack.
     max_gap_months : int, optional
         Leave out a station with a longer gap.
-    fill : {"none", "calendar-mean", "trend", "regression"}
-        How to fill gaps.
+    fill : {"grid", "none", "calendar-mean", "trend", "regression"}
+        How to fill gaps. With "grid", a model completes them from its gridded rain, only to correct its maps.
     mci : dict
         The weights, Ka and groups of MCI.
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -248,6 +248,14 @@ class Stations(CheckedRecords):
         if end not in self._rechecked:
             self._rechecked[end] = check_stations(self._raw, self._checks, end)
         return self._rechecked[end]
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Stations":
+        """@private Checked with these settings, but for those that the user has stated."""
+        unstated = {key: value for key, value in defaults.items() if key not in self.settings.model_fields_set}
+        if not unstated:
+            return self
+        checks = replace(self._checks, settings=self.settings.model_copy(update=unstated))
+        return check_stations(self._raw, checks, self.fit_until)
 
     def spei(
         self,

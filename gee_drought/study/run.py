@@ -32,7 +32,8 @@ from gee_drought.study.paper.evidence import Evidence
 
 STATION_TABLES = (
     *("repeats", "stations_used", "predictions", "station_scores", "class_consistency", "reliability", "rain_sources"),
-    *("monthly_consistency", "agreement", "importance", "correlations", "outlook_scores"),
+    *("monthly_consistency", "agreement", "importance", "correlations", "outlook_scores", "regional_scores"),
+    *("rain_by_year", "weights", "completed"),
     *("stations_left_out", "quality", "station_roles", "split_predictions", "search", "lst_scores"),
 )
 
@@ -91,10 +92,12 @@ class Run:
         _ = self.config.station_settings
         chosen = Splits(list(dict.fromkeys([HEADLINE, *splits])))
         entrants = [
-            choices.choose(self.config, registry.create(name).name, published) for name in names or registry.MODELS
+            choices.choose(self.config, registry.create(name).name, published) for name in names or registry.LEARNERS
         ]
+        assert self.trained.evaluation
+        scales = list(filter(None, self.trained.evaluation.data.tested))
         for entrant in entrants:
-            training.compare(self.builder, self.trained.key, entrant, chosen.names, self.config.target.scales)
+            training.compare(self.builder, self.trained.key, entrant, chosen.names, scales)
         return self.train()
 
     def outlook(self, scale: int | None) -> xr.Dataset:

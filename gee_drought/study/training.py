@@ -66,6 +66,7 @@ def train(builder: Builder) -> Trained:
     for table in (each for each in evaluation.results.values() if "settings" in each):
         # Only the study knows which settings are a paper's.
         table.loc[table["settings"] != "", "settings"] = choice.origin
+    evaluation.results |= {"regional_scores": evaluation.regional_scores}
     if choice.search:
         evaluation.results |= _outcome_of_search(evaluation, choices.identity(config), folder)
     _keep(evaluation.model, evaluation.results, folder, key)
@@ -81,7 +82,7 @@ def refitted(builder: Builder, evaluated: Trained) -> DroughtModel:
     folder = builder.out / "model" / "refit"
     if kept := _kept(folder, evaluated.key):
         return model.trained_on(model.training_data(builder.target, months), kept.fit)
-    _keep(model.fit(builder.target, months), {}, folder, evaluated.key)
+    _keep(model.fit(builder.target, months).untested_like(evaluated.model), {}, folder, evaluated.key)
     return model
 
 
@@ -115,7 +116,7 @@ def _keep(model: DroughtModel, tables: Tables, folder: Path, key: str) -> None:
 
 def _outcome_of_search(evaluation: Evaluation, study: str, folder: Path) -> Tables:
     """The settings that won are noted for run.json. One that differs between the scales is given for each."""
-    won: dict[Any, Any] = {scale: each.estimator for scale, each in evaluation.model.fitted.scales.items()}
+    won: dict[Any, Any] = {scale: evaluation.model.fitted.scales[scale].estimator for scale in evaluation.data.tested}
     settings = {}
     for name in next(iter(won.values())).settings:
         by_scale = {scale: each.settings[name] for scale, each in won.items()}

@@ -1,5 +1,6 @@
-"""The published rules for gaps in records: excluding a station, and filling. `fitted` counts leading rows."""
+"""Gaps in records: the published rules for excluding and filling, and scaling a grid. `fitted` counts leading rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -119,3 +120,51 @@ def _from_neighbours(anomaly: Floats, fitted: int, sites: pd.DataFrame) -> Float
             if r >= MIN_CORRELATION:
                 np.copyto(estimate[:, station], line, where=np.isfinite(line))
     return estimate
+
+
+# --- Completing rain from a grid, scaled to the gauge.
+
+# A calendar month's own ratio counts for half once it rests on this many years. The rest is the whole year's.
+YEARS_FOR_OWN_RATIO = 5
+MIN_MONTHS_FOR_RATIO = 24
+
+
+def ratios_to_grid(rain: pd.DataFrame, grid: pd.DataFrame) -> pd.DataFrame:
+    """By calendar month and station, the gauge's usual rain over the grid's. Missing where they share few months."""
+    is_shared, calendar_month = rain.notna() & grid.notna(), pd.PeriodIndex(rain.index).month
+    gauged, gridded = (table.where(is_shared).groupby(calendar_month).sum() for table in (rain, grid))
+    whole_year = (gauged.sum() / gridded.sum()).where((is_shared.sum() >= MIN_MONTHS_FOR_RATIO) & (gridded.sum() > 0))
+    stand_in = YEARS_FOR_OWN_RATIO * gridded.sum() / is_shared.sum()
+    return ((gauged + whole_year * stand_in) / (gridded + stand_in)).reindex(range(1, 13)).fillna(whole_year)
+
+
+def by_month(of_calendar_months: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+    months = pd.PeriodIndex(like.index)
+    return of_calendar_months.reindex(index=months.month, columns=like.columns).set_axis(like.index)
+
+
+def rain_of_days(daily: Mapping[str, Record], like: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """By month and station: the rain of the days that were measured, and the share of the days that were not."""
+    measured, lacking = np.zeros(like.shape), np.ones(like.shape)
+    months = pd.PeriodIndex(like.index)
+    for column, station in enumerate(like.columns):
+        if station in daily and "precip_mm" in daily[station].values:
+            rain = daily[station].read("precip_mm")
+            row = daily[station].times.astype(MONTH).astype(int) - months.asi8[0]
+            is_known = ~np.isnan(rain) & (row >= 0) & (row < len(months))
+            measured[:, column] = np.bincount(row[is_known], rain[is_known], len(months))
+            lacking[:, column] -= np.bincount(row[is_known], minlength=len(months)) / months.days_in_month.to_numpy()
+    return pd.DataFrame(measured, like.index, like.columns), pd.DataFrame(lacking, like.index, like.columns)
+
+
+def complete_days(
+    rain: pd.DataFrame, daily: Mapping[str, Record], grid: pd.DataFrame, fitted: int, most_days: int
+) -> pd.DataFrame:
+    """The months that lack up to `most_days` take those from the grid. Without it, they stay scaled by their days."""
+    measured, lacking = rain_of_days(daily, rain)
+    missing_days = (lacking.mul(pd.PeriodIndex(rain.index).days_in_month, axis=0)).round()
+    is_completed = rain.notna() & (missing_days > 0) & (missing_days <= most_days)
+    whole = rain.mask(is_completed).iloc[:fitted]
+    # The grid has not been screened yet, so a fault in it must not reach far into a gauge.
+    expected = (grid * by_month(ratios_to_grid(whole, grid.iloc[:fitted]), rain)).clip(0, whole.max(), axis=1)
+    return rain.mask(is_completed & expected.notna(), measured + lacking * expected)

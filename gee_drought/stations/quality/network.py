@@ -9,7 +9,7 @@ from gee_drought.core import verdicts
 from gee_drought.core.errors import TooFewStations
 from gee_drought.core.verdicts import SET_ASIDE, STATION, Trusted
 from gee_drought.stations.findings import Findings
-from gee_drought.stations.quality.gaps import fill_days, fill_gaps, long_gaps
+from gee_drought.stations.quality.gaps import complete_days, fill_days, fill_gaps, long_gaps
 from gee_drought.stations.quality.screening import CHECKED, GriddedRain, Screen
 from gee_drought.stations.quality.units import Fault, check_units
 from gee_drought.stations.quality.values import check_record
@@ -96,9 +96,15 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
         is_unit_stated = settings.units.get("precip_mm") == "mm"
         screen = Screen(raw.source, usable, months, fitted_months, trusted, is_unit_stated, findings, normals)
         by_months = [r.station_id for r in records if not r.is_daily and settings.extremes == "drop"]
-        set_aside, suspects = screen.run(monthly, as_read, checks.gridded_rain, by_months), screen.suspects
+        grids = {name: screen.grid(source) for name, source in checks.gridded_rain.items()}
+        set_aside, suspects = screen.run(monthly, as_read, grids, by_months), screen.suspects
         reasons |= screen.left_out
         monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
+        if grids and settings.fill == "grid":
+            of_days = {record.station_id: record for record in records if record.is_daily}
+            grid = pd.DataFrame(next(iter(grids.values())), months, usable.index)
+            most_days = settings.max_missing_rain_days
+            monthly["precip_mm"] = complete_days(monthly["precip_mm"], of_days, grid, fitted_months, most_days)
     if settings.max_gap_months is not None:
         reasons |= long_gaps(monthly, settings.max_gap_months, fit_until, checks.period)
     suspects = verdicts.joined([unusable, suspects])
@@ -163,12 +169,12 @@ def _fill(
 ) -> dict[str, pd.DataFrame]:
     """Fill the tables of `monthly` in place, and say where."""
     from_days = {}
-    if settings.fill != "none" and daily:
+    if settings.fills_from_stations and daily:
         completed = (fill_days(record, _fitted_rows(record, fit_until)) for record in daily.values())
         from_days = month_tables([_monthly(each, settings, fit_until, Findings()) for each in completed], sites.index)
     filled = {}
     for name, table in monthly.items():
-        if settings.fill != "none":
+        if settings.fills_from_stations:
             whole_months = fill_gaps(table, name, settings.fill, len(table.loc[:fit_until]), sites)
             # The days that were observed must count: a dry month that lacks one day is still dry.
             monthly[name] = table.fillna(from_days.get(name, table)).fillna(whole_months)

@@ -1,6 +1,6 @@
 """The stations' half of the screening: which of their months are doubted or set aside, and why."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -61,16 +61,15 @@ class Screen:
     _lines: list[tuple[str, ...]] = field(default_factory=list)
 
     def run(
-        self, monthly: Tables, as_read: Tables, gridded_rain: Mapping[str, GriddedRain], by_months: Collection[str] = ()
+        self, monthly: Tables, as_read: Tables, grids: dict[str, Floats], by_months: Collection[str] = ()
     ) -> Tables:
         """For each variable, the months that must not be used.
 
-        `gridded_rain` is by source. `by_months` are the stations whose extremes have not been checked day by day.
+        `grids` are by source. `by_months` are the stations whose extremes have not been checked day by day.
         """
         values = {name: monthly[name].fillna(as_read[name]).to_numpy() for name in CHECKED if name in as_read}
         rain = values.pop("precip_mm")
         rain = np.where(rain >= 0, rain, np.nan)
-        grids = {name: self._grid(source) for name, source in gridded_rain.items()}
         self._judge_records(rain, grids)
         rain[:, self.sites.index.isin(list(self.left_out))] = np.nan
         is_extreme = self._extremes("precip_mm", monthly, by_months) & np.isfinite(rain)
@@ -93,7 +92,7 @@ class Screen:
         """The spells of the screening's table that are doubted or set aside."""
         return pd.DataFrame(sorted(self._lines), columns=verdicts.SPELL_COLUMNS)
 
-    def _grid(self, gridded_rain: GriddedRain) -> Floats:
+    def grid(self, gridded_rain: GriddedRain) -> Floats:
         grid = np.asarray(gridded_rain(self.sites, self.months), float)
         wanted = len(self.months), len(self.sites)
         if grid.shape != wanted:

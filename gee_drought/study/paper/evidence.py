@@ -42,7 +42,9 @@ class Evidence:
 
     @property
     def scales(self) -> list[int]:
-        return self.builder.config.target.scales
+        """Of a study with stations, those that were scored."""
+        scales, evaluation = self.builder.config.target.scales, self.trained.evaluation
+        return [scale for scale in scales if evaluation is None or scale in evaluation.data.tested]
 
     @property
     def evaluation(self) -> Evaluation:
@@ -63,6 +65,8 @@ class Evidence:
         return self.evaluation.data.sets
 
     def scale(self, item: PaperItem) -> int:
+        if item.scale in set(self.builder.config.target.scales) - set(self.scales):
+            raise Unavailable(f"enough stations to score the scale {item.scale}")
         return item.scale or featured_scale(self.scales)
 
     def maps(self, item: PaperItem) -> Maps:

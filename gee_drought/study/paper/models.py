@@ -28,7 +28,8 @@ def model_settings(evidence: Evidence, item: PaperItem) -> Shown:
     own, columns = choices.model_choice(evidence.builder.config), {}
     for model in evidence.models(item):
         if model == own and own.search:
-            for scale, fitted in evidence.trained.model.fitted.scales.items():
+            for scale in evidence.scales:
+                fitted = evidence.trained.model.fitted.scales[scale]
                 assert not isinstance(fitted.estimator, ServerModel)
                 columns[f"{model.name} (found for {evidence.index}-{scale})"] = fitted.estimator.settings
         else:

@@ -1,0 +1,89 @@
+"""The model's record at the stations, and the trust in it that follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gee_drought.core.months import Months
+
+HALF_LIFE_MONTHS = 12
+# A map reads the reports of so many earlier months.
+MEMORY_MONTHS = 36
+# So many average training months always count too, which steadies a record of few reports.
+PRIOR_MONTHS = 3
+SUMS = 7
+AMONG_STATIONS, FAR_FROM_STATIONS = [0, 1, 2, 3], [0, 4, 5, 6]
+
+
+def sums_of(observed: NDArray, stations_alone: NDArray, corrected: NDArray, estimate: NDArray) -> NDArray:
+    """(month, SUMS) from departures from normal by month and station. The two maps leave that station out.
+
+    After the number of reports come two lines of least squares: the share of the step from the stations' map to the
+    corrected model that is worth taking, and the slope of the bare estimate.
+    """
+    is_judged = np.isfinite(observed + stations_alone + corrected)
+    terms = [np.ones_like(observed)]
+    for wanted, offered in ((observed - stations_alone, corrected - stations_alone), (observed, estimate)):
+        terms += [wanted**2, wanted * offered, offered**2]
+    return np.where(is_judged, terms, 0).sum(axis=2).T
+
+
+def least_error(sums: NDArray) -> float:
+    """The mean square, with one weight for all these months."""
+    return float(_line(sums.sum(axis=0)[AMONG_STATIONS], most=1)[1])
+
+
+@dataclass(frozen=True)
+class Record:
+    """Of the training months, by models that had not seen them."""
+
+    first: str
+    sums: list[list[float]]
+    """As from `sums_of`."""
+    most_weight: float
+    """0 for a map of the stations alone, and else 1."""
+
+    @classmethod
+    def of(cls, months: pd.PeriodIndex, sums: NDArray, widening: float, most_weight: float) -> "Record":
+        """With the `widening`, its errors are as large as those of later months are expected to be."""
+        widened = sums * [1, *[widening**2] * (SUMS - 1)]
+        return cls(str(months[0]), [[float(f"{each:.5g}") for each in row] for row in widened], most_weight)
+
+    @property
+    def months(self) -> Months:
+        first = pd.Period(self.first, "M")
+        return Months(first, first + len(self.sums) - 1)
+
+    def later_months_for(self, months: pd.PeriodIndex) -> pd.PeriodIndex:
+        """Those after the training that bear on the weights of these months."""
+        ordinals = np.unique(months.asi8[:, None] - np.arange(MEMORY_MONTHS + 1))
+        return pd.PeriodIndex.from_ordinals(ordinals[ordinals > self.months.last.ordinal], freq="M")
+
+    def weights(self, later: pd.DataFrame, months: pd.PeriodIndex) -> pd.DataFrame:
+        """By month, from that month and earlier ones. `later` has the sums of the months after the training.
+
+        `weight` is the trust in the model among stations, and `far_weight` that where none is near. `spread` and
+        `far_spread` are the sizes of the errors there, against those of the training years.
+        """
+        trained, later = np.array(self.sums), later[later.index > self.months.last]
+        age = months.asi8[:, None] - np.concatenate([self.months.index.asi8, pd.PeriodIndex(later.index).asi8])
+        counts = np.where((age >= 0) & (age <= MEMORY_MONTHS), 0.5 ** (np.abs(age) / HALF_LIFE_MONTHS), 0)
+        usual = trained.sum(axis=0) / max(np.count_nonzero(trained[:, 0]), 1)
+        recent = (counts @ np.concatenate([trained, later.to_numpy()]) + PRIOR_MONTHS * usual).T
+        columns = {}
+        for prefix, line in (("", AMONG_STATIONS), ("far_", FAR_FROM_STATIONS)):
+            weight, error = _line(recent[line], self.most_weight)
+            _, usual_error = _line(usual[line], self.most_weight)
+            columns[f"{prefix}weight"] = weight
+            columns[f"{prefix}spread"] = np.sqrt(error / usual_error) if usual_error > 0 else np.ones(len(months))
+        return pd.DataFrame(columns, months).round(4)
+
+
+def _line(sums: NDArray, most: float) -> tuple[NDArray, NDArray]:
+    """The best weight from 0 to `most`, and the mean squared error with it. With no record, the model is trusted."""
+    count, squares, products, offered = sums
+    weight = np.clip(np.where(offered > 0, products / np.where(offered > 0, offered, 1), most), 0, most)
+    error = squares - 2 * weight * products + weight**2 * offered
+    return weight, np.maximum(error, 0) / np.where(count > 0, count, 1)
