@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from gee_drought.core.classes import INDEX_LIMIT
 from gee_drought.core.months import Months
 from gee_drought.core.verdicts import StationWeather, rain_departure
 from gee_drought.predictors.predictors import Predictors
@@ -31,7 +33,7 @@ class Drop(NamedTuple):
 
 @dataclass(frozen=True)
 class Agreement:
-    """It correlates the monthly departures from normal, at all the stations together."""
+    """It correlates the standardised monthly departures from normal, at all the stations together."""
 
     sums: dict[tuple[str, str], pd.DataFrame]
     """For each variable and its source, by month: what a correlation is worked out from."""
@@ -49,12 +51,13 @@ class Agreement:
         if weather is None or weather.rain.empty:
             return cls({}, trained)
         months, sums = Months(trained.first, max(last, trained.last)).index, {}
-        gauged = weather.rain.reindex(index=months, columns=weather.places.index).to_numpy(float)
+        gauged = _standardised(weather.rain.reindex(index=months, columns=weather.places.index), trained)
         with predictors.held() as snapshot:
             for variable in predictors.rain_sources:
                 rain = pd.DataFrame(predictors.rain_at(weather.places, months, variable), months, dtype=float)
                 normal = rain.loc[: trained.last].groupby(lambda month: month.month).median().reindex(months.month)
-                gridded = rain_departure(rain.clip(lower=0).to_numpy(), normal.clip(lower=0).to_numpy())
+                departure = rain_departure(rain.clip(lower=0).to_numpy(), normal.clip(lower=0).to_numpy())
+                gridded = _standardised(pd.DataFrame(departure, months), trained)
                 terms = [np.ones_like(gauged), gauged, gridded, gauged**2, gridded**2, gauged * gridded]
                 by_month = np.where(np.isfinite(gauged + gridded), terms, 0).sum(axis=2).T
                 sums[variable, snapshot.listed[variable].label] = pd.DataFrame(by_month, months)
@@ -78,6 +81,15 @@ class Agreement:
             if len(usual) >= LEAST_YEARS and total[0] >= 2 * LEAST_PAIRS:
                 found.append(Drop(source, round(float(usual.median()), 2), round(_correlation(total), 2)))
         return [each for each in found if each.recent < each.usual - LEAST_DROP]
+
+
+def _standardised(departures: pd.DataFrame, trained: Months) -> NDArray:
+    """So that the large departures of a dry season do not outweigh the rest of the year."""
+    calendar_months, earlier = pd.PeriodIndex(departures.index).month, departures.loc[: trained.last].astype(float)
+    by_month = earlier.groupby(pd.PeriodIndex(earlier.index).month)
+    spread = by_month.std().where((by_month.count() >= LEAST_YEARS) & (by_month.std() > 0))
+    mean, spread = (each.reindex(calendar_months).to_numpy() for each in (by_month.mean(), spread))
+    return np.clip((departures.to_numpy(float) - mean) / spread, -INDEX_LIMIT, INDEX_LIMIT)
 
 
 def _correlation(total: pd.Series) -> float:

@@ -20,9 +20,10 @@ from gee_drought.drought_model.record import Record
 from gee_drought.drought_model.surface import Adjustment, Surface
 from gee_drought.stations.indices.completion import Completed
 
-# The noise of a short record's index, in variances of the model's errors. None leaves such records out.
-SHORT_NOISES = (1.0, 0.1, None)
-SHORT_TRIAL_MONTHS = 60
+# The noise of a short record's index, in variances of the model's errors.
+SHORT_NOISE = 0.5
+# Such records are tried on so many training months. They were scaled on those, so a smaller gain would not last.
+SHORT_TRIAL_MONTHS, LEAST_GAIN = 60, 0.005
 # The share of its errors that a model is expected to have everywhere at once, beyond what the training years show.
 REGIONAL_SHARE = 0.1
 
@@ -79,8 +80,8 @@ class Correction:
     of_errors: Covariance
     normals: list[float]
     """By calendar month, what the stations' own map fades to. They are zero for a standardised index."""
-    short_noise: float | None
-    """One of SHORT_NOISES."""
+    uses_short: bool
+    """Whether records take part that are too short for a fit of their own."""
     record: Record
 
     def __str__(self) -> str:
@@ -91,7 +92,7 @@ class Correction:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Correction":
         of_values, of_errors = (Covariance(**stored[name]) for name in ("of_values", "of_errors"))
-        return cls(of_values, of_errors, stored["normals"], stored["short_noise"], Record(**stored["record"]))
+        return cls(of_values, of_errors, stored["normals"], stored["uses_short"], Record(**stored["record"]))
 
     @classmethod
     def fit(
@@ -103,8 +104,8 @@ class Correction:
         of_values = Covariance.fit(measured - normal, layout.places, layout.reach_km)
         errors = layout.by_site(trained.measured - trained.estimates)
         of_errors = Covariance.fit(errors, layout.places, layout.reach_km, REGIONAL_SHARE)
-        correction = cls(of_values, of_errors, list(normals), None, Record("", [], float(trusts_model)))
-        correction = correction._with_best_short_noise(trained)
+        correction = cls(of_values, of_errors, list(normals), False, Record("", [], float(trusts_model)))
+        correction = replace(correction, uses_short=correction._do_short_records_help(trained))
         kriged = correction._krige(trained, layout.judging_blocks)
         correction = replace(correction, record=Record.of(trained.months, kriged.sums, widening, float(trusts_model)))
         return correction, correction._left_out(trained, kriged)
@@ -149,9 +150,9 @@ class Correction:
         layout, normal, trusts_model = evidence.layout, self._normal(evidence), self.record.most_weight > 0
         estimate = evidence.estimates - normal if trusts_model else np.zeros_like(evidence.values)
         values = (evidence.values if trusts_model else evidence.measured) - normal
-        is_unused = np.isnan(estimate) | (evidence.is_short & (self.short_noise is None))
+        is_unused = np.isnan(estimate) | (evidence.is_short & (not self.uses_short))
         values = np.where(is_unused, np.nan, values)
-        noise = (evidence.completed + evidence.is_short * (self.short_noise or 0)) * self.of_errors.variance
+        noise = (evidence.completed + evidence.is_short * SHORT_NOISE) * self.of_errors.variance
         of_values = of_errors = kriging.solve(self.of_values, values, noise, layout, blocks)
         if trusts_model:
             of_errors = kriging.solve(self.of_errors, values - estimate, noise, layout, blocks)
@@ -159,14 +160,16 @@ class Correction:
         judged = evidence.measured - normal, of_values.from_others, estimate + of_errors.from_others, estimate
         return _Kriged(of_values, of_errors, record.sums_of(*(each[:, judges] for each in judged)))
 
-    def _with_best_short_noise(self, trained: Evidence) -> "Correction":
-        """Short records take part as far as they bring the map closer to the stations that have long ones."""
+    def _do_short_records_help(self, trained: Evidence) -> bool:
+        """Whether they bring the map closer to the stations that have long ones. Without any such, they are all."""
         months = np.flatnonzero((trained.is_short & ~np.isnan(trained.values)).any(axis=1))[-SHORT_TRIAL_MONTHS:]
         if not len(months) or not self.record.most_weight:
-            return self
+            return False
         trial, blocks = trained.of_months(months), trained.layout.judging_blocks
-        candidates = [replace(self, short_noise=noise) for noise in SHORT_NOISES]
-        return min(candidates, key=lambda each: record.least_error(each._krige(trial, blocks).sums))
+        without, with_them = (
+            record.least_error(replace(self, uses_short=each)._krige(trial, blocks).sums) for each in (False, True)
+        )
+        return with_them <= (1 - LEAST_GAIN) * without
 
 
 @dataclass(frozen=True, eq=False)

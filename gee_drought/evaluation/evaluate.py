@@ -293,7 +293,7 @@ def _short_role(fit: Fit) -> str:
     helped = [
         str(each.quantity)
         for each in fit.scales.values()
-        if isinstance(correction := each.calibration.correction, Correction) and correction.short_noise is not None
+        if isinstance(correction := each.calibration.correction, Correction) and correction.uses_short
     ]
     if not helped:
         return "has a short record, and is not used, as such records did not help in the training years"
