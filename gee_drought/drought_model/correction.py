@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from gee_drought.drought_model import kriging, record
 from gee_drought.drought_model.covariance import Covariance
-from gee_drought.drought_model.kriging import Block, Layout, Solved
+from gee_drought.drought_model.kriging import Solved
+from gee_drought.drought_model.layout import Block, Layout
 from gee_drought.drought_model.record import Record
 from gee_drought.drought_model.surface import Adjustment, Surface
 from gee_drought.stations.indices.completion import Completed
 
 # The noise of a short record's index, in variances of the model's errors.
-SHORT_NOISE = 0.5
+SHORT_NOISE = 0.25
 # Such records are tried on so many training months. They were scaled on those, so a smaller gain would not last.
 SHORT_TRIAL_MONTHS, LEAST_GAIN = 60, 0.005
 # The share of its errors that a model is expected to have everywhere at once, beyond what the training years show.
@@ -100,10 +101,8 @@ class Correction:
     ) -> tuple["Correction", Adjustment]:
         """With the adjustment at each station by all the others. In a large network, only a sample has one."""
         layout, normal = trained.layout, np.array(normals)[trained.months.month - 1, None]
-        measured = layout.by_site(trained.measured)
-        of_values = Covariance.fit(measured - normal, layout.places, layout.reach_km)
-        errors = layout.by_site(trained.measured - trained.estimates)
-        of_errors = Covariance.fit(errors, layout.places, layout.reach_km, REGIONAL_SHARE)
+        of_values = Covariance.fit(trained.measured - normal, layout)
+        of_errors = Covariance.fit(trained.measured - trained.estimates, layout, REGIONAL_SHARE)
         correction = cls(of_values, of_errors, list(normals), False, Record("", [], float(trusts_model)))
         correction = replace(correction, uses_short=correction._do_short_records_help(trained))
         kriged = correction._krige(trained, layout.judging_blocks)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from gee_drought.core.globe import km_between
+from gee_drought.drought_model.layout import Layout
 
 # As a share of the variance. With it, no two stations are so alike that kriging becomes unstable.
 LEAST_NUGGET = 0.02
@@ -49,11 +50,12 @@ class Covariance:
         return total.multiply(share.multiply(share).multiply(0.5).subtract(1.5).multiply(share).add(1))
 
     @classmethod
-    def fit(cls, values: NDArray, places: NDArray, reach_km: float | None, regional: float = 0) -> "Covariance":
+    def fit(cls, values: NDArray, layout: Layout, regional: float = 0) -> "Covariance":
         """From (month, station), with NaN for no value. `regional` adds a share of the variance common to all."""
+        values, reach_km = layout.by_site(values), layout.reach_km
         present = values[~np.isnan(values)]
         variance = float(np.mean(present**2)) if present.any() else 1.0
-        km, correlation = _correlation_by_distance(values, places, reach_km)
+        km, correlation = _correlation_by_distance(values, layout)
         variance, correlation = variance * (1 + regional), (correlation + regional) / (1 + regional)
         shares, ranges = _best_curve(km, correlation, reach_km) if len(km) else (USUAL_SHARES, USUAL_RANGES_KM)
         sills = [_rounded(variance * share) for share in shares]
@@ -68,13 +70,15 @@ def _taper(km: NDArray, reach_km: float | None) -> NDArray | float:
     return 1 + share * (0.5 * share * share - 1.5)
 
 
-def _correlation_by_distance(values: NDArray, places: NDArray, reach_km: float | None) -> tuple[NDArray, NDArray]:
+def _correlation_by_distance(values: NDArray, layout: Layout) -> tuple[NDArray, NDArray]:
     """For groups of pairs of stations. Near pairs decide a kriging, so their groups are the smaller."""
     has_value = ~np.isnan(values)
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(has_value.any(axis=0)))[:MOST_STATIONS]
     known, present = np.nan_to_num(values[:, chosen]), has_value[:, chosen].astype(float)
-    km, squares = km_between(places[chosen], places[chosen]), (known**2).T @ present
-    is_pair = np.triu(present.T @ present >= LEAST_MONTHS, 1) & (km < (reach_km or np.inf)) & (squares > 0)
+    # A map has its value for a station at the centre of the station's cell, so distances are taken from there.
+    km, squares = km_between(layout.centres[chosen], layout.places[chosen]), (known**2).T @ present
+    km = (km + km.T) / 2
+    is_pair = np.triu(present.T @ present >= LEAST_MONTHS, 1) & (km < (layout.reach_km or np.inf)) & (squares > 0)
     if not is_pair.any():
         return np.empty(0), np.empty(0)
     order = np.argsort(km[is_pair])
@@ -88,8 +92,10 @@ def _correlation_by_distance(values: NDArray, places: NDArray, reach_km: float |
 
 
 def _best_curve(km: NDArray, correlation: NDArray, reach_km: float | None) -> tuple[list[float], list[float]]:
-    """The two shares of the variance, and their ranges. A range under the nearest pairs' could not be seen."""
-    ranges = np.geomspace(max(km[0], 1), 10 * max(km[-1], 1), CANDIDATE_RANGES)
+    """The two shares of the variance, and their ranges."""
+    # A shorter range could not be seen in the nearest pairs.
+    shortest = max(km[0], 1)
+    ranges = np.geomspace(shortest, 10 * max(km[-1], shortest), CANDIDATE_RANGES)
     # A high correlation is measured more exactly than a low one.
     weights = 1 / np.maximum(1 - correlation**2, LEAST_NUGGET)
     curves = np.exp(-km / ranges[:, None]) * _taper(km, reach_km) * weights

@@ -15,7 +15,7 @@ from gee_drought.core.months import runs
 from gee_drought.core.quantity import Scale
 from gee_drought.drought_model.correction import Evidence
 from gee_drought.drought_model.fit import Fit
-from gee_drought.drought_model.kriging import Layout
+from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.surface import BYTES_PER_REPORT, BYTES_PER_STATION

@@ -20,7 +20,7 @@ from gee_drought.core.months import ANY_YEAR
 from gee_drought.core.quantity import Quantity, Scale, leads_of
 from gee_drought.drought_model.calibration import AnyCorrection, correction_from, probabilities, probabilities_on_server
 from gee_drought.drought_model.correction import Correction, Evidence
-from gee_drought.drought_model.kriging import Layout
+from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.samples import Samples
 from gee_drought.predictors.seasonality import known_share
 from gee_drought.stations.indices.completion import NOTHING_COMPLETED, Completed

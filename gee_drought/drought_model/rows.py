@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.drought_model.correction import Evidence
-from gee_drought.drought_model.kriging import Layout
+from gee_drought.drought_model.layout import Layout
 from gee_drought.models.base import Fitted
 
 Trainer = Callable[[NDArray, NDArray], Fitted]

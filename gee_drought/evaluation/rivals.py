@@ -62,8 +62,7 @@ def other_stations(rows: Rows, fold: Fold) -> NDArray:
     normal, layout = normals[rows.months.month - 1, None], rows.layout
     departures, is_trained = evidence.measured - normal, np.zeros(evidence.values.shape, bool)
     is_trained[rows.month[fold.train], rows.station[fold.train]] = True
-    trained = layout.by_site(np.where(is_trained, departures, np.nan))
-    covariance = Covariance.fit(trained, layout.places, layout.reach_km)
+    covariance = Covariance.fit(np.where(is_trained, departures, np.nan), layout)
     months, month = np.unique(rows.month[fold.test], return_inverse=True)
     station = rows.station[fold.test]
     blocks = [block for block in layout.blocks if np.isin(block.own, layout.first_of_site[station]).any()]
