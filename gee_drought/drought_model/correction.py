@@ -117,7 +117,8 @@ class Correction:
         """Of some months, from the evidence of `months_read`."""
         is_mapped, layout = evidence.months.isin(months), evidence.layout
         earlier, mapped = evidence.of_months(~is_mapped), evidence.of_months(is_mapped)
-        kriged, sums = self._krige(mapped, layout.blocks), self._krige(earlier, layout.judging_blocks).sums
+        kriged = self._krige(mapped, layout.judging_blocks, to_map=True)
+        sums = self._krige(earlier, layout.judging_blocks).sums
         later = pd.DataFrame(np.concatenate([sums, kriged.sums]), earlier.months.append(mapped.months))
         return self._surface(mapped, kriged, later)
 
@@ -145,16 +146,16 @@ class Correction:
     def _normal(self, evidence: Evidence) -> NDArray:
         return np.array(self.normals)[evidence.months.month - 1, None]
 
-    def _krige(self, evidence: Evidence, blocks: list[Block]) -> _Kriged:
+    def _krige(self, evidence: Evidence, blocks: list[Block], *, to_map: bool = False) -> _Kriged:
         layout, normal, trusts_model = evidence.layout, self._normal(evidence), self.record.most_weight > 0
         estimate = evidence.estimates - normal if trusts_model else np.zeros_like(evidence.values)
         values = (evidence.values if trusts_model else evidence.measured) - normal
         is_unused = np.isnan(estimate) | (evidence.is_short & (not self.uses_short))
         values = np.where(is_unused, np.nan, values)
         noise = (evidence.completed + evidence.is_short * SHORT_NOISE) * self.of_errors.variance
-        of_values = of_errors = kriging.solve(self.of_values, values, noise, layout, blocks)
+        of_values = of_errors = kriging.solve(self.of_values, values, noise, layout, blocks, to_map=to_map)
         if trusts_model:
-            of_errors = kriging.solve(self.of_errors, values - estimate, noise, layout, blocks)
+            of_errors = kriging.solve(self.of_errors, values - estimate, noise, layout, blocks, to_map=to_map)
         judges = np.concatenate([block.own for block in layout.judging_blocks])
         judged = evidence.measured - normal, of_values.from_others, estimate + of_errors.from_others, estimate
         return _Kriged(of_values, of_errors, record.sums_of(*(each[:, judges] for each in judged)))

@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.linalg import lapack
+from scipy.sparse.linalg import cg
 
 from gee_drought.core.globe import km_between
 from gee_drought.drought_model.covariance import Covariance
 from gee_drought.drought_model.layout import Block, Layout
 
 PLACES_AT_ONCE = 256
+# Of the stations' values, that a large network's solution may leave unexplained.
+TOLERANCE = 1e-3
 
 
 class Solved(NamedTuple):
@@ -24,22 +28,45 @@ class Solved(NamedTuple):
     """What the other stations give at the centre of a station's cell."""
 
 
-def solve(covariance: Covariance, values: NDArray, noise: NDArray, layout: Layout, blocks: Iterable[Block]) -> Solved:
+def solve(
+    covariance: Covariance,
+    values: NDArray,
+    noise: NDArray,
+    layout: Layout,
+    blocks: Iterable[Block],
+    *,
+    to_map: bool = False,
+) -> Solved:
     """Krige each month of (month, station). `noise` is the variance that a value has beside the nugget.
 
-    Stations outside the `blocks` get no result.
+    Only the stations of the `blocks` are left out in turn. Only with `to_map` are the coefficients those of a map.
     """
     values, noise = layout.by_site(values), layout.by_site(np.where(np.isnan(values), np.nan, noise))
-    coefficients, from_others = np.full((2, *values.shape), np.nan)
+    coefficients, from_others = np.where(np.isnan(values), np.nan, 0), np.full(values.shape, np.nan)
+    noise += covariance.nugget
     for own, around in blocks if len(values) else ():
         places = layout.places[around]
         between = covariance.at(km_between(places, places))
         to_centres = covariance.at(km_between(layout.centres[own], places))
-        block_values, block_noise = values[:, around], noise[:, around] + covariance.nugget
+        block_values, block_noise = values[:, around], noise[:, around]
         for months in _alike(block_noise):
             found = _solve_alike(between, to_centres, block_values[months], block_noise[months[0]])
             coefficients[months[:, None], own], from_others[months[:, None], own] = found
+    if to_map and layout.reach_km:
+        coefficients = _of_large_network(covariance, values, noise, layout)
     return Solved(coefficients, from_others[:, layout.first_of_site])
+
+
+def _of_large_network(covariance: Covariance, values: NDArray, noise: NDArray, layout: Layout) -> NDArray:
+    """The blocks' coefficients do not fit together. Conjugate gradients cost only the pairs that are within reach."""
+    between, coefficients = layout.km_within_reach.copy(), np.full(values.shape, np.nan)
+    between.data = covariance.at(between.data)
+    for months in _alike(noise):
+        reporting = np.flatnonzero(~np.isnan(noise[months[0]]))
+        matrix = between[reporting][:, reporting] + sparse.diags_array(noise[months[0], reporting])
+        for month in months if len(reporting) else ():
+            coefficients[month, reporting], _ = cg(matrix, values[month, reporting], rtol=TOLERANCE)
+    return coefficients
 
 
 def _alike(noise: NDArray) -> Iterable[NDArray]:
@@ -82,6 +109,8 @@ def interpolate(fitted_on: NDArray, values: NDArray, stations: NDArray, places: 
     """(line, place) from lines of values at the stations. Those `fitted_on` decide the covariance."""
     layout = Layout(stations, stations)
     covariance = Covariance.fit(fitted_on, layout)
-    coefficients = np.nan_to_num(solve(covariance, values, np.zeros_like(values), layout, layout.blocks)[0])
+    coefficients = np.nan_to_num(
+        solve(covariance, values, np.zeros_like(values), layout, layout.blocks[:1], to_map=True)[0]
+    )
     parts = np.array_split(places, len(places) // PLACES_AT_ONCE + 1)
     return np.hstack([coefficients @ covariance.at(km_between(stations, part)) for part in parts])

@@ -8,16 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 
 # Stations that are closer than this are one site, which has their mean.
 SAME_SITE_KM = 0.5
-# A larger network is solved a block at a time, each with this many stations in and around it.
+# In a larger network, stations are left out a block at a time, each with this many stations in and around it.
 SOLVED_TOGETHER, BLOCK_STATIONS = 400, 100
-# In such a network, a station reaches only so far that a typical place has this many.
-NEARBY_STATIONS = 200
+# In such a network, a station reaches so far that a typical place has the first number of stations, and nearly every
+# place has the second. But a typical place never has more than the third.
+USUAL_NEARBY, LEAST_NEARBY, MOST_NEARBY = 200, 50, 2000
 # So many blocks are enough to measure how well the kriging does.
 JUDGING_BLOCKS = 6
 
@@ -41,8 +43,19 @@ class Layout:
         """None where all the stations are nearby."""
         if len(self.places) <= SOLVED_TOGETHER:
             return None
-        chords, _ = self._tree.query(self._tree.data, [NEARBY_STATIONS])
-        return max(1, round(float(np.median(chords)) * EARTH_RADIUS_KM))
+        sample = self._tree.data[:: len(self.places) // SOLVED_TOGETHER]
+        usual, least, most = self._tree.query(sample, [USUAL_NEARBY, LEAST_NEARBY, min(MOST_NEARBY, len(self.places))])[
+            0
+        ].T
+        chord = min(max(np.median(usual), np.quantile(least, 0.95)), np.median(most))
+        return max(1, round(float(chord) * EARTH_RADIUS_KM))
+
+    @cached_property
+    def km_within_reach(self) -> sparse.csr_array:
+        """Between the stations of a large network. Every such pair is stored, even at a distance of zero."""
+        assert self.reach_km
+        pairs = self._tree.sparse_distance_matrix(self._tree, self.reach_km / EARTH_RADIUS_KM, output_type="ndarray")
+        return sparse.csr_array((pairs["v"] * EARTH_RADIUS_KM, (pairs["i"], pairs["j"])))
 
     @cached_property
     def blocks(self) -> list[Block]:
