@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from pyproj import Geod
 
 
 def zone_history(spei, weights=1.0):
@@ -50,3 +51,32 @@ def assert_same_events(table, expected, area_within=1e-6, severity_within=1e-6):
     np.testing.assert_allclose(
         table["greatest_area_percent"].astype(float), [each[5] for each in expected], atol=area_within
     )
+
+
+def km_apart(first, second):
+    """Through the Earth, from the arcs."""
+    pairs = np.broadcast_arrays(*np.transpose(first)[..., None], *np.transpose(second)[:, None])
+    return 2 * 6371 * np.sin(Geod(a=1, b=1).inv(*(each.astype(float) for each in pairs))[2] / 2)
+
+
+def covariance(fitted, km):
+    share = np.minimum(km / (fitted["reach_km"] or np.inf), 1)
+    total = sum(sill * np.exp(-km / each) for sill, each in zip(fitted["sills"], fitted["ranges_km"], strict=True))
+    return total * (1 - 1.5 * share + 0.5 * share**3)
+
+
+def kriged(fitted, place, stations, values, noise=0):
+    """In the textbook's form: weights for this one place."""
+    between = covariance(fitted, km_apart(stations, stations)) + np.eye(len(values)) * (fitted["nugget"] + noise)
+    return np.linalg.solve(between, covariance(fitted, km_apart(stations, [place])[:, 0])) @ values
+
+
+def corrected(correction, weights, places, values, estimates):
+    """As the manual has it. The first of `places` and `estimates` is the cell, and the others are the stations."""
+    (cell, *stations), of_values = places, correction["of_values"]
+    alone = kriged(of_values, cell, stations, values)
+    with_model = estimates[0] + kriged(correction["of_errors"], cell, stations, values - estimates[1:])
+    variance = sum(of_values["sills"]) + of_values["nugget"]
+    nearness = np.sum((covariance(of_values, km_apart(stations, [cell])) / variance) ** 2)
+    far_from_stations = (weights["far_weight"] - weights["weight"]) * estimates[0] / (1 + nearness)
+    return alone + weights["weight"] * (with_model - alone) + far_from_stations

@@ -55,7 +55,9 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--max-missing-days", type=int, help="Days that a month's mean may lack.  [default: 5]")
 @click.option("--max-gap-months", type=int, help="Leave out stations with a longer gap.")
 @click.option(
-    "--fill", type=click.Choice(["none", "calendar-mean", "trend", "regression"]), help="Fill missing months."
+    "--fill",
+    type=click.Choice(["grid", "none", "calendar-mean", "trend", "regression"]),
+    help="Fill missing months. The default, grid, fills none here.",
 )
 def indices(
     records: tuple[str, ...],

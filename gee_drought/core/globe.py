@@ -3,7 +3,6 @@
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from shapely.geometry.base import BaseGeometry
 
 EARTH_RADIUS_KM = 6371.0
@@ -16,7 +15,7 @@ def unit_vectors(lon_lat: NDArray) -> NDArray:
 
 def km_between(first: NDArray, second: NDArray) -> NDArray:
     """From each of the first places to each of the second, in a straight line through the Earth."""
-    return EARTH_RADIUS_KM * cdist(unit_vectors(first), unit_vectors(second))
+    return EARTH_RADIUS_KM * np.sqrt(np.maximum(2 - 2 * (unit_vectors(first) @ unit_vectors(second).T), 0))
 
 
 def km_from(outline: BaseGeometry, lon_lat: NDArray) -> NDArray:

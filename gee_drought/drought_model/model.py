@@ -42,6 +42,7 @@ from gee_drought.stations import Stations
 from gee_drought.stations.indices import gauges
 from gee_drought.stations.indices.standardise import check_scale
 from gee_drought.stations.quality import verdicts as station_verdicts
+from gee_drought.stations.stations import with_defaults
 
 
 class DroughtModel:
@@ -309,7 +310,7 @@ class DroughtModel:
                 "This model does not know how to make its target from records, because it learnt values of your own "
                 "or was saved by release 0.7.0. Give the newer values as a target."
             )
-        stations = newer.with_defaults(fit.network.defaults)
+        stations = with_defaults(newer, fit.network.defaults)
         stations = stations.checked_until(fit.network.checked_until or None, fit.network.normal_tables)
         weather = station_verdicts.weather(stations)
         with self.predictors.held(corroboration=Corroboration.of(weather, fit.stored.baselines)):

@@ -68,6 +68,10 @@ class Rows:
         return self.folds[self.station]
 
     @property
+    def scored_folds(self) -> NDArray:
+        return np.unique(self.fold[self.fold != TRAINING_ONLY])
+
+    @property
     def scored(self) -> NDArray:
         """The rows that may be."""
         return self.measured & (self.fold != TRAINING_ONLY)

@@ -1,15 +1,17 @@
-"""Ways to part training rows from scored ones."""
+"""Ways to part training rows from scored ones. A study file is checked here, so this imports nothing heavy."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.globe import unit_vectors
-from gee_drought.drought_model.rows import TRAINING_ONLY, Rows
+
+if TYPE_CHECKING:
+    from gee_drought.drought_model.rows import Rows
 
 MOST_REPEATS = 10_000
 HEADLINE = "stations-and-years"
@@ -61,13 +63,13 @@ class Fold(NamedTuple):
     silent: NDArray | None = None
     """For each station, whether it is held out whole, so that it neither trains nor corrects. By default, none is."""
 
-    def reporting(self, rows: Rows) -> NDArray:
+    def reporting(self, rows: "Rows") -> NDArray:
         return np.ones(len(rows.stations), bool) if self.silent is None else ~self.silent
 
 
-def split(name: str, rows: Rows, test_share: float, repeats: int, seed: int) -> Iterator[Fold]:
+def split(name: str, rows: "Rows", test_share: float, repeats: int, seed: int) -> Iterator[Fold]:
     if name == HEADLINE:
-        for fold in np.unique(rows.fold[rows.fold != TRAINING_ONLY]):
+        for fold in rows.scored_folds:
             yield _in_later_years(rows, rows.folds == fold)
     elif name == "years":
         yield Fold(rows.training, ~rows.training)
@@ -82,7 +84,7 @@ def split(name: str, rows: Rows, test_share: float, repeats: int, seed: int) -> 
             yield Fold(~test, test, repeat)
 
 
-def by_region(rows: Rows, parts: int) -> Iterator[Fold]:
+def by_region(rows: "Rows", parts: int) -> Iterator[Fold]:
     """Each compact part of the network is held out in turn, with the stations in it that are never scored."""
     from sklearn.cluster import KMeans
 
@@ -92,5 +94,5 @@ def by_region(rows: Rows, parts: int) -> Iterator[Fold]:
     return (_in_later_years(rows, part_of == part) for part in np.unique(part_of))
 
 
-def _in_later_years(rows: Rows, silent: NDArray) -> Fold:
+def _in_later_years(rows: "Rows", silent: NDArray) -> Fold:
     return Fold(rows.training & ~silent[rows.station], ~rows.training & silent[rows.station], silent=silent)

@@ -540,7 +540,7 @@ class Maps:
         if weights.isna().any():
             return shown
         by_month = ee.Dictionary(weights.rename(str).to_dict())
-        return shown.set(f"weight{self.about.quantity.suffix}", by_month.get(image.get("month")))
+        return shown.set(f"weight{self.about.quantity.suffix}", by_month.get(image.date().format("yyyy-MM")))
 
     def _band(self, name: str) -> str:
         """Its name in the back end."""

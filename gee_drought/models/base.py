@@ -56,7 +56,7 @@ def assemble(values: NDArray, month: NDArray, neighbours: NDArray, months: int) 
         return picked[:, 0] if months == 1 else picked
     picked = values[steps[:, :, None], neighbours[:, None, :]]
     picked = np.where(np.isnan(picked), picked[:, :, [patch**2 // 2]], picked)
-    return picked.transpose(0, 1, 3, 2).reshape(len(month), months, -1, patch, patch)
+    return picked.transpose(0, 1, 3, 2).reshape(len(month), months, values.shape[-1], patch, patch)
 
 
 # --- Models that are a line plus forests, and so can also run on the server.

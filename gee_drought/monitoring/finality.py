@@ -13,10 +13,12 @@ from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import Scale
 from gee_drought.drought_model.model import DroughtModel
+from gee_drought.drought_model.record import MEMORY_MONTHS
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.monitoring.publication import Publication
 from gee_drought.predictors.map_screening import MapScreening
 from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.stations.indices.completion import Completed
 
 # A map is provisional until this share of the stations that usually report have done so, at every scale.
 FINAL_SHARE = 0.75
@@ -52,7 +54,7 @@ class Reporting:
     last_trained: pd.Period
     suspects: pd.DataFrame
     titles: dict[Scale, str]
-    completed: dict[Scale, pd.DataFrame]
+    completed: dict[Scale, Completed]
     """For the scales that take values of ragged or short records too."""
 
     @classmethod
@@ -61,7 +63,7 @@ class Reporting:
         scales = fit.corrected_scales
         counts = document["usual"] or usual_counts(model, pd.Period(document["usual_until"], "M"), {})
         usual = {scale: float(np.nan_to_num(counts[str(scale)], nan=len(fit.network.cells))) for scale in scales}
-        completed = scales if fit.network.completion else []
+        completed = {scale: reports.completed_of(scale) for scale in scales if fit.network.completion}
         return cls(
             {scale: reports.observed[scale] for scale in scales},
             {scale: reports.reported[scale] for scale in scales},
@@ -70,13 +72,20 @@ class Reporting:
             publication.evaluated_until,
             reports.suspects,
             {scale: str(fit.scales[scale].quantity) for scale in scales},
-            {scale: reports.completed_of(scale).values.reindex(columns=fit.network.ids) for scale in completed},
+            {scale: each.reindex(each.values.index, fit.network.ids) for scale, each in completed.items()},
         )
 
     def counts(self, months: Months) -> dict[Scale, int]:
         """By scale, the reports in these months."""
         return {
             scale: int(table.loc[months.first : months.last].sum(axis=None)) for scale, table in self.reported.items()
+        }
+
+    def partly_measured(self, months: Months) -> dict[Scale, float]:
+        """By scale, the completed values in these months. Each counts for the share of its window that was measured."""
+        return {
+            scale: round(float((1 - each.share.loc[months.first : months.last]).sum().sum()), 3)
+            for scale, each in self.completed.items()
         }
 
     def withheld(self, months: Months) -> dict[Scale, int]:
@@ -150,6 +159,7 @@ class Basis:
     first_read: str
     sources: dict[str, str]
     """Each one's version from `first_read` on. Unlike `inputs`, these can be compared whichever model made the maps."""
+    partly_measured: dict[str, float] = field(default_factory=dict)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -160,7 +170,12 @@ class Basis:
             return False
         for scale in self.reported.keys() & earlier.reported.keys():
             newly_withheld = max(0, self.withheld[scale] - earlier.withheld.get(scale, 0))
-            if self.reported[scale] + newly_withheld < (1 - tolerated) * earlier.reported[scale]:
+            now, then = self.reported[scale] + newly_withheld, earlier.reported[scale]
+            if now < (1 - tolerated) * then:
+                return True
+            if not tolerated and now + self.partly_measured.get(scale, 0) < then + earlier.partly_measured.get(
+                scale, 0
+            ):
                 return True
         return self.source_gaps > earlier.source_gaps or self.silent_months > earlier.silent_months
 
@@ -217,7 +232,7 @@ class Finality:
         read = months.with_earlier(stack.months_back + self.screening.earlier)
         reports = [table.reindex(months.index).round(6).to_numpy(float) for table in self.reports.observed.values()]
         by_scale = np.array(reports)
-        completed = [table.reindex(months.index).round(6).to_numpy(float) for table in self.reports.completed.values()]
+        completed = [each.values.reindex(months.index).round(6).to_numpy() for each in self.reports.completed.values()]
         groups = [by_scale[..., first::GROUPS] for first in range(GROUPS if reports else 0)]
         versions = [self._version(source, read) for source in stack.sources]
         compared = Months.parse((first_read or read.first, months.last))
@@ -230,6 +245,7 @@ class Finality:
             source_gaps=self.screening.gaps(months),
             first_read=str(compared.first),
             sources={str(source): self._version(source, compared) for source in stack.sources},
+            partly_measured={str(scale): share for scale, share in self.reports.partly_measured(months).items()},
         )
 
     def is_outdated(self, issued: IssuedMap) -> bool:
@@ -244,10 +260,17 @@ class Finality:
             return bool(self.doubts(issued.month))
         return now.has_gained(then) or not (now.has_lost(then) or self.shortfall(issued.month))
 
-    def rests_on_the_same(self, issued: IssuedMap) -> bool:
-        """Whether today's model made it, from the sources and the reports that its own month has today."""
-        then = self._basis_of(issued)
-        return then.inputs == self.basis(Months.only(issued.month), then.first_read).inputs
+    def with_the_same_inputs(self, stored: Mapping[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
+        """Those that today's model made from what their own month has today, and whose earlier ones lost nothing."""
+        same, last_loss = {}, None
+        for month, issued in sorted(stored.items()):
+            then = self._basis_of(issued)
+            now = self.basis(Months.only(month), then.first_read)
+            if now.has_lost(then):
+                last_loss = month
+            elif now.inputs == then.inputs and not (last_loss and month <= last_loss + MEMORY_MONTHS):
+                same[month] = issued
+        return same
 
     def is_held_back(self, issued: IssuedMap) -> bool:
         then = self._basis_of(issued)
@@ -285,7 +308,7 @@ class Finality:
         about = issued.about
         basis = Basis(**json.loads(about["basis"])) if "basis" in about else self._basis_of_old(issued)
         if about["model_id"] != self.model_id:
-            return replace(basis, inputs="", groups=[])
+            return replace(basis, inputs="", groups=[], partly_measured={})
         # One model has one source of each variable, whatever its file is called now.
         names = {source.variable: str(source) for source in self.screening.stack.sources}
         sources = {names.get(name.split()[0], name): version for name, version in basis.sources.items()}

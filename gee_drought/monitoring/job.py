@@ -83,7 +83,7 @@ class Update:
         self._prepare(new)
         compared = self._to_compare(ready if asked else self.series.months, refresh or reissue)
         replaced = {month: each for month, each in compared.items() if reissue or self._is_outdated(each)}
-        replaced |= self._reweighed({month: each for month, each in compared.items() if month not in replaced})
+        replaced |= self._reweighed(compared)
         held_back = [month for month, each in compared.items() if not reissue and self.finality.is_held_back(each)]
         result.notices += self._notices.of_vanished(runs(held_back), "the series", "reissue those months")
         self._prepare(list(replaced))
@@ -138,9 +138,8 @@ class Update:
         return self.finality.is_outdated(issued)
 
     def _reweighed(self, stored: dict[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
-        """Those of this model that would now trust it differently. One that has lost inputs of its own stays."""
-        own = {month: each for month, each in stored.items() if self.finality.rests_on_the_same(each)}
-        moved = set()
+        """Those that would now trust the model differently, because earlier months have changed."""
+        own, moved = self.finality.with_the_same_inputs(stored), set()
         for scale in self.fit.corrected_scales:
             if then := issued.weights_of(own.values(), self.fit.scales[scale].quantity):
                 now = self.model.predict(pd.PeriodIndex(list(then)), scale=scale, screen=False).weights()

@@ -63,6 +63,8 @@ class Record:
     sources: dict[str, str] = field(default_factory=dict)
     # The variables whose unit is stated for every value, by the setting, the file or its format.
     stated: set[str] = field(default_factory=set)
+    # The days whose rain was reported and thrown out. They tend to be wet, so the other days cannot stand for them.
+    rejected_days: np.ndarray = field(default_factory=lambda: np.empty(0, DAY))
 
     @property
     def is_daily(self) -> bool:
@@ -71,6 +73,10 @@ class Record:
     @property
     def times(self) -> np.ndarray:
         return self.start + np.arange(self.length)
+
+    def reject(self, name: str, times: np.ndarray) -> None:
+        if name == "precip_mm" and self.is_daily:
+            self.rejected_days = np.concatenate([self.rejected_days, times])
 
     def read(self, name: str) -> Floats:
         """Days are held in single precision to halve the memory; rounding restores the decimals that were written."""
@@ -109,7 +115,9 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
         unique = np.unique(np.concatenate(cells))
         owners = np.searchsorted(starts, unique, side="right") - 1
         for owner, part in pd.Series(unique).groupby(owners):
-            findings.add(ids[owner], name, "dropped", reason, (part.to_numpy() - shift[owner]).astype(step))
+            times = (part.to_numpy() - shift[owner]).astype(step)
+            findings.add(ids[owner], name, "dropped", reason, times)
+            records[ids[owner]].reject(name, times)
 
     for name in dict.fromkeys(name for batch in batches for name in batch.values):
         flat: np.ndarray = np.full(total, np.nan, storage_type(batches[0].times))
@@ -203,9 +211,12 @@ def to_months(record: Record, settings: StationOptions, findings: Findings) -> R
         total = np.add.reduceat(np.where(known, daily, 0), starts)
         allowed = settings.max_missing_rain_days if is_rain else settings.max_missing_days
         enough = (days - count <= allowed) & (count > 0)
+        is_spoilt = enough & is_rain & np.isin(months, record.rejected_days.astype(MONTH)) & (count < days)
+        findings.add(record.station_id, name, "dropped", "month has a day that was thrown out", months[is_spoilt])
+        is_short, enough = ~enough & (count > 0), enough & ~is_spoilt
         values[name] = np.where(enough, total * ((days if is_rain else 1) / np.maximum(count, 1)), np.nan)
         reason = f"month lacks more than {allowed} days" if allowed else "month lacks one or more days"
-        findings.add(record.station_id, name, "dropped", reason, months[~enough & (count > 0)])
+        findings.add(record.station_id, name, "dropped", reason, months[is_short])
         if is_rain:
             findings.add(record.station_id, name, "scaled", "month lacks a few days", months[enough & (count < days)])
     return Record(record.station_id, months[0], len(months), values)

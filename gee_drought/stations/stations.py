@@ -249,14 +249,6 @@ class Stations(CheckedRecords):
             self._rechecked[end] = check_stations(self._raw, self._checks, end)
         return self._rechecked[end]
 
-    def with_defaults(self, defaults: Mapping[str, Any]) -> "Stations":
-        """@private Checked with these settings, but for those that the user has stated."""
-        unstated = {key: value for key, value in defaults.items() if key not in self.settings.model_fields_set}
-        if not unstated:
-            return self
-        checks = replace(self._checks, settings=self.settings.model_copy(update=unstated))
-        return check_stations(self._raw, checks, self.fit_until)
-
     def spei(
         self,
         scale: Scales,
@@ -392,6 +384,15 @@ def load_stations(
 def check_stations(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) -> Stations:
     checked = check_records(raw, checks, fit_until)
     return Stations(**vars(checked), fit_until=fit_until, _raw=raw, _checks=checks)
+
+
+def with_defaults(stations: Stations, defaults: Mapping[str, Any]) -> Stations:
+    """Checked with these settings, but for those that the user has stated."""
+    unstated = {key: value for key, value in defaults.items() if key not in stations.settings.model_fields_set}
+    if not unstated:
+        return stations
+    checks = replace(stations._checks, settings=stations.settings.model_copy(update=unstated))
+    return check_stations(stations._raw, checks, stations.fit_until)
 
 
 def _validated(kind: type[Settings], options: dict[str, Any]) -> Settings:

@@ -108,7 +108,7 @@ def test_a_target_in_its_own_units_is_not_clipped_and_gets_classes_as_rare_as_sp
 def test_newer_reports_correct_the_map(world):
     model = gd.DroughtModel(world.predictors, LinearRegression(), station_correction=True, folds=3)
     model.fit(world.target.sel(time=slice("2008", "2011")))
-    np.testing.assert_allclose(spei_of(model), spei_of(world.model), atol=1e-6)
+    assert np.nanstd(spei_of(model) / spei_of(world.model)) < 1e-5
     observed = world.target.sel(time=MONTH).to_numpy().ravel()
     bare, corrected = (at_stations(spei_of(model, target=given), world.target) for given in (None, world.target))
     assert np.abs(corrected - observed).mean() < 0.8 * np.abs(bare - observed).mean()

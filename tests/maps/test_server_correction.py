@@ -1,5 +1,8 @@
 """Station correction on the server, against the formula."""
 
+from dataclasses import asdict
+
+import by_hand
 import ee
 import numpy as np
 import pandas as pd
@@ -8,20 +11,18 @@ from engine_data import pixels
 from pyproj import Geod
 
 from gee_drought.core.grid import Grid
-from gee_drought.drought_model.calibration import Interpolation
-from gee_drought.drought_model.correction import spread_on_server
+from gee_drought.core.months import Months
+from gee_drought.drought_model.correction import Correction, Evidence
+from gee_drought.drought_model.covariance import Covariance
+from gee_drought.drought_model.layout import Layout
+from gee_drought.drought_model.record import Record
+from gee_drought.drought_model.weighted_mean import WeightedMean
 from gee_drought.offline import values
 
 MONTH = pd.period_range("2020-01", periods=1, freq="M")
 
 
-def on_server(service, how, residuals, stations, grid):
-    table = pd.DataFrame([residuals], MONTH)
-    return pixels(service, ee.Image.cat(spread_on_server(how, table, stations, ee.Date("2020-01-01"), grid)), grid, 2)
-
-
-@pytest.mark.parametrize("reach", [300, None])
-@pytest.mark.parametrize(
+GRIDS = pytest.mark.parametrize(
     "grid",
     [
         Grid("EPSG:4326", 0.5, 100, 40, 24, 20),
@@ -30,7 +31,55 @@ def on_server(service, how, residuals, stations, grid):
     ],
     ids=["China", "up to 180 E", "round the pole"],
 )
-def test_the_server_and_this_machine_spread_residuals_as_the_formula_says(service, grid, reach):
+
+
+def surface_of(correction, values, stations, estimates=0):
+    values, none = np.array([values]), np.zeros((1, len(values)))
+    return correction.surface(
+        Evidence(Layout(stations, stations), MONTH, none + estimates, values, none, none > 0), MONTH
+    )
+
+
+def kriging(reach):
+    record = Record("2019-12", [[90, 50, 12, 30, 90, 50, 60]], 1)
+    of_values, of_errors = Covariance([0.3, 0.5], [40, 400], 0.2, reach), Covariance([0.2, 0.1], [20, 90], 0.1, reach)
+    return Correction(of_values, of_errors, [0] * 12, False, record)
+
+
+def on_server(service, surface, grid):
+    """The map where the estimate is 0.7, its support and its spread."""
+    adjustment = surface.on_server(ee.Date("2020-01-01"), Months.only(MONTH[0]), grid)
+    bands = [adjustment.on_server(ee.Image.constant(0.7)), adjustment.support, ee.Image(adjustment.spread).toDouble()]
+    return pixels(service, ee.Image.cat(bands).rename(["map", "support", "spread"]), grid, 3).reshape(3, -1)
+
+
+@pytest.mark.parametrize("reach", [300, None])
+@GRIDS
+def test_the_server_and_this_machine_krige_as_the_manual_says(service, grid, reach):
+    rng, places, correction = np.random.default_rng(0), grid.centres(grid.all_cells()), kriging(reach)
+    stations, values, estimates = (
+        rng.permutation(places)[:12],
+        np.append(rng.normal(size=11), np.nan),
+        rng.normal(size=12),
+    )
+    surface = surface_of(correction, values, stations, estimates)
+    weights, here = surface.weights.iloc[0], surface.at(MONTH, places)
+    assert 0 < weights["weight"] < weights["far_weight"] - 0.2
+    expected = [
+        by_hand.corrected(
+            asdict(correction), weights, [cell, *stations[:11]], values[:11], np.append(0.7, estimates[:11])
+        )
+        for cell in places[::7]
+    ]
+    np.testing.assert_allclose(here.of(np.array(0.7))[0, ::7], expected, atol=1e-5)
+    np.testing.assert_allclose(
+        on_server(service, surface, grid), np.vstack([here.of(np.array(0.7)), *here[2:]]), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("reach", [300, None])
+@GRIDS
+def test_a_model_of_an_earlier_release_keeps_its_weighted_mean(service, grid, reach):
     rng, places = np.random.default_rng(0), grid.centres(grid.all_cells())
     stations, residuals = rng.permutation(places)[:12], np.append(rng.normal(size=11), np.nan)
     pairs = np.broadcast_arrays(*stations[:11].T[..., None], *places.T[:, None])
@@ -39,9 +88,10 @@ def test_the_server_and_this_machine_spread_residuals_as_the_formula_says(servic
     weights = weights.clip(0)
     expected = np.array([residuals[:11] @ weights, weights.sum(axis=0)]) / (weights.sum(axis=0) + 0.1)
 
-    how = Interpolation(50, 0.1, reach)
-    np.testing.assert_allclose(on_server(service, how, residuals, stations, grid).reshape(2, -1), expected, atol=1e-5)
-    np.testing.assert_allclose(np.vstack(how.spread(residuals[None], stations, places)), expected, atol=1e-5)
+    surface = surface_of(WeightedMean(50, 0.1, reach), residuals, stations)
+    here = surface.at(MONTH, places)
+    np.testing.assert_allclose(on_server(service, surface, grid)[:2], expected + np.array([[0.7], [0]]), atol=1e-5)
+    np.testing.assert_allclose(np.vstack([here.shift, here.support]), expected, atol=1e-5)
 
 
 def test_a_cell_costs_only_the_stations_near_it(service, monkeypatch):
@@ -54,6 +104,6 @@ def test_a_cell_costs_only_the_stations_near_it(service, monkeypatch):
     costs = []
     for stations in (near, np.vstack([near, far])):
         computed.clear()
-        on_server(service, Interpolation(50, 0.1, 300), np.ones(len(stations)), stations, grid)
+        on_server(service, surface_of(kriging(300), np.ones(len(stations)), stations), grid)
         costs.append(sum(computed))
     assert costs[1] < 1.05 * costs[0]

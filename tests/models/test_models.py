@@ -29,7 +29,7 @@ QUICK |= {"dfnn": NETWORK} | {name: {**NETWORK, "months": 3} for name in ("cnn",
 CUBE = np.random.default_rng(0).normal(size=(1200, 3, 2, 3, 3)).astype("f4")
 OWN = CUBE[:, -1, :, 1, 1]
 TRAIN, TEST = slice(900), slice(900, None)
-each_model = pytest.mark.parametrize("name", registry.MODELS)
+each_model = pytest.mark.parametrize("name", registry.LEARNERS)
 
 
 def fitted(name, target, seed=0):

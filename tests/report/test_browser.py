@@ -27,7 +27,7 @@ STUDIES = [
 def test_the_report_stands_alone_and_leads_with_the_map_and_the_verdict(page, request, tmp_path, name):
     page.goto(shutil.copy(request.getfixturevalue(f"{name}_folder") / "report.html", tmp_path / "report.html").as_uri())
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 15 and min(widths) > 500 and page.outside == []
+    assert len(widths) == 17 and min(widths) > 500 and page.outside == []
     assert page.locator("img").first.bounding_box()["y"] < page.locator("#verdict").bounding_box()["y"] < 800
     assert page.locator("#verdict li").count() == 4
     assert ("Generated data" in page.inner_text("body")) == (name == "demo")

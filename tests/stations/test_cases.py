@@ -51,7 +51,7 @@ def test_conagua(write):
     assert first(stations, "tmax_c", 2) == approx([17.15, 17.99], abs=0.005)
     assert first(stations, "tmin_c", 2) == approx([7.15, 7.99], abs=0.005)
     with_gap = read(write("gap.txt", text.replace("2019-01-02\t2.8", "2019-01-02\tNULO")))
-    assert first(with_gap, "precip_mm", 2) == approx([float("nan"), 116.8], nan_ok=True)
+    assert first(with_gap, "precip_mm", 2) == approx([(47.5 - 2.8) * 31 / 30, 116.8])
     with pytest.raises(DroughtError, match="line 7, column 'ALTITUD'"):
         read(write("high.txt", text.replace("1850.5 msnm", "alta")))
 
@@ -86,7 +86,7 @@ def test_ghcn_by_station_is_in_tenths():
 
 
 def test_gsod():
-    stations = read("gsod/99001099999.csv")
+    stations = read("gsod/99001099999.csv", max_missing_rain_days=0)
     # The file has hundredths of an inch and tenths of a degree Fahrenheit.
     assert first(stations, "precip_mm", 1) == approx([47.5], abs=0.05)
     for name, expected in {"tmean_c": 12.15, "tmax_c": 17.15, "tmin_c": 7.15}.items():
@@ -146,8 +146,8 @@ def test_every_shared_case_is_copied_and_tested(shared):
         ("yy-mm-dd", "90001", {}, {}),
     ],
 )
-def test_with_no_option(records, station, site, expected):
-    stations = read(records)
+def test_with_no_option_about_reading(records, station, site, expected):
+    stations = read(records, max_missing_rain_days=0)
     assert stations.sites.loc[station, list(site)].to_dict() == site
     for name, values in ({"precip_mm": [47.5, 116.8]} | expected).items():
         assert stations.monthly[name][station].iloc[: len(values)].tolist() == approx(values, abs=0.005, nan_ok=True)

@@ -107,11 +107,11 @@ def test_swapped_temperature_columns_stop(load, weather):
 def test_a_month_with_missing_days_never_becomes_a_dry_month(load):
     days = pd.date_range("2001-01-05", "2001-04-30").drop(["2001-03-10"])
     records = pd.DataFrame({"station_id": "A", "date": days, "precip_mm": 2.1, "tmean_c": days.month})
-    stations = load(records)
+    stations = load(records, max_missing_rain_days=0)
     assert_allclose(stations.monthly["precip_mm"]["A"], [np.nan, 58.8, np.nan, 63])
     assert stations.monthly["tmean_c"]["A"].tolist() == [1, 2, 3, 4]
     assert findings(stations) == [["precip_mm", "dropped", "month lacks one or more days", 2, "2001-01"]]
-    assert_allclose(load(records, max_missing_rain_days=3).monthly["precip_mm"]["A"], [np.nan, 58.8, 65.1, 63])
+    assert_allclose(load(records).monthly["precip_mm"]["A"], [np.nan, 58.8, 65.1, 63])
     assert np.isnan(load(records, max_missing_days=3).monthly["tmean_c"].iloc[0, 0])
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 def agrees(stations, name, daily, at_least):
     by_month = daily.groupby(daily.index.to_period("M"))
-    expected = by_month.sum() if name == "precip_mm" else by_month.mean()
+    expected = by_month.mean() * (by_month.mean().index.days_in_month if name == "precip_mm" else 1)
     ours = stations.monthly[name].iloc[:, 0].dropna()
     assert len(ours) >= at_least
     assert_allclose(ours, expected[ours.index], atol=2e-3)
@@ -20,7 +20,7 @@ def test_climate_data_online(shared, load):
     agrees(stations, "tmax_c", (raw["TMAX"] - 32) / 1.8, 550)
     agrees(stations, "wind_ms", raw["AWND"] * 0.44704 * 0.748, 200)
     days = raw["PRCP"].resample("MS").count()
-    assert stations.monthly["precip_mm"].iloc[:, 0].notna().tolist() == (days == days.index.days_in_month).tolist()
+    assert stations.monthly["precip_mm"].iloc[:, 0].notna().tolist() == (days >= days.index.days_in_month - 3).tolist()
     assert "converted" in set(stations.quality["action"])
     assert stations.monthly["sunshine_h"].isna().all(axis=None)  # the column holds nothing but zeros
 

@@ -80,7 +80,7 @@ def test_a_missing_day_takes_that_days_mean_and_the_observed_days_count(load, we
     records = weather(years=12, daily=True).set_index("date")
     records.loc["1985-07-01":"1985-07-31", "precip_mm"] = 0
     records.loc[[f"{year}-07-15" for year in range(1981, 1993)], "precip_mm"] = [2, 4, 6, 8, np.nan, *[5] * 5, 70, 70]
-    stations = load(records.reset_index(), fill=method, fit_until="1990-12")
+    stations = load(records.reset_index(), fill=method, fit_until="1990-12", max_missing_rain_days=0)
     assert stations.monthly["precip_mm"].at["1985-07", "A"] == pytest.approx((2 + 4 + 6 + 8 + 5 * 5) / 9)
     assert stations.filled["precip_mm"]["A"].loc[lambda flags: flags].index.astype(str).tolist() == ["1985-07"]
 

@@ -60,6 +60,7 @@ def test_later_values_change_nothing_up_to_the_end_of_the_reference(weather, dai
     options = {
         "fill": "calendar-mean",
         "max_gap_months": 12,
+        "max_missing_rain_days": 0,
         "trusted": "2001-01:2012-12",
         "units": {"precip_mm": "mm"},
     }

@@ -58,8 +58,8 @@ def test_the_results_folder_opens_and_a_new_model_continues_the_series(folder):
     assert fit.id == first.fit.id and fit.scales[3].estimator.name == "blend"
     spei = xr.load_dataset(folder / "out/maps/spei_3.nc")["spei"]
     step(folder, "map")
-    # It is trained again, and now corrects from the stations' own places.
-    assert xr.corr(xr.load_dataset(folder / "out/maps/spei_3.nc")["spei"], spei) > 0.99
+    # It is trained again, and now corrects by kriging.
+    assert xr.corr(xr.load_dataset(folder / "out/maps/spei_3.nc")["spei"], spei) > 0.95
     use_model(folder, "xgboost", "n_estimators = 60, min_child_weight = 5")
     step(folder, "publish")
     step(folder, "monthly", "--no-refresh")

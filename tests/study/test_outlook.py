@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import by_hand
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,17 +50,16 @@ def test_the_server_makes_the_outlook_that_the_manual_describes(mixed):
     features = study.predictors.samples(centres, month)[outlook["features"]].to_array().to_numpy()[:, 0].T
     rain = xr.load_dataset(mixed / "grids.nc")["rain"].sel(time=slice("2001", "2011"))[:, 2, 3]
     variance = rain.groupby("time.month").var(ddof=1) + 25
-    lon, lat = np.radians(places.T)
-    here_lon, here_lat = np.radians(centres.iloc[0])
-    km = 6371 * np.arccos(np.sin(lat) * np.sin(here_lat) + np.cos(lat) * np.cos(here_lat) * np.cos(lon - here_lon))
+    everywhere = np.vstack([centres.iloc[0], places])
+    surfaces = study.model().predict(month, lead=[1, 2])._backend.surfaces
 
     for lead, known_months, coming in zip(outlook["leads"], ([1, 2], [2]), ([3], [3, 4]), strict=True):
         line, kernel = lead["known"], lead["known"]["correction"]
         estimate = features @ line["weights"] + line["intercept"]
         measured = study.stations.spei(len(known_months), (None, "2011-12"), temperature_grid=study.predictors)
-        residuals = measured.sel(time=f"{month}-01", station=list(stored["network"]["cells"])).to_numpy() - estimate[1:]
-        weights = np.exp(-km / kernel["range_km"])
-        known = estimate[0] + weights @ residuals / (weights.sum() + kernel["damping"])
+        values = measured.sel(time=f"{month}-01", station=list(stored["network"]["cells"])).to_numpy()
+        weights = surfaces[lead["months_ahead"]].weights.iloc[0]
+        known = by_hand.corrected(kernel, weights, everywhere, values, estimate)
         share = float(variance.sel(month=known_months).sum() / variance.sel(month=known_months + coming).sum())
         expected = lead["offset"] + (lead["slope"][0] + lead["slope"][1] * share) * known
         deviation = np.sqrt(lead["variance"][0] + lead["variance"][1] * share)

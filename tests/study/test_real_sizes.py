@@ -11,11 +11,15 @@ from graph_functions import covered_functions, record_functions
 from gee_drought import DroughtModel, Exposure, Study
 from gee_drought.core.forest import Forest
 from gee_drought.core.quantity import Quantity
-from gee_drought.drought_model.calibration import Calibration, Interpolation
+from gee_drought.drought_model.calibration import Calibration
+from gee_drought.drought_model.correction import Correction
+from gee_drought.drought_model.covariance import Covariance
 from gee_drought.drought_model.fit import INLINE_CHARACTERS, Fit, Network, ScaleFit
 from gee_drought.drought_model.history import History
+from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.outlook import KnownMonths, Lead, Outlook
 from gee_drought.drought_model.predictions import OutlookPrediction, ServerPrediction
+from gee_drought.drought_model.record import Record
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.storage import Contents
 from gee_drought.earthengine import documents, tasks
@@ -68,7 +72,10 @@ def largest_model(predictors, stack, cells, months, outlook_features):
     """As many characters of trees as still travel in a request, and a report from every station in every month."""
     tree, count, lines = stump(stack.names[0]), len(stack.names), [[0.1, 0.2]]
     trees = ServerModel(stack.names, [0.1] * count, 0, [[tree + " " * (INLINE_CHARACTERS - len(tree) - 1) + "\n"]])
-    calibration = Calibration(Interpolation(150, 0.1, 900), lines * 2, lines * 4, [0] * count, [1] * count)
+    covariance = Covariance([0.3, 0.3], [50, 400], 0.2, Layout(*[stack.inputs.grid.centres(cells)] * 2).reach_km)
+    record = Record(str(months.first - 1), [[9, 5, 2, 3, 9, 5, 6]], 1)
+    correction = Correction(covariance, covariance, [0] * 12, False, record)
+    calibration = Calibration(correction, lines * 2, lines * 4, [0] * count, [1] * count)
     known = KnownMonths([0.1] * len(outlook_features), 0, calibration.correction)
     outlook = Outlook(outlook_features, [Lead(lead, known, 0, [0.5, 0.5], [1, -0.5]) for lead in (1, 2, 3)])
     scale = ScaleFit(Quantity("spei", 12), stack.names, calibration, outlook, "", lambda: trees)
@@ -123,12 +130,12 @@ def test_everything_is_within_the_limits_at_the_first_try(
             stack.for_models, stack.names, period.chunks(24)[-2], cells[:1024], months_back=stack.months_back
         )
         model = largest_model(predictors, stack, cells, mapped, stack.names)
-        monkeypatch.setattr(ServerPrediction, "station_estimates", lambda *_: 0)
+        monkeypatch.setattr(ServerPrediction, "station_estimates", lambda _, run: np.zeros((len(run), stations)))
         exports = MapStore.exports
         monkeypatch.setattr(MapStore, "exports", lambda store: exports(store)[:1])
         model.predict(mapped, store=True, screen=False).select(list(mapped)[: areas.CHUNK_MONTHS]).areas()
         if recipe == "monitor":
-            monkeypatch.setattr(OutlookPrediction, "_residuals", lambda *_: model.reports.of(12))
+            monkeypatch.setattr(OutlookPrediction, "_estimates", lambda *_: 0)
             tasks.require(connection, model.predict(mapped, lead=[1, 2, 3], store=True, screen=False)._server.exports())
             before = connection.exports_started
             tasks.require(connection, History.plan(model, [period]).exports(model)[:1])

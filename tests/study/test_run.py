@@ -59,7 +59,7 @@ def test_finished_steps_are_not_redone(published):
     assert before == [path.stat().st_mtime_ns for path in kept]
 
 
-@pytest.mark.parametrize("name", registry.MODELS)
+@pytest.mark.parametrize("name", registry.LEARNERS)
 def test_the_map_at_a_station_is_its_rows_prediction_and_tiles_leave_no_seam(published, monkeypatch, name):
     use_scales(published, 3)
     use_model(published, name, BRIEF[name], "station_correction = false")
@@ -114,11 +114,12 @@ def test_later_records_reach_the_map_only_through_the_correction(published, corr
     assert stored_fit(published / "out/model").id == model
 
 
-def test_a_month_without_reports_is_not_corrected(published):
+def test_a_month_without_reports_is_the_estimate_at_its_recent_slope(published):
     edit_records(published, lambda table: table[table["month"] <= "2013-06"])
     corrected = study_in(published).map("2013-11")[3]["spei"].load()
     edit(published, "[model]", "[model]\nstation_correction = false")
-    xr.testing.assert_equal(study_in(published).map("2013-11")[3]["spei"], corrected)
+    slope = corrected / study_in(published).map("2013-11")[3]["spei"]
+    assert 0.8 < slope.min() <= slope.max() <= 1 and slope.max() - slope.min() < 1e-5
 
 
 def test_an_equal_area_grid_runs_end_to_end(published):

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 
-from gee_drought.drought_model.calibration import OutOfFold
+from gee_drought.drought_model.calibration import OutOfFold, widening_for
 from gee_drought.drought_model.rows import Rows
+from gee_drought.drought_model.surface import Adjustment
 
 
 def always_zero(inputs, target):
@@ -34,9 +35,9 @@ def four_stations():
 def test_a_short_baseline_widens_the_interval(years, widening):
     """The errors' 10% and 90% points are -1 and 0.5. The factors are the roots of 12/8, 20/16 and 36/32."""
     rows = four_stations()
-    calibration = OutOfFold.fit(rows, always_zero).calibrate(
-        rows.training, thresholds=(-0.5, -1, -1.5, -2), baseline_years=years, correct=False, match_classes=False
+    calibration = OutOfFold.fit(rows, always_zero, rows.training, np.ones(4, bool)).calibrate(
+        (-0.5, -1, -1.5, -2), widening_for(years), correct=False, trusts_model=True, match_classes=False
     )
-    bands = calibration.finish(np.array([0.25]), shift=0, support=0)
+    bands = calibration.finish(np.array([0.25]), Adjustment())
     assert bands["lower"] == pytest.approx([0.25 - widening], abs=1e-5)
     assert bands["upper"] == pytest.approx([0.25 + 0.5 * widening], abs=1e-5)

@@ -6,15 +6,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pyproj import Geod
 from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression
 
 from gee_drought.core.classes import CLASS_THRESHOLDS, drought_class
-from gee_drought.drought_model import correction
-from gee_drought.drought_model.calibration import Interpolation, OutOfFold
-from gee_drought.drought_model.rows import Rows, station_folds
+from gee_drought.drought_model.calibration import OutOfFold
+from gee_drought.drought_model.rows import TRAINING_ONLY, Rows, station_folds
 from gee_drought.evaluation import scores, splits, summaries
 from gee_drought.evaluation.importance import Permutation
 from gee_drought.evaluation.scoring import held_out
@@ -53,11 +51,13 @@ def folds_of(name, rows):
     return list(splits.split(name, rows, 0.3, 100, 0))
 
 
+def calibrate(rows, chosen, reporting, correct=True):
+    out_of_fold = OutOfFold.fit(rows, line, chosen, reporting)
+    return out_of_fold.calibrate(CUTS, 1, correct=correct, trusts_model=True, match_classes=True)
+
+
 def finished(rows, **options):
-    options = {"thresholds": CUTS, "baseline_years": 10**6, "correct": True, "match_classes": True} | options
-    return held_out(
-        rows, folds_of(splits.HEADLINE, rows), line, partial(OutOfFold.fit(rows, line).calibrate, **options)
-    )
+    return held_out(rows, folds_of(splits.HEADLINE, rows), line, partial(calibrate, rows, **options))
 
 
 @given(st.integers(0, 10**6), st.integers(3, 200), st.floats(-2, 2))
@@ -97,7 +97,7 @@ def test_splits_keep_apart_what_they_say():
     for name, count in zip(splits.NOTES, (5, 1, 10, 1, 100), strict=True):
         folds = folds_of(name, rows)
         assert len(folds) == count and not any((fold.train & fold.test).any() for fold in folds)
-        for train, test, _ in folds:
+        for train, test, *_ in folds:
             assert set(rows.station[train]).isdisjoint(rows.station[test]) == (
                 name in (splits.HEADLINE, "leave-one-station-out")
             )
@@ -105,65 +105,46 @@ def test_splits_keep_apart_what_they_say():
             assert ("random" in name) == ("optimistic" in splits.NOTES[name]) == (test.mean() == 0.3)
 
 
-@given(st.integers(0, 10**6), st.floats(20, 400), st.floats(0.03, 4))
-def test_spreading_is_a_damped_mean_by_distance(seed, range_km, damping):
-    rng = np.random.default_rng(seed)
-    stations, place, values = rng.uniform(50, 52, (6, 2)), rng.uniform(50, 52, 2), rng.normal(size=6)
-    values[0] = np.nan
-    weights = np.exp(-Geod(a=6371, b=6371).inv(*stations.T, *np.tile(place, (6, 1)).T)[2][1:] / range_km)
-    found = Interpolation(range_km, damping).spread(values[None], stations, place[None])
-    assert np.ravel(found) == pytest.approx(
-        np.array([weights @ values[1:], weights.sum()]) / (weights.sum() + damping), abs=1e-3
-    )
-
-
-def test_a_scored_station_never_corrects_itself():
+def test_no_value_of_a_scored_station_bears_on_its_own_map():
     rows = make_rows()
-    own = (rows.station == 3) & ~rows.training
+    noise = np.random.default_rng(1).normal(2, 3, len(rows.target)) * (rows.station == 3)
     before, after = (
-        finished(each).query("station_id == '3'") for each in (rows, replace(rows, target=rows.target + 5 * own))
+        finished(each).query("station_id == '3'") for each in (rows, replace(rows, target=rows.target + noise))
     )
-    pd.testing.assert_frame_equal(before.drop(columns="observed"), after.drop(columns="observed"))
-    assert Interpolation(100, 1).spread(np.array([[9.0, 0, 0]]), np.zeros((3, 2)), None)[0].tolist() == [[0, 3, 3]]
+    pd.testing.assert_frame_equal(before.drop(columns="observed"), after.drop(columns="observed"), check_exact=True)
 
 
-@given(st.integers(0, 10**6), st.sampled_from([1, 7, 300]), st.sampled_from([0, 0.5, 0.9, 1]))
-def test_spreading_to_some_rows_equals_removing_each_rows_station(seed, stations, missing):
-    rng, how = np.random.default_rng(seed), Interpolation(75, 0.3)
-    places, values = rng.uniform(50, 52, (stations, 2)), rng.normal(size=(4, stations))
-    values[rng.random(values.shape) < missing] = np.nan
-    month, station = rng.integers(4, size=900), rng.integers(stations, size=900)
-    found = np.transpose(correction.from_others(how, values, places, month, station))
-    for row in [0, 1, station.argmax()]:
-        others = np.arange(stations) != station[row]
-        expected = how.spread(values[[month[row]]][:, others], places[others], places[~others])
-        assert found[row] == pytest.approx(np.ravel(expected))
+def test_no_later_month_bears_on_a_map():
+    rows = make_rows()
+    is_later = (rows.months > "2015-06")[rows.month]
+    changed = replace(
+        rows, target=np.where(is_later, -rows.target, rows.target), inputs=rows.inputs + is_later[:, None]
+    )
+    before, after = (finished(each).set_index("month").sort_index(kind="stable") for each in (rows, changed))
+    pd.testing.assert_frame_equal(before.loc[:"2015-06"], after.loc[:"2015-06"], check_exact=True)
+    assert (before.loc["2015-07", "spei"] != after.loc["2015-07", "spei"]).all()
 
 
-def test_a_sample_of_target_stations_calibrates_as_all_of_them_do(monkeypatch):
-    rows = make_rows(stations=100)
-    out_of_fold = OutOfFold.fit(rows, line)
-    calibrate = partial(out_of_fold.calibrate, rows.training, CUTS, 30, correct=True, match_classes=True)
-    whole = calibrate()
-    monkeypatch.setattr(correction, "MOST_TARGETS", 40)
-    sampled = calibrate()
-    assert sampled == calibrate() != whole
-    assert sampled.correction.range_km == whole.correction.range_km
-    np.testing.assert_allclose(sampled.interval + sampled.thresholds, whole.interval + whole.thresholds, atol=0.06)
+def test_a_map_keeps_up_with_the_stations_when_its_grid_goes_bad():
+    """From 2011 on the feature is noise. The stations' own map explains 0.25 of a variance of 1.015."""
+    rows = make_rows()
+    noise = np.random.default_rng(1).normal(size=rows.inputs.shape)
+    estimates = finished(replace(rows, inputs=np.where(rows.training[:, None], rows.inputs, noise))).query(
+        "month > '2014'"
+    )
+    r2 = summaries.method_scores(estimates, CUTS).set_index("column")["r2"]
+    assert r2["model"] < -0.4 and r2["spei"] > r2["interpolation"] - 0.02 > 0.15
+    assert estimates["observed"].between(estimates["lower"], estimates["upper"]).mean() == pytest.approx(0.8, abs=0.03)
 
 
-def test_choosing_a_correction_weighs_pairs_in_proportion_to_the_stations(monkeypatch):
-    pairs, sums = [], Interpolation.sums
-
-    def counting(how, values, stations, places, *rest):
-        pairs.append(len(stations) * len(places))
-        return sums(how, values, stations, places, *rest)
-
-    monkeypatch.setattr(Interpolation, "sums", counting)
-    rng = np.random.default_rng(0)
-    for stations in (500, 1500):
-        correction.best_interpolation(rng.normal(size=(1, stations)), rng.uniform(0, 5, (stations, 2)))
-    assert set(pairs) == {500 * 500, 1500 * 500}
+def test_whole_parts_of_the_network_are_held_out_with_their_unscored_stations():
+    rows = make_rows()
+    corners = np.array([[0, 0], [0, 8], [8, 0], [8, 8]])[np.arange(40) % 4]
+    rows = replace(rows, places=rows.places + corners, folds=np.where(np.arange(40) < 8, TRAINING_ONLY, rows.folds))
+    folds = list(splits.by_region(rows, 4))
+    assert sorted(np.flatnonzero(fold.silent).tolist() for fold in folds) == [list(range(at, 40, 4)) for at in range(4)]
+    for fold in folds:
+        assert not fold.silent[rows.station[fold.train]].any() and not (fold.test & rows.training).any()
 
 
 def test_calibration_ignores_everything_after_the_training_years():
@@ -171,17 +152,14 @@ def test_calibration_ignores_everything_after_the_training_years():
     later = replace(
         rows, target=np.where(rows.training, rows.target, 3), inputs=np.where(rows.training[:, None], rows.inputs, 50)
     )
-    first, second = (
-        OutOfFold.fit(each, line).calibrate(each.training, CUTS, 30, correct=True, match_classes=True)
-        for each in (rows, later)
-    )
+    first, second = (calibrate(each, each.training, np.ones(40, bool)) for each in (rows, later))
     assert first == second
 
 
-def test_correction_is_used_only_where_it_helps():
+def test_correction_helps_where_errors_are_shared_and_costs_little_elsewhere():
     helped, unhelped = finished(make_rows(0.5)), finished(make_rows(0.0))
     assert (helped["spei"] - helped["observed"]).std() < 0.48 < 0.6 < (helped["model"] - helped["observed"]).std()
-    np.testing.assert_allclose(unhelped["spei"], unhelped["model"].clip(-3.09, 3.09), atol=1e-6)
+    assert (unhelped["spei"] - unhelped["observed"]).std() < 1.02 * (unhelped["model"] - unhelped["observed"]).std()
 
 
 @pytest.mark.parametrize("correct", [True, False])
@@ -212,13 +190,3 @@ def test_permutation_importance_is_twice_a_features_variance():
     permutation = Permutation(rows, ["used", "noise"], 0)
     held_out(rows, folds_of(splits.HEADLINE, rows), line, watchers=[permutation.add])
     assert permutation.table()["mse_rise"].tolist() == pytest.approx([2 * 0.75**2, 0], abs=0.06)
-
-
-def test_in_a_large_network_a_place_takes_only_its_nearby_stations():
-    rng = np.random.default_rng(0)
-    places = rng.uniform((80, 20), (130, 50), (2400, 2))
-    field = np.sin(places[:, 0] / 0.7 + rng.uniform(0, 6, (6, 1))) * np.cos(places[:, 1] / 0.7)
-    how = correction.best_interpolation(field, places)
-    _, weights = how.sums(np.where(np.eye(2400), 1, np.nan), places, np.array([[105.0, 35.0]]))
-    assert 150 < np.count_nonzero(weights) < 250
-    assert correction.best_interpolation(field[:, :200], places[:200] / 3).reach_km is None

@@ -151,7 +151,8 @@ def rain_of_days(daily: Mapping[str, Record], like: pd.DataFrame) -> tuple[pd.Da
         if station in daily and "precip_mm" in daily[station].values:
             rain = daily[station].read("precip_mm")
             row = daily[station].times.astype(MONTH).astype(int) - months.asi8[0]
-            is_known = ~np.isnan(rain) & (row >= 0) & (row < len(months))
+            is_spoilt = np.isin(row, daily[station].rejected_days.astype(MONTH).astype(int) - months.asi8[0])
+            is_known = ~np.isnan(rain) & ~is_spoilt & (row >= 0) & (row < len(months))
             measured[:, column] = np.bincount(row[is_known], rain[is_known], len(months))
             lacking[:, column] -= np.bincount(row[is_known], minlength=len(months)) / months.days_in_month.to_numpy()
     return pd.DataFrame(measured, like.index, like.columns), pd.DataFrame(lacking, like.index, like.columns)

@@ -71,6 +71,7 @@ def check_record(
             bad[bad] = ~trusted.covers(record.station_id, pd.DatetimeIndex(times[bad]).to_period("M"))
         if drop_extremes:
             drop(name, bad, EXTREME)
+            record.reject(name, times[bad])
         else:
             findings.add(record.station_id, name, "kept", EXTREME, times[bad])
 

@@ -193,8 +193,13 @@ def settle_gathered_rain(batch: Batch, period: Column) -> None:
     last = np.flatnonzero((days > 1) & ~np.isnan(rain))
     spans_months = (batch.times[last] - (days[last] - 1)).astype(MONTH) != batch.times[last].astype(MONTH)
     is_unsettled = spans_months & (rain[last] > 0)
-    batch.rejected["precip_mm"] = np.isin(np.arange(len(rain)), last[is_unsettled])
 
     keys = batch.station.astype(np.int64) * 2**32 + batch.times.view(np.int64)
-    earlier = [keys[row] - back for row in last[~is_unsettled] for back in range(1, days[row])]
-    rain[pd.Index(keys).isin(earlier) & np.isnan(rain)] = 0
+
+    def empty_before(rows: np.ndarray) -> np.ndarray:
+        earlier = [keys[row] - back for row in rows for back in range(1, days[row])]
+        return pd.Index(keys).isin(earlier) & np.isnan(rain)
+
+    is_unknown = empty_before(last[is_unsettled])
+    batch.rejected["precip_mm"] = is_unknown | np.isin(np.arange(len(rain)), last[is_unsettled])
+    rain[is_unknown | empty_before(last[~is_unsettled])] = 0
