@@ -1,6 +1,7 @@
 """What a study's held-out r2 loses when 15% of the gauges' months are removed from a year on, on the same scored rows.
 
 Usage: python measure_gaps.py study.toml FOLDER YEAR. The study's records are a CSV file with a column `month`.
+The gaps also change the gauges' own index, which is then fitted on fewer years. So the maps are scored against both.
 """
 
 import sys
@@ -27,9 +28,9 @@ def held_out(records: pd.DataFrame) -> pd.DataFrame:
     return predictions.set_index(["scale", "station_id", "month"])
 
 
-def r2(rows: pd.DataFrame) -> pd.Series:
-    errors = (rows[index] - rows["observed"]) ** 2
-    return 1 - errors.groupby("scale").mean() / rows["observed"].groupby("scale").var(ddof=0)
+def r2(mapped: pd.DataFrame, gauges: pd.DataFrame) -> pd.Series:
+    errors = (mapped[index] - gauges["observed"]) ** 2
+    return 1 - errors.groupby("scale").mean() / gauges["observed"].groupby("scale").var(ddof=0)
 
 
 whole, losses = held_out(records), {}
@@ -37,5 +38,7 @@ for seed in SEEDS:
     is_removed = (np.random.default_rng(seed).random(len(records)) < REMOVED_SHARE) & (records["month"] >= first_year)
     ragged = held_out(records[~is_removed])
     shared = ragged.index.intersection(whole.index)
-    losses[seed] = r2(whole.loc[shared]) - r2(ragged.loc[shared])
-print(pd.DataFrame(losses).assign(mean=lambda table: table.mean(axis=1)).round(3))
+    before, after = whole.loc[shared], ragged.loc[shared]
+    for name, gauges in {"against the whole records": before, "against the ragged records": after}.items():
+        losses[name, seed] = r2(before, before) - r2(after, gauges)
+print(pd.DataFrame(losses).T.groupby(level=0).mean().round(3))

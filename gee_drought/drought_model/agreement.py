@@ -12,7 +12,7 @@ from gee_drought.core.months import Months
 from gee_drought.core.verdicts import StationWeather, rain_departure
 from gee_drought.predictors.predictors import Predictors
 
-RECENT_MONTHS = 24
+RECENT_MONTHS = 36
 LEAST_PAIRS, LEAST_YEARS = 50, 3
 # The recent correlation must lie so far under that of a usual training year.
 LEAST_DROP = 0.15

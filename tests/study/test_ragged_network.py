@@ -149,7 +149,7 @@ def test_publish_and_the_bulletin_name_a_loss_and_a_drop_and_the_map_keeps_its_w
     ours, theirs = f"{r2['blend + stations']:.2f}", f"{r2['interpolation']:.2f}"
     said = " ".join(spoilt.run("publish", "--no-refit").split())
     assert f"its held-out r2 is {ours}, against {theirs}" in said
-    recent, usual = re.search(r"r is (\S+) over the last 24 months, and (\S+) in", said).groups()
+    recent, usual = re.search(r"r is (\S+) over the last 36 months, and (\S+) in", said).groups()
     assert float(usual) == pytest.approx(
         table(spoilt, "tables/rain_by_year").query("year < 2012")["r"].median(), abs=0.006
     )
