@@ -60,7 +60,7 @@ def km_apart(first, second):
 
 
 def covariance(fitted, km):
-    share = np.minimum(km / (fitted["reach_km"] or np.inf), 1)
+    share = np.minimum(km / fitted.get("reach_km", np.inf), 1)
     total = sum(sill * np.exp(-km / each) for sill, each in zip(fitted["sills"], fitted["ranges_km"], strict=True))
     return total * (1 - 1.5 * share + 0.5 * share**3)
 
@@ -71,11 +71,11 @@ def kriged(fitted, place, stations, values, noise=0):
     return np.linalg.solve(between, covariance(fitted, km_apart(stations, [place])[:, 0])) @ values
 
 
-def corrected(correction, weights, places, values, estimates):
+def corrected(krigings, weights, places, values, estimates):
     """As the manual has it. The first of `places` and `estimates` is the cell, and the others are the stations."""
-    (cell, *stations), of_values = places, correction["of_values"]
+    (cell, *stations), of_values = places, krigings["of_values"]
     alone = kriged(of_values, cell, stations, values)
-    with_model = estimates[0] + kriged(correction["of_errors"], cell, stations, values - estimates[1:])
+    with_model = estimates[0] + kriged(krigings["of_errors"], cell, stations, values - estimates[1:])
     variance = sum(of_values["sills"]) + of_values["nugget"]
     nearness = np.sum((covariance(of_values, km_apart(stations, [cell])) / variance) ** 2)
     far_from_stations = (weights["far_weight"] - weights["weight"]) * estimates[0] / (1 + nearness)

@@ -20,10 +20,10 @@ def of_target(
     target: Mapping[Scale, Observations],
     predictors: Predictors,
     features: Iterable[str],
-    first: pd.Period,
+    trained: Months,
     outlook: bool,
 ) -> tuple[dict[Scale, Observations], Completion | None]:
-    """With what can be completed from the month `first` on, and with the short records as further stations."""
+    """With what can be completed from the first training month on, and with the short records as further stations."""
     origin = next(iter(target.values())).made_from
     read = {name for each in features for name in predictors.vocabulary.resolve(each).variables}
     if not (origin and origin.settings.fill == "grid" and predictors.rain in read):
@@ -33,11 +33,10 @@ def of_target(
     leads = {scale: leads_of(scale) if outlook else [] for scale in target if scale}
     windows = {scale: [scale - lead for lead in (0, *each)] for scale, each in leads.items()}
     fits = origin.fits_at(window for each in windows.values() for window in each)
-    grids = _grids(predictors, origin.stations, fits, first, origin.index == "spei" and TEMPERATURE in read)
-    until = origin.checked_until or grids.rain.index[-1]
-    completion = Completion.fit(origin.stations, fits, origin.index, grids, until)
+    grids = _grids(predictors, origin.stations, fits, trained.first, origin.index == "spei" and TEMPERATURE in read)
+    completion = Completion.fit(origin.stations, fits, origin.index, grids, trained.last)
     completed = completion.apply(origin.stations, fits, origin.index, grids)
-    has_values = pd.concat([each.values.loc[first:] for each in completed.values()]).notna().any()
+    has_values = pd.concat([each.values.loc[trained.first :] for each in completed.values()]).notna().any()
     short = unfit[has_values[unfit.index].to_numpy(bool)]
     return {
         scale: each.with_completed({window: completed[window] for window in windows[scale]}, short) if scale else each

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.drought_model import kriging, record
-from gee_drought.drought_model.covariance import Covariance
-from gee_drought.drought_model.kriging import Solved
-from gee_drought.drought_model.layout import Block, Layout
+from gee_drought.drought_model import record
+from gee_drought.drought_model.covariance import NO_REACH, Covariance
+from gee_drought.drought_model.kriging import Kriging
+from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.record import Record
 from gee_drought.drought_model.surface import Adjustment, Surface
 from gee_drought.stations.indices.completion import Completed
@@ -69,45 +69,100 @@ class Evidence:
         return replace(self, values=np.where(chosen, self.values, np.nan))
 
 
-class _Kriged(NamedTuple):
-    of_values: Solved
-    of_errors: Solved
-    sums: NDArray
+class _LeftOut(NamedTuple):
+    """The two krigings at each station by the others, and what they add to the model's record."""
+
+    of_values: NDArray
+    of_errors: NDArray
+    sums: pd.DataFrame
 
 
 @dataclass(frozen=True)
-class Correction:
+class Krigings:
+    """How the stations' values, and the model's errors at them, are kriged."""
+
     of_values: Covariance
-    of_errors: Covariance
+    of_errors: Covariance | None
+    """None for a map of the stations alone, which takes no completed value either."""
     normals: list[float]
     """By calendar month, what the stations' own map fades to. They are zero for a standardised index."""
     uses_short: bool
     """Whether records take part that are too short for a fit of their own."""
+
+    @classmethod
+    def fit(cls, trained: Evidence, normals: Sequence[float], trusts_model: bool) -> "Krigings":
+        measured, layout = trained.measured, trained.layout
+        of_values = Covariance.fit(measured - np.array(normals)[trained.months.month - 1, None], layout)
+        of_errors = Covariance.fit(measured - trained.estimates, layout, REGIONAL_SHARE) if trusts_model else None
+        krigings = cls(of_values, of_errors, list(normals), uses_short=False)
+        return replace(krigings, uses_short=trusts_model and krigings._do_short_records_help(trained))
+
+    def normal(self, months: pd.PeriodIndex) -> NDArray:
+        return np.array(self.normals)[months.month - 1, None]
+
+    def of(self, evidence: Evidence) -> list[Kriging]:
+        """That of the values, and then that of the errors."""
+        layout, normal = evidence.layout, self.normal(evidence.months)
+        is_unused = np.isnan(evidence.estimates) | (evidence.is_short & (not self.uses_short))
+        if self.of_errors is None:
+            return [Kriging(self.of_values, layout, np.where(is_unused, np.nan, evidence.measured) - normal)]
+        values = np.where(is_unused, np.nan, evidence.values)
+        noise = (evidence.completed + evidence.is_short * SHORT_NOISE) * self.of_errors.variance
+        return [
+            Kriging(self.of_values, layout, values - normal, noise),
+            Kriging(self.of_errors, layout, values - evidence.estimates, noise),
+        ]
+
+    def left_out(self, evidence: Evidence, blocks: list[NDArray] | None = None) -> _LeftOut:
+        """By default, a sample of the stations stands for a large network."""
+        kriged = [each.from_others(blocks or evidence.layout.judging_blocks) for each in self.of(evidence)]
+        normal = self.normal(evidence.months)
+        estimate = evidence.estimates - normal
+        sums = record.sums_of(evidence.measured - normal, kriged[0], estimate + kriged[-1], estimate)
+        return _LeftOut(kriged[0], kriged[-1], pd.DataFrame(sums, evidence.months))
+
+    def _do_short_records_help(self, trained: Evidence) -> bool:
+        """Whether they bring the map closer to the stations that have long ones. Without any such, they are all."""
+        months = np.flatnonzero((trained.is_short & ~np.isnan(trained.values)).any(axis=1))[-SHORT_TRIAL_MONTHS:]
+        if not len(months):
+            return False
+        trial = trained.of_months(months)
+        without, with_them = (
+            record.least_error(replace(self, uses_short=each).left_out(trial).sums) for each in (False, True)
+        )
+        return with_them <= (1 - LEAST_GAIN) * without
+
+
+@dataclass(frozen=True)
+class Correction:
+    krigings: Krigings
     record: Record
 
     def __str__(self) -> str:
-        ranges = [" and ".join(f"{km:.0f}" for km in each.ranges_km) for each in (self.of_values, self.of_errors)]
-        of_errors = f", and of {ranges[1]} km for the model's errors" if self.record.most_weight else ""
-        return f"kriging, with ranges of {ranges[0]} km for the stations' values{of_errors}"
+        covariances = {"the stations' values": self.krigings.of_values, "the model's errors": self.krigings.of_errors}
+        ranges = [
+            f"{each.ranges_km[0]:.0f} and {each.ranges_km[1]:.0f} km for {name}"
+            for name, each in covariances.items()
+            if each
+        ]
+        return f"kriging, with ranges of {', and of '.join(ranges)}"
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Correction":
-        of_values, of_errors = (Covariance(**stored[name]) for name in ("of_values", "of_errors"))
-        return cls(of_values, of_errors, stored["normals"], stored["uses_short"], Record(**stored["record"]))
+        krigings = dict(stored["krigings"])
+        for name in ("of_values", "of_errors"):
+            krigings[name] = krigings[name] and Covariance(**krigings[name])
+        return cls(Krigings(**krigings), Record(**stored["record"]))
 
     @classmethod
     def fit(
         cls, trained: Evidence, normals: Sequence[float], widening: float, *, trusts_model: bool = True
     ) -> tuple["Correction", Adjustment]:
         """With the adjustment at each station by all the others. In a large network, only a sample has one."""
-        layout, normal = trained.layout, np.array(normals)[trained.months.month - 1, None]
-        of_values = Covariance.fit(trained.measured - normal, layout)
-        of_errors = Covariance.fit(trained.measured - trained.estimates, layout, REGIONAL_SHARE)
-        correction = cls(of_values, of_errors, list(normals), False, Record("", [], float(trusts_model)))
-        correction = replace(correction, uses_short=correction._do_short_records_help(trained))
-        kriged = correction._krige(trained, layout.judging_blocks)
-        correction = replace(correction, record=Record.of(trained.months, kriged.sums, widening, float(trusts_model)))
-        return correction, correction._left_out(trained, kriged)
+        krigings = Krigings.fit(trained, normals, trusts_model)
+        left_out = krigings.left_out(trained)
+        correction = cls(krigings, Record.of(left_out.sums, widening))
+        return correction, correction._at_stations(trained, left_out)
 
     def months_read(self, months: pd.PeriodIndex) -> pd.PeriodIndex:
         """Those whose evidence the maps of these months need."""
@@ -115,86 +170,69 @@ class Correction:
 
     def surface(self, evidence: Evidence, months: pd.PeriodIndex) -> Surface:
         """Of some months, from the evidence of `months_read`."""
-        is_mapped, layout = evidence.months.isin(months), evidence.layout
-        earlier, mapped = evidence.of_months(~is_mapped), evidence.of_months(is_mapped)
-        kriged = self._krige(mapped, layout.judging_blocks, to_map=True)
-        sums = self._krige(earlier, layout.judging_blocks).sums
-        later = pd.DataFrame(np.concatenate([sums, kriged.sums]), earlier.months.append(mapped.months))
-        return self._surface(mapped, kriged, later)
+        later = self.krigings.left_out(evidence.of_months(evidence.months > self.record.months.last))
+        mapped = evidence.of_months(evidence.months.isin(months))
+        solved = [each.solve() for each in self.krigings.of(mapped)]
+        coefficients = np.array([solved[0].coefficients, solved[-1].coefficients])
+        weights = self._weights(later.sums, mapped.months)
+        return _KrigedSurface(
+            mapped.months, mapped.layout.places, solved[0].reaches, coefficients, weights, self.krigings
+        )
 
     def left_out(self, evidence: Evidence) -> Adjustment:
         """At each station, by all the others. The evidence must begin with the first month after the training."""
-        return self._left_out(evidence, self._krige(evidence, evidence.layout.blocks))
+        return self._at_stations(evidence, self.krigings.left_out(evidence, evidence.layout.blocks))
 
     def far_from_stations(self, trained: Evidence) -> NDArray:
         """What the map of some training months would be without their reports."""
-        no_later = pd.DataFrame(np.zeros((0, record.SUMS)), trained.months[:0])
-        weight, normal = self.record.weights(no_later, trained.months)[["far_weight"]].to_numpy(), self._normal(trained)
+        weight, normal = (
+            self._weights(None, trained.months)[["far_weight"]].to_numpy(),
+            self.krigings.normal(trained.months),
+        )
         return np.asarray(normal + weight * (trained.estimates - normal))
 
-    def _left_out(self, evidence: Evidence, kriged: _Kriged) -> Adjustment:
-        surface = self._surface(evidence, kriged, pd.DataFrame(kriged.sums, evidence.months))
-        return surface.left_out(evidence.layout, kriged.of_values.from_others, kriged.of_errors.from_others)
+    def _weights(self, later: pd.DataFrame | None, months: pd.PeriodIndex) -> pd.DataFrame:
+        weights = self.record.weights(later, months, most=1 if self.krigings.of_errors else 0)
+        return weights.assign(normal=self.krigings.normal(months)[:, 0])
 
-    def _surface(self, evidence: Evidence, kriged: _Kriged, later: pd.DataFrame) -> "_KrigedSurface":
-        weights = self.record.weights(later, evidence.months).assign(normal=self._normal(evidence)[:, 0])
-        coefficients = np.array([kriged.of_values.coefficients, kriged.of_errors.coefficients])
-        return _KrigedSurface(
-            evidence.months, evidence.layout.places, self.of_values.reach_km, coefficients, weights, self
+    def _at_stations(self, evidence: Evidence, left_out: _LeftOut) -> Adjustment:
+        months, values = evidence.months, self.krigings.of(evidence)[0].values
+        # It is asked only for how near the reporting stations are, so any coefficients will do.
+        reaches, weights = np.full(len(months), NO_REACH), self._weights(left_out.sums, months)
+        surface = _KrigedSurface(
+            months, evidence.layout.places, reaches, np.array([values] * 2), weights, self.krigings
         )
-
-    def _normal(self, evidence: Evidence) -> NDArray:
-        return np.array(self.normals)[evidence.months.month - 1, None]
-
-    def _krige(self, evidence: Evidence, blocks: list[Block], *, to_map: bool = False) -> _Kriged:
-        layout, normal, trusts_model = evidence.layout, self._normal(evidence), self.record.most_weight > 0
-        estimate = evidence.estimates - normal if trusts_model else np.zeros_like(evidence.values)
-        values = (evidence.values if trusts_model else evidence.measured) - normal
-        is_unused = np.isnan(estimate) | (evidence.is_short & (not self.uses_short))
-        values = np.where(is_unused, np.nan, values)
-        noise = (evidence.completed + evidence.is_short * SHORT_NOISE) * self.of_errors.variance
-        of_values = of_errors = kriging.solve(self.of_values, values, noise, layout, blocks, to_map=to_map)
-        if trusts_model:
-            of_errors = kriging.solve(self.of_errors, values - estimate, noise, layout, blocks, to_map=to_map)
-        judges = np.concatenate([block.own for block in layout.judging_blocks])
-        judged = evidence.measured - normal, of_values.from_others, estimate + of_errors.from_others, estimate
-        return _Kriged(of_values, of_errors, record.sums_of(*(each[:, judges] for each in judged)))
-
-    def _do_short_records_help(self, trained: Evidence) -> bool:
-        """Whether they bring the map closer to the stations that have long ones. Without any such, they are all."""
-        months = np.flatnonzero((trained.is_short & ~np.isnan(trained.values)).any(axis=1))[-SHORT_TRIAL_MONTHS:]
-        if not len(months) or not self.record.most_weight:
-            return False
-        trial, blocks = trained.of_months(months), trained.layout.judging_blocks
-        without, with_them = (
-            record.least_error(replace(self, uses_short=each)._krige(trial, blocks).sums) for each in (False, True)
-        )
-        return with_them <= (1 - LEAST_GAIN) * without
+        return surface.at_stations(evidence.layout, left_out)
 
 
 @dataclass(frozen=True, eq=False)
 class _KrigedSurface(Surface):
     """Its sums are the stations' own map, the kriged errors, and the squared correlations with the stations."""
 
-    correction: Correction
+    krigings: Krigings
 
-    def left_out(self, layout: Layout, of_values: NDArray, of_errors: NDArray) -> Adjustment:
-        """From the two krigings at each station by the others."""
-        rows, judged = np.arange(len(self.months)), np.flatnonzero(~np.isnan(of_values).all(axis=0))
-        sites, centres = layout.first_of_site[judged], layout.centres[judged]
-        own = self._kernels(layout.km_to_centre[judged])[-1] * ~np.isnan(self.coefficients[0][:, sites])
-        nearness = np.full(of_values.shape, np.nan)
-        nearness[:, judged] = np.maximum(self._sums(rows, centres)[-1] - own, 0)
-        return self._adjustment(np.array([of_values, of_errors, nearness]), self._weights_of(rows))
+    def at_stations(self, layout: Layout, left_out: _LeftOut) -> Adjustment:
+        """Each without its own report."""
+        rows, judged = np.arange(len(self.months)), np.flatnonzero(~np.isnan(left_out.of_values).all(axis=0))
+        of_all = self._sums(rows, layout.centres[judged])[-1]
+        has_reported = ~np.isnan(self.coefficients[0][:, layout.first_of_site[judged]])
+        of_itself = has_reported * self._kernels(layout.km_to_centre[judged], NO_REACH)[-1]
+        nearness = np.full(left_out.of_values.shape, np.nan)
+        nearness[:, judged] = np.maximum(of_all - of_itself, 0)
+        return self._adjustment(np.array([left_out.of_values, left_out.of_errors, nearness]), self._weights_of(rows))
 
-    def _kernels(self, km: NDArray) -> list[NDArray]:
-        of_values = self.correction.of_values.at(km)
-        return [of_values, self.correction.of_errors.at(km), (of_values / self.correction.of_values.variance) ** 2]
+    @property
+    def _covariances(self) -> list[Covariance]:
+        return [self.krigings.of_values, self.krigings.of_errors or self.krigings.of_values]
 
-    def _kernels_on_server(self, km: ee.Image) -> ee.Image:
-        of_values = self.correction.of_values.on_server(km)
-        correlation = of_values.divide(self.correction.of_values.variance)
-        return ee.Image.cat([of_values, self.correction.of_errors.on_server(km), correlation.multiply(correlation)])
+    def _kernels(self, km: NDArray, reach_km: float) -> list[NDArray]:
+        of_values, of_errors = (each.at(km, reach_km) for each in self._covariances)
+        return [of_values, of_errors, (of_values / self.krigings.of_values.variance) ** 2]
+
+    def _kernels_on_server(self, km: ee.Image, reach_km: ee.Image | None) -> ee.Image:
+        of_values, of_errors = (each.on_server(km, reach_km) for each in self._covariances)
+        correlation = of_values.divide(self.krigings.of_values.variance)
+        return ee.Image.cat([of_values, of_errors, correlation.multiply(correlation)])
 
     def _adjustment(self, sums: NDArray, weights: dict[str, NDArray]) -> Adjustment:
         of_values, of_errors, nearness = sums

@@ -14,6 +14,7 @@ from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
 from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model.calibration import Calibration
+from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.drift import DriftCheck
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook
@@ -42,6 +43,11 @@ class ScaleFit:
     """Whether that gives a ServerModel, whose trees are in tables there."""
     is_tested: bool = True
     """False for a scale that has too few stations to be scored."""
+
+    @property
+    def is_of_stations_alone(self) -> bool:
+        correction = self.calibration.correction
+        return isinstance(correction, Correction) and correction.krigings.of_errors is None
 
     @cached_property
     def estimator(self) -> Fitted | ServerModel:

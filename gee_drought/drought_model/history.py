@@ -162,7 +162,8 @@ def _left_out(mapper: Mapper, spans: Sequence[Months]) -> dict[str, list[str]]:
     """The history cannot mark a month as provisional, so it does without one whose rain is in doubt."""
     months, left_out = sorted({month for span in spans for month in span}), {}
     for scale, fit in mapper.fit.scales.items():
-        if reasons := mapper.screening(scale).unmappable(months, must_be_final=True):
+        reasons = mapper.without_reports(scale, months) | mapper.screening(scale).unmappable(months, must_be_final=True)
+        if reasons:
             log.warning(f"The history leaves out some months of {fit.quantity}:\n{listed(reasons)}")
             left_out[str(scale)] = list(map(str, reasons))
     return left_out

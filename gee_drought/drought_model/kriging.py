@@ -1,105 +1,141 @@
 """Simple kriging in its dual form: a place's value is a sum over the stations of a coefficient times a covariance."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import cho_factor, cho_solve, lapack
 from scipy.sparse.linalg import cg
+from scipy.spatial import KDTree
 
 from gee_drought.core.globe import km_between
-from gee_drought.drought_model.covariance import Covariance
-from gee_drought.drought_model.layout import Block, Layout
+from gee_drought.drought_model.covariance import NO_REACH, Covariance
+from gee_drought.drought_model.layout import Layout
 
 PLACES_AT_ONCE = 256
-# Of the stations' values, that a large network's solution may leave unexplained.
+# In a month with more reports than this, each place takes only the stations nearby.
+SOLVED_TOGETHER = 400
+# They reach so far that a typical station has USUAL_NEARBY others, and all but a few outliers have LEAST_NEARBY.
+# But a typical one never has more than MOST_NEARBY.
+USUAL_NEARBY, LEAST_NEARBY, MOST_NEARBY, OUTLIERS = 200, 40, 2000, 5
+# The reach moves in steps of this factor, so that most months share one.
+REACH_STEP = 1.2
+# The share of the stations' values that the solution for so many may leave unexplained.
 TOLERANCE = 1e-3
+# Up to so many stations, the covariances of all their pairs are worked out once for all months.
+MOST_KEPT = 1000
 
 
 class Solved(NamedTuple):
-    """Both are by month and station."""
-
     coefficients: NDArray
-    """NaN where a station has no value."""
-    from_others: NDArray
-    """What the other stations give at the centre of a station's cell."""
+    """(month, station), and NaN where a station has no value."""
+    reaches: NDArray
+    """For each month, the kilometres at which the covariance has tapered to zero."""
 
 
-def solve(
-    covariance: Covariance,
-    values: NDArray,
-    noise: NDArray,
-    layout: Layout,
-    blocks: Iterable[Block],
-    *,
-    to_map: bool = False,
-) -> Solved:
-    """Krige each month of (month, station). `noise` is the variance that a value has beside the nugget.
+class Kriging:
+    """Of each month of (month, station). `noise` is the variance that a value has beside the nugget."""
 
-    Only the stations of the `blocks` are left out in turn. Only with `to_map` are the coefficients those of a map.
-    """
-    values, noise = layout.by_site(values), layout.by_site(np.where(np.isnan(values), np.nan, noise))
-    coefficients, from_others = np.where(np.isnan(values), np.nan, 0), np.full(values.shape, np.nan)
-    noise += covariance.nugget
-    for own, around in blocks if len(values) else ():
-        places = layout.places[around]
-        between = covariance.at(km_between(places, places))
-        to_centres = covariance.at(km_between(layout.centres[own], places))
-        block_values, block_noise = values[:, around], noise[:, around]
-        for months in _alike(block_noise):
-            found = _solve_alike(between, to_centres, block_values[months], block_noise[months[0]])
-            coefficients[months[:, None], own], from_others[months[:, None], own] = found
-    if to_map and layout.reach_km:
-        coefficients = _of_large_network(covariance, values, noise, layout)
-    return Solved(coefficients, from_others[:, layout.first_of_site])
+    def __init__(self, covariance: Covariance, layout: Layout, values: NDArray, noise: NDArray | float = 0) -> None:
+        self.covariance, self.layout, self.values = covariance, layout, layout.by_site(values)
+        self.noise = layout.by_site(np.where(np.isnan(values), np.nan, noise)) + covariance.nugget
+
+    def solve(self) -> Solved:
+        """For a map."""
+        coefficients, reaches = np.full(self.values.shape, np.nan), np.full(len(self.values), NO_REACH)
+        for months, reporting in self._alike():
+            values, noise = self.values[months[:, None], reporting], self.noise[months[0], reporting]
+            if len(reporting) > SOLVED_TOGETHER:
+                solved, reaches[months] = self._solve_many(reporting, values, noise)
+            else:
+                solved = cho_solve(cho_factor(self._matrix(reporting, noise)), values.T).T
+            coefficients[months[:, None], reporting] = solved
+        return Solved(coefficients, reaches)
+
+    def from_others(self, blocks: Sequence[NDArray]) -> NDArray:
+        """(month, station): what the other sites give at the centre of a station's cell.
+
+        In a month with many reports, only the stations of these `blocks` get a value.
+        """
+        found = np.zeros(self.values.shape)
+        for months, reporting in self._alike():
+            found[months] = np.nan
+            for own, around in self._neighbourhoods(reporting, blocks):
+                found[months[:, None], own] = self._left_out(months, own, around)
+        return found[:, self.layout.first_of_site]
+
+    def _alike(self) -> Iterator[tuple[NDArray, NDArray]]:
+        """The months in which the same stations report share one matrix. With them come those stations."""
+        groups = defaultdict(list)
+        for month, noise in enumerate(np.nan_to_num(self.noise)):
+            if noise.any():
+                groups[noise.tobytes()].append(month)
+        return ((np.array(months), np.flatnonzero(~np.isnan(self.noise[months[0]]))) for months in groups.values())
+
+    def _neighbourhoods(self, reporting: NDArray, blocks: Sequence[NDArray]) -> Iterator[tuple[NDArray, NDArray]]:
+        """Some stations, and those that report in and around them."""
+        if len(reporting) <= SOLVED_TOGETHER:
+            yield np.arange(len(self.layout.places)), reporting
+            return
+        points = self.layout.points
+        for own in blocks:
+            km, _ = KDTree(points[own]).query(points[reporting])
+            yield own, reporting[np.argsort(km, kind="stable")[:SOLVED_TOGETHER]]
+
+    def _left_out(self, months: NDArray, own: NDArray, around: NDArray) -> NDArray:
+        inverse = _inverse(self._matrix(around, self.noise[months[0], around]))
+        coefficients, to_centres = self.values[months[:, None], around] @ inverse, self._to_centres(own, around)
+        with_all = coefficients @ to_centres.T
+        # Leaving a station out takes a multiple of its row of the inverse off the coefficients.
+        _, in_own, in_around = np.intersect1d(own, around, assume_unique=True, return_indices=True)
+        own_share = np.einsum("ij,ij->i", to_centres[in_own], inverse[in_around]) / inverse.diagonal()[in_around]
+        with_all[:, in_own] -= coefficients[:, in_around] * own_share
+        return np.asarray(with_all)
+
+    def _solve_many(self, reporting: NDArray, values: NDArray, noise: NDArray) -> tuple[NDArray, float]:
+        """With the reach. Conjugate gradients cost only the pairs of stations that are within it."""
+        tree = KDTree(self.layout.points[reporting])
+        reach = _reach_km(tree)
+        pairs = tree.sparse_distance_matrix(tree, reach, output_type="ndarray")
+        between = sparse.csr_array((self.covariance.at(pairs["v"], reach), (pairs["i"], pairs["j"])))
+        matrix = between + sparse.diags_array(noise)
+        return np.array([cg(matrix, each, rtol=TOLERANCE)[0] for each in values]), reach
+
+    def _matrix(self, chosen: NDArray, noise: NDArray) -> NDArray:
+        places = self.layout.places[chosen]
+        matrix = self._kept[0][chosen][:, chosen] if self._kept else self.covariance.at(km_between(places, places))
+        matrix.flat[:: len(chosen) + 1] += noise
+        return matrix
+
+    def _to_centres(self, own: NDArray, around: NDArray) -> NDArray:
+        if self._kept:
+            return np.asarray(self._kept[1][own][:, around])
+        return self.covariance.at(km_between(self.layout.centres[own], self.layout.places[around]))
+
+    @cached_property
+    def _kept(self) -> list[NDArray]:
+        """The covariances with the stations, of their places and of their cells' centres."""
+        places, centres = self.layout.places, self.layout.centres
+        return [self.covariance.at(km_between(each, places)) for each in (places, centres) if len(places) <= MOST_KEPT]
 
 
-def _of_large_network(covariance: Covariance, values: NDArray, noise: NDArray, layout: Layout) -> NDArray:
-    """The blocks' coefficients do not fit together. Conjugate gradients cost only the pairs that are within reach."""
-    between, coefficients = layout.km_within_reach.copy(), np.full(values.shape, np.nan)
-    between.data = covariance.at(between.data)
-    for months in _alike(noise):
-        reporting = np.flatnonzero(~np.isnan(noise[months[0]]))
-        matrix = between[reporting][:, reporting] + sparse.diags_array(noise[months[0], reporting])
-        for month in months if len(reporting) else ():
-            coefficients[month, reporting], _ = cg(matrix, values[month, reporting], rtol=TOLERANCE)
-    return coefficients
-
-
-def _alike(noise: NDArray) -> Iterable[NDArray]:
-    """The months in which the same stations report share one matrix."""
-    groups = defaultdict(list)
-    for month, row in enumerate(noise):
-        groups[row.tobytes()].append(month)
-    return map(np.array, groups.values())
-
-
-def _solve_alike(between: NDArray, to_centres: NDArray, values: NDArray, noise: NDArray) -> Solved:
-    """The block's own stations come first, and are the rows of `to_centres`."""
-    reporting = np.flatnonzero(~np.isnan(noise))
-    coefficients = np.full((len(values), len(to_centres)), np.nan)
-    if not len(reporting):
-        return Solved(coefficients, np.zeros_like(coefficients))
-    own = reporting[reporting < len(to_centres)]
-    matrix, to_centres = between[reporting][:, reporting], to_centres[:, reporting]
-    matrix.flat[:: len(reporting) + 1] += noise[reporting]
-    inverse = _inverse(matrix)
-    solved = values[:, reporting] @ inverse
-    coefficients[:, own] = solved[:, : len(own)]
-    # Leaving a station out takes a multiple of its row of the inverse off the coefficients.
-    own_share = np.einsum("ij,ij->i", to_centres[own], inverse[: len(own)]) / inverse.diagonal()[: len(own)]
-    from_others = solved @ to_centres.T
-    from_others[:, own] -= coefficients[:, own] * own_share
-    return Solved(coefficients, from_others)
+def _reach_km(stations: KDTree) -> float:
+    sample = stations.data[:: stations.n // SOLVED_TOGETHER]
+    usual, most = np.median(stations.query(sample, [USUAL_NEARBY, min(MOST_NEARBY, stations.n)])[0], axis=0)
+    in_sparse_parts = np.sort(stations.query(stations.data, [LEAST_NEARBY])[0].ravel())[-1 - OUTLIERS]
+    wanted = max(usual, in_sparse_parts if stations.n <= MOST_NEARBY else min(in_sparse_parts, most), 1)
+    return float(round(REACH_STEP ** np.ceil(np.log(wanted) / np.log(REACH_STEP))))
 
 
 def _inverse(matrix: NDArray) -> NDArray:
     """Of a positive definite one, which is overwritten. It takes a third of the time of numpy's."""
     factor, _ = lapack.dpotrf(matrix.T, overwrite_a=True)
-    upper, _ = lapack.dpotri(factor, overwrite_c=True)
+    upper, failure = lapack.dpotri(factor, overwrite_c=True)
+    assert not failure
     whole = upper + upper.T
     whole.flat[:: len(whole) + 1] /= 2
     return np.asarray(whole)
@@ -109,8 +145,11 @@ def interpolate(fitted_on: NDArray, values: NDArray, stations: NDArray, places: 
     """(line, place) from lines of values at the stations. Those `fitted_on` decide the covariance."""
     layout = Layout(stations, stations)
     covariance = Covariance.fit(fitted_on, layout)
-    coefficients = np.nan_to_num(
-        solve(covariance, values, np.zeros_like(values), layout, layout.blocks[:1], to_map=True)[0]
-    )
-    parts = np.array_split(places, len(places) // PLACES_AT_ONCE + 1)
-    return np.hstack([coefficients @ covariance.at(km_between(stations, part)) for part in parts])
+    coefficients, reaches = Kriging(covariance, layout, values).solve()
+    kriged = np.empty((len(values), len(places)))
+    for start in range(0, len(places), PLACES_AT_ONCE):
+        part = slice(start, start + PLACES_AT_ONCE)
+        km = km_between(stations, places[part])
+        for reach in np.unique(reaches):
+            kriged[reaches == reach, part] = np.nan_to_num(coefficients[reaches == reach]) @ covariance.at(km, reach)
+    return kriged

@@ -1,77 +1,41 @@
-"""Where the stations are: which share a site, how far they reach, and in which blocks a large network is kriged."""
+"""Where the stations are: which of them share a site, and which lie together in a block."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.spatial import KDTree
 
 from gee_drought.core.globe import EARTH_RADIUS_KM, unit_vectors
 
 # Stations that are closer than this are one site, which has their mean.
 SAME_SITE_KM = 0.5
-# In a larger network, stations are left out a block at a time, each with this many stations in and around it.
-SOLVED_TOGETHER, BLOCK_STATIONS = 400, 100
-# In such a network, a station reaches so far that a typical place has the first number of stations, and nearly every
-# place has the second. But a typical place never has more than the third.
-USUAL_NEARBY, LEAST_NEARBY, MOST_NEARBY = 200, 50, 2000
-# So many blocks are enough to measure how well the kriging does.
-JUDGING_BLOCKS = 6
-
-
-class Block(NamedTuple):
-    own: NDArray
-    """The positions of its stations."""
-    around: NDArray
-    """Those, and then the stations that are nearest to them."""
+# Where many report, they are left out a block at a time. So many blocks are enough to judge the kriging.
+BLOCK_STATIONS, JUDGING_BLOCKS = 100, 6
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Where the stations are. A station gives its value from its own place, and a map has one at a cell's centre."""
+    """A station gives its value from its own place, and a map has one for it at the centre of its cell."""
 
     places: NDArray
     centres: NDArray
 
     @cached_property
-    def reach_km(self) -> float | None:
-        """None where all the stations are nearby."""
-        if len(self.places) <= SOLVED_TOGETHER:
-            return None
-        sample = self._tree.data[:: len(self.places) // SOLVED_TOGETHER]
-        usual, least, most = self._tree.query(sample, [USUAL_NEARBY, LEAST_NEARBY, min(MOST_NEARBY, len(self.places))])[
-            0
-        ].T
-        chord = min(max(np.median(usual), np.quantile(least, 0.95)), np.median(most))
-        return max(1, round(float(chord) * EARTH_RADIUS_KM))
+    def points(self) -> NDArray:
+        """The places in three dimensions, in kilometres."""
+        return EARTH_RADIUS_KM * unit_vectors(self.places)
 
     @cached_property
-    def km_within_reach(self) -> sparse.csr_array:
-        """Between the stations of a large network. Every such pair is stored, even at a distance of zero."""
-        assert self.reach_km
-        pairs = self._tree.sparse_distance_matrix(self._tree, self.reach_km / EARTH_RADIUS_KM, output_type="ndarray")
-        return sparse.csr_array((pairs["v"] * EARTH_RADIUS_KM, (pairs["i"], pairs["j"])))
-
-    @cached_property
-    def blocks(self) -> list[Block]:
-        everyone = np.arange(len(self.places))
-        if len(everyone) <= SOLVED_TOGETHER:
-            return [Block(everyone, everyone)]
-        blocks = []
-        for own in _halved(self._tree.data, everyone, math.ceil(len(everyone) / BLOCK_STATIONS)):
-            chords, nearest = self._tree.query(self._tree.data[own], SOLVED_TOGETHER)
-            in_order = np.concatenate([own, nearest.ravel()[np.argsort(chords, axis=None, kind="stable")]])
-            first_seen = np.sort(np.unique(in_order, return_index=True)[1])
-            blocks.append(Block(own, in_order[first_seen[:SOLVED_TOGETHER]]))
-        return blocks
+    def blocks(self) -> list[NDArray]:
+        """The positions of each one's stations."""
+        return list(_halved(self.points, np.arange(len(self.places)), math.ceil(len(self.places) / BLOCK_STATIONS)))
 
     @property
-    def judging_blocks(self) -> list[Block]:
+    def judging_blocks(self) -> list[NDArray]:
         """Evenly spread over the network."""
         return self.blocks[:: math.ceil(len(self.blocks) / JUDGING_BLOCKS)]
 
@@ -88,7 +52,7 @@ class Layout:
     def first_of_site(self) -> NDArray:
         """For each station."""
         first = np.arange(len(self.places))
-        for earlier, later in sorted(self._tree.query_pairs(SAME_SITE_KM / EARTH_RADIUS_KM)):
+        for earlier, later in sorted(KDTree(self.points).query_pairs(SAME_SITE_KM)):
             if first[earlier] == earlier and first[later] == later:
                 first[later] = earlier
         return first
@@ -96,17 +60,12 @@ class Layout:
     @cached_property
     def km_to_centre(self) -> NDArray:
         """From each station's site."""
-        steps = unit_vectors(self.places[self.first_of_site]) - unit_vectors(self.centres)
-        return EARTH_RADIUS_KM * np.linalg.norm(steps, axis=1)
+        return np.linalg.norm(self.points[self.first_of_site] - EARTH_RADIUS_KM * unit_vectors(self.centres), axis=1)
 
     @cached_property
     def _shared_sites(self) -> list[NDArray]:
         firsts, counts = np.unique(self.first_of_site, return_counts=True)
         return [np.flatnonzero(self.first_of_site == first) for first in firsts[counts > 1]]
-
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(unit_vectors(self.places))
 
 
 def _halved(points: NDArray, chosen: NDArray, parts: int) -> Iterator[NDArray]:

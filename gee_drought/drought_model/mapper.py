@@ -16,7 +16,7 @@ from gee_drought.core.quantity import Scale
 from gee_drought.drought_model.correction import Evidence
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.layout import Layout
-from gee_drought.drought_model.reports import Reports
+from gee_drought.drought_model.reports import NO_REPORT, Reports
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.surface import BYTES_PER_REPORT, BYTES_PER_STATION
 from gee_drought.earthengine.connection import MAX_REQUEST_BYTES
@@ -87,6 +87,13 @@ class Mapper:
         measured = self.reports.of(window).reindex(index=months, columns=ids)
         completed = self.reports.completed_of(window).reindex(months, ids)
         return Evidence.of(self.layout, measured, completed, np.full(measured.shape, np.nan))
+
+    def without_reports(self, scale: Scale, months: Sequence[pd.Period]) -> dict[pd.Period, str]:
+        """A map of the stations alone would show these months as normal everywhere, so it leaves them out."""
+        if not self.fit.scales[scale].is_of_stations_alone:
+            return {}
+        is_silent = np.isnan(self.reported(scale, pd.PeriodIndex(months, freq="M")).measured).all(axis=1)
+        return {month: NO_REPORT for month, silent in zip(months, is_silent, strict=True) if silent}
 
     def maps(self, backend: Backend, scale: Scale, **about: Any) -> Maps:
         fit, connection = self.fit, self.snapshot.connection

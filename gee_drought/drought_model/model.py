@@ -302,7 +302,7 @@ class DroughtModel:
             target = observations.of_target(newer)
             if fit.corrected_scales and fit.trained and not fit.network.defaults:
                 with self.held():
-                    target, _ = completing.of_target(target, self.predictors, fit.features, fit.trained.first, True)
+                    target, _ = completing.of_target(target, self.predictors, fit.features, fit.trained, True)
             model.reports = reports.of_target(fit, target, self.reports)
             return model
         if fit.network.fits is None:
@@ -463,7 +463,8 @@ class DroughtModel:
         dict
             The reason for each.
         """
-        return self.mapper().screening(self.fitted.scale_for(scale)).not_mapped(_listed(months))
+        mapper, chosen, wanted = self.mapper(), self.fitted.scale_for(scale), _listed(months)
+        return mapper.without_reports(chosen, wanted) | mapper.screening(chosen).not_mapped(wanted)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the fitted model to one file, with its region, sources and stations.
@@ -583,7 +584,8 @@ class DroughtModel:
             raise DroughtError(f"The model is trained for some calendar months only, and {span} holds none of them.")
         self.require_the_same_features()
         screening.stack.require(span, "The month to map", to_map=True)
-        return screening.mappable(in_season, f"The map of {self.fitted.scales[scale].quantity}")
+        what = f"The map of {self.fitted.scales[scale].quantity}"
+        return screening.mappable(in_season, what, mapper.without_reports(scale, in_season))
 
     def _export_lost_baselines(self) -> None:
         """Where the connection lacks the model's assets, they are made again. The drift check tells if they differ."""

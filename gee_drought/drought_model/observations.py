@@ -86,6 +86,11 @@ class Observations:
     def has_values(self) -> bool:
         return bool(self.values.notna().any(axis=None))
 
+    def is_scarce(self, months: Months | None, least: int) -> bool:
+        """Whether it has fewer values than this in these months, or has them at few stations."""
+        counts = (self.values.reindex(months.index) if months else self.values)[self.scorable].count()
+        return bool(counts.sum() < least or np.count_nonzero(counts) < len(counts) / 2)
+
     @property
     def months(self) -> Months:
         """From the first with a value to the last."""
@@ -135,6 +140,12 @@ class Observations:
         made = getattr(self.made_from.indices, self.made_from.index)[self.quantity.scale].reindex_like(self.values)
         return made.notna() & self.values.isna()
 
+    def _removed_around(self, months: pd.Index, stations: pd.Index) -> pd.DataFrame:
+        """A gap counts as removed if the station's value before it was, or all the values of that time."""
+        state = self._is_removed.astype(float).where(self._is_removed | self.values.notna()).reindex(months)
+        of_all = state.min(axis=1).ffill().eq(1)
+        return state.ffill().bfill().reindex(columns=stations).eq(1) | of_all.to_numpy()[:, None]
+
     def with_completed(self, completed: Mapping[int, Completed], short: pd.DataFrame) -> "Observations":
         """`short` are the sites of further stations. What the user has cut off or removed is not brought back."""
         assert self.made_from
@@ -142,7 +153,7 @@ class Observations:
         sites["name"] = sites["name"].where(sites["name"].fillna("") != "", sites.index)
         is_cut = last < self.made_from.indices.pet.index[-1]
         months = next(iter(completed.values())).values.loc[first : last if is_cut else None].index
-        is_removed = self._is_removed
+        is_removed = self._removed_around(months, sites.index)
         return replace(
             self,
             values=self.values.reindex(columns=sites.index),

@@ -27,6 +27,7 @@ from gee_drought.core.quantity import (
 from gee_drought.drought_model.calibration import AnyCorrection
 from gee_drought.drought_model.correction import Correction, Evidence
 from gee_drought.drought_model.mapper import Computed, Mapper
+from gee_drought.drought_model.options import ALL_MONTHS
 from gee_drought.drought_model.outlook import Lead
 from gee_drought.drought_model.samples import pull_features
 from gee_drought.drought_model.surface import Adjustment, Surface
@@ -57,6 +58,8 @@ class Correcting:
     """By month and station."""
     earlier_months: int = 0
     """Of features, that an estimate reads."""
+    calendar_months: Sequence[int] = ALL_MONTHS
+    """Those that the estimate was trained for."""
 
     def surface(self, months: Sequence[pd.Period]) -> Surface:
         mapped = pd.PeriodIndex(months, freq="M")
@@ -70,9 +73,10 @@ class Correcting:
         return fingerprint(made_from, [each.tolist() for each in (reports.values, reports.completed)])
 
     def _read(self, mapped: pd.PeriodIndex) -> pd.PeriodIndex:
-        """A source may have dropped some of the earlier months."""
         read = self.correction.months_read(mapped)
-        return read[[month in mapped or self.stack.can_map(Months.only(month)) for month in read]]
+        # A source may have dropped some of the earlier months.
+        is_there = [self.stack.can_map(Months.only(month)) for month in read]
+        return read[read.isin(mapped) | (read.month.isin(self.calendar_months) & is_there)]
 
     def _evidence(self, months: Months) -> Evidence:
         evidence, mapper = self.mapper.reported(self.window, months.index), self.mapper
@@ -96,7 +100,14 @@ class Prediction(Backend):
         self.cells, self.earlier = mapper.fit.network.cell_array, self.fit.input_shape.months - 1
         correction = self.fit.calibration.correction
         self.correcting = correction and Correcting(
-            mapper, correction, scale, self.stack, self.dry_season, self._estimates, self.earlier
+            mapper,
+            correction,
+            scale,
+            self.stack,
+            self.dry_season,
+            self._estimates,
+            self.earlier,
+            mapper.fit.options.calendar_months,
         )
 
     @abstractmethod

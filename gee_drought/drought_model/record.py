@@ -13,8 +13,13 @@ HALF_LIFE_MONTHS = 12
 MEMORY_MONTHS = 36
 # So many average training months always count too, which steadies a record of few reports.
 PRIOR_MONTHS = 3
+# A month of the record is the number of reports, and three sums for each of two lines of least squares.
 SUMS = 7
 AMONG_STATIONS, FAR_FROM_STATIONS = [0, 1, 2, 3], [0, 4, 5, 6]
+# A record with fewer reports says nothing. In its place stands a month of five, in which the model deserved its full
+# weight and had errors of 0.7.
+LEAST_REPORTS = 20
+ASSUMED_MONTH = 5 * np.array([1, 0.69, 0.2, 0.2, 1, 0.51, 0.51])
 
 
 def sums_of(observed: NDArray, stations_alone: NDArray, corrected: NDArray, estimate: NDArray) -> NDArray:
@@ -30,9 +35,9 @@ def sums_of(observed: NDArray, stations_alone: NDArray, corrected: NDArray, esti
     return np.where(is_judged, terms, 0).sum(axis=2).T
 
 
-def least_error(sums: NDArray) -> float:
+def least_error(sums: pd.DataFrame) -> float:
     """The mean square, with one weight for all these months."""
-    return float(_line(sums.sum(axis=0)[AMONG_STATIONS], most=1)[1])
+    return float(_line(sums.to_numpy().sum(axis=0)[AMONG_STATIONS], most=1)[1])
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,12 @@ class Record:
     first: str
     sums: list[list[float]]
     """As from `sums_of`."""
-    most_weight: float
-    """0 for a map of the stations alone, and else 1."""
 
     @classmethod
-    def of(cls, months: pd.PeriodIndex, sums: NDArray, widening: float, most_weight: float) -> "Record":
+    def of(cls, sums: pd.DataFrame, widening: float) -> "Record":
         """With the `widening`, its errors are as large as those of later months are expected to be."""
-        widened = sums * [1, *[widening**2] * (SUMS - 1)]
-        return cls(str(months[0]), [[float(f"{each:.5g}") for each in row] for row in widened], most_weight)
+        widened = sums.to_numpy() * [1, *[widening**2] * (SUMS - 1)]
+        return cls(str(sums.index[0]), [[float(f"{each:.5g}") for each in row] for row in widened])
 
     @property
     def months(self) -> Months:
@@ -61,21 +64,23 @@ class Record:
         ordinals = np.unique(months.asi8[:, None] - np.arange(MEMORY_MONTHS + 1))
         return pd.PeriodIndex.from_ordinals(ordinals[ordinals > self.months.last.ordinal], freq="M")
 
-    def weights(self, later: pd.DataFrame, months: pd.PeriodIndex) -> pd.DataFrame:
+    def weights(self, later: pd.DataFrame | None, months: pd.PeriodIndex, most: float = 1) -> pd.DataFrame:
         """By month, from that month and earlier ones. `later` has the sums of the months after the training.
 
         `weight` is the trust in the model among stations, and `far_weight` that where none is near. `spread` and
         `far_spread` are the sizes of the errors there, against those of the training years.
         """
-        trained, later = np.array(self.sums), later[later.index > self.months.last]
-        age = months.asi8[:, None] - np.concatenate([self.months.index.asi8, pd.PeriodIndex(later.index).asi8])
+        trained = pd.DataFrame(self.sums, self.months.index, dtype=float)
+        sums = trained if later is None else pd.concat([trained, later[later.index > self.months.last]])
+        age = months.asi8[:, None] - pd.PeriodIndex(sums.index).asi8
         counts = np.where((age >= 0) & (age <= MEMORY_MONTHS), 0.5 ** (np.abs(age) / HALF_LIFE_MONTHS), 0)
-        usual = trained.sum(axis=0) / max(np.count_nonzero(trained[:, 0]), 1)
-        recent = (counts @ np.concatenate([trained, later.to_numpy()]) + PRIOR_MONTHS * usual).T
+        reports = trained[0]
+        usual = trained[reports > 0].mean().to_numpy() if reports.sum() >= LEAST_REPORTS else ASSUMED_MONTH
+        recent = (counts @ sums.to_numpy() + PRIOR_MONTHS * usual).T
         columns = {}
         for prefix, line in (("", AMONG_STATIONS), ("far_", FAR_FROM_STATIONS)):
-            weight, error = _line(recent[line], self.most_weight)
-            _, usual_error = _line(usual[line], self.most_weight)
+            weight, error = _line(recent[line], most)
+            _, usual_error = _line(usual[line], most)
             columns[f"{prefix}weight"] = weight
             columns[f"{prefix}spread"] = np.sqrt(error / usual_error) if usual_error > 0 else np.ones(len(months))
         return pd.DataFrame(columns, months).round(4)

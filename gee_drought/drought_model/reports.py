@@ -21,6 +21,7 @@ from gee_drought.stations.quality.screening import are_many
 from gee_drought.stations.settings import PUBLIC_KEYS, StationOptions
 
 FIT_AGAIN = "Fit and publish the model again (in a study, `gee-drought publish`), which continues its series"
+NO_REPORT = "the map is of the stations alone, and none has reported"
 NOT_ABOUT_READING = {"records", "sites", "trusted", "mci", *PUBLIC_KEYS}
 # A station is refitted for comparison only if it still has about as many years as it had.
 COMPARABLE_YEARS = 0.15
@@ -30,6 +31,7 @@ MOST_SHIFT_OF_STATION = 0.2
 MOST_SHIFT = 0.05
 # A default reference period that has grown by a few months moves it by less than this.
 MOST_SHIFT_OF_REFERENCE = 0.01
+LEFT_OUT_THEN = "it was left out when the model was trained. A new station needs 24 months among those trained on"
 LEFT_OUT = ["station_id", "reason", "is_news"]
 
 
@@ -238,7 +240,7 @@ def _left_out(stations: Stations, ids: list[str], fits: IndexFits, changed: dict
     lines = [(station, f"{reason}. {FIT_AGAIN}", True) for station, reason in changed.items()]
     for station in stations.sites.index.difference(ids):
         if station in fits.station_ids:
-            lines.append((station, "it was left out when the model was trained", False))
+            lines.append((station, LEFT_OUT_THEN, False))
         else:
             lines.append((station, f"it is new, so the model has no fit for it. {FIT_AGAIN}", True))
     for station, reason in stations.excluded.to_numpy():

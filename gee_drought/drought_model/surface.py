@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gee_drought.core.globe import EARTH_RADIUS_KM, km_between, unit_vectors
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
+from gee_drought.drought_model.covariance import NO_REACH
 from gee_drought.drought_model.kriging import PLACES_AT_ONCE
 from gee_drought.earthengine.images import number_list, position_in
 
@@ -49,18 +50,18 @@ class Surface(ABC):
     months: pd.PeriodIndex
     stations: NDArray
     """Their longitude and latitude."""
-    reach_km: float | None
-    """Every kernel is zero beyond it."""
+    reaches: NDArray
+    """For each month, the kilometres beyond which every kernel is zero."""
     coefficients: NDArray
     """(kernel, month, station), and NaN where a station has not reported. One more kernel has 1 for each that has."""
     weights: pd.DataFrame
     """By month, the numbers that the whole map shares."""
 
     @abstractmethod
-    def _kernels(self, km: NDArray) -> list[NDArray]: ...
+    def _kernels(self, km: NDArray, reach_km: float) -> list[NDArray]: ...
 
     @abstractmethod
-    def _kernels_on_server(self, km: ee.Image) -> ee.Image: ...
+    def _kernels_on_server(self, km: ee.Image, reach_km: ee.Image | None) -> ee.Image: ...
 
     @abstractmethod
     def _adjustment(self, sums: NDArray, weights: dict[str, NDArray]) -> Adjustment: ...
@@ -78,21 +79,23 @@ class Surface(ABC):
 
     def _sums(self, rows: NDArray, places: NDArray) -> NDArray:
         """(kernel, month, place)."""
-        chosen = self.coefficients[:, rows]
-        has_reported = ~np.isnan(chosen[:1])
-        coefficients, is_used = np.concatenate([np.nan_to_num(chosen), has_reported]), has_reported.any(axis=(0, 1))
-        origins, sums = unit_vectors(self.stations), np.empty((len(coefficients), len(rows), len(places)))
-        for start in range(0, len(places), PLACES_AT_ONCE):
-            block = slice(start, start + PLACES_AT_ONCE)
-            near = np.flatnonzero(is_used & self._may_reach(origins, unit_vectors(places[block])))
-            for at, kernel in enumerate(self._kernels(km_between(self.stations[near], places[block]))):
-                sums[at, :, block] = coefficients[at][:, near] @ kernel
+        sums = np.empty((len(self.coefficients) + 1, len(rows), len(places)))
+        for reach in np.unique(self.reaches[rows]):
+            alike = self.reaches[rows] == reach
+            sums[:, alike] = self._sums_within(reach, self.coefficients[:, rows[alike]], places)
         return sums
 
-    def _may_reach(self, origins: NDArray, targets: NDArray) -> NDArray:
-        middle = targets.mean(axis=0)
-        radius = np.linalg.norm(targets - middle, axis=1).max() + (self.reach_km or np.inf) / EARTH_RADIUS_KM
-        return np.asarray(np.linalg.norm(origins - middle, axis=1) <= radius)
+    def _sums_within(self, reach_km: float, coefficients: NDArray, places: NDArray) -> NDArray:
+        has_reported = ~np.isnan(coefficients[:1])
+        coefficients = np.concatenate([np.nan_to_num(coefficients), has_reported])
+        origins, is_used = unit_vectors(self.stations), has_reported.any(axis=(0, 1))
+        sums = np.empty((*coefficients.shape[:2], len(places)))
+        for start in range(0, len(places), PLACES_AT_ONCE):
+            block = slice(start, start + PLACES_AT_ONCE)
+            near = np.flatnonzero(is_used & _may_reach(origins, unit_vectors(places[block]), reach_km))
+            for at, kernel in enumerate(self._kernels(km_between(self.stations[near], places[block]), reach_km)):
+                sums[at, :, block] = coefficients[at][:, near] @ kernel
+        return sums
 
     def on_server(self, date: ee.Date, months: Months, grid: Grid) -> Adjustment:
         """In the one of `months` that begins on `date`.
@@ -104,8 +107,7 @@ class Surface(ABC):
         # A month that is not mapped, between two that are, has no reports.
         coefficients = np.where(rows[:, None] < 0, np.nan, self.coefficients[:, rows])
         has_reports = ~np.isnan(coefficients[0]).all(axis=0)
-        described = [_described(place, self.reach_km, grid) for place in self.stations[has_reports]]
-        kernels = number_list(described).map(lambda station: self._of_station(station))
+        kernels = self._of_stations(self.stations[has_reports], self.reaches[rows], position, grid)
         bands = [f"sum{at}" for at in range(len(coefficients) + 1)]
 
         def term(report: Any) -> ee.Image:
@@ -120,17 +122,36 @@ class Surface(ABC):
         weights = {name: ee.Image.constant(shared.get(at)).toDouble() for at, name in enumerate(self.weights.columns)}
         return self._adjustment_on_server(sums, weights)
 
-    def _of_station(self, described: Any) -> ee.Image:
-        numbers = ee.List(described)
-        place = ee.Image.pixelLonLat().toDouble().multiply(np.pi / 180)
-        lon, lat = place.select("longitude"), place.select("latitude")
-        here = ee.Image.cat([lat.cos().multiply(lon.cos()), lat.cos().multiply(lon.sin()), lat.sin()])
-        cosine = here.multiply(ee.Image.constant(numbers.slice(0, 3))).reduce(ee.Reducer.sum())
-        kernels = self._kernels_on_server(cosine.multiply(-2).add(2).max(0).sqrt().multiply(EARTH_RADIUS_KM))
-        if self.reach_km is None:
-            return kernels
-        box = ee.Geometry.Rectangle(numbers.slice(3), None, False)
-        return ee.Image(ee.Algorithms.If(numbers.size().gt(3), kernels.clip(box), kernels))
+    def _of_stations(self, stations: NDArray, reaches: NDArray, position: ee.Number, grid: Grid) -> ee.List:
+        """Their kernels, in the month at `position`. Months that all have the same reach share them."""
+        farthest, reach = float(reaches.max()), None
+        if reaches.min() < NO_REACH:
+            of_month = number_list(reaches.tolist()).get(position) if np.ptp(reaches) else farthest
+            reach = ee.Image.constant(of_month).toDouble()
+
+        def of_station(described: Any) -> ee.Image:
+            numbers = ee.List(described)
+            kernels = self._kernels_on_server(_km_from(numbers.slice(0, 3)), reach)
+            if farthest == NO_REACH:
+                return kernels
+            box = ee.Geometry.Rectangle(numbers.slice(3), None, False)
+            return ee.Image(ee.Algorithms.If(numbers.size().gt(3), kernels.clip(box), kernels))
+
+        return number_list([_described(place, farthest, grid) for place in stations]).map(of_station)
+
+
+def _may_reach(origins: NDArray, targets: NDArray, reach_km: float) -> NDArray:
+    middle = targets.mean(axis=0)
+    radius = np.linalg.norm(targets - middle, axis=1).max() + reach_km / EARTH_RADIUS_KM
+    return np.asarray(np.linalg.norm(origins - middle, axis=1) <= radius)
+
+
+def _km_from(unit_vector: ee.List) -> ee.Image:
+    place = ee.Image.pixelLonLat().toDouble().multiply(np.pi / 180)
+    lon, lat = place.select("longitude"), place.select("latitude")
+    here = ee.Image.cat([lat.cos().multiply(lon.cos()), lat.cos().multiply(lon.sin()), lat.sin()])
+    cosine = here.multiply(ee.Image.constant(unit_vector)).reduce(ee.Reducer.sum())
+    return cosine.multiply(-2).add(2).max(0).sqrt().multiply(EARTH_RADIUS_KM)
 
 
 def _reports(coefficients: NDArray) -> list[list[float]]:
@@ -139,10 +160,10 @@ def _reports(coefficients: NDArray) -> list[list[float]]:
     return [[at, *(float(str(each)) for each in coefficients[at].astype(np.float32))] for at in reported]
 
 
-def _described(place: NDArray, reach_km: float | None, grid: Grid) -> list[float]:
+def _described(place: NDArray, reach_km: float, grid: Grid) -> list[float]:
     """A station's unit vector. After it comes the box that holds its reach, unless that passes a pole or 180 E."""
     vector = unit_vectors(place).tolist()
-    if reach_km is None:
+    if reach_km >= EARTH_RADIUS_KM:
         return vector
     angle = 2 * np.arcsin(reach_km / 2 / EARTH_RADIUS_KM)
     angle += MARGIN_CELLS * grid.cell_metres / 1000 / EARTH_RADIUS_KM

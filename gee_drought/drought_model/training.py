@@ -159,11 +159,21 @@ class TrainingSet:
         return CLASS_THRESHOLDS["standard"] if self.observations.quantity.is_standardised else self.map_thresholds
 
     def train(self, inputs: NDArray, target: NDArray) -> Fitted:
-        """With too few rows to learn from, the estimate is the gridded index as it is, or else normal."""
+        """With too few rows to learn from, the estimate is the gridded index as it is."""
         if self.can_train:
             return fit_estimator(self.estimator, inputs, target, self.features)
-        indices = [name for index in (self.observations.quantity.name, "spi") for name in self.rivals(index).values()]
-        return as_it_is(np.isin(self.features, [name for name in indices if name in self.features][:1]))
+        return as_it_is(np.array(self.features) == self.gridded_index)
+
+    @property
+    def gridded_index(self) -> str | None:
+        """The feature that is most like the target, if it was sampled."""
+        names = (name for index in (self.observations.quantity.name, "spi") for name in self.rivals(index).values())
+        return next(names, None) if self.observations.quantity.is_standardised else None
+
+    def with_gridded_index(self) -> "TrainingSet":
+        """Among its features, if it is to stand in for the model."""
+        is_lacking = not self.can_train and self.gridded_index and self.gridded_index not in self.features
+        return replace(self, features=[*self.features, str(self.gridded_index)]) if is_lacking else self
 
     def calibrate(self, chosen: NDArray, reporting: NDArray) -> Calibration:
         """From the out-of-fold errors of the chosen training rows. The `reporting` stations correct the map."""
@@ -289,8 +299,14 @@ class TrainingData:
         ahead = {
             scale: _ahead(predictors, each, features[scale]) if options.outlook else [] for scale, each in near.items()
         }
+        # The gridded index stands in at a scale that may have too few values to learn from.
+        is_scarce = {
+            scale: each.is_scarce(months, 2 * MIN_TRAINING_ROWS) and len(near) > 1 for scale, each in near.items()
+        }
         wanted = [
-            name for scale in near for name in (*features[scale], *_rivals(predictors, scale, bool(last_trained)))
+            name
+            for scale in near
+            for name in (*features[scale], *_rivals(predictors, scale, bool(last_trained) or is_scarce[scale]))
         ]
         wanted += [name for names in ahead.values() for name in names]
         # Zones are read first, so that a fault in them shows before any export starts.
@@ -301,12 +317,16 @@ class TrainingData:
             stack, completion = predictors.stack(span, "The period to train on", wanted), None
             if options.station_correction:
                 own = [name for names in features.values() for name in names]
-                near, completion = completing.of_target(near, predictors, own, span.first, any(ahead.values()))
+                near, completion = completing.of_target(
+                    near, predictors, own, Months(span.first, last_trained or span.last), any(ahead.values())
+                )
         sites = next(iter(near.values())).sites
         samples = Samples.pull(snapshot, stack, sites, span, input_shape_of(estimator))
         last = last_trained or span.last
         sets = {
-            scale: TrainingSet(predictors, samples, each, estimator, features[scale], ahead[scale], options, last)
+            scale: TrainingSet(
+                predictors, samples, each, estimator, features[scale], ahead[scale], options, last
+            ).with_gridded_index()
             for scale, each in near.items()
         }
         return cls(sets, unusable[~unusable["station_id"].isin(sites.index)], completion)
@@ -321,7 +341,7 @@ class TrainingData:
             if each.can_train and (not each.is_to_be_scored or each.scored_stations >= max(needed, 1))
         }
         for each in self.sets.values():
-            if not tested or not (each.can_train or each.observations.quantity.is_standardised):
+            if not tested or not (each.can_train or each.gridded_index):
                 raise each.shortage()
         return tested
 
@@ -392,11 +412,11 @@ class TrainingData:
         )
 
 
-def _rivals(predictors: Predictors, scale: Scale, is_to_be_scored: bool) -> list[str]:
+def _rivals(predictors: Predictors, scale: Scale, are_needed: bool) -> list[str]:
     """Those that the predictors have anyway are always sampled, so that a fit has the baselines that were scored."""
     variables, own = predictors.vocabulary.variables, {each.name for each in predictors.features}
     names = [name for index in ("spi", "spei") for name in rival_features(variables, index, scale).values()]
-    return [name for name in names if is_to_be_scored or name in own]
+    return [name for name in names if are_needed or name in own]
 
 
 def _ahead(predictors: Predictors, observations: Observations, features: list[str]) -> list[str]:

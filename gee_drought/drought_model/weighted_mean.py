@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.drought_model.correction import Evidence
+from gee_drought.drought_model.covariance import NO_REACH
 from gee_drought.drought_model.surface import Adjustment, Surface
 
 
@@ -34,17 +35,18 @@ class WeightedMean:
 
     def surface(self, evidence: Evidence, months: pd.PeriodIndex) -> Surface:
         errors, no_weights = evidence.measured - evidence.estimates, pd.DataFrame(index=months)
-        return _MeanSurface(months, evidence.layout.places, self.reach_km, errors[np.newaxis], no_weights, self)
+        reaches = np.full(len(months), self.reach_km or NO_REACH, float)
+        return _MeanSurface(months, evidence.layout.places, reaches, errors[np.newaxis], no_weights, self)
 
 
 @dataclass(frozen=True, eq=False)
 class _MeanSurface(Surface):
     mean: WeightedMean
 
-    def _kernels(self, km: NDArray) -> list[NDArray]:
+    def _kernels(self, km: NDArray, reach_km: float) -> list[NDArray]:
         return [np.maximum(np.exp(km / -self.mean.range_km) - self.mean.least_weight, 0)] * 2
 
-    def _kernels_on_server(self, km: ee.Image) -> ee.Image:
+    def _kernels_on_server(self, km: ee.Image, reach_km: ee.Image | None) -> ee.Image:
         return km.divide(-self.mean.range_km).exp().subtract(self.mean.least_weight).max(0)
 
     def _adjustment(self, sums: NDArray, weights: dict[str, NDArray]) -> Adjustment:

@@ -27,6 +27,8 @@ from gee_drought.models import registry
 from gee_drought.models.regressor import is_ours
 from gee_drought.predictors.predictors import Predictors
 
+NO_INDEX = "has too short a record of rain or temperature for an index"
+
 
 class Evaluation:
     """What `evaluate` found.
@@ -87,12 +89,12 @@ class Evaluation:
 
     @cached_property
     def regional_scores(self) -> pd.DataFrame:
-        """With whole parts of the region held out, as for a place far from any gauge. It trains once for each part."""
+        """With whole parts of the region held out, as for a place far from gauges. It trains as `evaluate` does."""
         if "regional_scores" in self.results:
             return self.results["regional_scores"]
         by_scale = {}
         for scale, data in self.data.tested.items():
-            by_scale[scale] = {"scores": by_region(data, self.model.fitted.scales[scale].calibration)}
+            by_scale[scale] = {"scores": by_region(data)}
         return stacked(by_scale)["scores"]
 
     @cached_property
@@ -114,9 +116,10 @@ class Evaluation:
 
     def _of_corrections(self) -> dict[Scale, Tables]:
         """The model's weight in each month, and the values that were completed."""
-        months, by_scale = self.data.samples.months, {}
+        months, by_scale = self.data.samples.months.index, {}
+        in_season = months[months.month.isin(self.model.options.calendar_months)]
         for scale, data in self.data.sets.items():
-            weights = self.model.predict(months, scale=scale, screen=False).weights().dropna()
+            weights = self.model.predict(in_season, scale=scale, screen=False).weights().dropna()
             rows, completed = data.rows, data.rows.completed
             assert completed
             by_scale[scale] = {
@@ -141,7 +144,8 @@ class Evaluation:
             "estimator": fit.name == self._model.name and fit.settings in ("", self._settings),
             "features or target": all(
                 scale in sets
-                and (sets[scale].observations.quantity, sets[scale].features) == (each.quantity, each.features)
+                and sets[scale].observations.quantity == each.quantity
+                and (sets[scale].features == each.features or scale not in self.data.tested)
                 for scale, each in fit.scales.items()
             ),
             "grid": fit.grid == self.data.first.predictors.region.grid,
@@ -293,8 +297,8 @@ def _short_role(fit: Fit) -> str:
     helped = [
         str(each.quantity)
         for each in fit.scales.values()
-        if isinstance(correction := each.calibration.correction, Correction) and correction.uses_short
+        if isinstance(correction := each.calibration.correction, Correction) and correction.krigings.uses_short
     ]
     if not helped:
-        return "has a short record, and is not used, as such records did not help in the training years"
-    return f"has a short record, which is completed from the grid and only corrects {', '.join(helped)}"
+        return f"{NO_INDEX}, and is not used, as such records did not help in the training years"
+    return f"{NO_INDEX}, so it is completed from the grid and only corrects {', '.join(helped)}"

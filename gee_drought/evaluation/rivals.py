@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.drought_model import kriging
 from gee_drought.drought_model.covariance import Covariance
+from gee_drought.drought_model.kriging import Kriging
 from gee_drought.drought_model.rows import Rows
 from gee_drought.evaluation import scores
 from gee_drought.evaluation.splits import Fold
@@ -65,6 +65,6 @@ def other_stations(rows: Rows, fold: Fold) -> NDArray:
     covariance = Covariance.fit(np.where(is_trained, departures, np.nan), layout)
     months, month = np.unique(rows.month[fold.test], return_inverse=True)
     station = rows.station[fold.test]
-    blocks = [block for block in layout.blocks if np.isin(block.own, layout.first_of_site[station]).any()]
-    kriged = kriging.solve(covariance, departures[months], np.zeros_like(departures[months]), layout, blocks)
-    return np.asarray((normal[months] + kriged.from_others)[month, station])
+    blocks = [block for block in layout.blocks if np.isin(block, layout.first_of_site[station]).any()]
+    kriged = Kriging(covariance, layout, departures[months]).from_others(blocks)
+    return np.asarray((normal[months] + kriged)[month, station])

@@ -20,7 +20,6 @@ from gee_drought.evaluation.rivals import RIVALS, best_source, rival_estimates
 from gee_drought.evaluation.splits import HEADLINE, Fold, Splits
 from gee_drought.models.adapting import name_of
 from gee_drought.models.base import Fitted
-from gee_drought.models.registry import STATIONS_ALONE
 
 TRAINING_SCORES = ("r2", "r_squared", "rmse", "mae")
 WITH_DRY_SEASON = "affected: it includes the dry season, where the map has no value"
@@ -77,8 +76,6 @@ def held_out(
             "model": rows.predict(model, fold.test)[fold.test],
             **rival_estimates(rows, fold),
         }
-        if getattr(model, "name", "") == STATIONS_ALONE:
-            columns["model"] = columns["interpolation"]
         if calibrate:
             columns |= _finished(rows, fold, model, calibrate(fold.train, fold.reporting(rows)))
         for watch in watchers:
@@ -175,6 +172,8 @@ class Scoring:
 
     def _labelled(self, estimates: pd.DataFrame, fit: TrainingFit, split: str) -> Tables:
         """`metrics` holds the mean over repeats, and `repeats` each of them."""
+        if not self.data.trusts_model:
+            estimates["model"] = estimates["interpolation"]
         lines = summaries.method_scores(estimates, self.data.station_thresholds)
         column, name = lines.pop("column"), name_of(self.data.estimator)
         is_rival = column.isin(RIVALS)
@@ -224,16 +223,13 @@ def _map_name(data: TrainingSet) -> str:
     return f"{name} + stations" if data.options.station_correction and data.trusts_model else name
 
 
-def by_region(data: TrainingSet, calibration: Calibration) -> pd.DataFrame:
-    """The map and its rivals in the later years, where no station near a scored one has trained or corrected it.
-
-    The `calibration` is that of the finished model, which the training years of all the stations have settled.
-    """
+def by_region(data: TrainingSet) -> pd.DataFrame:
+    """The map and its rivals in the later years, where no station near a scored one has trained or corrected it."""
     rows, name = data.rows, _map_name(data)
     folds = track(list(splits.by_region(rows, data.options.folds)), f"Scoring {data.observations.quantity} by region")
     enough = (fold for fold in folds if fold.train.sum() >= LEAST_ROWS)
     try:
-        estimates = held_out(rows, enough, data.train, lambda *_: calibration)
+        estimates = held_out(rows, enough, data.train, data.calibrate)
     except TooFewStations:
         return pd.DataFrame(columns=REGIONAL_COLUMNS)
     lines = summaries.method_scores(estimates.drop(columns="model"), data.station_thresholds)

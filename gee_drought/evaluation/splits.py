@@ -64,7 +64,9 @@ class Fold(NamedTuple):
     """For each station, whether it is held out whole, so that it neither trains nor corrects. By default, none is."""
 
     def reporting(self, rows: "Rows") -> NDArray:
-        return np.ones(len(rows.stations), bool) if self.silent is None else ~self.silent
+        """For each station. One that shares its site with a held-out one would give that away, so it is silent too."""
+        site = rows.layout.first_of_site
+        return ~np.isin(site, [] if self.silent is None else site[self.silent])
 
 
 def split(name: str, rows: "Rows", test_share: float, repeats: int, seed: int) -> Iterator[Fold]:

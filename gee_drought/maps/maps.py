@@ -351,7 +351,7 @@ class Maps:
         """
         (chosen,) = self.select(self.months[-1] if month is None else parse_month(month)).months
         ranked = history.ranks(self._with_index()._backend, self.about.fixed_thresholds, chosen)
-        return self._alike(ranked, replace(self.about, title=f"Standing of {self.about.quantity}"))
+        return self._alike(ranked, replace(self.about, title=f"Standing of {self.about.quantity}", weights=dict))
 
     def weights(self) -> pd.Series:
         """How far each map trusts the model: 1 fully, and 0 for a map of the stations alone.

@@ -12,8 +12,8 @@ from gee_drought.core import verdicts
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import Scale
+from gee_drought.drought_model.calibration import AnyCorrection
 from gee_drought.drought_model.model import DroughtModel
-from gee_drought.drought_model.record import MEMORY_MONTHS
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.monitoring.publication import Publication
 from gee_drought.predictors.map_screening import MapScreening
@@ -56,6 +56,8 @@ class Reporting:
     titles: dict[Scale, str]
     completed: dict[Scale, Completed]
     """For the scales that take values of ragged or short records too."""
+    correction: AnyCorrection | None
+    """Of the shortest of the scales."""
 
     @classmethod
     def of(cls, model: DroughtModel, publication: Publication, usual_stations: int | None = None) -> "Reporting":
@@ -67,12 +69,14 @@ class Reporting:
         return cls(
             {scale: reports.observed[scale] for scale in scales},
             {scale: reports.reported[scale] for scale in scales},
-            dict.fromkeys(scales, usual_stations) if usual_stations else usual,
+            # No map waits for the few stations of an untested scale.
+            {scale: 0 if scale in publication.untested else usual_stations or usual[scale] for scale in scales},
             usual_stations is not None,
             publication.evaluated_until,
             reports.suspects,
             {scale: str(fit.scales[scale].quantity) for scale in scales},
             {scale: each.reindex(each.values.index, fit.network.ids) for scale, each in completed.items()},
+            fit.scales[scales[0]].calibration.correction if scales else None,
         )
 
     def counts(self, months: Months) -> dict[Scale, int]:
@@ -80,6 +84,18 @@ class Reporting:
         return {
             scale: int(table.loc[months.first : months.last].sum(axis=None)) for scale, table in self.reported.items()
         }
+
+    def before(self, month: pd.Period) -> int:
+        """The reports at the shortest scale that bear on this month's weight, with those that are withheld."""
+        read = (
+            [each for each in self.correction.months_read(Months.only(month).index) if each < month]
+            if self.correction
+            else []
+        )
+        if not read:
+            return 0
+        earlier = Months(read[0], read[-1])
+        return next(iter(self.counts(earlier).values())) + next(iter(self.withheld(earlier).values()))
 
     def partly_measured(self, months: Months) -> dict[Scale, float]:
         """By scale, the completed values in these months. Each counts for the share of its window that was measured."""
@@ -160,6 +176,8 @@ class Basis:
     sources: dict[str, str]
     """Each one's version from `first_read` on. Unlike `inputs`, these can be compared whichever model made the maps."""
     partly_measured: dict[str, float] = field(default_factory=dict)
+    earlier_reports: int = 0
+    """Those before these months, on which the model's weight rests."""
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -181,7 +199,8 @@ class Basis:
 
     def has_lost_much(self, earlier: "Basis") -> bool:
         """Such a loss holds back even a correction."""
-        return self.has_lost(earlier, tolerated=1 - FINAL_SHARE)
+        has_lost_record = self.earlier_reports < FINAL_SHARE * earlier.earlier_reports
+        return has_lost_record or self.has_lost(earlier, tolerated=1 - FINAL_SHARE)
 
     def has_gained(self, earlier: "Basis") -> bool:
         return any(count > earlier.reported.get(scale, 0) for scale, count in self.reported.items())
@@ -246,6 +265,7 @@ class Finality:
             first_read=str(compared.first),
             sources={str(source): self._version(source, compared) for source in stack.sources},
             partly_measured={str(scale): share for scale, share in self.reports.partly_measured(months).items()},
+            earlier_reports=self.reports.before(months.first),
         )
 
     def is_outdated(self, issued: IssuedMap) -> bool:
@@ -260,17 +280,11 @@ class Finality:
             return bool(self.doubts(issued.month))
         return now.has_gained(then) or not (now.has_lost(then) or self.shortfall(issued.month))
 
-    def with_the_same_inputs(self, stored: Mapping[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
-        """Those that today's model made from what their own month has today, and whose earlier ones lost nothing."""
-        same, last_loss = {}, None
-        for month, issued in sorted(stored.items()):
-            then = self._basis_of(issued)
-            now = self.basis(Months.only(month), then.first_read)
-            if now.has_lost(then):
-                last_loss = month
-            elif now.inputs == then.inputs and not (last_loss and month <= last_loss + MEMORY_MONTHS):
-                same[month] = issued
-        return same
+    def has_the_same_inputs(self, issued: IssuedMap) -> bool:
+        """Whether today's model made it from what its own month has today, and few earlier reports have vanished."""
+        then = self._basis_of(issued)
+        now = self.basis(Months.only(issued.month), then.first_read)
+        return now.inputs == then.inputs and not now.has_lost_much(then)
 
     def is_held_back(self, issued: IssuedMap) -> bool:
         then = self._basis_of(issued)
@@ -308,7 +322,7 @@ class Finality:
         about = issued.about
         basis = Basis(**json.loads(about["basis"])) if "basis" in about else self._basis_of_old(issued)
         if about["model_id"] != self.model_id:
-            return replace(basis, inputs="", groups=[], partly_measured={})
+            return replace(basis, inputs="", groups=[], partly_measured={}, earlier_reports=0)
         # One model has one source of each variable, whatever its file is called now.
         names = {source.variable: str(source) for source in self.screening.stack.sources}
         sources = {names.get(name.split()[0], name): version for name, version in basis.sources.items()}

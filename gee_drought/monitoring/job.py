@@ -16,7 +16,7 @@ from gee_drought.core.months import Months, runs, this_month
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.drought_model.agreement import Agreement
-from gee_drought.drought_model.reports import FIT_AGAIN
+from gee_drought.drought_model.reports import FIT_AGAIN, NO_REPORT
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.tasks import Outcome
 from gee_drought.maps import issued, keeping
@@ -139,7 +139,8 @@ class Update:
 
     def _reweighed(self, stored: dict[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
         """Those that would now trust the model differently, because earlier months have changed."""
-        own, moved = self.finality.with_the_same_inputs(stored), set()
+        own = {month: each for month, each in stored.items() if self.finality.has_the_same_inputs(each)}
+        moved = set()
         for scale in self.fit.corrected_scales:
             if then := issued.weights_of(own.values(), self.fit.scales[scale].quantity):
                 now = self.model.predict(pd.PeriodIndex(list(then)), scale=scale, screen=False).weights()
@@ -179,7 +180,7 @@ class Update:
             self.stack.store_months(run.with_earlier(self.finality.screening.earlier))
 
     def _scales_to_map(self, months: list[pd.Period], needed: set[pd.Period], result: MonthlyResult) -> ToMap:
-        """A month with no scale left fails if it is `needed`. All else that is left out gets a notice."""
+        """A month with no scale left fails if it is `needed`, and waits for no station. All else gets a notice."""
         if not months:
             return {}
         lacking = {scale: self.model.unmappable(pd.PeriodIndex(months), scale) for scale in self.model.scales}
@@ -192,7 +193,7 @@ class Update:
                 if reasons:
                     names = ", ".join(str(self.fit.scales[scale].quantity) for scale in reasons)
                     result.notices.append(f"{month} has no map of {names}: {reason}")
-            elif month in needed:
+            elif month in needed and reason != NO_REPORT:
                 result.outcomes[str(month)] = Outcome(f"{self.where}/{month}", "failed", f"nothing to map: {reason}")
             else:
                 kept = "keeps its map" if month in self.series.months else "has no map"

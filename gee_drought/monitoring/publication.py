@@ -127,7 +127,11 @@ class Publication:
     def untested(self) -> list[Scale]:
         """The scales that had too few stations to be scored, in a model that was."""
         scored = {line["scale"] for line in json.loads(self.about.get("scores", "[]"))}
-        return [scale for scale in self.fit.scales if scored and scale not in scored]
+        return [
+            scale
+            for scale in self.fit.scales
+            if (scored and scale not in scored) or not self.fit.scales[scale].is_tested
+        ]
 
     def loss(self, scale: Scale) -> Loss | None:
         """Where a rival scored better than the map."""

@@ -90,7 +90,7 @@ class Publisher:
         """The bulletins will say the same."""
         for scale, each in self.fit.scales.items():
             if loss := publication.loss(scale):
-                choice = ' To map that, choose the model "interpolation".' * (loss.rival == "interpolation")
+                choice = ' The model named "interpolation" maps that.' * (loss.rival == "interpolation")
                 log.warning(
                     f"The map of {each.quantity} loses to {RIVAL_WORDS[loss.rival]}: its held-out r2 is {loss.r2:.2f}, "
                     f"against {loss.rivals_r2:.2f}.{choice}"

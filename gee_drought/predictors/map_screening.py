@@ -59,11 +59,13 @@ class MapScreening:
                     reasons[month] = self._cause(month, list(causes))
         return reasons
 
-    def mappable(self, months: Sequence[pd.Period], what: str, *, of_a_feature: bool = False) -> list[pd.Period]:
-        """Those that can be mapped, after a word about the rest. It stops only if there is none."""
+    def mappable(
+        self, months: Sequence[pd.Period], what: str, known: Reasons | None = None, *, of_a_feature: bool = False
+    ) -> list[pd.Period]:
+        """Those that can be mapped, after a word about the rest and the `known` ones. It stops if there is none."""
         span = Months(months[0], months[-1])
         self.stack.store_months(span.with_earlier(self.earlier))
-        reasons = self.not_mapped(months, of_a_feature=of_a_feature)
+        reasons = (known or {}) | self.not_mapped(months, of_a_feature=of_a_feature)
         if len(reasons) == len(months):
             remedy = verdicts.remedy(verdicts.findings(self.table(span)))
             raise NothingToMap(

@@ -54,12 +54,19 @@ class Trust:
     untested: Sequence[Scale] = ()
     drops: Sequence[Drop] = ()
 
-    def warnings(self, say: Wording, index: str) -> list[str]:
+    def warnings(self, say: Wording, index: str, main_scale: Scale) -> list[str]:
         """Of all the scales, since the bulletin quotes them all. `index` is without a scale."""
-        told = [say("trust_untested", index=f"{index}-{scale}") for scale in self.untested]
-        for scale, loss in self.losses.items():
-            figures = {"r2": say.number(loss.r2, 2), "rivals_r2": say.number(loss.rivals_r2, 2)}
-            told.append(say("trust_loses", index=f"{index}-{scale}", rival=say(f"rival_{loss.rival}"), **figures))
+
+        def named(scales: Sequence[Scale]) -> str:
+            return say.listed([f"{index}-{scale}" for scale in scales])
+
+        told = [say("trust_untested", index=named(self.untested))] if self.untested else []
+        if self.losses:
+            first, *others = sorted(self.losses, key=lambda scale: scale != main_scale)
+            rival, rivals_r2, r2 = self.losses[first]
+            figures = {"r2": say.number(r2, 2), "rivals_r2": say.number(rivals_r2, 2)}
+            told.append(say("trust_loses", index=named([first]), rival=say(f"rival_{rival}"), **figures))
+            told += [say("trust_loses_too", index=named(others))] if others else []
         for source, usual, recent in self.drops:
             told.append(say("trust_dropped", source=source, usual=say.number(usual, 2), recent=say.number(recent, 2)))
         return told
@@ -80,7 +87,7 @@ class Trust:
             told.append(say("trust_reported", reported=self.reported))
         elif is_validated:
             told.append(say("trust_uncorrected"))
-        if self.weight is not None and self.weight < LOW_WEIGHT:
+        if self.reported and self.weight is not None and self.weight < LOW_WEIGHT:
             told.append(say("trust_weight", weight=say.percent(100 * self.weight)))
         told.append(say("trust_provisional" if self.provisional_because else "trust_final"))
         return told + ([say("trust_public")] if self.has_public_stations else [])

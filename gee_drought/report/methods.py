@@ -174,4 +174,4 @@ def _model(scale: ScaleFit) -> str:
     corrected = f"Station correction by {correction}" if correction else "No station correction"
     is_stand_in = not scale.is_on_server and getattr(scale.estimator, "name", "") == GRIDDED
     features = "the gridded index as it is, for lack of stations" if is_stand_in else ", ".join(scale.features)
-    return f"{features}. {corrected}."
+    return f"{'the stations alone' if scale.is_of_stations_alone else features}. {corrected}."

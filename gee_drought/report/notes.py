@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from gee_drought.core.classes import fixed_thresholds
+from gee_drought.evaluation.rivals import LEAST_LOSS
 
 RIVAL_WORDS = {
     "rainfall": "gridded rainfall alone",
@@ -47,10 +48,12 @@ def outlook_verdict(scores: pd.DataFrame, index: str) -> list[str]:
 
 
 def _against_best(own: pd.Series, rivals: pd.DataFrame) -> str:
-    """It beats, or loses, only where the interval of the gain leaves out zero."""
+    """It surely beats, or loses, only where the interval of the gain leaves out zero."""
     rival = rivals.sort_values("r2").iloc[-1]
     low, high = rival["gain_low"], rival["gain_high"]
     outcome = "beats" if low > 0 else "loses to" if high < 0 else "cannot be told apart from"
+    if high >= 0 and rival["r2"] - own["r2"] >= LEAST_LOSS:
+        outcome = "loses, though maybe by chance, to"
     return (
         f"{outcome} its best rival, {RIVAL_WORDS[rival['model']]} (r2 {own['r2']:.2f} against {rival['r2']:.2f}; "
         f"the gain lies between {low:.3f} and {high:.3f})"

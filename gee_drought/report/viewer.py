@@ -59,6 +59,7 @@ def write_viewer(
         about=about,
         land_cover=timeline.land_cover,
         credits=credits,
+        untested=[str(each.about.quantity) for each in timeline.maps.values() if not each.about.is_tested],
         data=viewer_data(timeline, latest, scale) | {"provisional": provisional},
         plotly=get_plotlyjs(),
     )

@@ -62,7 +62,7 @@ class Stations(CheckedRecords):
     daily : dict
         The checked days of each station that has them.
     normals : dict of pandas.DataFrame
-        The median rain and temperatures of each calendar month.
+        The median rain and temperatures of each calendar month. With daily records and a grid, also their ratio to it.
     suspects : pandas.DataFrame
         The spells of months that the screening doubted or set aside. `screen` gives the whole table.
     fit_until : pandas.Period or None

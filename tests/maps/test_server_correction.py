@@ -12,7 +12,8 @@ from pyproj import Geod
 
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
-from gee_drought.drought_model.correction import Correction, Evidence
+from gee_drought.drought_model import kriging
+from gee_drought.drought_model.correction import Correction, Evidence, Krigings
 from gee_drought.drought_model.covariance import Covariance
 from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.record import Record
@@ -40,10 +41,16 @@ def surface_of(correction, values, stations, estimates=0):
     )
 
 
-def kriging(reach):
-    record = Record("2019-12", [[90, 50, 12, 30, 90, 50, 60]], 1)
-    of_values, of_errors = Covariance([0.3, 0.5], [40, 400], 0.2, reach), Covariance([0.2, 0.1], [20, 90], 0.1, reach)
-    return Correction(of_values, of_errors, [0] * 12, False, record)
+COVARIANCES = Covariance([0.3, 0.5], [40, 400], 0.2), Covariance([0.2, 0.1], [20, 90], 0.1)
+KRIGING = Correction(Krigings(*COVARIANCES, [0] * 12, False), Record("2019-12", [[90, 50, 12, 30, 90, 50, 60]]))
+
+
+def within(monkeypatch, reach):
+    """As if over four reports were many."""
+    if reach:
+        monkeypatch.setattr(kriging, "SOLVED_TOGETHER", 4)
+        monkeypatch.setattr(kriging, "TOLERANCE", 1e-9)
+        monkeypatch.setattr(kriging, "_reach_km", lambda stations: reach)
 
 
 def on_server(service, surface, grid):
@@ -55,20 +62,21 @@ def on_server(service, surface, grid):
 
 @pytest.mark.parametrize("reach", [300, None])
 @GRIDS
-def test_the_server_and_this_machine_krige_as_the_manual_says(service, grid, reach):
-    rng, places, correction = np.random.default_rng(0), grid.centres(grid.all_cells()), kriging(reach)
+def test_the_server_and_this_machine_krige_as_the_manual_says(service, monkeypatch, grid, reach):
+    within(monkeypatch, reach)
+    rng, places, fitted = np.random.default_rng(0), grid.centres(grid.all_cells()), asdict(KRIGING.krigings)
+    for name in ("of_values", "of_errors"):
+        fitted[name]["reach_km"] = reach or np.inf
     stations, values, estimates = (
         rng.permutation(places)[:12],
         np.append(rng.normal(size=11), np.nan),
         rng.normal(size=12),
     )
-    surface = surface_of(correction, values, stations, estimates)
+    surface = surface_of(KRIGING, values, stations, estimates)
     weights, here = surface.weights.iloc[0], surface.at(MONTH, places)
     assert 0 < weights["weight"] < weights["far_weight"] - 0.2
     expected = [
-        by_hand.corrected(
-            asdict(correction), weights, [cell, *stations[:11]], values[:11], np.append(0.7, estimates[:11])
-        )
+        by_hand.corrected(fitted, weights, [cell, *stations[:11]], values[:11], np.append(0.7, estimates[:11]))
         for cell in places[::7]
     ]
     np.testing.assert_allclose(here.of(np.array(0.7))[0, ::7], expected, atol=1e-5)
@@ -95,6 +103,7 @@ def test_a_model_of_an_earlier_release_keeps_its_weighted_mean(service, grid, re
 
 
 def test_a_cell_costs_only_the_stations_near_it(service, monkeypatch):
+    within(monkeypatch, 300)
     computed, call = [], values.Pixels.__call__
     monkeypatch.setattr(
         values.Pixels, "__call__", lambda *given: computed.append(np.size((found := call(*given))[0])) or found
@@ -104,6 +113,25 @@ def test_a_cell_costs_only_the_stations_near_it(service, monkeypatch):
     costs = []
     for stations in (near, np.vstack([near, far])):
         computed.clear()
-        on_server(service, surface_of(kriging(300), np.ones(len(stations)), stations), grid)
+        on_server(service, surface_of(KRIGING, np.ones(len(stations)), stations), grid)
         costs.append(sum(computed))
     assert costs[1] < 1.05 * costs[0]
+
+
+def test_each_month_has_the_reach_of_its_own_reports(service, monkeypatch):
+    within(monkeypatch, 150)
+    grid, months, rng = (
+        Grid("EPSG:4326", 0.5, 100, 40, 24, 20),
+        Months.parse("2020-01:2020-02"),
+        np.random.default_rng(0),
+    )
+    places, values = grid.centres(grid.all_cells()), rng.normal(size=(2, 9))
+    values[0, 3:], stations, none = np.nan, rng.permutation(places)[:9], np.zeros((2, 9))
+    surface = KRIGING.surface(
+        Evidence(Layout(stations, stations), months.index, none, values, none, none > 0), months.index
+    )
+    here = surface.at(months.index, places).shift
+    assert (here[0] != 0).all() and (here[1] == 0).any()
+    for month, expected in zip(months, here, strict=True):
+        there = surface.on_server(ee.Date(f"{month}-01"), months, grid).shift
+        np.testing.assert_allclose(pixels(service, there, grid, 1).ravel(), expected, atol=1e-5)

@@ -19,6 +19,9 @@ RNG = np.random.default_rng(0)
 RAIN = pd.DataFrame(RNG.gamma(4, 15, (360, 1)) * RNG.uniform(0.8, 1.2, (360, 2)), MONTHS, IDS)
 AIR = pd.DataFrame(RNG.normal(15, 1, (360, 2)), MONTHS, IDS)
 GRID = SimpleNamespace(rain_at=lambda sites, months: RAIN.reindex(index=months, columns=sites.index).to_numpy())
+FAULTY_GRID = SimpleNamespace(
+    rain_at=lambda sites, months: GRID.rain_at(sites, months) * np.where(months == "2008-06", 25, 1)[:, None]
+)
 
 
 def stations_of(rain, air):
@@ -95,9 +98,10 @@ def daily(lacking):
     [
         ({"rain_grid": GRID}, 27 + 1.5 * RAIN.at["2008-06", "A"] / 10),
         ({}, 30),
+        ({"rain_grid": FAULTY_GRID}, 30),
         ({"rain_grid": GRID, "max_missing_rain_days": 0}, np.nan),
     ],
-    ids=["from the grid", "from the other days", "a paper's rule"],
+    ids=["from the grid", "from the other days", "not from a faulty grid", "a paper's rule"],
 )
 def test_a_month_that_lacks_three_days_counts_as_observed(options, expected):
     stations = Stations.from_frames(daily(3), SITES, **options).checked_until("2005-12")
@@ -114,3 +118,13 @@ def test_a_month_that_lacks_more_days_is_only_completed():
     whole.loc["2008-06", "precip_mm"] = (24 + 1.5 * RAIN.at["2008-06", "A"] / 5) / 30
     expected = apply_indices(Stations.from_frames(whole, SITES), fits).spi[1].at["2008-06", "A"]
     assert (found.values.at["2008-06", "A"], found.share.at["2008-06", "A"]) == pytest.approx((expected, 0.2), abs=1e-3)
+
+
+def test_a_models_ratios_hold_when_the_grids_early_years_are_revised():
+    def revised(sites, months):
+        return GRID.rain_at(sites, months) * np.where(months.year == 1990, 1.4, 1)[:, None]
+
+    then = Stations.from_frames(daily(3), SITES, rain_grid=GRID)
+    now = Stations.from_frames(daily(3), SITES, rain_grid=SimpleNamespace(rain_at=revised))
+    assert not now.monthly["precip_mm"].equals(then.monthly["precip_mm"])
+    assert now.checked_until(None, then.normals).monthly["precip_mm"].equals(then.monthly["precip_mm"])

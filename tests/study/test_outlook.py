@@ -54,7 +54,7 @@ def test_the_server_makes_the_outlook_that_the_manual_describes(mixed):
     surfaces = study.model().predict(month, lead=[1, 2])._backend.surfaces
 
     for lead, known_months, coming in zip(outlook["leads"], ([1, 2], [2]), ([3], [3, 4]), strict=True):
-        line, kernel = lead["known"], lead["known"]["correction"]
+        line, kernel = lead["known"], lead["known"]["correction"]["krigings"]
         estimate = features @ line["weights"] + line["intercept"]
         measured = study.stations.spei(len(known_months), (None, "2011-12"), temperature_grid=study.predictors)
         values = measured.sel(time=f"{month}-01", station=list(stored["network"]["cells"])).to_numpy()

@@ -39,7 +39,7 @@ def test_completed_values_are_marked_and_neither_trained_on_nor_scored(ragged):
     assert set(completed.query("is_short")["station_id"]) == {"S00"} and "S00" not in set(used["station_id"])
     measured = np.isfinite(ragged.gauge[ragged.at("2009-01", PUBLISHED_AT), 1:]).sum()
     assert used[["trained_months", "scored_months"]].sum().sum() == measured
-    assert "short record" in table(ragged, "tables/station_roles").set_index("station_id").at["S00", "note"]
+    assert "too short a record" in table(ragged, "tables/station_roles").set_index("station_id").at["S00", "note"]
     assert table(ragged, "tables/stations_left_out").empty
 
 
@@ -80,19 +80,41 @@ def test_a_scale_without_rows_to_train_on_maps_the_gridded_index(ragged):
     study = ragged.open()
     target = study.stations.spei([1, 6], (None, "2011-12"))
     target = target.where((target["scale"] == 1) | (target["station"] == "S03"))
-    model = gd.DroughtModel(
-        study.predictors, LinearRegression(), features={1: ["spi_1"], 6: ["spi_6", "spei_6"]}, folds=2
-    )
+    model = gd.DroughtModel(study.predictors, LinearRegression(), features={1: ["spi_1"], 6: ["spi_6"]}, folds=2)
     fit = model.fit(target, "2009:2011").fitted.scales[6]
-    assert fit.estimator.weights_.tolist() == [0, 1] and not fit.is_tested
+    assert fit.features == ["spi_6", "spei_6"] and fit.estimator.weights_.tolist() == [0, 1] and not fit.is_tested
     mapped = model.predict("2011-03", scale=6).to_xarray()
     assert mapped["spei"].notnull().all() and (mapped["upper"] > mapped["lower"]).all()
+
+
+def test_what_the_user_has_removed_from_a_target_is_not_completed(ragged):
+    study = ragged.open()
+    target = study.stations.spei(6, (None, "2011-12"))
+    model = gd.DroughtModel(study.predictors, LinearRegression(), features=["spi_6"], folds=2, outlook=False)
+    is_kept = (target["station"] != "S03") & (target["time"].dt.year != 2010)
+    completed = model.fit(target.where(is_kept), "2009:2011").reports.completed[6].values
+    assert completed["S03"].isna().all() and completed.loc["2010"].isna().all(axis=None)
+    assert completed.loc["2012"].count().sum() == 13 * 12
+
+
+def test_a_model_of_some_calendar_months_is_judged_on_those_alone(ragged):
+    study = ragged.open()
+    target = study.stations.spei(1, (None, "2011-12"))
+    model = gd.DroughtModel(
+        study.predictors, LinearRegression(), features=["spi_1"], calendar_months=range(4, 10), folds=2
+    )
+    model.fit(target, "2009:2011")
+    in_winter = (target["time"].dt.year == 2013) & (target["time"].dt.month < 4)
+    ours, theirs = (model.predict("2013-05", each).to_xarray() for each in (target, target.where(~in_winter, -target)))
+    assert ours.equals(theirs)
 
 
 def test_the_series_says_untested_and_a_saved_model_keeps_its_completions(ragged, tmp_path):
     assert "SPEI-6 is untested" in ragged.run("publish")
     ragged.run("monthly", "--bulletin")
     assert "The map of SPEI-6 is untested" in text_of(ragged.folder / f"out/monthly/bulletin-{PUBLISHED_AT}.html")
+    assert "Untested: SPEI-6" in text_of(ragged.folder / "out/viewer.html")
+    assert "provisional" not in ragged.run("monthly", "--month", "2013-04")
     assert "No map to add" in ragged.run("monthly", code=4)
     study = ragged.open()
     study.model().save(tmp_path / "model.zip")
@@ -165,6 +187,10 @@ def test_publish_and_the_bulletin_name_a_loss_and_a_drop_and_the_map_keeps_its_w
     )
     assert f"a weight of {weight:.0%}" in bulletin
 
+    records = pd.read_csv(spoilt.folder / "records.csv")
+    records.query("month >= '2014'").to_csv(spoilt.folder / "records.csv", index=False)
+    assert "Inputs of 2014-06 have vanished" in spoilt.run("monthly", code=4)
+
     # The grid's earlier months are put right, which moves the weight of a map that does not read them otherwise.
     spoilt.rain[spoilt.at("2012-01", "2014-05")] = Feed(spoilt.folder).rain[spoilt.at("2012-01", "2014-05")]
     spoilt.deliver("2014-06").run("monthly")
@@ -183,3 +209,5 @@ def test_a_study_can_map_the_stations_alone(tmp_path):
     feed.run("publish")
     feed.run("monthly")
     assert feed.open().series(3).weights().tolist() == [0]
+    waiting = feed.deliver("2013-07", stations=PUBLISHED_AT).run("monthly", "--month", "2013-07", code=3)
+    assert "2013-07 has no map, as there is nothing to map: the map is of the stations alone" in waiting

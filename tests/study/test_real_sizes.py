@@ -12,11 +12,10 @@ from gee_drought import DroughtModel, Exposure, Study
 from gee_drought.core.forest import Forest
 from gee_drought.core.quantity import Quantity
 from gee_drought.drought_model.calibration import Calibration
-from gee_drought.drought_model.correction import Correction
+from gee_drought.drought_model.correction import Correction, Krigings
 from gee_drought.drought_model.covariance import Covariance
 from gee_drought.drought_model.fit import INLINE_CHARACTERS, Fit, Network, ScaleFit
 from gee_drought.drought_model.history import History
-from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.outlook import KnownMonths, Lead, Outlook
 from gee_drought.drought_model.predictions import OutlookPrediction, ServerPrediction
 from gee_drought.drought_model.record import Record
@@ -72,9 +71,9 @@ def largest_model(predictors, stack, cells, months, outlook_features):
     """As many characters of trees as still travel in a request, and a report from every station in every month."""
     tree, count, lines = stump(stack.names[0]), len(stack.names), [[0.1, 0.2]]
     trees = ServerModel(stack.names, [0.1] * count, 0, [[tree + " " * (INLINE_CHARACTERS - len(tree) - 1) + "\n"]])
-    covariance = Covariance([0.3, 0.3], [50, 400], 0.2, Layout(*[stack.inputs.grid.centres(cells)] * 2).reach_km)
-    record = Record(str(months.first - 1), [[9, 5, 2, 3, 9, 5, 6]], 1)
-    correction = Correction(covariance, covariance, [0] * 12, False, record)
+    covariance = Covariance([0.3, 0.3], [50, 400], 0.2)
+    record = Record(str(months.first - 1), [[9, 5, 2, 3, 9, 5, 6]])
+    correction = Correction(Krigings(covariance, covariance, [0] * 12, False), record)
     calibration = Calibration(correction, lines * 2, lines * 4, [0] * count, [1] * count)
     known = KnownMonths([0.1] * len(outlook_features), 0, calibration.correction)
     outlook = Outlook(outlook_features, [Lead(lead, known, 0, [0.5, 0.5], [1, -0.5]) for lead in (1, 2, 3)])

@@ -9,13 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gee_drought.drought_model import kriging, layout, record
+from gee_drought.drought_model import kriging, record
 from gee_drought.drought_model.correction import Correction, Evidence
 from gee_drought.drought_model.covariance import Covariance
 from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.record import Record
 
-TRUE = Covariance([0.3, 0.5], [40, 400], 0.2, None)
+TRUE = Covariance([0.3, 0.5], [40, 400], 0.2)
 
 
 def field(places, months, seed=0, true=TRUE):
@@ -33,7 +33,7 @@ def test_each_station_is_left_out_as_if_it_had_not_reported(seed, count, missing
     centres, values, noise = places + rng.uniform(-0.1, 0.1, (count, 2)), *rng.normal(size=(2, 3, count))
     values[rng.random(values.shape) < missing], noise = np.nan, noise**2
     where = Layout(places, centres)
-    found = kriging.solve(TRUE, values, noise, where, where.blocks).from_others
+    found = kriging.Kriging(TRUE, where, values, noise).from_others(where.blocks)
     for month, station in np.ndindex(values.shape):
         others = ~np.isnan(values[month]) & (np.arange(count) != station)
         given = places[others], values[month, others], noise[month, others]
@@ -64,29 +64,42 @@ def test_stations_that_are_listed_twice_give_the_same_map(apart):
 def test_close_stations_that_disagree_do_not_overshoot():
     """In the training months the field has no noise at all."""
     places = np.vstack([scattered(25), scattered(25)[0] + 0.006])
-    smooth = field(places, 60, true=Covariance([0, 1], [1, 3000], 1e-9, None))
+    smooth = field(places, 60, true=Covariance([0, 1], [1, 3000], 1e-9))
     mapped = kriging.interpolate(
         smooth, np.array([[3.0, *[0] * 24, -3]]), places, places[0] + scattered(200, 0.4) - (0.2, 35.2)
     )
     assert np.abs(mapped).max() < 1
 
 
-def test_a_large_network_is_kriged_as_well_in_its_sparse_parts(monkeypatch):
-    monkeypatch.setattr(layout, "SOLVED_TOGETHER", 250)
-    places = np.vstack([np.random.default_rng(0).normal((3, 38), 0.5, (500, 2)), scattered(400, 12)])
-    values, (known, cells) = field(places, 30), (slice(800), slice(800, None))
-    assert Layout(places[known], places[known]).reach_km < 450
-    mapped = kriging.interpolate(values[:, known], values[:, known], places[known], places[cells])
-    between = by_hand.covariance(asdict(TRUE), by_hand.km_apart(places[known], places))
-    best = values[:, known] @ np.linalg.solve(between[:, known] + TRUE.nugget * np.eye(800), between[:, cells])
-    assert np.mean((mapped - values[:, cells]) ** 2) < 1.06 * np.mean((best - values[:, cells]) ** 2)
+@pytest.mark.parametrize("crowd", ["in one city", "everywhere", "closed"])
+def test_many_more_stations_leave_the_rest_of_the_map_as_good_as_it_can_be(crowd):
+    more = np.random.default_rng(0).normal((3, 38), 0.2, (600, 2)) if crowd == "in one city" else scattered(600, 12, 1)
+    places, (known, cells) = np.vstack([more, scattered(130, 12)]), (np.arange(630), slice(630, None))
+    values, reporting = field(places, 60), known[600:] if crowd == "closed" else known
+    reports = np.where(np.isin(known, reporting), values[:20, known], np.nan)
+    mapped = kriging.interpolate(values[:, known], reports, places[known], places[cells])
+    between = by_hand.covariance(asdict(TRUE), by_hand.km_apart(places[reporting], places))
+    weights = np.linalg.solve(between[:, reporting] + TRUE.nugget * np.eye(len(reporting)), between[:, cells])
+    errors = [np.mean((each - values[:20, cells]) ** 2) for each in (mapped, values[:20, reporting] @ weights)]
+    assert errors[0] < 1.1 * errors[1]
 
 
-def test_the_blocks_hold_each_station_once_and_a_sample_of_them_judges():
-    where = Layout(*[scattered(3000, 20)] * 2)
-    assert sorted(np.concatenate([block.own for block in where.blocks])) == list(range(3000))
-    assert {len(block.around) for block in where.blocks} == {400} and len(where.judging_blocks) == 6
-    assert 150 < np.median(np.diff(where.km_within_reach.indptr)) < 250
+def test_a_large_network_reaches_its_nearby_stations_and_is_judged_on_a_sample():
+    places = np.indices((45, 40)).reshape(2, -1).T * 0.3
+    large = kriging.Kriging(TRUE, Layout(places, places), np.random.default_rng(0).normal(size=(1, 1800)))
+    assert 200 < np.median((by_hand.km_apart(places[::37], places) < large.solve().reaches[0]).sum(axis=1)) < 350
+    left_out = large.from_others(large.layout.judging_blocks)[0]
+    judged = np.flatnonzero(np.isfinite(left_out))
+    others = np.arange(1800) != judged[0]
+    expected = by_hand.kriged(asdict(TRUE), places[judged[0]], places[others], large.values[0, others])
+    assert 595 <= len(judged) <= 605 and left_out[judged[0]] == pytest.approx(expected, abs=0.03)
+
+
+def test_a_record_of_two_reports_leaves_the_model_its_weight_and_the_interval_its_width():
+    months = pd.period_range("2001-01", periods=2, freq="M")
+    sums = record.sums_of(*np.array([[[0.5], [-0.3]], [[0.5], [-0.3]], [[0.9], [0.1]], [[0.6], [-0.2]]]))
+    weights = Record.of(pd.DataFrame(sums, months), 1).weights(None, months)
+    assert ((weights - 1).abs() < 0.1).all(axis=None)
 
 
 @given(st.integers(0, 10**6), st.integers(0, 59))
@@ -96,7 +109,7 @@ def test_the_weight_is_a_least_squares_fit_that_halves_each_year(seed, at):
     observed = alone + rng.uniform(-0.5, 1.5) * step + noise
     observed[0, 0] = np.nan
     sums = record.sums_of(observed, alone, alone + step, step)
-    found = Record.of(months[:20], sums[:20], 1, 1).weights(pd.DataFrame(sums, months), months[[at]]).iloc[0]
+    found = Record.of(pd.DataFrame(sums, months)[:20], 1).weights(pd.DataFrame(sums, months), months[[at]]).iloc[0]
 
     age = at - np.arange(60)
     counts = (np.where((age >= 0) & (age <= 36), 2 ** (-age / 12), 0) + 3 / 20 * (np.arange(60) < 20)).repeat(5)[1:]
@@ -116,4 +129,4 @@ def test_short_records_are_used_where_the_training_years_show_that_they_help(err
     values, is_short = field(places, 80), np.broadcast_to(np.arange(60) >= 20, (80, 60))
     values += is_short * np.random.default_rng(1).normal(0, error, values.shape)
     evidence = Evidence(Layout(places, places), months, 0 * values, values, 0 * values, is_short)
-    assert Correction.fit(evidence, [0] * 12, 1)[0].uses_short == are_used
+    assert Correction.fit(evidence, [0] * 12, 1)[0].krigings.uses_short == are_used

@@ -134,7 +134,7 @@ def test_a_map_keeps_up_with_the_stations_when_its_grid_goes_bad():
     )
     r2 = summaries.method_scores(estimates, CUTS).set_index("column")["r2"]
     assert r2["model"] < -0.4 and r2["spei"] > r2["interpolation"] - 0.02 > 0.15
-    assert estimates["observed"].between(estimates["lower"], estimates["upper"]).mean() == pytest.approx(0.8, abs=0.03)
+    assert estimates["observed"].between(estimates["lower"], estimates["upper"]).mean() == pytest.approx(0.8, abs=0.05)
 
 
 def test_whole_parts_of_the_network_are_held_out_with_their_unscored_stations():

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from gee_drought.core.globe import unit_vectors
+from gee_drought.core.verdicts import rain_departure
 from gee_drought.stations.records import MONTH, Record
 from gee_drought.stations.variables import VARIABLES, Floats
 
@@ -127,6 +128,7 @@ def _from_neighbours(anomaly: Floats, fitted: int, sites: pd.DataFrame) -> Float
 # A calendar month's own ratio counts for half once it rests on this many years. The rest is the whole year's.
 YEARS_FOR_OWN_RATIO = 5
 MIN_MONTHS_FOR_RATIO = 24
+MOST_DISAGREEMENT = 3
 
 
 def ratios_to_grid(rain: pd.DataFrame, grid: pd.DataFrame) -> pd.DataFrame:
@@ -159,13 +161,13 @@ def rain_of_days(daily: Mapping[str, Record], like: pd.DataFrame) -> tuple[pd.Da
 
 
 def complete_days(
-    rain: pd.DataFrame, daily: Mapping[str, Record], grid: pd.DataFrame, fitted: int, most_days: int
+    rain: pd.DataFrame, daily: Mapping[str, Record], grid: pd.DataFrame, ratios: pd.DataFrame, most_days: int
 ) -> pd.DataFrame:
     """The months that lack up to `most_days` take those from the grid. Without it, they stay scaled by their days."""
     measured, lacking = rain_of_days(daily, rain)
-    missing_days = (lacking.mul(pd.PeriodIndex(rain.index).days_in_month, axis=0)).round()
+    missing_days = lacking.mul(pd.PeriodIndex(rain.index).days_in_month, axis=0).round()
     is_completed = rain.notna() & (missing_days > 0) & (missing_days <= most_days)
-    whole = rain.mask(is_completed).iloc[:fitted]
-    # The grid has not been screened yet, so a fault in it must not reach far into a gauge.
-    expected = (grid * by_month(ratios_to_grid(whole, grid.iloc[:fitted]), rain)).clip(0, whole.max(), axis=1)
-    return rain.mask(is_completed & expected.notna(), measured + lacking * expected)
+    expected = grid.clip(lower=0) * by_month(ratios, rain)
+    # The grid has not been screened yet, so it is believed only where the gauge's other days bear it out.
+    is_plausible = np.abs(rain_departure(expected.to_numpy(), rain.to_numpy())) < np.log(MOST_DISAGREEMENT)
+    return rain.mask(is_completed & is_plausible, measured + lacking * expected)

@@ -9,7 +9,7 @@ from gee_drought.core import verdicts
 from gee_drought.core.errors import TooFewStations
 from gee_drought.core.verdicts import SET_ASIDE, STATION, Trusted
 from gee_drought.stations.findings import Findings
-from gee_drought.stations.quality.gaps import complete_days, fill_days, fill_gaps, long_gaps
+from gee_drought.stations.quality.gaps import complete_days, fill_days, fill_gaps, long_gaps, ratios_to_grid
 from gee_drought.stations.quality.screening import CHECKED, GriddedRain, Screen
 from gee_drought.stations.quality.units import Fault, check_units
 from gee_drought.stations.quality.values import check_record
@@ -18,6 +18,7 @@ from gee_drought.stations.records import MONTH, Record, add_mean_temperature, mo
 from gee_drought.stations.settings import StationOptions
 
 NO_RECORDS = "it has no records"
+GRID_RATIO = "ratio_to_grid"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class CheckedRecords:
     excluded: pd.DataFrame
     daily: dict[str, Record] = field(default_factory=dict, repr=False)
     normals: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
-    """The median rain and temperatures of each calendar month in the fitting period."""
+    """The median rain and temperatures of each calendar month in the fitting period. For days, also GRID_RATIO."""
     suspects: pd.DataFrame = field(default_factory=lambda: verdicts.joined([]), repr=False)
     """The spells of the screening's table that are doubted or set aside."""
 
@@ -100,11 +101,15 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
         set_aside, suspects = screen.run(monthly, as_read, grids, by_months), screen.suspects
         reasons |= screen.left_out
         monthly = {name: table.mask(set_aside[name]) if name in set_aside else table for name, table in monthly.items()}
-        if grids and settings.fill == "grid":
-            of_days = {record.station_id: record for record in records if record.is_daily}
-            grid = pd.DataFrame(next(iter(grids.values())), months, usable.index)
-            most_days = settings.max_missing_rain_days
-            monthly["precip_mm"] = complete_days(monthly["precip_mm"], of_days, grid, fitted_months, most_days)
+        of_days = {record.station_id: record for record in records if record.is_daily}
+        if grids and of_days and settings.fill == "grid":
+            rain, grid = monthly["precip_mm"], pd.DataFrame(next(iter(grids.values())), months, usable.index)
+            # A model's own ratios hold, so that a revision of the grid's early years changes no later month.
+            if GRID_RATIO not in normals:
+                normals[GRID_RATIO] = ratios_to_grid(rain.iloc[:fitted_months], grid.iloc[:fitted_months]).round(2)
+            monthly["precip_mm"] = complete_days(
+                rain, of_days, grid, normals[GRID_RATIO], settings.max_missing_rain_days
+            )
     if settings.max_gap_months is not None:
         reasons |= long_gaps(monthly, settings.max_gap_months, fit_until, checks.period)
     suspects = verdicts.joined([unusable, suspects])

@@ -65,8 +65,6 @@ class Evidence:
         return self.evaluation.data.sets
 
     def scale(self, item: PaperItem) -> int:
-        if item.scale in set(self.builder.config.target.scales) - set(self.scales):
-            raise Unavailable(f"enough stations to score the scale {item.scale}")
         return item.scale or featured_scale(self.scales)
 
     def maps(self, item: PaperItem) -> Maps:
@@ -75,6 +73,8 @@ class Evidence:
     def table(self, name: str, scale: int | None = None) -> pd.DataFrame:
         """One of the tables that training left."""
         table = self.evaluation.tables[name]
+        if scale not in (None, *self.scales):
+            raise Unavailable(f"enough stations to score the scale {scale}")
         return table if scale is None else table[table["scale"] == scale]
 
     def kept(self, name: str, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:

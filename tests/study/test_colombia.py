@@ -1,0 +1,23 @@
+"""Real gauges beside a grid of rain whose agreement with them drops after the training years."""
+
+import numpy as np
+import pytest
+
+from gee_drought import DroughtModel, Study, evaluate
+from gee_drought.study import choices
+
+
+@pytest.mark.long
+def test_the_map_keeps_up_with_the_kriged_gauges_and_its_intervals_hold(shared, tmp_path):
+    study = Study(shared / "data/colombia/study.toml", tmp_path)
+    model = DroughtModel(study.predictors, features=choices.feature_names(study.config), outlook=False)
+    result = evaluate(model, study.stations.spi([1, 12], (None, "2014-12")), "2015-01")
+    scores = result.scores.set_index("scale")
+    mapped, kriged = scores[scores["role"] == "map"], scores[scores["model"] == "interpolation"]
+    assert (mapped["r2"] >= [0.41, 0.20]).all() and (mapped["r2"] > kriged["r2"] - 0.005).all()
+    # An independent script's kriging, on a few more gauges and other folds.
+    np.testing.assert_allclose(kriged["r2"], [0.42, 0.21], atol=0.015)
+    assert mapped["interval_coverage"].between(0.76, 0.84).all()
+    weights = result.model.predict("2012:2024", screen=False).weights()
+    assert weights["2012"].mean() > 0.7 > 0.4 > weights["2017":].mean()
+    assert result.model.agreement(result.scored.last).drops(result.scored.last)
