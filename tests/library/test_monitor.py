@@ -212,6 +212,7 @@ def test_values_that_were_changed_are_not_taken_for_the_stations_index(world):
         model.predict("2012-06", stations_of(world))
 
 
+@pytest.mark.long
 def test_python_writes_the_tables_and_pages_that_a_study_does(published, unrendered_figures):
     study = gd.Study(small_study.edit(published, "outlook = false", ""), published / "out")
     study.run()

@@ -45,7 +45,7 @@ def test_knmi(shared, load):
 def test_inmet(shared, load):
     path = next((shared / "data/station-files").glob("dados*"))
     raw, stations = pd.read_csv(path, sep=";", decimal=",", skiprows=10, index_col=0, parse_dates=True), load(path)
-    agrees(stations, "precip_mm", raw.iloc[:, 0], raw.iloc[:, 0].count())
+    agrees(stations, "precip_mm", raw.iloc[:, 0] / raw.index.days_in_month, raw.iloc[:, 0].count())
     agrees(stations, "tmean_c", raw.iloc[:, 2], raw.iloc[:, 2].count())
     assert stations.sites.loc["A806"].tolist() == ["FLORIANOPOLIS", -27.6025, -48.61999999, 4.87]
 

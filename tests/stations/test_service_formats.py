@@ -119,7 +119,11 @@ def test_meteostat_has_sunshine_in_minutes(load, month, minutes):
 def test_environment_canada_flags(load, flag, days):
     table = pd.DataFrame({"Climate ID": "1", "Date/Time": DAYS, "Total Precip (mm)": 1.5, "Total Precip Flag": ""})
     table.loc[5, "Total Precip Flag"] = flag
-    assert np.isfinite(load(table, max_missing_rain_days=1).daily["1"].read("precip_mm")).sum() == days
+    march = table.iloc[[0] * 31].assign(**{"Date/Time": pd.date_range(DAYS[-1], periods=32)[1:]})
+    stations = load(pd.concat([table.assign(**{"Date/Time": pd.to_datetime(DAYS)}), march]))
+    assert np.isfinite(stations.daily["1"].read("precip_mm")[:28]).sum() == days
+    # A day whose rain was thrown out is not completed, as a day without a report is.
+    assert stations.monthly["precip_mm"]["1"].notna().tolist() == [days == 28, True]
 
 
 @pytest.mark.parametrize(

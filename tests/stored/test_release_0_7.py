@@ -48,6 +48,7 @@ def test_the_next_month_has_the_map_outlook_and_history_that_the_release_made(fe
     assert f"blend {model_id}" in (feed.folder / f"out/monthly/bulletin-{NEXT}.html").read_text()
 
 
+@pytest.mark.long
 def test_an_issued_map_still_names_its_model_after_another_is_published(feed):
     first = stored(feed.folder)[2][PUBLISHED_AT]["properties"]["model_id"]
     feed.edit("[model]", "[model]\nseed = 1").run("publish")

@@ -28,6 +28,7 @@ def test_a_fresh_study_has_nothing_to_remove_and_its_sizes_add_up(published, run
     assert found["bytes"].tolist() == [store.data(each).stat().st_size if "data" in each else 0 for each in records]
 
 
+@pytest.mark.long
 def test_cleaning_removes_what_an_earlier_model_left_and_nothing_that_is_needed(published, run, today):
     study = Study(small_study.use_pentads(published), published / "out")
     root, first_model = study.connection.asset_root, set(uses(study).index)
@@ -81,6 +82,7 @@ def test_a_publication_of_version_1_keeps_all_that_it_needs(tmp_path, today):
     assert study.monthly("2013-10").status == 0
 
 
+@pytest.mark.long
 def test_a_folder_without_the_run_removes_none_of_its_assets(published, today):
     small_study.edit(published, "[period]", "[period]\nbaseline = [2002, 2011]")
     Study(published / "study.toml", published / "out").run()

@@ -15,6 +15,7 @@ def whole_region(folder, month):
     return table.query("zone == '(whole region)' and scale == 3").set_index("month")
 
 
+@pytest.mark.long
 def test_months_whose_stations_are_late_at_publishing_are_corrected_when_they_report(published, today):
     study = Study(edit(published, 'name = "small"', 'name = "late"'), published / "late")
     records = (published / "records.csv").read_text()
@@ -31,6 +32,7 @@ def test_months_whose_stations_are_late_at_publishing_are_corrected_when_they_re
     assert '"provisional": []' in refreshed.viewer.read_text()
 
 
+@pytest.mark.long
 def test_old_maps_and_new_models_leave_the_bulletin_and_the_viewer_true(published, run, today):
     run("monthly", "--month", "2013-06", "--bulletin")
     before = whole_region(published, "2013-06")

@@ -76,6 +76,7 @@ def test_a_map_with_a_hole_in_its_rain_stays_provisional(published, job):
     assert "Provisional" not in bulletin(published, "2013-09")[0]
 
 
+@pytest.mark.long
 def test_publishing_again_skips_no_month_and_rewrites_none(published, job):
     # The store starts empty, so that the series begins in June.
     edit(published, 'store = "store"', 'store = "new"')
