@@ -123,8 +123,8 @@ def _at_on_server(lines: list[list[float]], support: ee.Image) -> ee.Image:
 
 LEAST_SUPPORT = 0.5
 BLOCKS = 2
-LEAST_ROWS = 20
-# With fewer rows than those, a map is given about the errors that a gridded index has at stations.
+LEAST_ROWS, LEAST_STATIONS = 20, 3
+# With fewer than those, a map is given about the errors that a gridded index has at stations.
 UNTESTED_DEVIATION = 0.7
 
 
@@ -162,17 +162,22 @@ class OutOfFold:
     ) -> Calibration:
         rows, evidence, correction, adjustment = self.rows, self.evidence, None, Adjustment()
         alone = corrected = evidence.estimates
+        used = self.chosen & rows.scored
+        is_thin = rows.is_standardised and bool(
+            used.sum() < LEAST_ROWS or len(set(rows.station[used])) < LEAST_STATIONS
+        )
         if correct:
             normals = [0.0] * 12 if rows.is_standardised else rows.calendar_means(self.chosen).tolist()
-            correction, adjustment = Correction.fit(evidence, normals, widening, trusts_model=trusts_model)
+            correction, adjustment = Correction.fit(
+                evidence, normals, widening, trusts_model=trusts_model, is_thin=is_thin
+            )
             alone, corrected = correction.far_from_stations(evidence), adjustment.of(evidence.estimates)
-        used = self.chosen & rows.scored
         used[used] = np.isfinite(corrected[rows.month[used], rows.station[used]])
         own = own_features(rows.inputs[self.chosen])
         lowest, highest = own.min(axis=0, initial=np.inf).tolist(), own.max(axis=0, initial=-np.inf).tolist()
         assumed = [[offset, offset] for offset in (UNTESTED_DEVIATION * ndtri(INTERVAL)).tolist()]
         plain = Calibration(correction, assumed, [], lowest, highest, rows.is_standardised)
-        if used.sum() < LEAST_ROWS and rows.is_standardised:
+        if is_thin:
             return plain.with_thresholds(thresholds)
         month, station = rows.month[used], rows.station[used]
         typical = max(float(np.mean(adjustment.pick(month, station).support)), LEAST_SUPPORT)

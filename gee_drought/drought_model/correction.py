@@ -156,12 +156,18 @@ class Correction:
 
     @classmethod
     def fit(
-        cls, trained: Evidence, normals: Sequence[float], widening: float, *, trusts_model: bool = True
+        cls,
+        trained: Evidence,
+        normals: Sequence[float],
+        widening: float,
+        *,
+        trusts_model: bool = True,
+        is_thin: bool = False,
     ) -> tuple["Correction", Adjustment]:
         """With the adjustment at each station by all the others. In a large network, only a sample has one."""
         krigings = Krigings.fit(trained, normals, trusts_model)
         left_out = krigings.left_out(trained)
-        correction = cls(krigings, Record.of(left_out.sums, widening))
+        correction = cls(krigings, Record.of(left_out.sums, widening, is_thin))
         return correction, correction._at_stations(trained, left_out)
 
     def months_read(self, months: pd.PeriodIndex) -> pd.PeriodIndex:

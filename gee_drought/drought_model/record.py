@@ -16,9 +16,7 @@ PRIOR_MONTHS = 3
 # A month of the record is the number of reports, and three sums for each of two lines of least squares.
 SUMS = 7
 AMONG_STATIONS, FAR_FROM_STATIONS = [0, 1, 2, 3], [0, 4, 5, 6]
-# A record with fewer reports says nothing. In its place stands a month of five, in which the model deserved its full
-# weight and had errors of 0.7.
-LEAST_REPORTS = 20
+# It stands in for a record that is too thin: five reports, at which the model deserved its weight and erred by 0.7.
 ASSUMED_MONTH = 5 * np.array([1, 0.69, 0.2, 0.2, 1, 0.51, 0.51])
 
 
@@ -47,12 +45,14 @@ class Record:
     first: str
     sums: list[list[float]]
     """As from `sums_of`."""
+    is_thin: bool = False
+    """Whether it has too few reports to say what is usual."""
 
     @classmethod
-    def of(cls, sums: pd.DataFrame, widening: float) -> "Record":
+    def of(cls, sums: pd.DataFrame, widening: float, is_thin: bool = False) -> "Record":
         """With the `widening`, its errors are as large as those of later months are expected to be."""
         widened = sums.to_numpy() * [1, *[widening**2] * (SUMS - 1)]
-        return cls(str(sums.index[0]), [[float(f"{each:.5g}") for each in row] for row in widened])
+        return cls(str(sums.index[0]), [[float(f"{each:.5g}") for each in row] for row in widened], is_thin)
 
     @property
     def months(self) -> Months:
@@ -74,8 +74,7 @@ class Record:
         sums = trained if later is None else pd.concat([trained, later[later.index > self.months.last]])
         age = months.asi8[:, None] - pd.PeriodIndex(sums.index).asi8
         counts = np.where((age >= 0) & (age <= MEMORY_MONTHS), 0.5 ** (np.abs(age) / HALF_LIFE_MONTHS), 0)
-        reports = trained[0]
-        usual = trained[reports > 0].mean().to_numpy() if reports.sum() >= LEAST_REPORTS else ASSUMED_MONTH
+        usual = ASSUMED_MONTH if self.is_thin else trained.sum().to_numpy() / max(np.count_nonzero(trained[0]), 1)
         recent = (counts @ sums.to_numpy() + PRIOR_MONTHS * usual).T
         columns = {}
         for prefix, line in (("", AMONG_STATIONS), ("far_", FAR_FROM_STATIONS)):

@@ -153,6 +153,8 @@ class Reporting:
 
 LISTED_CAVEATS = 3
 GROUPS = 32
+# A loss of earlier reports that leaves this share is too small to move a weight.
+KEPT_SHARE = 0.98
 CHANGED = "a source has changed, and it cannot be made again yet"
 
 
@@ -199,8 +201,7 @@ class Basis:
 
     def has_lost_much(self, earlier: "Basis") -> bool:
         """Such a loss holds back even a correction."""
-        has_lost_record = self.earlier_reports < FINAL_SHARE * earlier.earlier_reports
-        return has_lost_record or self.has_lost(earlier, tolerated=1 - FINAL_SHARE)
+        return self.has_lost(earlier, tolerated=1 - FINAL_SHARE)
 
     def has_gained(self, earlier: "Basis") -> bool:
         return any(count > earlier.reported.get(scale, 0) for scale, count in self.reported.items())
@@ -281,10 +282,10 @@ class Finality:
         return now.has_gained(then) or not (now.has_lost(then) or self.shortfall(issued.month))
 
     def has_the_same_inputs(self, issued: IssuedMap) -> bool:
-        """Whether today's model made it from what its own month has today, and few earlier reports have vanished."""
+        """Whether today's model made it from what its own month has today, and hardly an earlier report is gone."""
         then = self._basis_of(issued)
         now = self.basis(Months.only(issued.month), then.first_read)
-        return now.inputs == then.inputs and not now.has_lost_much(then)
+        return now.inputs == then.inputs and now.earlier_reports >= KEPT_SHARE * then.earlier_reports
 
     def is_held_back(self, issued: IssuedMap) -> bool:
         then = self._basis_of(issued)

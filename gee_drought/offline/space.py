@@ -111,6 +111,9 @@ class Cells:
         self.capacity = min(max(6_000_000 // max(self.size, 1), 8), 20_000)
         # Two stores, so that a stream of cheap results cannot push out the few costly ones.
         self.results: tuple[OrderedDict[Any, Any], ...] = (OrderedDict(), OrderedDict())
+        self.computed: set[Any] = set()
+        self.recurring: dict[Any, Any] = {}
+        self.is_repeating = False
         self._derived: dict[Hashable, Any] = {}
 
     @classmethod

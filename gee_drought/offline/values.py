@@ -68,11 +68,21 @@ class Pixels:
 
     def __call__(self, cells: Cells) -> Raster:
         known = cells.results[self.costly]
-        result = known.get(self)
+        result = known.get(self) or cells.recurring.get(self)
         if result is None:
-            result = known[self] = self.compute(cells)
+            result = known[self] = self._again(cells) if self in cells.computed else self.compute(cells)
+            cells.computed.add(self)
             if len(known) > cells.capacity:
                 known.popitem(last=False)
+        return result
+
+    def _again(self, cells: Cells) -> Raster:
+        """What was forgotten and is needed again will be needed often. It is kept, and what it is made of is not."""
+        is_a_part, cells.is_repeating = cells.is_repeating, True
+        result = self.compute(cells)
+        cells.is_repeating = is_a_part
+        if not is_a_part and len(cells.recurring) < 3 * cells.capacity:
+            cells.recurring[self] = result
         return result
 
     def full(self, cells: Cells) -> tuple[NDArray, NDArray]:

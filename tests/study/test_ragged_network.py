@@ -84,7 +84,8 @@ def test_a_scale_without_rows_to_train_on_maps_the_gridded_index(ragged):
     fit = model.fit(target, "2009:2011").fitted.scales[6]
     assert fit.features == ["spi_6", "spei_6"] and fit.estimator.weights_.tolist() == [0, 1] and not fit.is_tested
     mapped = model.predict("2011-03", scale=6).to_xarray()
-    assert mapped["spei"].notnull().all() and (mapped["upper"] > mapped["lower"]).all()
+    # An error of 0.7 gives a width of 1.79. The one station's own record narrows it a little.
+    assert (mapped["upper"] - mapped["lower"]).min() > 1.2 and mapped["spei"].notnull().all()
 
 
 def test_what_the_user_has_removed_from_a_target_is_not_completed(ragged):
@@ -189,7 +190,7 @@ def test_publish_and_the_bulletin_name_a_loss_and_a_drop_and_the_map_keeps_its_w
 
     records = pd.read_csv(spoilt.folder / "records.csv")
     records.query("month >= '2014'").to_csv(spoilt.folder / "records.csv", index=False)
-    assert "Inputs of 2014-06 have vanished" in spoilt.run("monthly", code=4)
+    assert "No map to add" in spoilt.run("monthly", code=4)
 
     # The grid's earlier months are put right, which moves the weight of a map that does not read them otherwise.
     spoilt.rain[spoilt.at("2012-01", "2014-05")] = Feed(spoilt.folder).rain[spoilt.at("2012-01", "2014-05")]

@@ -98,7 +98,7 @@ def test_a_large_network_reaches_its_nearby_stations_and_is_judged_on_a_sample()
 def test_a_record_of_two_reports_leaves_the_model_its_weight_and_the_interval_its_width():
     months = pd.period_range("2001-01", periods=2, freq="M")
     sums = record.sums_of(*np.array([[[0.5], [-0.3]], [[0.5], [-0.3]], [[0.9], [0.1]], [[0.6], [-0.2]]]))
-    weights = Record.of(pd.DataFrame(sums, months), 1).weights(None, months)
+    weights = Record.of(pd.DataFrame(sums, months), 1, is_thin=True).weights(None, months)
     assert ((weights - 1).abs() < 0.1).all(axis=None)
 
 
