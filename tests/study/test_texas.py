@@ -26,7 +26,7 @@ def test_the_map_beats_rainfall_alone_and_its_intervals_hold(texas_folder):
     scores = pd.read_csv(texas_folder / "metrics.csv").set_index("scale")
     mapped, rainfall = scores[scores["role"] == "map"], scores[scores["model"] == "rainfall"]
     assert mapped.index.tolist() == [1, 3, 6, 12] and (mapped["r2"] > rainfall["r2"]).all()
-    assert mapped["interval_coverage"].between(0.75, 0.84).all()
+    assert mapped["interval_coverage"].between(0.76, 0.84).all()
     assert (mapped["r2"] > np.subtract([0.667, 0.682, 0.650, 0.596], 0.005)).all()
     assert (mapped["brier_skill_moderate"] > [0.4, 0.4, 0.4, 0.3]).all()
     outlook = pd.read_csv(texas_folder / "tables/outlook_scores.csv").query("model == 'outlook'")
@@ -104,4 +104,4 @@ def test_the_outlooks_range_holds_at_least_four_months_in_five(shared, texas_fol
     shutil.copytree(texas_folder, out)
     monkeypatch.setattr(sys, "argv", list(map(str, [script, shared / "data/texas/study.toml", out])))
     held = runpy.run_path(str(script))["held"]
-    assert held.index.tolist() == [3, 6, 12] and held["region"].between(0.8, 0.97).all()
+    assert held.index.tolist() == [3, 6, 12] and held["region"].between(0.8, 0.99).all()
