@@ -92,7 +92,18 @@ def test_the_clients_private_names_are_in_one_file():
 # stored. How maps are computed, read and summed is not among it.
 PUBLIC_PARTS = {
     "drought_model": {
-        *("model", "options", "features", "observations", "training", "samples", "lst", "agreement", "calibration"),
+        *(
+            "model",
+            "options",
+            "features",
+            "observations",
+            "training",
+            "training_set",
+            "samples",
+            "lst",
+            "agreement",
+            "calibration",
+        ),
         *("fit", "reports", "history", "storage", "stored_predictors", "tables", "upgrade"),
     },
     "maps": {"maps", "description", "keeping", "issued", "timeline", "exposure", "exports", "plotting", "store"},

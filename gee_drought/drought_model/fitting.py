@@ -23,7 +23,8 @@ from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook, OutlookData
 from gee_drought.drought_model.reports import reading_of
 from gee_drought.drought_model.samples import Samples
-from gee_drought.drought_model.training import GRIDDED, TrainingData, TrainingSet, as_it_is, baseline_years
+from gee_drought.drought_model.training import TrainingData
+from gee_drought.drought_model.training_set import GRIDDED, TrainingSet, as_it_is, baseline_years
 from gee_drought.models import storage as estimator_storage
 from gee_drought.models.adapting import Foreign, name_of
 from gee_drought.models.base import Fitted, InputShape

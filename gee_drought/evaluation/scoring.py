@@ -14,7 +14,7 @@ from gee_drought.core.tables import Tables
 from gee_drought.drought_model.calibration import LEAST_ROWS, Calibration
 from gee_drought.drought_model.rows import TRAINING_ONLY, Rows, Trainer
 from gee_drought.drought_model.surface import Adjustment
-from gee_drought.drought_model.training import TrainingSet
+from gee_drought.drought_model.training_set import TrainingSet
 from gee_drought.evaluation import importance, scores, splits, summaries
 from gee_drought.evaluation.rivals import RIVALS, best_source, rival_estimates
 from gee_drought.evaluation.splits import HEADLINE, Fold, Splits

@@ -8,7 +8,7 @@ import pandas as pd
 from gee_drought.core.months import Months
 from gee_drought.drought_model.fit import ScaleFit
 from gee_drought.drought_model.model import DroughtModel
-from gee_drought.drought_model.training import GRIDDED
+from gee_drought.drought_model.training_set import GRIDDED
 from gee_drought.evaluation.evaluate import Evaluation
 from gee_drought.maps.exposure import Exposure
 from gee_drought.models import registry

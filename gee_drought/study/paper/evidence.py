@@ -8,7 +8,7 @@ import pandas as pd
 
 from gee_drought.core.tables import Tables, kept_tables
 from gee_drought.drought_model.samples import Samples
-from gee_drought.drought_model.training import TrainingSet
+from gee_drought.drought_model.training_set import TrainingSet
 from gee_drought.earthengine.classifiers import ServerModel
 from gee_drought.evaluation.evaluate import Evaluation
 from gee_drought.evaluation.splits import HEADLINE
