@@ -104,7 +104,7 @@ PUBLIC_PARTS = {
             "agreement",
             "calibration",
         ),
-        *("fit", "reports", "history", "storage", "stored_predictors", "tables", "upgrade"),
+        *("fit", "reports", "history", "storage", "stored_predictors", "tables", "upgrade", "agreement", "calibration"),
     },
     "maps": {"maps", "description", "keeping", "issued", "timeline", "exposure", "exports", "plotting", "store"},
 }

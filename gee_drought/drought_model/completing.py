@@ -33,10 +33,16 @@ def of_target(
     leads = {scale: leads_of(scale) if outlook else [] for scale in target if scale}
     windows = {scale: [scale - lead for lead in (0, *each)] for scale, each in leads.items()}
     fits = origin.fits_at(window for each in windows.values() for window in each)
-    grids = _grids(predictors, origin.stations, fits, trained.first, origin.index == "spei" and TEMPERATURE in read)
+    grids = _grids(
+        predictors,
+        origin.stations,
+        fits,
+        min(trained.first, fits.reference[0]),
+        origin.index == "spei" and TEMPERATURE in read,
+    )
     completion = Completion.fit(origin.stations, fits, origin.index, grids, trained.last)
-    completed = completion.apply(origin.stations, fits, origin.index, grids)
-    has_values = pd.concat([each.values.loc[trained.first :] for each in completed.values()]).notna().any()
+    completed = _from(trained.first, completion.apply(origin.stations, fits, origin.index, grids))
+    has_values = pd.concat([each.values for each in completed.values()]).notna().any()
     short = unfit[has_values[unfit.index].to_numpy(bool)]
     return {
         scale: each.with_completed({window: completed[window] for window in windows[scale]}, short) if scale else each
@@ -52,7 +58,12 @@ def of_records(fit: Fit, stations: CheckedRecords, predictors: Predictors) -> di
     follows_temperature = network.completion.follows_temperature and TEMPERATURE in predictors.sources
     grids = _grids(predictors, stations, network.fits, fit.trained.first, follows_temperature)
     known = only(stations, stations.sites.index.intersection(network.ids))
-    return network.completion.apply(known, network.fits, fit.index, grids)
+    return _from(fit.trained.first, network.completion.apply(known, network.fits, fit.index, grids))
+
+
+def _from(first: pd.Period, completed: Mapping[int, Completed]) -> dict[int, Completed]:
+    """Earlier months stay as they are, so that a monthly job need not read the grids' whole record."""
+    return {window: Completed(*(table.loc[first:] for table in each)) for window, each in completed.items()}
 
 
 def _grids(
@@ -60,7 +71,7 @@ def _grids(
 ) -> Grids:
     """They go on after the records, so that a month for which no gauge has reported yet is completed too."""
     recorded, longest = stations.monthly["precip_mm"].index, max(fits.scales)
-    needed = min(first, fits.reference[0]) - longest + 1
+    needed = first - longest + 1
     span = Months(min(max(recorded[0], needed), recorded[-1]), recorded[-1] + int(MOST_COMPLETED * longest))
     assert predictors.rain
     with predictors.held() as snapshot:

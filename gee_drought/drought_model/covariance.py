@@ -50,7 +50,7 @@ class Covariance:
         total = terms.multiply(ee.Image.constant(self.sills)).reduce(ee.Reducer.sum())
         if reach_km is None:
             return total
-        share = km.divide(reach_km).min(1)
+        share = km.divide(reach_km).clamp(0, 1)
         return total.multiply(share.multiply(share).multiply(0.5).subtract(1.5).multiply(share).add(1))
 
     @classmethod

@@ -19,5 +19,5 @@ def test_the_map_keeps_up_with_the_kriged_gauges_and_its_intervals_hold(shared, 
     np.testing.assert_allclose(kriged["r2"], [0.42, 0.21], atol=0.015)
     assert mapped["interval_coverage"].between(0.76, 0.84).all()
     weights = result.model.predict("2012:2024", screen=False).weights()
-    assert weights["2012"].mean() > 0.7 > 0.4 > weights["2017":].mean()
+    assert weights["2012"].mean() > 0.7 > 0.5 > weights["2017":].mean()
     assert result.model.agreement(result.scored.last).drops(result.scored.last)

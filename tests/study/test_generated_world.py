@@ -103,7 +103,9 @@ def test_a_graph_is_small_and_does_not_grow_with_the_months(tmp_path, recipe):
 
 
 @pytest.mark.long
-def test_a_month_reads_its_own_window_and_a_known_end_is_announced(tmp_path, today, monkeypatch):
+def test_a_month_reads_only_the_windows_since_the_training_began_and_a_known_end_is_announced(
+    tmp_path, today, monkeypatch
+):
     write_demo(tmp_path)
     stations = {"sites": str(tmp_path / "sites.csv"), "records": str(tmp_path / "records.csv")}
     study = on_world(
@@ -123,7 +125,8 @@ def test_a_month_reads_its_own_window_and_a_known_end_is_announced(tmp_path, tod
     reads = engine.image_reads(by_tasks=True) + engine.image_reads(by_tasks=False)
     # The rain of these months was stored with the gauges' record. ERA5-Land is read in place.
     window = {(SOURCES["era5-land"].asset, time) for time in milliseconds(["2019-03-01", "2019-04-01", "2019-05-01"])}
-    assert window <= set(reads) and min(time for _, time in reads) == min(time for _, time in window)
+    # Gaps are completed from the first training month on, whose window begins two months before.
+    assert window <= set(reads) and min(time for _, time in reads) == milliseconds(["2014-11-01"])[0]
     assert {asset for asset, time in reads if time < milliseconds(["2026-01-01"])[0]} == {SOURCES["era5-land"].asset}
 
     def said(month):

@@ -62,7 +62,7 @@ def test_colombia_is_run_published_and_mapped_in_el_ninos_drought_as_it_stands(s
     folder.chmod(0o755)
     study = [folder / "study.toml", "--out", folder / "job"]
     assert "no month is ever rainless" in command("run", *study)
-    assert "hardly better than a guess" in command("publish", *study)
+    assert "with the gauges has dropped" in command("publish", *study)
     command("monthly", *study, "--month", "2016-01", "--bulletin")
     assert "January 2016" in (folder / "job/monthly/bulletin-2016-01.html").read_text()
     assert stored(folder)[2]["2016-01"]["properties"]["stations_reported_1"] > 80

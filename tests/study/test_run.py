@@ -170,7 +170,7 @@ def test_the_interval_is_widened_for_the_years_of_the_baseline(published, monkey
 
     # The baseline has the eleven years from 2001 to 2011.
     widened = interval()
-    monkeypatch.setattr("gee_drought.drought_model.training.baseline_years", lambda *_: 10**9)
+    monkeypatch.setattr("gee_drought.drought_model.training_set.baseline_years", lambda *_: 10**9)
     np.testing.assert_allclose(widened / interval(), np.sqrt(12 / 8))
 
 

@@ -9,10 +9,20 @@ import pandas as pd
 import pytest
 
 from gee_drought import Study
+from gee_drought.core.errors import DroughtError
 from gee_drought.offline.world import products
 from gee_drought.study.demo import write_demo
 
 YEAR = pd.period_range("2018-01", "2018-12", freq="M")
+
+
+def on_this_day_or_the_next(study):
+    """The random faults can call a task too heavy in each of its forms. The job then fails until its next run."""
+    try:
+        return study.monthly(refresh=True, bulletin=True)
+    except DroughtError as error:
+        assert "too heavy even in the smallest pieces" in str(error)
+        return study.monthly(refresh=True, bulletin=True)
 
 
 @pytest.mark.long
@@ -46,7 +56,7 @@ def test_twelve_months_leave_twelve_maps_and_twelve_true_bulletins(tmp_path, tod
             with pytest.raises(Exception, match="Internal error"):
                 study.monthly(refresh=True, bulletin=True)
             continue
-        result = study.monthly(refresh=True, bulletin=True)
+        result = on_this_day_or_the_next(study)
         assert result.status == 0 and ("Provisional" in result.bulletin.read_text()) == (month.month in (3, 8))
 
     spei = study.series(3).to_xarray()["spei"]
