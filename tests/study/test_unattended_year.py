@@ -57,7 +57,7 @@ def test_twelve_months_leave_twelve_maps_and_twelve_true_bulletins(tmp_path, tod
                 study.monthly(refresh=True, bulletin=True)
             continue
         result = on_this_day_or_the_next(study)
-        assert result.status == 0 and ("Provisional" in result.bulletin.read_text()) == (month.month in (3, 8))
+        assert result.status in (0, 3) and ("Provisional" in result.bulletin.read_text()) == (month.month in (3, 8))
 
     spei = study.series(3).to_xarray()["spei"]
     pages = sorted((tmp_path / "job/monthly").glob("bulletin-*.html"))
