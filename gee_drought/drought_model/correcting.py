@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from gee_drought.core.months import Months, runs
 from gee_drought.core.naming import fingerprint
-from gee_drought.core.quantity import (
-    Scale,
-)
+from gee_drought.core.quantity import Scale
 from gee_drought.drought_model.calibration import AnyCorrection
 from gee_drought.drought_model.correction import Evidence
 from gee_drought.drought_model.mapper import Mapper

@@ -122,7 +122,7 @@ class Krigings:
         return _LeftOut(kriged[0], kriged[-1], pd.DataFrame(sums, evidence.months))
 
     def _do_short_records_help(self, trained: Evidence) -> bool:
-        """Whether they bring the map closer to the stations that have long ones. Without any such, they are all."""
+        """Whether they bring the map closer to the stations that have long ones. With no long ones, they are used."""
         months = np.flatnonzero((trained.is_short & ~np.isnan(trained.values)).any(axis=1))[-SHORT_TRIAL_MONTHS:]
         if not len(months):
             return False
@@ -191,10 +191,8 @@ class Correction:
 
     def far_from_stations(self, trained: Evidence) -> NDArray:
         """What the map of some training months would be without their reports."""
-        weight, normal = (
-            self._weights(None, trained.months)[["far_weight"]].to_numpy(),
-            self.krigings.normal(trained.months),
-        )
+        weight = self._weights(None, trained.months)[["far_weight"]].to_numpy()
+        normal = self.krigings.normal(trained.months)
         return np.asarray(normal + weight * (trained.estimates - normal))
 
     def _weights(self, later: pd.DataFrame | None, months: pd.PeriodIndex) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from gee_drought.core.months import Months, both_ends
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.core.tables import Tables, stacked
+from gee_drought.drought_model.agreement import Agreement
 from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.lst import GroundForest
@@ -98,6 +99,11 @@ class Evaluation:
         return stacked(by_scale)["scores"]
 
     @cached_property
+    def rain_agreement(self) -> Agreement:
+        """@private Of the sources of rain with the gauges, up to the last scored month."""
+        return self.model.agreement(self.scored.last)
+
+    @cached_property
     def tables(self) -> Tables:
         """Every table by name, such as the scores by station, the outlook's, and each feature's `importance`."""
         by_scale, predictions, origin = {}, self.predictions, self.data.first.observations.origin
@@ -110,8 +116,7 @@ class Evaluation:
         of_stations["quality"] = origin.stations.quality if origin else pd.DataFrame(columns=["station_id", "reason"])
         if isinstance(forest := self.data.first.predictors.lst_forest, GroundForest):
             of_stations["lst_scores"] = lst.table(self.data.samples, forest)
-        agreement = self.model.agreement(self.scored.last)
-        of_stations |= {"rain_by_year": agreement.by_year(), "regional_scores": self.regional_scores}
+        of_stations |= {"rain_by_year": self.rain_agreement.by_year(), "regional_scores": self.regional_scores}
         return self.results | stacked(by_scale) | of_stations | stacked(self._of_corrections())
 
     def _of_corrections(self) -> dict[Scale, Tables]:

@@ -87,11 +87,9 @@ class Reporting:
 
     def before(self, month: pd.Period) -> int:
         """The reports at the shortest scale that bear on this month's weight, with those that are withheld."""
-        read = (
-            [each for each in self.correction.months_read(Months.only(month).index) if each < month]
-            if self.correction
-            else []
-        )
+        if self.correction is None:
+            return 0
+        read = [each for each in self.correction.months_read(Months.only(month).index) if each < month]
         if not read:
             return 0
         earlier = Months(read[0], read[-1])
@@ -193,9 +191,8 @@ class Basis:
             now, then = self.reported[scale] + newly_withheld, earlier.reported[scale]
             if now < (1 - tolerated) * then:
                 return True
-            if not tolerated and now + self.partly_measured.get(scale, 0) < then + earlier.partly_measured.get(
-                scale, 0
-            ):
+            partly_now, partly_then = (each.partly_measured.get(scale, 0) for each in (self, earlier))
+            if not tolerated and now + partly_now < then + partly_then:
                 return True
         return self.source_gaps > earlier.source_gaps or self.silent_months > earlier.silent_months
 

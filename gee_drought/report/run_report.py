@@ -206,7 +206,7 @@ class RunReport:
             "verdict": verdict(self.headline, self.index, has_own_thresholds=has_own_thresholds),
             "untested": [f"{self.index}-{scale}" for scale in data.sets if scale not in data.tested],
             "far_verdict": far_verdict(tables["regional_scores"], self.index),
-            "drops": self.evaluation.model.agreement(self.evaluation.scored.last).drops(self.evaluation.scored.last),
+            "drops": self.evaluation.rain_agreement.drops(self.evaluation.scored.last),
             "outlook_verdict": outlook_verdict(tables["outlook_scores"], self.index),
             "scored": f"{self.evaluation.scored.first} to {self.evaluation.scored.last}",
             "scored_model": scored_model if scored_model != self.fit.trained else None,

@@ -7,6 +7,7 @@ from gee_drought.core import verdicts
 from gee_drought.core.errors import list_stations
 from gee_drought.core.months import Months
 from gee_drought.core.verdicts import MISSING, SET_ASIDE, SOUND, STATION, StationWeather, rain_departure
+from gee_drought.stations.quality.gaps import by_month
 from gee_drought.stations.quality.network import NO_RECORDS, CheckedRecords, measured
 from gee_drought.stations.quality.screening import CHECKED
 from gee_drought.stations.quality.values import EXTREME
@@ -48,17 +49,12 @@ def notices(stations: CheckedRecords) -> list[str]:
 
 def weather(stations: CheckedRecords) -> StationWeather:
     observed = measured(stations)
-    rain, normal = observed["precip_mm"], _normal(stations, "precip_mm")
+    rain, normal = observed["precip_mm"], by_month(stations.normals["precip_mm"], observed["precip_mm"])
     # The mean has no normal where it was made from the two extremes.
     names = [name for name in CHECKED[1:] if name in stations.normals and name in stations.monthly]
-    anomalies = [observed[name] - _normal(stations, name) for name in names]
+    anomalies = [observed[name] - by_month(stations.normals[name], observed[name]) for name in names]
     temperature = pd.concat([rain * np.nan, *anomalies]).groupby(level=0).mean()
     return StationWeather(stations.sites[["lon", "lat"]], rain_departure(rain, normal), temperature)
-
-
-def _normal(stations: CheckedRecords, name: str) -> pd.DataFrame:
-    months = stations.monthly[name].index
-    return stations.normals[name].reindex(index=months.month, columns=stations.sites.index).set_axis(months)
 
 
 def _unsuspected_spells(states: pd.DataFrame, variable: str) -> pd.DataFrame:
