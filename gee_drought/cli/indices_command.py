@@ -21,6 +21,34 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return {key.strip(): value.strip() for key, value in (pair.split("=", 1) for pair in given)}
 
 
+def _choices(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    choices: dict[str, list[str]] = {}
+    for name, value in (pair for text in given for pair in _pairs(context, option, (text,)).items()):
+        choices.setdefault(name, []).append(value)
+    return choices
+
+
+def _tables(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[Any]:
+    """Each is the keys of a TOML table, or a file that holds them."""
+    import tomllib
+
+    tables = []
+    for text in given:
+        try:
+            if "=" in text:
+                tables.append(
+                    tomllib.loads("layout = " + (text if text.startswith("{") else f"{{ {text} }}"))["layout"]
+                )
+            else:
+                tables.append(tomllib.loads(Path(text).read_text(encoding="utf-8-sig")))
+        except (OSError, ValueError) as error:
+            example = "\"files = '*.csv', across = 'Val{day}'\""
+            raise click.BadParameter(
+                f"{text}: {error}. Give a TOML file in UTF-8, or keys such as {example}."
+            ) from None
+    return tables
+
+
 @click.command()
 @click.argument("records", nargs=-1, required=True)
 @click.option("--sites", type=FILE, help="Table of station_id, lat, lon, elevation_m. Some formats carry their own.")
@@ -38,6 +66,18 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--mci-weights", metavar="north|south|A,B,C,D", help="MCI's weights.  [default: north]")
 @click.option("--mci-ka", metavar="JAN,...,DEC", help="MCI's twelve seasonal factors.  [default: all 1]")
 @click.option("--header", metavar="NAME,NAME,...", help="The columns of files that have no header row.")
+@click.option("--header-row", type=int, metavar="LINE", help="Where the header is. --header then replaces it.")
+@click.option("--sheets", metavar="PATTERN", multiple=True, help="A worksheet to read, as in Rain or {year}.")
+@click.option("--skip-rows", metavar="LINES", multiple=True, help="Lines to leave out, as in 7, 7-9 or 7-.")
+@click.option("--skip-columns", metavar="PATTERN", multiple=True, help="A column to leave out.")
+@click.option("--fill-down", metavar="NAME", multiple=True, help="A column whose empty cells repeat the one above.")
+@click.option("--where", metavar="NAME=VALUE", multiple=True, callback=_choices, help="The rows to keep.")
+@click.option("--across", metavar="PATTERN", help="What the columns run over, as in Val{day} or {station_id}.")
+@click.option("--from-titles", metavar="PATTERN", multiple=True, help='As in "Station: {station_id}".')
+@click.option("--assign", metavar="ROLE=TEXT", multiple=True, callback=_pairs, help='As in "lat={Latd} {Latm}".')
+@click.option("--coordinates", metavar="FORM", help="degrees, DDMM, DDMMSS, DD.MM, or a code such as EPSG:32719.")
+@click.option("--layout", "layouts", metavar="KEYS|FILE", multiple=True, callback=_tables, help="For some files.")
+@click.option("--sites-layout", metavar="KEYS|FILE", multiple=True, callback=_tables, help="For the sites file.")
 @click.option("--column", "columns", metavar="ROLE=NAME", multiple=True, callback=_pairs, help="As in precip_mm=RR24.")
 @click.option("--unit", "units", metavar="VARIABLE=UNIT", multiple=True, callback=_pairs, help="As in temperature=F.")
 @click.option("--missing", metavar="CODE", multiple=True, help="A code for no value, as in --missing=-999.")
@@ -51,7 +91,7 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--duplicates", type=click.Choice(["stop", "drop"]), help="When rows disagree.  [default: stop]")
 @click.option("--extremes", type=click.Choice(["drop", "keep"]), help="Wild values.  [default: drop]")
 @click.option("--trust", "trusted", metavar="ID|YYYY-MM", multiple=True, help="A station or month known to be right.")
-@click.option("--max-missing-rain-days", type=int, help="Days that a month's total may lack.  [default: 0]")
+@click.option("--max-missing-rain-days", type=int, help="Days that a month's total may lack.  [default: 3]")
 @click.option("--max-missing-days", type=int, help="Days that a month's mean may lack.  [default: 5]")
 @click.option("--max-gap-months", type=int, help="Leave out stations with a longer gap.")
 @click.option(
@@ -104,6 +144,7 @@ def indices(
     pet = saved.pet if saved else pet or st.PET_METHODS[0]
     weights = mci_weights.split(",") if mci_weights and "," in mci_weights else mci_weights or "north"
     options = {key: value for key, value in reading.items() if value is not None}
+    options["sites_layout"] = {key: value for table in options["sites_layout"] for key, value in table.items()}
     options["mci"] = {"pet": pet, "weights": weights, "ka": mci_ka and mci_ka.split(",")}
     try:
         settings = st.StationSettings.model_validate(options | {"records": records if records[1:] else records[0]})
@@ -112,9 +153,9 @@ def indices(
     _check_outputs([out, save_fits, quality, mci_daily], [*st.record_files(settings), settings.sites, fits], overwrite)
 
     raw = read_files(settings)
+    stations = check_stations(raw, Checks(settings, need_coordinates=False), fit_until=period[1])
     for kind in raw.kinds:
         click.echo(f"Read {kind.title}: {kind.account}", err=True)
-    stations = check_stations(raw, Checks(settings, need_coordinates=False), fit_until=period[1])
     fitted = saved or st.fit_indices(stations, windows, pet, period)
     result = st.apply_indices(stations, fitted)
     more = {"mci": st.monthly_mci(stations, settings, period).reindex_like(result.pet)} if mci else {}
@@ -123,7 +164,9 @@ def indices(
     table, findings = result.table(**more), quality_table(stations, result)
     if all(frame.isna().all(axis=None) for frame in result.spi.values()):
         reasons = findings[findings["action"].isin(["no SPEI", "note"])]
-        raise DroughtError("No station has an index in any month." + _listing(reasons))
+        dropped = findings[findings["action"] == "dropped"]
+        losses = f"\nDropped:{_listing(dropped)}" if len(dropped) else ""
+        raise DroughtError(f"No station has an index in any month.{_listing(reasons)}{losses}")
     try:
         if mci_daily:
             days = daily_table(st.daily_mci(stations, settings, period))

@@ -1,19 +1,22 @@
 """A station's record: assembled from the readers' batches of rows, and turned from days or dekads to months."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
 from gee_drought.stations.findings import Findings, HowRead, listed
+from gee_drought.stations.layouts import offer
 from gee_drought.stations.limits import MAX_STATION_DAYS, MAX_STATION_MONTHS, MAX_STATIONS, refuse_above
 from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import MAX_MONTHLY_RAIN_MM, TEMPERATURES, VARIABLES, Floats, own_unit
 
 DAY, MONTH = np.dtype("datetime64[D]"), np.dtype("datetime64[M]")
 BLOCK_ROWS = 2**20
+LACKS_A_FEW = "month lacks a few days"
 
 
 class UnitBasis(Enum):
@@ -43,12 +46,22 @@ class Batch:
     # Conversions that the user did not ask for: variable -> reason.
     remarks: dict[str, str] = field(default_factory=dict)
     named_after_file: bool = False
-    # The names of the columns and of the elements, used or not.
-    headers: tuple[str, ...] = ()
     # Whether each of the `times` is the first day of a dekad, and stands for all of it.
     is_dekadal: bool = False
     how_read: HowRead | None = None
     units: dict[str, UnitBasis] = field(default_factory=dict)
+    # Where the producer says so: how many days each month's total of rain lacks.
+    lacking_days: np.ndarray | None = None
+
+    def without(self, stations: list[str]) -> "Batch":
+        if not stations:
+            return self
+        is_kept = ~np.isin(self.ids, stations)
+        rows = is_kept[self.station]
+        values, rejected = ({name: each[rows] for name, each in part.items()} for part in (self.values, self.rejected))
+        codes = (np.cumsum(is_kept) - 1).astype(self.station.dtype)[self.station[rows]]
+        ids = list(compress(self.ids, is_kept))
+        return replace(self, ids=ids, station=codes, times=self.times[rows], values=values, rejected=rejected)
 
 
 @dataclass
@@ -157,15 +170,35 @@ def assemble(batches: list[Batch], drop_conflicts: bool, findings: Findings) -> 
 
 def _conflict(batch: Batch, what: str) -> DroughtError:
     problem = f"{batch.source}: conflicting duplicate rows: {what}."
-    if batch.named_after_file and batch.how_read and batch.how_read.ignored:
-        problem += (
-            f" No column was taken for the station's id. If one of {listed(list(batch.how_read.ignored))} is, name it "
-            'with columns = { station_id = "NAME" } (--column station_id=NAME).'
-        )
+    ignored = listed(list(batch.how_read.ignored)) if batch.how_read else ""
+    if ignored and batch.named_after_file:
+        problem += f" No column was taken for the station's id. If one of {ignored} is, name it with "
+        problem += f"{offer(columns={'station_id': 'NAME'})}."
+    elif ignored:
+        problem += f" If one of {ignored} tells the rows apart, keep one kind with {offer(where={'NAME': 'VALUE'})}."
     return SettingAdvised(
         f"{problem} Remove a wrong row (hourly records must be made daily first), or use neither with "
-        'duplicates = "drop" (--duplicates drop).'
+        f"{offer(duplicates='drop')}."
     )
+
+
+def complete_totals(batch: Batch, allowed: int, findings: Findings) -> None:
+    """Treat the months whose rain lacks some days as `to_months` treats those of a daily record."""
+    if batch.lacking_days is None:
+        return
+    rain, days = batch.values["precip_mm"], days_in(batch.times)
+    is_short = (batch.lacking_days > 0) & ~np.isnan(rain) & ~batch.rejected.get("precip_mm", np.False_)
+    is_lost = is_short & (batch.lacking_days > allowed)
+    rain[is_short] *= (days / (days - batch.lacking_days))[is_short]
+    rain[is_lost] = np.nan
+    for code, station in enumerate(batch.ids):
+        own = batch.station == code
+        findings.add(station, "precip_mm", "dropped", _lacks_more_than(allowed), batch.times[own & is_lost])
+        findings.add(station, "precip_mm", "scaled", LACKS_A_FEW, batch.times[own & is_short & ~is_lost])
+
+
+def _lacks_more_than(days: int) -> str:
+    return f"month lacks more than {days} days" if days else "month lacks one or more days"
 
 
 def _origins(
@@ -215,10 +248,9 @@ def to_months(record: Record, settings: StationOptions, findings: Findings) -> R
         findings.add(record.station_id, name, "dropped", "month has a day that was thrown out", months[is_spoilt])
         is_short, enough = ~enough & (count > 0), enough & ~is_spoilt
         values[name] = np.where(enough, total * ((days if is_rain else 1) / np.maximum(count, 1)), np.nan)
-        reason = f"month lacks more than {allowed} days" if allowed else "month lacks one or more days"
-        findings.add(record.station_id, name, "dropped", reason, months[is_short])
+        findings.add(record.station_id, name, "dropped", _lacks_more_than(allowed), months[is_short])
         if is_rain:
-            findings.add(record.station_id, name, "scaled", "month lacks a few days", months[enough & (count < days)])
+            findings.add(record.station_id, name, "scaled", LACKS_A_FEW, months[enough & (count < days)])
     return Record(record.station_id, months[0], len(months), values)
 
 

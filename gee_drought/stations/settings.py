@@ -1,34 +1,25 @@
 """The [stations] table of a study file."""
 
-import codecs
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 import pandas as pd
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from gee_drought.core.errors import DroughtError, suggest
+from gee_drought.core.errors import DroughtError
 from gee_drought.core.setting_tables import StudyPath, Table
-from gee_drought.stations.variables import VARIABLES, parse_unit, variables_named
+from gee_drought.stations.layouts import SITE_ROLES, FileLayout, GroupLayout, Layout, SitesLayout, Texts
 
 PetMethod = Literal["thornthwaite", "hargreaves", "penman-monteith"]
 PET_METHODS: tuple[str, ...] = get_args(PetMethod)
 """The names of the ways to compute potential evapotranspiration."""
-SITE_COLUMNS = ["name", "lat", "lon", "elevation_m"]
-KEY_COLUMNS = (*SITE_COLUMNS, "station_id", "date", "year", "month", "day", "dekad", "day_of_year", "element", "value")
 PUBLIC_KEYS = {"source", "url", "cache", "max_stations", "leave_out"}
 NOAA_URL = "https://noaa-ghcn-pds.s3.amazonaws.com/"
+PLAIN = FileLayout()
 MCI_WEIGHTS = {"north": (0.3, 0.5, 0.3, 0.2), "south": (0.5, 0.6, 0.2, 0.1)}
 MciWeights = Literal["north", "south"] | tuple[float, float, float, float]
 MciKa = Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=12, max_length=12)]
-
-
-def as_texts(given: Any) -> list[str]:
-    return [str(item) for item in (given if isinstance(given, list | tuple) else [given])]
-
-
-Texts = Annotated[list[str], BeforeValidator(as_texts)]
 
 
 class MciGroup(Table):
@@ -54,13 +45,6 @@ class MciSettings(Table):
     groups: dict[str, MciGroup] = {}
 
 
-def _variables(key: str, others: tuple[str, ...]) -> tuple[str, ...]:
-    found = variables_named(key)
-    if not found:
-        raise ValueError(f"unknown name {key!r}. {suggest(key, [*VARIABLES, *others])}")
-    return found
-
-
 def refuse_frames(given: object, key: str) -> None:
     """Stop at a table in the place of a path, where its column names would be taken for file names."""
     parts = given.values() if isinstance(given, dict) else given if isinstance(given, list | tuple) else [given]
@@ -70,20 +54,11 @@ def refuse_frames(given: object, key: str) -> None:
         )
 
 
-class StationOptions(Table):
+class StationOptions(Layout):
     """How to read records, from files or from frames, and which to keep."""
 
-    header: list[str] = []
-    columns: dict[str, str] = {}
-    units: dict[str, str] = {}
-    missing: Texts = []
-    trace: Texts = []
-    variable: str | None = None
-    step: Literal["daily", "dekadal", "monthly"] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: str = "utf-8"
-    wind_height_m: float | None = Field(default=None, ge=0.5, le=100)
+    layouts: list[GroupLayout] = []
+    sites_layout: SitesLayout = SitesLayout()
     duplicates: Literal["stop", "drop"] = "stop"
 
     extremes: Literal["drop", "keep"] = "drop"
@@ -100,47 +75,33 @@ class StationOptions(Table):
         """Whether `fill` is one of the rules that need no grid."""
         return self.fill not in ("grid", "none")
 
-    @field_validator("header", mode="before")
-    @classmethod
-    def _names_apart(cls, given: Any) -> Any:
-        return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    def layout_of(self, path: str) -> FileLayout:
+        """These keys, and over them those of each group that the file belongs to."""
+        layout = PLAIN.overlaid(self)
+        for group in self.layouts:
+            if found := group.matching(path):
+                from_path = layout.from_path | next(iter(found.values()))
+                update = {"from_path": from_path, "certain_variable": group.variable or layout.certain_variable}
+                layout = layout.overlaid(group).model_copy(update=update)
+        return layout
 
-    @field_validator("columns")
-    @classmethod
-    def _column_roles(cls, given: dict[str, str]) -> dict[str, str]:
-        return {key if key in KEY_COLUMNS else _variables(key, KEY_COLUMNS)[0]: name for key, name in given.items()}
+    @property
+    def layout_of_sites(self) -> SitesLayout:
+        """What sites and records often share, and over it the sites' own keys."""
+        columns = {role: name for role, name in self.columns.items() if role in SITE_ROLES}
+        shared = {key: getattr(self, key) for key in ("encoding", "missing", "decimal", "coordinates")}
+        return SitesLayout(columns=columns, **shared).overlaid(self.sites_layout)
 
-    @field_validator("units")
+    @field_validator("layouts", mode="before")
     @classmethod
-    def _known_units(cls, given: dict[str, str]) -> dict[str, str]:
-        general_first = sorted(given, key=lambda key: key != "temperature")
-        units = {name: given[key] for key in general_first for name in _variables(key, ("temperature",))}
-        try:
-            for name, unit in units.items():
-                parse_unit(name, unit)
-        except DroughtError as error:
-            raise ValueError(str(error)) from None
-        return units
-
-    @field_validator("variable")
-    @classmethod
-    def _known_variable(cls, given: str | None) -> str | None:
-        return given and _variables(given, ())[0]
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, given: str) -> str:
-        try:
-            "".encode(given)
-        except LookupError:
-            raise ValueError(f"unknown encoding {given!r}. Common ones are cp1252, gb18030 and utf-16.") from None
-        return codecs.lookup(given).name
+    def _one_or_several(cls, given: Any) -> Any:
+        return [given] if isinstance(given, dict) else given
 
 
 class StationSettings(StationOptions):
     """Where the station files are, how to read them, and which values to keep.
 
-    docs/station-files.md explains each key.
+    docs/station-files.md and docs/station-layouts.md explain each key.
 
     Parameters
     ----------
@@ -148,8 +109,26 @@ class StationSettings(StationOptions):
         Files, folders or patterns of daily or monthly records.
     sites : path, optional
         A table of station_id, lat and lon. Not needed where the records carry coordinates.
+    layouts : list of dict, optional
+        For each group of files, its `files` and any of the keys from here to `wind_height_m`.
+    sites_layout : dict, optional
+        The keys that are about the sites file alone, such as its `encoding`, `columns` or `coordinates`.
+    sheets, skip_rows, skip_columns, fill_down : list, optional
+        The worksheets to read, the lines and columns to leave out, and the columns whose empty cells repeat the last.
+    header_row : int, optional
+        The line of the header, counted from 1.
     header : list of str, optional
-        The names of the columns, for files that have no header row.
+        The names of the columns, for files that have no header row or in place of that in `header_row`.
+    where : dict, optional
+        The rows to keep, as in ``{"Level": "2"}``.
+    across : str, optional
+        What the columns run over, as in ``"Val{day}"``, ``"{month}"`` or ``"{station_id}"``.
+    from_titles : list of str, optional
+        What the lines above a table give, as in ``"Station: {station_id}"``.
+    assign : dict, optional
+        Constants, or texts made of other columns, as in ``{"station_id": "901", "lat": "{Latd} {Latm}"}``.
+    coordinates : str, optional
+        "degrees", "DDMM", "DDMMSS", "DD.MM", or a code such as "EPSG:32719".
     columns, units : dict
         Your names and units where they are not recognised, such as ``{"precip_mm": "RR24"}`` and
         ``{"temperature": "F"}``.

@@ -30,8 +30,9 @@ from gee_drought.stations.indices.standardise import MIN_REFERENCE_VALUES, MIN_W
 from gee_drought.stations.limits import MAX_SCALE_MONTHS
 from gee_drought.stations.quality.network import CheckedRecords
 from gee_drought.stations.quality.screening import are_many
-from gee_drought.stations.reading.network import read_site_frame
-from gee_drought.stations.reading.sites import SWAPPED, respell
+from gee_drought.stations.reading.coordinates import SWAPPED
+from gee_drought.stations.reading.site_files import read_site_frame
+from gee_drought.stations.reading.sites import respell
 from gee_drought.stations.reading.target_tables import PLACE_COLUMNS, WEATHER, TargetTable, target_table
 from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import Floats

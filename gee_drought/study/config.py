@@ -34,7 +34,8 @@ from gee_drought.evaluation.splits import checked_repeats, checked_split, checke
 from gee_drought.predictors.baseline import MIN_YEARS
 from gee_drought.sources.catalog import LAND_COVER, PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES, Kind
 from gee_drought.sources.source import FILE_SUFFIXES, Source, expand_rain_list, is_further_rain
-from gee_drought.stations.settings import PET_METHODS, NetworkSettings, StationOptions, as_texts
+from gee_drought.stations.layouts import as_texts
+from gee_drought.stations.settings import PET_METHODS, NetworkSettings, StationOptions
 from gee_drought.study import recipes
 from gee_drought.study.page_settings import BulletinSettings, ExposureSettings
 from gee_drought.study.paper_settings import PaperItem, check_labels, laid_over

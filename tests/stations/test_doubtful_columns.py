@@ -57,7 +57,7 @@ def test_a_t_that_counts_the_rows_is_no_temperature(load):
 
 
 def test_the_remedy_for_rain_beside_precipitation_keeps_the_snow(load):
-    with pytest.raises(DroughtError, match='precip_mm = "Precip".*melted snow'):
+    with pytest.raises(DroughtError, match='melted snow.*precip_mm = "Precip"'):
         load(table(Rain=[0] * 6, Precip=RAIN))
 
 

@@ -110,7 +110,7 @@ def test_each_services_own_traps(load, write):
     assert rain(load(ideam + wettest_days)) == approx([47.5, 116.8])
 
     monthly = case_text("nasa-power/POWER_Point_Monthly.csv")
-    assert "ignored: ANN, T2M_MAX" in load(monthly + "T2M_MAX,2001" + ",35" * 13 + "\n").how_read
+    assert "ignored: T2M_MAX, ANN" in load(monthly + "T2M_MAX,2001" + ",35" * 13 + "\n").how_read
     watts = "ALLSKY_SFC_SW_DWN   CERES Irradiance (kW-hr/m^2/day)\n-END"
     daily = case_text("nasa-power/POWER_Point_Daily.csv").replace("-END", watts).replace(",18.5,", ",5,")
     assert load(daily).monthly["radiation_mj"].iloc[0, 0] == approx(18)

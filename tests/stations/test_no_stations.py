@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from command_line import command
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -62,17 +61,6 @@ def test_stations_numbered_to_twelve_beside_the_days_of_a_year_stay_stations(wri
     assert rain(write("rain.csv", table)).shape == (12, 12)
 
 
-@pytest.mark.parametrize("advice", [(), ("--unit", "precip_mm=mm")])
-def test_the_days_of_a_month_are_no_stations_and_the_advice_reads_them(tmp_path, advice):
-    file = CASES / "columns-taken-for-stations/CHUVA_09999001.csv"
-    start = ("indices", file, "--encoding", "cp1252", "--out", tmp_path / "out.csv", *advice)
-    said = command(*start, code=1)
-    assert "Chuva01 to Chuva31 are the days of a month" in said and "--column precip_mm=Total" in said
-    command(*start, "--column", "precip_mm=Total", "--column", "station_id=EstacaoCodigo")
-    months = rain(file, encoding="cp1252", columns={"precip_mm": "Total", "station_id": "EstacaoCodigo"})
-    assert list(months) == ["09999001"] and months.iloc[:3, 0].tolist() == approx(FIRST_MONTHS)
-
-
 @pytest.mark.parametrize(
     ("table", "message"),
     [
@@ -104,22 +92,13 @@ def test_a_column_for_each_station_needs_no_sites(seed, count, pattern, is_daily
     assert totals == approx(table[names].sum().to_dict())
 
 
-@pytest.mark.parametrize("advice", [(), ("--variable", "precip_mm")])
-def test_a_worksheet_of_another_variable_is_never_rain(tmp_path, advice):
-    file = CASES / "workbook-other-sheet/dryvale.xlsx"
-    said = command("indices", file, "--out", tmp_path / "out.csv", *advice, code=1)
-    assert "sheet 'Pressure' names no variable" in said and "Remove it" in said and "--variable" not in said
-    sheets = pd.read_excel(file, sheet_name=["Rain"])
-    assert rain(workbook(tmp_path, sheets), variable="precip_mm").iloc[:3, 0].tolist() == approx(FIRST_MONTHS)
-
-
 @pytest.mark.parametrize(
     "names", [("2001", "2002"), ("Sheet1", "Sheet2"), ("Summary", "Alto"), ("2000-2001", "2002-2005")]
 )
 def test_worksheets_of_years_or_without_a_name_are_no_stations(tmp_path, names):
     table = wide(["rain"])
     sheets = dict(zip(names, (table[:12], table[12:24]), strict=True))
-    with pytest.raises(DroughtError, match=f"station called '{names[0]}'.* give it a column station_id"):
+    with pytest.raises(DroughtError, match=f"station called '{names[0]}'.* layouts = "):
         rain(workbook(tmp_path, sheets))
     joined = rain(workbook(tmp_path, {name: sheet.assign(station_id="A") for name, sheet in sheets.items()}))
     assert joined["A"].tolist() == approx(table["rain"][:24].tolist())
@@ -137,7 +116,7 @@ def test_worksheets_of_other_quantities_are_no_stations(tmp_path, names):
 def test_a_workbook_is_not_ignored_whole_while_a_site_lacks_records(tmp_path, write):
     table = wide(["rain"])
     files = [write("Alto.csv", table), workbook(tmp_path, {"Hoja1": table[:30], "Hoja2": table[30:]})]
-    with pytest.raises(DroughtError, match="'Hoja1'.* give it a column station_id"):
+    with pytest.raises(DroughtError, match="'Hoja1'.* If the workbook is of one station"):
         rain(files, sites=write("both.csv", "id,lat,lon\nAlto,10,20\nbook,11,21\n"))
     assert list(rain(files, sites=write("one.csv", "id,lat,lon\nAlto,10,20\n"))) == ["Alto"]
 
@@ -145,15 +124,6 @@ def test_a_workbook_is_not_ignored_whole_while_a_site_lacks_records(tmp_path, wr
 def test_a_worksheet_for_each_station_needs_no_sites(tmp_path):
     sheets = {name: wide(["rain"]) for name in ("2001", "Alto")}
     assert list(rain(workbook(tmp_path, sheets))) == ["2001", "Alto"]
-
-
-def test_minutes_in_their_own_column_stop_until_they_are_joined(tmp_path, write):
-    folder = CASES / "sites-minutes-in-own-column"
-    start = ("indices", folder / "records.csv", "--sites", folder / "sites.csv", "--out", tmp_path / "out.csv")
-    said = command(*start, "--column", "lat=Latd", "--column", "lon=Longd", code=1)
-    assert "minutes under 'Latm' and 'Longm'" in said and "as in 15 57 S" in said
-    joined = read_sites(write("sites.csv", "ID,lat,lon\n901,15 57 S,6 48\n"), StationOptions())
-    assert joined.loc["901", ["lat", "lon"]].tolist() == approx([-15.95, 6.8])
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from gee_drought.stations.findings import Findings
 from gee_drought.stations.quality.units import check_units
 from gee_drought.stations.reading.network import read_records
 from gee_drought.stations.records import assemble
+from gee_drought.stations.settings import StationOptions
 
 GRID = "year,1,2,3,4,5,6,7,8,9,10,11,12\n2001" + ",21" * 12 + "\n"
 
@@ -109,7 +110,7 @@ def test_a_network_too_dry_for_millimetres_is_asked_for_its_unit(load, weather, 
 
 def test_one_file_in_inches_among_others_is_named(load, weather, write):
     files = [write("a.csv", bare(weather(list("ABCD"), years=2))), write("b.csv", bare(weather(list("EFG")), 25.4))]
-    with pytest.raises(DroughtError, match="b.csv: precip_mm.*write the unit in each header"):
+    with pytest.raises(DroughtError, match="b.csv: precip_mm.*for a group of them, in layouts"):
         load(files)
 
 
@@ -131,6 +132,6 @@ def test_a_desert_in_a_format_with_one_unit_is_believed(load):
 def test_with_a_grid_rain_is_not_judged_here(weather, write):
     settings = StationSettings(records=write("records.csv", bare(weather(years=2), 25.4)))
     records = list(assemble(read_records(settings), False, Findings()).values())
-    check_units(records, [24], {}, Findings(), has_grid=True)
+    check_units(records, [24], StationOptions(), Findings(), has_grid=True)
     with pytest.raises(DroughtError, match="looks like inches"):
-        check_units(records, [24], {}, Findings())
+        check_units(records, [24], StationOptions(), Findings())

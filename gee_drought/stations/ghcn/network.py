@@ -18,13 +18,14 @@ from gee_drought.core.progress import log, track
 from gee_drought.stations.findings import Findings, ReadingLog
 from gee_drought.stations.ghcn.downloads import Copy, Downloads
 from gee_drought.stations.indices.standardise import MIN_REFERENCE_VALUES
+from gee_drought.stations.layouts import SITE_COLUMNS, FileLayout
 from gee_drought.stations.reading.files import StationFile
 from gee_drought.stations.reading.formats.ghcn import STATION_LIST, read_by_station, read_station_list
 from gee_drought.stations.reading.network import RawRecords, read_files, station_records
 from gee_drought.stations.reading.site_files import read_sites
 from gee_drought.stations.reading.sites import loose
 from gee_drought.stations.records import MONTH, Record
-from gee_drought.stations.settings import SITE_COLUMNS, NetworkSettings, StationOptions
+from gee_drought.stations.settings import NetworkSettings, StationOptions
 
 YEAR_LIST = "ghcnd-inventory.txt"
 # An id becomes part of an address and of a file's name.
@@ -196,7 +197,7 @@ class _Network:
 def _read_station(station: str, path: Path, findings: Findings, work: ReadingLog) -> list[Record]:
     # The user's reading settings are about the user's files.
     settings = StationOptions(duplicates="drop")
-    batches = [batch for batch in read_by_station(StationFile(path), settings) if len(batch.times)]
+    batches = [batch for batch in read_by_station(StationFile(path), FileLayout()) if len(batch.times)]
     if batches and batches[0].how_read:
         work.add(str(path), batches[0].how_read)
     return [record for record in station_records(batches, settings, findings) if record.station_id == station]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core import verdicts
-from gee_drought.core.errors import TooFewStations
+from gee_drought.core.errors import SettingAdvised, TooFewStations
 from gee_drought.core.verdicts import SET_ASIDE, STATION, Trusted
-from gee_drought.stations.findings import Findings
+from gee_drought.stations.findings import Findings, stops_explained
 from gee_drought.stations.quality.gaps import complete_days, fill_days, fill_gaps, long_gaps, ratios_to_grid
 from gee_drought.stations.quality.screening import CHECKED, GriddedRain, Screen
 from gee_drought.stations.quality.units import Fault, check_units
@@ -63,8 +63,13 @@ class Checks:
 
 def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) -> CheckedRecords:
     """Thresholds, fill values and exclusions use months up to `fit_until` only. `raw` is left as it is."""
-    settings, trusted = checks.settings, Trusted(checks.settings.trusted)
-    sites, findings = raw.sites, raw.findings.copy()
+    findings = raw.findings.copy()
+    with stops_explained(lambda: raw.kinds, findings, SettingAdvised, TooFewStations):
+        return _checked(raw, checks, fit_until, findings)
+
+
+def _checked(raw: RawRecords, checks: Checks, fit_until: pd.Period | None, findings: Findings) -> CheckedRecords:
+    sites, settings, trusted = raw.sites, checks.settings, Trusted(checks.settings.trusted)
     records = [replace(record, values=dict(record.values)) for record in raw.records]
 
     reasons = dict.fromkeys(sites.index.difference([record.station_id for record in records]), NO_RECORDS)
@@ -75,7 +80,7 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
     records = [record for record in records if record.station_id not in reasons]
 
     fitted = [_fitted_rows(record, fit_until) for record in records]
-    faults = check_units(records, fitted, settings.units, findings, has_grid=bool(checks.gridded_rain))
+    faults = check_units(records, fitted, settings, findings, has_grid=bool(checks.gridded_rain))
     unusable = _set_aside([fault for fault in faults if fault.record.station_id not in trusted.entries], findings)
     unchecked = [_as_read(record, settings) for record in records]
     for record, rows in zip(records, fitted, strict=True):
@@ -94,7 +99,7 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
         as_read = month_tables([r for r in unchecked if r.station_id in with_rain], usable.index)
         months = monthly["precip_mm"].index
         fitted_months = len(months) if fit_until is None else int((months <= fit_until).sum())
-        is_unit_stated = settings.units.get("precip_mm") == "mm"
+        is_unit_stated = any(each.units.get("precip_mm") == "mm" for each in (settings, *settings.layouts))
         screen = Screen(raw.source, usable, months, fitted_months, trusted, is_unit_stated, findings, normals)
         by_months = [r.station_id for r in records if not r.is_daily and settings.extremes == "drop"]
         grids = {name: screen.grid(source) for name, source in checks.gridded_rain.items()}

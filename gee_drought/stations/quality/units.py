@@ -7,7 +7,10 @@ import numpy as np
 
 from gee_drought.core.errors import LISTED_STATIONS, SettingAdvised
 from gee_drought.stations.findings import Findings
+from gee_drought.stations.layouts import offer
+from gee_drought.stations.reading.sheets import file_of
 from gee_drought.stations.records import Record
+from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import TEMPERATURE_UNITS, TEMPERATURES, VARIABLES, Floats, parse_unit
 
 # Hardly any day on Earth is warmer than this.
@@ -20,7 +23,7 @@ NOTABLE_YEAR_MM = 3_000
 # Few networks are this dry, and nearly all are in inches, as are many in cm or mm/day.
 DRY_YEAR_MM = 100
 ENOUGH_WET = 10
-SEVERAL_FILES = " The setting applies to every file. Where files differ, write the unit in each header instead."
+SEVERAL_FILES = " That is for every file. Where files differ, state the unit for a group of them, in layouts."
 
 
 class Doubt(NamedTuple):
@@ -49,7 +52,7 @@ class Fault(NamedTuple):
 
 
 def check_units(
-    records: list[Record], fitted: list[int], stated: dict[str, str], findings: Findings, has_grid: bool = False
+    records: list[Record], fitted: list[int], settings: StationOptions, findings: Findings, has_grid: bool = False
 ) -> list[Fault]:
     """The series to set aside. Each is judged by its first `fitted` values, or by all of them where there are none.
 
@@ -57,9 +60,14 @@ def check_units(
     """
     sources = {source for record in records for source in record.sources.values()}
     advice = SEVERAL_FILES if len(sources) > 1 else ""
+    # Without groups, all files have the same settings.
+    units = {
+        source: settings.layout_of(file_of(source)).units if settings.layouts else settings.units for source in sources
+    }
     rains, faults = [], []
     for record, rows in zip(records, fitted, strict=True):
         doubts = {}
+        stated = {name: units[source][name] for name, source in record.sources.items() if name in units[source]}
         for name, values in record.values.items():
             series = values[: rows or None]
             series = series[~np.isnan(series)].astype(float)
@@ -71,7 +79,11 @@ def check_units(
                 rains.append(rain)
         own = [_fault(record, name, doubt, stated.get(name), advice) for name, doubt in doubts.items() if doubt]
         faults += own or _swapped(record, rows)
-    fahrenheit = any(parse_unit(name, unit) == TEMPERATURE_UNITS["F"] for name, unit in stated.items())
+    fahrenheit = any(
+        parse_unit(name, unit) == TEMPERATURE_UNITS["F"]
+        for each in (settings, *settings.layouts)
+        for name, unit in each.units.items()
+    )
     if problems := [*_of_whole_files(faults, records), *_of_rain_groups(rains, fahrenheit, advice)]:
         raise SettingAdvised("\n".join(list(dict.fromkeys(problems))[:LISTED_STATIONS]))
     # What is left is more probably a desert, or a monsoon coast.
@@ -98,7 +110,7 @@ def _swapped(record: Record, fitted: int) -> list[Fault]:
     reason = "tmin_c is mostly above tmax_c, so the two columns look swapped"
     message = (
         f"{record.sources['tmin_c']}: at station {record.station_id} {reason}. Correct the header, or name both with "
-        'columns = { tmax_c = "HIGHS", tmin_c = "LOWS" } (--column tmax_c=HIGHS --column tmin_c=LOWS).'
+        f"{offer(columns={'tmax_c': 'HIGHS', 'tmin_c': 'LOWS'})}."
     )
     return [Fault(record, name, reason, message) for name in ("tmax_c", "tmin_c")]
 
@@ -122,13 +134,11 @@ def _message(record: Record, name: str, doubt: Doubt, stated_unit: str | None) -
             f"or state another of {', '.join(VARIABLES[name].units)}."
         )
     also = {
-        "precip_mm": ' If it is right as it is, state "mm" in the same way (--unit precip_mm=mm).',
+        "precip_mm": f" If it is right as it is, set {offer(units={'precip_mm': 'mm'})}.",
         "temperature": " Check the unit of precip_mm too.",
     }
-    return (
-        f'{problem}, which looks like {doubt.looks_like}. If so, set units = {{ {key} = "{doubt.unit}" }} '
-        f'(--unit "{key}={doubt.unit}").{also.get(key, "")}'
-    )
+    remedy = f"If so, set {offer(units={key: doubt.unit})}.{also.get(key, '')}"
+    return f"{problem}, which looks like {doubt.looks_like}. {remedy}"
 
 
 def _is_alone(record: Record, name: str, unit_name: str) -> bool:
@@ -173,7 +183,7 @@ def _too_dry(dry: list[Rain], stations: int) -> str:
     return (
         f"{record.sources['precip_mm']}: precip_mm at station {record.station_id} averages {year:,.0f} a year, "
         f"which looks like inches.{others} That is a desert in millimetres, but {readings}. Set "
-        'units = { precip_mm = "in" } or another unit (--unit precip_mm=in); "mm" confirms a desert.'
+        f'{offer(units={"precip_mm": "in"})} or another unit; "mm" confirms a desert.'
     )
 
 

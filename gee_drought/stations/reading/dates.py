@@ -6,14 +6,15 @@ The order of day and month is decided for a whole column, never row by row.
 import datetime
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import SettingAdvised
+from gee_drought.stations.layouts import LayoutAdvised, offer
 from gee_drought.stations.limits import FIRST_YEAR, LAST_YEAR
-from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.reading.sheets import ORIGIN, Column, Sheet
 from gee_drought.stations.records import DAY, MONTH
 from gee_drought.stations.variables import fold
 
@@ -39,6 +40,7 @@ ORDERS = ("ymd", "dmy", "mdy")
 EPOCH = datetime.date(1970, 1, 1).toordinal()
 SPREADSHEET_EPOCH = datetime.date(1899, 12, 30).toordinal()
 INVALID = -(2**30)
+YEAR = re.compile(r"(?<!\d)(?:1[89]|20)\d\d(?!\d)")
 
 
 class Reading(NamedTuple):
@@ -116,8 +118,7 @@ def read_date(text: str) -> Reading:
 class UnclearOrder(SettingAdvised):
     def __init__(self, cell: str, orders: list[str]) -> None:
         self.problem = f"{cell} could have day and month either way round."
-        choices = " or ".join(f'"{order}"' for order in orders)
-        super().__init__(f"{self.problem} Set date_order = {choices} (--date-order).")
+        super().__init__(f"{self.problem} Set {' or '.join(offer(date_order=order) for order in orders)}.")
 
 
 def is_date(text: str) -> bool:
@@ -186,6 +187,9 @@ DATE_ROLES = ("date", "year", "month", "day", "day_of_year")
 
 def settle_dates(sheet: Sheet, roles: dict[str, int], stated: dict[str, str]) -> None:
     """Leave either `date`, or `year` with what follows it. A column called month or day often holds whole dates."""
+    if roles.keys().isdisjoint(DATE_ROLES):
+        problem = f"{sheet.source}: no column is a date (or year and month) among {', '.join(sheet.headers[:30])}."
+        raise LayoutAdvised(f"{problem} Name it with", columns={"date": "NAME"})
     _settle_dekads(sheet, roles)
     if "year" in roles and "date" not in roles and _holds_dates(sheet.columns[roles["year"]]):
         _settle_year_of_dates(sheet, roles)
@@ -195,7 +199,8 @@ def settle_dates(sheet: Sheet, roles: dict[str, int], stated: dict[str, str]) ->
     elif "month" in roles:
         _settle_beside_year_and_month(sheet, roles, stated)
     if "date" in roles:
-        for role in DATE_ROLES[1:]:
+        # Days that ran across still count, within the date's month.
+        for role in set(DATE_ROLES[1:]) - ({"day"} if sheet.made("day") and sheet.made(ORIGIN) else set()):
             roles.pop(role, None)
 
 
@@ -236,11 +241,20 @@ def _refuse_lack_of_year(sheet: Sheet, roles: dict[str, int]) -> None:
     if "date" in roles or any(is_date(text) for column in parts for text in column.texts):
         return
     if all(any(text.isdigit() or month_number(text) for text in column.texts) for column in parts):
-        raise SettingAdvised(
-            f"{sheet.source} has {' and '.join(repr(column.header) for column in parts)} but no year among "
-            f'{", ".join(sheet.headers[:30])}. Name its column with columns = {{ year = "NAME" }} '
-            "(--column year=NAME)."
-        )
+        problem = f"{sheet.source} has {' and '.join(repr(column.header) for column in parts)} but no year."
+        raise LayoutAdvised(f"{problem} Say where it is with", **_where_the_year_is(sheet))
+
+
+def _where_the_year_is(sheet: Sheet) -> dict[str, Any]:
+    for title in (" ".join(filter(None, row)) for row in reversed(sheet.titles)):
+        # A span of years is the whole file's.
+        if len(YEAR.findall(title)) == 1 and (found := re.search(rf"([^\W\d]+[\s:=]*)?{YEAR.pattern}", title)):
+            return {"from_titles": [YEAR.sub("{year}", found[0])]}
+    if len(YEAR.findall(sheet.worksheet)) == 1:
+        return {"sheets": [YEAR.sub("{year}", sheet.worksheet)]}
+    if len(YEAR.findall(sheet.file_name)) == 1:
+        return {"layouts": [{"files": YEAR.sub("{year}", sheet.file_name)}]}
+    return {"columns": {"year": "NAME"}}
 
 
 def _settle_beside_year_and_month(sheet: Sheet, roles: dict[str, int], stated: dict[str, str]) -> None:
@@ -277,7 +291,6 @@ def _refuse_other_months(sheet: Sheet, roles: dict[str, int]) -> None:
     if differ.any():
         raise SettingAdvised(
             f"{sheet.cell(dates, differ)} "
-            f"is not the month that {years.header!r} and {months.header!r} give. Choose with columns = "
-            f'{{ date = "{dates.header}" }} or {{ year = "{years.header}" }} '
-            f'(--column "date={dates.header}").'
+            f"is not the month that {years.header!r} and {months.header!r} give. Choose with "
+            f"{offer(columns={'date': dates.header})} or {offer(columns={'year': years.header})}."
         )

@@ -2,14 +2,20 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Container
+from pathlib import PurePath
 
 import numpy as np
+import pandas as pd
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
+from gee_drought.stations.findings import LISTED_NAMES
+from gee_drought.stations.layouts import Layout, LayoutAdvised, offer, offer_for_file
 from gee_drought.stations.reading.dates import MONTHS
 from gee_drought.stations.reading.headers import BRACKETS, WEAK_NAMES, bare_name, find_roles
 from gee_drought.stations.reading.numbers import is_number, number_in
-from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.reading.sheets import Column, Sheet, file_of
+from gee_drought.stations.reading.spreads import Spread, as_months, is_detail
 from gee_drought.stations.records import MONTH, Batch
 from gee_drought.stations.variables import fold
 
@@ -25,7 +31,7 @@ NAMES_WITHOUT_A_USUAL_UNIT = {"wspd": '"km/h" or "m/s"'}
 
 def shifted_column(sheet: Sheet, after: int) -> int | None:
     """An unnamed column of numbers while the last column is empty: the header has one separator more than the rows."""
-    if any(sheet.columns[-1].texts):
+    if any([column for column in sheet.columns if not column.role][-1].texts):
         return None
     for at, column in enumerate(sheet.columns):
         if at > after and not column.header and any(map(is_number, column.texts)):
@@ -55,18 +61,15 @@ def refuse_weak_name(sheet: Sheet, name: str, cells: Column, variable: str) -> N
         reason = _counting(cells)
     if reason:
         raise SettingAdvised(
-            f"{sheet.source}: {name!r} may not be {variable}: {reason}. Name the right column with columns = "
-            f'{{ {variable} = "NAME" }} (--column {variable}=NAME). If the file has none, write '
-            f"what {name!r} stands for in its place."
+            f"{sheet.source}: {name!r} may not be {variable}: {reason}. Name the right column with "
+            f"{offer(columns={variable: 'NAME'})}. If the file has none, set {offer(skip_columns=[name])}."
         )
 
 
 def refuse_unknown_unit(sheet: Sheet, header: str, variable: str) -> None:
     if choices := NAMES_WITHOUT_A_USUAL_UNIT.get(fold(header)):
-        raise SettingAdvised(
-            f"{sheet.source}: the column {header!r} may be in {choices}. State which with units = "
-            f'{{ {variable} = "UNIT" }} (--unit {variable}=UNIT).'
-        )
+        problem = f"{sheet.source}: the column {header!r} may be in {choices}."
+        raise LayoutAdvised(f"{problem} State which with", units={variable: "UNIT"})
 
 
 def _numbers(cells: Column) -> np.ndarray:
@@ -90,7 +93,10 @@ def _rivals(sheet: Sheet) -> str | None:
     unknown = [
         column.header
         for column in sheet.columns
-        if column.header and not find_roles([column.header], {}) and any(map(is_number, column.texts))
+        if column.header
+        and not column.role
+        and not find_roles([column.header], {})
+        and any(map(is_number, column.texts))
     ]
     return f"the numbers under {', '.join(map(repr, unknown[:10]))} could be rain too" if unknown else None
 
@@ -116,69 +122,88 @@ FILLERS = re.compile(
     r"mm|in|inches|of|de|del|la|no|number|daily|monthly|diari[ao]|mensual|24h|rain(fall|y)?|precip\w*|lluvia|chuva|"
     r"pluie|basin|catchment|cuenca|areal?|regional|all|stations?|river|pan|tanque"
 )
-YEARS = re.compile(r"(\d{4})(?:\D{1,4}(\d{4}))?")
 UNNAMED_SHEET = re.compile(r"(sheet|hoja|feuil|planilha|plan|tabelle|foglio|blad|лист|工作表)\d+")
-NUMBERED = re.compile(r"(\D*)(\d\d?)")
+DATE_IN_NAME = re.compile(r"(?<!\d)((?:1[89]|20)\d\d)(?:[-_]?(?:0[1-9]|1[0-2])(?:[-_]?[0-3]\d)?)?(?!\d)")
 HOUR = re.compile(r"(h|hr|hour|hora|heure)\d\d?|\d\d?(h|hr|z|utc)|\d\d?:00(:00)?")
 # Mayo and Marco are places too, so it takes several such names to make a calendar.
 LEAST_MONTHS = 3
-LONG_MONTHS = (1, 3, 5, 7, 8, 10, 12)
 # Rain never stays this close to its median for this many rows. Ids, coordinates, flags and air pressure do.
 STEADY_SPREAD, STEADY_ROWS = 0.1, 24
 
-NAME_THE_COLUMNS = (
-    'If the table is of one station, name the column of each row\'s whole rain with columns = { precip_mm = "NAME" } '
-    "(--column precip_mm=NAME), and that of its id with station_id in the same way."
-)
+
+def of_stations(sheet: Sheet, spread: Spread, batches: list[Batch], layout: Layout) -> dict[str, str]:
+    """A message for each doubtful station, where only the name of a column or of the worksheet makes it one."""
+    first = batches[0]
+    if not first.ids:
+        return {}
+    if "station_id" in next(iter(spread.values()), {}):
+        is_stated = layout.across or is_detail(sheet, layout.columns).any()
+        return {} if is_stated else _of_columns(sheet, min(spread), batches)
+    # A part of a sheet's name may serve too: 'Rain days' would be the rain of 'days'.
+    station = first.ids[0]
+    if not (first.named_after_file and sheet.name in sheet.workbook and fold(station) in fold(sheet.name)):
+        return {}
+    problem = f"{sheet.source} would be taken for a station called {station!r}, but"
+    is_part = _names_its_dates(station, first.times) or UNNAMED_SHEET.fullmatch(fold(station))
+    if is_part or station in _months(sheet.workbook):
+        whole = offer_for_file(sheet.file_name, assign={"station_id": PurePath(sheet.file_name).stem})
+        return {station: f"{problem} its name is no station's. If the workbook is of one station, set {whole}."}
+    reason = _reasons(batches).get(station)
+    others = offer_for_file(sheet.file_name, sheets=[name for name in sheet.workbook if name != sheet.name])
+    return {station: f"{problem} {reason}. Leave it out with {others}."} if reason else {}
 
 
-def of_columns(sheet: Sheet, names: list[str], times: np.ndarray, rain: dict[str, Batch]) -> dict[str, str]:
-    """A message for each doubtful column, of a table with one for each station. `rain` has those that hold rain."""
-    if layout := _other_layout(names, times, rain):
-        return dict.fromkeys(names, f"{sheet.source}: its columns are no stations, because {layout}")
-    reasons = {name: _not_a_place(name) or _not_rain([rain[name]] if name in rain else []) for name in names}
-    return {
-        name: f"{sheet.source}: the column {name!r} would be taken for a station, but {reason}. {NAME_THE_COLUMNS} "
-        "If the other columns are stations, remove this one."
-        for name, reason in reasons.items()
-        if reason
-    }
-
-
-def of_worksheet(sheet: Sheet, station: str, times: np.ndarray, rain: list[Batch]) -> str:
-    """A message if the sheet, whose name gives the `station`, is doubtful."""
-    is_part = _names_its_years(station, times) or bool(UNNAMED_SHEET.fullmatch(fold(station)))
-    is_part = is_part or station in _months(sheet.workbook)
-    reason = "its name is no station's" if is_part else _not_a_place(station) or _not_rain(rain)
-    return reason and (
-        f"{sheet.source} would be taken for a station called {station!r}, but {reason}. If it holds a station's "
-        "records, give it a column station_id. If not, remove it from a copy of the workbook."
-    )
-
-
-def _names_its_years(name: str, times: np.ndarray) -> bool:
-    span = YEARS.fullmatch(name)
-    years = times[~np.isnat(times)].astype("datetime64[Y]").astype(int) + 1970
-    return bool(span and ((years >= int(span[1])) & (years <= int(span[2] or span[1]))).all())
-
-
-def _other_layout(names: list[str], times: np.ndarray, rain: dict[str, Batch]) -> str:
-    if months := _months(names):
-        return f"{', '.join(months[:3])} are months. Give the table the columns year, perhaps day, and Jan to Dec."
-    if sum(bool(HOUR.fullmatch(name.lower())) for name in names) > len(names) / 2:
-        return "they are hours. Make the records daily first."
-    if days := _days(names, rain):
-        totals = [name for name in names if fold(name) == "total"]
-        remedy = NAME_THE_COLUMNS.replace("NAME", totals[0]) if totals else ""
-        return f"{days[0]} to {days[-1]} are the days of a month. " + (
-            remedy or "Give the table the columns year, month, and 1 to 31."
-        )
-    dates = times[~np.isnat(times)]
-    is_all_january = len(dates) and (dates.astype(MONTH).astype(int) % 12 == 0).all()
+def _of_columns(sheet: Sheet, first: int, batches: list[Batch]) -> dict[str, str]:
+    names, problem = batches[0].ids, f"{sheet.source}: its columns are no stations, because"
+    months = np.unique(pd.unique(batches[0].times.view(np.int64)).view(batches[0].times.dtype).astype(MONTH))
+    if found := _months(names):
+        message = f"{problem} {', '.join(found[:3])} are months. Set {offer(across='{month}')}."
+    elif sum(bool(HOUR.fullmatch(name.lower())) for name in names) > len(names) / 2:
+        message = f"{problem} they are hours. Make the records daily first."
     # Of the Roman months, X is taken for a longitude.
-    if len(names) >= 11 and is_all_january and len(np.unique(dates.astype(MONTH))) > 1:
-        return "all its rows would fall in January. If they are the months, call them Jan to Dec."
-    return ""
+    elif len(names) >= 11 and len(months) > 1 and (months.astype(int) % 12 == 0).all():
+        message = str(as_months(sheet, first, f"{problem} all its rows would fall in January. If they are the months"))
+    else:
+        reasons = _reasons(batches)
+        return {
+            name: f"{sheet.source}: the column {name!r} would be taken for a station, but {reason}. If the table is of "
+            f"one station, name the column of each row's whole rain with {offer(columns={'precip_mm': 'NAME'})}, and "
+            "that of its id with station_id in the same way. If the other columns are stations, set "
+            f"{offer(skip_columns=list(reasons)[:LISTED_NAMES])}."
+            for name, reason in reasons.items()
+        }
+    return dict.fromkeys(names, message)
+
+
+def refuse_dated_names(batches: list[Batch], listed: Container[str]) -> None:
+    """Files that differ only in the dates that they are named after are parts of a record, and no stations."""
+    parts: dict[str, set[str]] = defaultdict(set)
+    for batch in batches:
+        if batch.named_after_file and batch.ids[0] not in listed and _names_its_dates(batch.ids[0], batch.times):
+            rest = DATE_IN_NAME.sub("", batch.ids[0]).strip(" -_")
+            parts[rest].add(file_of(batch.source))
+            if len(parts[rest]) > 1:
+                name = PurePath(file_of(batch.source)).name
+                files = _with_id_field(name, rest) if rest else "{station_id}/*"
+                raise LayoutAdvised(
+                    f"{batch.source} would be taken for a station called {batch.ids[0]!r}, but that name only gives "
+                    f"the file's dates. To take the id from {'the rest of it' if rest else 'the folder'}, set",
+                    layouts=[{"files": files}],
+                )
+
+
+def _with_id_field(name: str, station: str) -> str:
+    """'Alto_2001-01.csv' gives '{station_id}_{year}*'."""
+    before, _, after = name.partition(station)
+    date = DATE_IN_NAME.search(after)
+    before = DATE_IN_NAME.sub("*", before)
+    return f"{before}{{station_id}}" + (f"{after[: date.start()]}{{year}}*" if date else after)
+
+
+def _names_its_dates(name: str, times: np.ndarray) -> bool:
+    named = [int(year) for year in DATE_IN_NAME.findall(name)]
+    first, last = (time.astype("datetime64[Y]").astype(int) + 1970 for time in (times.min(), times.max()))
+    return bool(named and min(named) <= first and last <= max(named))
 
 
 def _months(names: list[str] | tuple[str, ...]) -> list[str]:
@@ -186,35 +211,23 @@ def _months(names: list[str] | tuple[str, ...]) -> list[str]:
     return months if len(months) >= LEAST_MONTHS else []
 
 
-def _days(names: list[str], rain: dict[str, Batch]) -> list[str]:
-    """The columns that are numbered 1 to 31, if they end as the days of months do. Stations may be numbered too."""
-    runs: dict[str, dict[int, str]] = defaultdict(dict)
-    for name in names:
-        if found := NUMBERED.fullmatch(fold(name)):
-            runs[found[1]][int(found[2])] = name
-    for run in runs.values():
-        if sorted(run) == list(range(1, 32)) and run[31] in rain and _is_of_long_months(rain[run[31]]):
-            return [run[day] for day in sorted(run)]
-    return []
-
-
-def _is_of_long_months(rain: Batch) -> bool:
-    """Whether it is a series of months in which those of under 31 days never have rain."""
-    is_short = ~np.isin(rain.times.astype(MONTH).astype(int) % 12 + 1, LONG_MONTHS)
-    return bool(rain.times.dtype == MONTH and is_short.any() and not (rain.values["precip_mm"][is_short] > 0).any())
-
-
-def _not_a_place(name: str) -> str:
+def names_a_quantity(name: str) -> bool:
     words = [fold(word) for word in re.findall(r"[^\W_]+", BRACKETS.sub(" ", name))]
     telling = [word for word in words if not FILLERS.fullmatch(word)]
-    is_quantity = NO_PLACE.fullmatch(bare_name(name)) or (telling and all(map(NO_PLACE.fullmatch, telling)))
-    return "that is the name of a quantity" if is_quantity else ""
+    return bool(NO_PLACE.fullmatch(bare_name(name)) or (telling and all(map(NO_PLACE.fullmatch, telling))))
 
 
-def _not_rain(rain: list[Batch]) -> str:
-    values = np.concatenate([np.empty(0), *(batch.values["precip_mm"] for batch in rain)])
-    values = values[np.isfinite(values)]
-    if len(values) < STEADY_ROWS:
-        return ""
-    low, middle, high = np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
-    return f"its values stay near {middle:g}, as no rain does" if high - low < STEADY_SPREAD * abs(middle) else ""
+def _reasons(batches: list[Batch]) -> dict[str, str]:
+    """Why some of a table's stations are none."""
+    reasons = {name: "that is the name of a quantity" for name in batches[0].ids if names_a_quantity(name)}
+    for batch in (batch for batch in batches if "precip_mm" in batch.values):
+        # The rows of each station follow each other.
+        starts = np.flatnonzero(np.diff(batch.station, prepend=batch.station[:1] + 1))
+        for start, rain in zip(starts, np.split(batch.values["precip_mm"], starts[1:]), strict=False):
+            if len(rain := rain[np.isfinite(rain)]) >= STEADY_ROWS:
+                low, middle, high = np.quantile(rain, [0.1, 0.5, 0.9], method="nearest")
+                if high - low < STEADY_SPREAD * abs(middle):
+                    reasons.setdefault(
+                        batch.ids[batch.station[start]], f"its values stay near {middle:g}, as no rain does"
+                    )
+    return reasons

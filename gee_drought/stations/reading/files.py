@@ -14,7 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import IO, Any, TextIO
 
-from gee_drought.core.errors import DroughtError, SettingAdvised
+from gee_drought.core.errors import DroughtError
+from gee_drought.stations.layouts import LayoutAdvised
 from gee_drought.stations.limits import MAX_BYTES, MAX_FILES, refuse_above
 from gee_drought.stations.settings import StationSettings
 
@@ -97,10 +98,10 @@ class StationFile:
             with self.open() as stream:
                 yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
         except UnicodeError:
-            raise SettingAdvised(
-                f"{self} is not {encoding} text. Save it as UTF-8, or state its encoding, such as "
-                'encoding = "cp1252", "gb18030" or "utf-16" (--encoding).'
-            ) from None
+            problem = (
+                f"{self} is not {encoding} text. State its encoding, such as utf-8, cp1252, gb18030 or utf-16, with"
+            )
+            raise LayoutAdvised(problem, encoding="cp1252" if encoding == "utf-8" else "utf-8") from None
 
     @contextmanager
     def _stored(self) -> Iterator[IO[bytes]]:

@@ -1,6 +1,7 @@
 """A DataFrame as the sheet that its CSV would be, with its index and its geometry among the columns."""
 
 import datetime
+import os
 import re
 from dataclasses import replace
 from typing import Any
@@ -9,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
+from gee_drought.stations.layouts import SitesLayout
 from gee_drought.stations.limits import FIRST_YEAR, LAST_YEAR, MAX_COLUMNS, refuse_above
+from gee_drought.stations.reading.arranging import arranged
 from gee_drought.stations.reading.dates import DATE_ROLES, is_date
 from gee_drought.stations.reading.headers import find_roles
-from gee_drought.stations.reading.sheets import Column, Sheet, cell_text, clean_column, without_notes
-from gee_drought.stations.reading.sites import id_text
+from gee_drought.stations.reading.sheets import Column, Sheet, cell_text, clean_column, id_text
 
 # What read_csv calls a column whose header is empty.
 UNNAMED = re.compile(r"Unnamed: \d+")
 SAMPLE_CELLS = 50
 
 
-def frame_sheet(frame: pd.DataFrame, source: str, stated: dict[str, str], dated: bool = True) -> Sheet:
-    """`stated` are the user's names for columns. A table of sites is not `dated`."""
+def frame_sheet(frame: pd.DataFrame, source: str, layout: SitesLayout, dated: bool = True) -> Sheet:
+    """A table of sites is not `dated`."""
+    stated = layout.columns
     refuse_above(frame.shape[1], MAX_COLUMNS, f"{source}: number of columns")
     if frame.empty:
         raise DroughtError(f"{source} is empty. It needs a row for each {'date' if dated else 'station'}.")
@@ -30,7 +33,15 @@ def frame_sheet(frame: pd.DataFrame, source: str, stated: dict[str, str], dated:
         header = _level_header(frame.index, level, [column.header for column in columns], stated, dated)
         if header:
             columns.append(column_of(frame.index.get_level_values(level), header))
-    return without_notes(Sheet(source, source, [], columns, np.arange(len(frame)), frame.index))
+    return arranged(Sheet(source, source, [], columns, np.arange(len(frame)), frame.index), layout, len(columns))
+
+
+def as_frame(given: object, source: str) -> pd.DataFrame:
+    if isinstance(given, pd.DataFrame):
+        return given
+    if isinstance(given, str | os.PathLike):
+        raise DroughtError(f"{source} is a path, not a DataFrame. Use Stations.from_files, or read it with pandas.")
+    raise DroughtError(f"{source} must be a pandas DataFrame, not {type(given).__name__}.")
 
 
 def column_of(cells: pd.Series | pd.Index, header: str) -> Column:

@@ -2,24 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 
-import numpy as np
-
-from gee_drought.core.errors import DroughtError, SettingAdvised
-from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.core.errors import DroughtError
+from gee_drought.stations.layouts import LayoutAdvised
+from gee_drought.stations.reading.sheets import ORIGIN, Column, Sheet
 from gee_drought.stations.variables import TEMPERATURES, VARIABLES, Unit, fold, parse_unit
 
 # Where two columns could play one part, the earlier name wins.
 KEY_NAMES = {
     "station_id": "stationid stationsid stationidc stationcode stationnumber stationno siteid sitecode stnid staid stn "
-    "codigoestacao 区站号 站号 台站号 站点编号 station site wmo wmoid estacion estacao 站点 id code codigo location",
-    "name": "name stationname sitename stationsname nome nombre nom 站名 台站名称 站点名称",
-    "lat": "lat latitude latitud lattitude geobreite breite 纬度 y",
-    "lon": "lon longitude long lng longitud geolange lange 经度 x",
-    "elevation_m": "elevation elev altitude alt altitud stationshohe hohe height 海拔 海拔高度 高程 z",
-    "date": "date datum messdatum fecha datamedicao yyyymmdd yyyymm yearmonth monthyear obsdate datetime "
+    "codigoestacao codigoestacion estacaocodigo climateidentifier idwmo 区站号 站号 台站号 站点编号 "
+    "station site wmo wmoid estacion estacao 站点 id code codigo location",
+    "name": "name stationname sitename stationsname namastasiun nome nombre nom 站名 台站名称 站点名称",
+    "lat": "lat latitude latitud lattitude geobreite breite lintang 纬度 latd y northing",
+    "lon": "lon longitude long lng longitud geolange lange bujur 经度 longd lond x easting",
+    "elevation_m": "elevation elev altitude alt altitud stationshohe hohe height altura elevasi 海拔 海拔高度 高程 z",
+    "date": "date datum messdatum fecha tanggal datamedicao yyyymmdd yyyymm yearmonth monthyear obsdate datetime "
     "日期 年月 дата data timestamp time period 时间",
     "year": "year yr yyyy yy ano annee jahr jaar 年 年份 год",
     "month": "month mon mo mm mes mois monat maand 月 月份 месяц",
@@ -38,6 +38,8 @@ WEAK_NAMES = {"p", "t", "pp", "pr", "pre", "tg", "sun", "rs"}
 # Where snow has a column of its own, these leave it out.
 RAIN_WORDS = re.compile(r"rain|lluvia|pluie|chuva|降雨", re.IGNORECASE)
 BRACKETS = re.compile(r"[(\[（]([^)\]）]*)[)\]）]")
+UNIT_HEADERS = ("unit", "units")
+MOST_ELEMENTS = 60
 ALIASES = {fold(alias): name for name, variable in VARIABLES.items() for alias in variable.aliases.split()}
 KEYS = {fold(alias): (role, rank) for role, names in KEY_NAMES.items() for rank, alias in enumerate(names.split())}
 
@@ -125,27 +127,50 @@ def find_roles(headers: list[str], stated: dict[str, str]) -> dict[str, list[int
     return {role: ranks[min(ranks)] for role, ranks in claims.items()}
 
 
-def choose_roles(source: str, headers: list[str], stated: dict[str, str]) -> dict[str, int]:
-    """One column for each part. Where a table has no ids, its names serve."""
-    roles = find_roles(headers, stated)
-    for role, columns in roles.items():
-        if len(columns) > 1:
+def choose_roles(
+    source: str, headers: list[str], stated: dict[str, str], made: dict[str, int] | None = None
+) -> dict[str, int]:
+    """One column for each part, beside those that were `made` for theirs. Where a table has no ids, its names serve."""
+    chosen = dict(made or {})
+    for role, columns in find_roles(headers, stated).items():
+        if len(columns) > 1 and role not in chosen:
             raise _two_claims(source, role, headers[columns[0]], headers[columns[1]])
-    chosen = {role: columns[0] for role, columns in roles.items()}
+        chosen.setdefault(role, columns[0])
     if "name" in chosen:
         chosen.setdefault("station_id", chosen["name"])
     return chosen
 
 
+def roles_of(
+    sheet: Sheet, stated: dict[str, str], but: Container[int] = (), with_variables: bool = True
+) -> dict[str, int]:
+    """As `choose_roles`, of all columns `but` some. A column of names such as PRCP and TMAX is the element."""
+    headers = ["" if column.role or at in but else column.header for at, column in enumerate(sheet.columns)]
+    if not with_variables:
+        headers = [header * VARIABLES.keys().isdisjoint(find_roles([header], stated)) for header in headers]
+    made = {column.role: at for at, column in enumerate(sheet.columns) if column.role not in ("", "unit", ORIGIN)}
+    roles = choose_roles(sheet.source, headers, stated, made)
+    if "element" not in roles and VARIABLES.keys().isdisjoint(roles):
+        free = [at for at, header in enumerate(headers) if header and at not in roles.values()]
+        elements = [at for at in free if _holds_elements(sheet.columns[at], stated)]
+        roles |= {"element": elements[0]} if len(elements) == 1 else {}
+    return roles
+
+
+def _holds_elements(column: Column, stated: dict[str, str]) -> bool:
+    names = [text for text in column.texts[: MOST_ELEMENTS + 1] if text[:1].isalpha() and fold(text) not in WEAK_NAMES]
+    is_short = len(column.texts) <= MOST_ELEMENTS and 2 * len(names) >= len(column.texts)
+    return is_short and not find_roles(names, stated).keys().isdisjoint(("precip_mm", *TEMPERATURES))
+
+
 def _two_claims(source: str, role: str, first: str, second: str) -> DroughtError:
     problem = f"{source}: the columns {first!r} and {second!r} could both be {role}."
     if fold(first) == fold(second):
-        return DroughtError(f"{problem} Rename or remove one.")
+        return DroughtError(f"{problem} Rename or remove one, or state other names with header_row and header.")
     totals = [header for header in (first, second) if not RAIN_WORDS.search(header)]
     choice = totals[0] if role == "precip_mm" and len(totals) == 1 else "NAME"
-    remedy = f'Choose with columns = {{ {role} = "{choice}" }} (--column "{role}={choice}").'
     hint = " It must include melted snow." if role == "precip_mm" else ""
-    return SettingAdvised(f"{problem} {remedy}{hint}")
+    return LayoutAdvised(f"{problem}{hint} Choose with", columns={role: choice})
 
 
 # --- What the name of a file or sheet, and the lines above its table, say about the table.
@@ -163,16 +188,6 @@ CLAUSE_END = re.compile(r";|,(?!\d)|\.\s|\sand\s")
 AFTER_UNIT = re.compile(r"\s(?:at|for|from|since|by|-|\d{4})\b.*|[\s.]+$", re.IGNORECASE)
 # The units beside these words are the instrument's.
 INSTRUMENT = re.compile(r"height|diameter|capacity|resolution|precision|accuracy|threshold|trace|days", re.IGNORECASE)
-
-
-def title_block(sheet: Sheet) -> Sheet:
-    """The 'Latitude: -27.6' lines above a table, as a sheet of one row."""
-    one, columns = np.zeros(1, np.int8), []
-    for line, row in enumerate(sheet.titles, 1):
-        pair = re.split(r"\s*[:=]\s*,?|,", ",".join(row).strip("#, "), maxsplit=1)
-        if len(pair) == 2 and pair[1].strip():
-            columns.append(Column(pair[0], [pair[1].strip()], one, line=line))
-    return Sheet(sheet.source, sheet.name, [], columns, one + 1)
 
 
 def variable_in_name(name: str) -> tuple[tuple[str, Unit | None] | None, str]:
@@ -210,10 +225,8 @@ def unit_in_titles(sheet: Sheet, variable: str, header: str) -> Unit | None:
             lines.setdefault(unit, line)
     if len(lines) > 1:
         places = " and ".join(map(str, sorted(set(lines.values()))))
-        raise SettingAdvised(
-            f"{sheet.source}, line {places}: the text above the table gives {variable} in more than one unit. State "
-            f'the right one with units = {{ {variable} = "UNIT" }} (--unit {variable}=UNIT).'
-        )
+        problem = f"{sheet.source}, line {places}: the text above the table gives {variable} in more than one unit."
+        raise LayoutAdvised(f"{problem} State the right one with", units={variable: "UNIT"})
     return next(iter(lines), None)
 
 

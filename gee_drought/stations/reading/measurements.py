@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import SettingAdvised
+from gee_drought.stations.layouts import offer
 from gee_drought.stations.reading.doubts import refuse_unknown_unit
 from gee_drought.stations.reading.headers import (
+    UNIT_HEADERS,
     WEAK_NAMES,
     bare_name,
     unit_in,
@@ -17,15 +19,12 @@ from gee_drought.stations.reading.headers import (
     unit_in_titles,
     variable_in,
 )
-from gee_drought.stations.reading.layout import Values
 from gee_drought.stations.reading.numbers import TRACES, Numbers, is_blank, number_in
 from gee_drought.stations.reading.services import Service
 from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.reading.value_columns import Values
 from gee_drought.stations.records import DAY, MONTH, Batch, UnitBasis, days_in, dekad_days, storage_type
-from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import VARIABLES, Unit, fold, own_unit, parse_unit, wind_to_2m
-
-UNIT_HEADERS = ("unit", "units")
 
 
 class Part(NamedTuple):
@@ -37,18 +36,16 @@ class Part(NamedTuple):
     rows: np.ndarray | None
 
 
-def parts_of(
-    sheet: Sheet, roles: dict[str, int], values: Values, settings: StationOptions, service: Service
-) -> Iterator[Part]:
+def parts_of(sheet: Sheet, roles: dict[str, int], values: Values, layout: Service) -> Iterator[Part]:
     header = sheet.headers[values.at]
-    holds_any_variable = values.at == roles.get("value") or bool(values.month or values.day)
+    holds_any_variable = values.at == roles.get("value") or not values.variable
     if values.variable:
-        parts = [Part(values.variable, "" if holds_any_variable or values.station else header, values.unit, None)]
+        parts = [Part(values.variable, "" if holds_any_variable else header, values.unit, None)]
     else:
-        parts = _elements(sheet.columns[roles["element"]], settings, service)
+        parts = _elements(sheet.columns[roles["element"]], layout)
     units = sheet.column_named(*UNIT_HEADERS)
     for part in parts:
-        if not holds_any_variable or part.variable not in VARIABLES or part.variable in settings.units:
+        if not holds_any_variable or part.variable not in VARIABLES or part.variable in layout.units:
             yield part
         elif units:
             yield from _by_unit(sheet, units, part)
@@ -56,10 +53,10 @@ def parts_of(
             yield part._replace(unit=part.unit or unit_in_header(part.variable, header))
 
 
-def _elements(element: Column, settings: StationOptions, service: Service) -> list[Part]:
+def _elements(element: Column, layout: Service) -> list[Part]:
     """For each variable, the user's name wins, and a weak name loses."""
-    own = {fold(label): variable for label, variable in service.elements.items()}
-    stated = {fold(label): variable for variable, label in settings.columns.items() if variable in VARIABLES}
+    own = {fold(label): variable for label, variable in layout.elements.items()}
+    stated = {fold(label): variable for variable, label in layout.columns.items() if variable in VARIABLES}
     ranked = []
     for code, text in enumerate(element.texts):
         if variable := (own | stated).get(fold(text)):
@@ -79,17 +76,16 @@ def _by_unit(sheet: Sheet, units: Column, part: Part) -> Iterator[Part]:
             continue
         unit = unit_in(part.variable, text)
         if not unit and not is_blank(text):
-            raise SettingAdvised(
-                f"{sheet.cell(units, rows)} "
-                f"is not a known unit of {part.variable}. State the unit with units = "
-                f'{{ {part.variable} = "UNIT" }} (--unit {part.variable}=UNIT).'
-            )
+            problem = f"is not a known unit of {part.variable}. State the unit with"
+            raise sheet.fault(units, rows, problem, units={part.variable: "UNIT"})
         yield part._replace(unit=unit or part.unit, rows=rows)
 
 
 # --- The values in our own unit.
 
 MISSING_CODE = re.compile(r"-9{2,}(\.9+)?|9{2,}\.9+|9{3,}|-?8{4,}|-?3276[678]|32700|32744|99999[08]")
+
+LEAST_REPEATS, LEAST_SHARE = 10, 0.001
 
 
 class UnitChoice(NamedTuple):
@@ -110,18 +106,17 @@ def choose_unit(
     label: str,
     written: Unit | None,
     times: np.ndarray,
-    settings: StationOptions,
-    service: Service,
+    layout: Service,
 ) -> UnitChoice:
     """The setting comes first, then what is `written` at the column, then the service, then the titles."""
     if name not in VARIABLES:
         return UnitChoice(Unit(), UnitBasis.ASSUMED)
-    if name in settings.units:
-        return UnitChoice(parse_unit(name, settings.units[name]), UnitBasis.STATED)
-    own = (service.units | (service.monthly_units if times.dtype == MONTH else {})).get(name)
+    if name in layout.units:
+        return UnitChoice(parse_unit(name, layout.units[name]), UnitBasis.STATED)
+    own = (layout.own_units | (layout.monthly_units if times.dtype == MONTH else {})).get(name)
     if own and not written:
-        if service.inferred_from and name != "sunshine_h":
-            return UnitChoice(parse_unit(name, own), UnitBasis.CHOSEN, f"from {own}, as {service.inferred_from}")
+        if layout.inferred_from and name != "sunshine_h":
+            return UnitChoice(parse_unit(name, own), UnitBasis.CHOSEN, f"from {own}, as {layout.inferred_from}")
         return UnitChoice(parse_unit(name, own), UnitBasis.STATED)
     if unit := written or unit_in_titles(sheet, name, label):
         is_ours = unit == Unit() or (times.dtype == DAY and (unit.factor, unit.offset) == (1, 0))
@@ -136,8 +131,7 @@ def measurements(
     name: str,
     unit: Unit,
     times: np.ndarray,
-    settings: StationOptions,
-    service: Service,
+    layout: Service,
     is_dekadal: bool,
 ) -> np.ndarray:
     """A column in the variable's own unit."""
@@ -146,7 +140,7 @@ def measurements(
         _refuse_missing_codes(numbers.sheet, column, raw, np.abs(raw) >= 999 - 900 * (raw < 0))
         return raw[column.codes]
     low, high = VARIABLES[name].limits
-    zeros = [*TRACES, *settings.trace, *service.trace] if name in ("precip_mm", "sunshine_h") else []
+    zeros = [*TRACES, *layout.trace] if name in ("precip_mm", "sunshine_h") else []
     raw = numbers.distinct(column, own_unit(name) if unit == Unit() else "", zeros)
     converted = (raw + unit.offset) * unit.factor
     doubtful = (converted < low) | (converted > high)
@@ -158,17 +152,19 @@ def measurements(
             doubtful |= (raw == code) & (count > 3 + 2 * nearby)
         doubtful |= (converted > 900) & ((raw == 999.9) | (times.dtype == DAY))
     _refuse_missing_codes(numbers.sheet, column, raw, doubtful)
+    if name == "precip_mm":
+        _refuse_negative_code(numbers.sheet, column, raw)
     if name == "wind_ms":
-        converted *= wind_to_2m(wind_height(column.header, settings, service))
+        converted *= wind_to_2m(wind_height(column.header, layout))
     data = converted.clip(-1e30, 1e30).astype(storage_type(times))[column.codes]
     if not unit.days_power or (times.dtype == DAY and not is_dekadal):
         return data
     return data * (dekad_days(times) if is_dekadal else days_in(times)).astype(float) ** unit.days_power
 
 
-def wind_height(header: str, settings: StationOptions, service: Service) -> float:
+def wind_height(header: str, layout: Service) -> float:
     named = re.search(r"(?<![\d.])([1-9]\d?) ?m(?![/\w]| s)", header)
-    return settings.wind_height_m or (float(named[1]) if named else service.wind_height_m)
+    return layout.wind_height_m or (float(named[1]) if named else layout.own_wind_height_m)
 
 
 def _refuse_missing_codes(sheet: Sheet, column: Column, raw: np.ndarray, doubtful: np.ndarray) -> None:
@@ -176,11 +172,24 @@ def _refuse_missing_codes(sheet: Sheet, column: Column, raw: np.ndarray, doubtfu
         code = f"{raw[at]:.10g}"
         # In a series of tenths or Fahrenheit, 99.9 is one impossible value among many and no code.
         if MISSING_CODE.fullmatch(code) and (abs(raw[at]) > 900 or doubtful.sum() < 10):
-            raise SettingAdvised(
-                f"{sheet.cell(column, column.codes == at)} "
-                f"looks like a code for a missing value. If so, set missing = [{code}] "
-                f"(--missing={code}); a code for a trace of rain goes in trace (--trace)."
-            )
+            raise _code(sheet, column, column.codes == at, raw[at], "looks like a code")
+
+
+def _refuse_negative_code(sheet: Sheet, column: Column, rain: np.ndarray) -> None:
+    """A slip is dropped by the checks. One value that keeps coming back means something."""
+    if (rain < 0).any():
+        count = np.bincount(column.codes, minlength=len(rain)) * ~np.isnan(rain)
+        code = rain[np.argmax(count * (rain < 0))]
+        times = count[rain == code].sum()
+        if times >= max(LEAST_REPEATS, LEAST_SHARE * count.sum()):
+            raise _code(sheet, column, rain[column.codes] == code, code, f"occurs {times:,} times, and so is a code")
+
+
+def _code(sheet: Sheet, column: Column, rows: np.ndarray, code: float, problem: str) -> SettingAdvised:
+    return SettingAdvised(
+        f"{sheet.cell(column, rows)} {problem}. If it stands for a missing value, set {offer(missing=[code])}. "
+        f"If it stands for a trace of rain, set {offer(trace=[code])}."
+    )
 
 
 def settle_gathered_rain(batch: Batch, period: Column) -> None:

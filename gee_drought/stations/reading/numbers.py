@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import SettingAdvised
-from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.layouts import offer
+from gee_drought.stations.reading.sheets import ORIGIN, Column, Sheet
 from gee_drought.stations.variables import Floats
 
 BLANKS = {"na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "nd", "n.d.", "m", "missing", "no data", "缺测"}
@@ -56,9 +57,8 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
 
 
 def _not_a_number(text: str, may_be_trace: bool) -> str:
-    problem = f'is not a number. Correct it or, if it means no value, add missing = ["{text}"]'
-    trace = f' If it means a trace, which counts as 0, add trace = ["{text}"] (--trace "{text}").'
-    return f'{problem} (--missing "{text}").' + (trace if may_be_trace else "")
+    trace = f" If it means a trace, which counts as 0, add {offer(trace=[text])}." * may_be_trace
+    return f"is not a number. Correct it or, if it means no value, add {offer(missing=[text])}.{trace}"
 
 
 class Numbers:
@@ -86,6 +86,9 @@ class Numbers:
                 point = point if mark == "." else comma
             if point is None and comma is None:
                 problem = _not_a_number(text[:60], may_be_trace=bool(zeros))
+                if origin := self.sheet.made(ORIGIN):
+                    name = origin.text(int(np.argmax(column.codes == at)))
+                    problem += f" If that column holds no values, set {offer(skip_columns=[name])}."
                 raise SettingAdvised(f"{self.sheet.cell(column, column.codes == at)} {problem}")
             values[at] = comma if point is None else point
         for code, meaning in codes.items():
@@ -100,5 +103,5 @@ class Numbers:
             return "."
         raise SettingAdvised(
             f"{self.sheet.cell(column, column.codes == at)} "
-            'could hold a decimal or a thousands mark. Set decimal = "." or "," (--decimal).'
+            f"could hold a decimal or a thousands mark. Set {offer(decimal='.')} or {offer(decimal=',')}."
         )

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from gee_drought.stations.layouts import FileLayout
 from gee_drought.stations.reading.headers import bare_name
 from gee_drought.stations.reading.sheets import Column, Sheet
 from gee_drought.stations.variables import fold
@@ -35,136 +35,131 @@ GHCN_FLAGS = Flags("{}_ATTRIBUTES", r"[A-Z ]?,[A-Z],")
 ROW_FLAGS = Flags("qflag", r"[DGIKLMNORSTWXZ]$")
 
 
-@dataclass(frozen=True)
-class Service:
+class Service(FileLayout):
+    """A built-in layout, with what only a format needs. What the user states is laid over it."""
+
     name: str = "a plain table"
     # A table is this service's when it has all the headers of any one signature, in any case and punctuation.
     signatures: tuple[set[str], ...] = ()
-    columns: dict[str, str] = field(default_factory=dict)
     # In a table with one value a row: the variable of each element. If any are listed, no other is read.
-    elements: dict[str, str] = field(default_factory=dict)
-    units: dict[str, str] = field(default_factory=dict)
+    elements: dict[str, str] = {}
+    # Unlike `units` and `wind_height_m`, these yield to what a header says.
+    own_units: dict[str, str] = {}
+    own_wind_height_m: float = 2.0
     # Where a table of months has other units than one of days.
-    monthly_units: dict[str, str] = field(default_factory=dict)
-    missing: tuple[str, ...] = ()
-    trace: tuple[str, ...] = ()
+    monthly_units: dict[str, str] = {}
     flags: Flags = GHCN_FLAGS
-    wind_height_m: float = 2.0
     # The column that says over how many days, up to this one, the rain was gathered.
     gathered_over: str = ""
-    # 34°27' is written 3427.
-    packed_minutes: bool = False
+    # The column in which A to E say that a month's total lacks one to five days.
+    lacking_days: str = ""
+    # Some of its lists write 34°27' as 3427.
+    may_pack_minutes: bool = False
     # The header has an empty cell that the rows lack.
     gap_in_header: bool = False
     # Where the format leaves a choice of units: what shows that it is these, for the quality table.
     inferred_from: str = ""
 
-    # What a reader of formats/ has found above the table.
-    variable: str | None = None
-    step: str | None = None
-    columns_are_stations: bool = False
-    sites: dict[str, dict[str, Any]] = field(default_factory=dict)
-
 
 DWD = Service(
-    "Deutscher Wetterdienst",
+    name="Deutscher Wetterdienst",
     signatures=({"STATIONS_ID", "MESS_DATUM"},),
     columns={"precip_mm": "RSK", "tmean_c": "TMK", "tmax_c": "TXK", "tmin_c": "TNK", "rh_pct": "UPM"}
     | {"wind_ms": "FM", "sunshine_h": "SDK"},
-    units={"precip_mm": "mm", "wind_ms": "m/s", "sunshine_h": "h"} | IN_CELSIUS,
-    missing=("-999",),
-    wind_height_m=10,
+    own_units={"precip_mm": "mm", "wind_ms": "m/s", "sunshine_h": "h"} | IN_CELSIUS,
+    missing=["-999"],
+    own_wind_height_m=10,
 )
 # The rain-only product calls its depth RS, which elsewhere is solar radiation.
 DWD_RAIN = Service(
-    DWD.name,
+    name=DWD.name,
     signatures=({"STATIONS_ID", "MESS_DATUM", "RS"},),
     columns={"precip_mm": "RS"},
-    units={"precip_mm": "mm"},
+    own_units={"precip_mm": "mm"},
     missing=DWD.missing,
 )
 KNMI = Service(
-    "KNMI",
+    name="KNMI",
     signatures=({"STN", "YYYYMMDD", "RH"},),
     columns={"precip_mm": "RH", "tmean_c": "TG", "tmax_c": "TX", "tmin_c": "TN", "rh_pct": "UG"}
     | {"wind_ms": "FG", "sunshine_h": "SQ"},
-    units=dict.fromkeys(("precip_mm", *AIR_TEMPERATURES, "wind_ms", "sunshine_h"), "0.1"),
-    trace=("-1",),
-    wind_height_m=10,
+    own_units=dict.fromkeys(("precip_mm", *AIR_TEMPERATURES, "wind_ms", "sunshine_h"), "0.1"),
+    trace=["-1"],
+    own_wind_height_m=10,
 )
 ECAD_COLUMNS = {"precip_mm": "RR", "tmean_c": "TG", "tmax_c": "TX", "tmin_c": "TN", "rh_pct": "HU"}
 ECAD_COLUMNS |= {"wind_ms": "FG", "sunshine_h": "SS", "radiation_mj": "QQ"}
 ECAD = Service(
-    "ECA&D",
+    name="ECA&D",
     signatures=tuple({key, "DATE", code, f"Q_{code}"} for code in ECAD_COLUMNS.values() for key in ("STAID", "SOUID")),
     columns=ECAD_COLUMNS,
-    units=KNMI.units | {"rh_pct": "%", "radiation_mj": "W/m2"},
-    missing=("-9999",),
+    own_units=KNMI.own_units | {"rh_pct": "%", "radiation_mj": "W/m2"},
+    missing=["-9999"],
     flags=Flags("Q_{}", "[19]"),  # suspect, missing
-    wind_height_m=10,
+    own_wind_height_m=10,
 )
 ECAD_STATIONS = Service(
-    ECAD.name, signatures=({"STAID", "STANAME", "HGHT"},), columns={"name": "STANAME", "elevation_m": "HGHT"}
+    name=ECAD.name, signatures=({"STAID", "STANAME", "HGHT"},), columns={"name": "STANAME", "elevation_m": "HGHT"}
 )
 GSOD = Service(
-    "NOAA Global Summary of the Day",
+    name="NOAA Global Summary of the Day",
     signatures=tuple({"STATION", "DATE", own} for own in ("WDSP", "TEMP_ATTRIBUTES", "MAX_ATTRIBUTES", "FRSHTT")),
     columns={"precip_mm": "PRCP", "tmean_c": "TEMP", "tmax_c": "MAX", "tmin_c": "MIN", "wind_ms": "WDSP"},
-    units={"precip_mm": "in", "wind_ms": "knots"} | dict.fromkeys(AIR_TEMPERATURES, "F"),
-    missing=("99.99", "999.9", "9999.9"),
+    own_units={"precip_mm": "in", "wind_ms": "knots"} | dict.fromkeys(AIR_TEMPERATURES, "F"),
+    missing=["99.99", "999.9", "9999.9"],
     flags=Flags("{}_ATTRIBUTES", "[HI]$"),  # a zero although rain was seen, a zero for want of any report
-    wind_height_m=10,
+    own_wind_height_m=10,
 )
 METEOSTAT = Service(
-    "Meteostat",
+    name="Meteostat",
     signatures=({"WSPD", "WPGT"}, {"PRCP", "WSPD", "PRES", "TSUN"}),
-    units={"precip_mm": "mm", "wind_ms": "km/h", "sunshine_h": "min"} | IN_CELSIUS,
+    own_units={"precip_mm": "mm", "wind_ms": "km/h", "sunshine_h": "min"} | IN_CELSIUS,
     monthly_units={"sunshine_h": "min/month"},
-    wind_height_m=10,
+    own_wind_height_m=10,
 )
 CANADA = Service(
-    "Environment Canada",
+    name="Environment Canada",
     signatures=({"CLIMATE ID", "TOTAL PRECIP (MM)"},),
     columns={"station_id": "Climate ID", "precip_mm": "Total Precip (mm)"},
     # Gathered over several days (A, F), of unknown amount (C, L), missing, or from an incomplete month.
     flags=Flags("{} Flag", r"[AFCLM^I]$"),
 )
 CANADA_INVENTORY = Service(
-    CANADA.name,
+    name=CANADA.name,
     signatures=({"CLIMATE ID", "LATITUDE (DECIMAL DEGREES)", "LONGITUDE (DECIMAL DEGREES)"},),
     columns={"station_id": "Climate ID", "lat": "Latitude (Decimal Degrees)", "lon": "Longitude (Decimal Degrees)"},
 )
 CONAGUA = Service(
-    "CONAGUA",
+    name="CONAGUA",
     signatures=({"FECHA", "PRECIP", "EVAP", "TMAX", "TMIN"},),
-    units={"precip_mm": "mm", "tmax_c": "C", "tmin_c": "C"},
-    missing=("NULO",),
+    own_units={"precip_mm": "mm", "tmax_c": "C", "tmin_c": "C"},
+    missing=["NULO"],
     gap_in_header=True,
 )
 AEMET = Service(
-    "AEMET",
+    name="AEMET",
     signatures=({"indicativo", "fecha", "prec"}, {"indicativo", "fecha", "tmed"}),
     columns={"station_id": "indicativo", "wind_ms": "velmedia", "sunshine_h": "sol", "rh_pct": "hrMedia"},
-    units={"precip_mm": "mm", "wind_ms": "m/s", "sunshine_h": "h", "rh_pct": "%"} | IN_CELSIUS,
-    missing=("Acum",),  # measured with a later day's
-    trace=("Ip",),
-    wind_height_m=10,
+    own_units={"precip_mm": "mm", "wind_ms": "m/s", "sunshine_h": "h", "rh_pct": "%"} | IN_CELSIUS,
+    missing=["Acum"],  # measured with a later day's
+    trace=["Ip"],
+    own_wind_height_m=10,
 )
 BOM_ID = "Bureau of Meteorology station number"
 BOM = Service(
-    "Bureau of Meteorology",
+    name="Bureau of Meteorology",
     signatures=({"Product code", BOM_ID},),
     columns={"station_id": BOM_ID, "radiation_mj": "Daily global solar exposure (MJ/m*m)"},
     flags=Flags("Days of accumulation of {}", r"[2-9]|1\d"),  # an extreme of several days
     gathered_over="Period over which rainfall was measured (days)",
 )
 CLIMSOFT = Service(
-    "Climsoft",
+    name="Climsoft",
     signatures=({"StationId", "TMPMAX"}, {"StationId", "TMPMIN"}),
     columns={"tmax_c": "TMPMAX", "tmin_c": "TMPMIN"},
 )
 IDEAM = Service(
-    "IDEAM",
+    name="IDEAM",
     signatures=({"CodigoEstacion", "Etiqueta", "Fecha", "Valor"},),
     # IdParametro would not do: it is the same for a maximum and a minimum, and for a month's total and wettest day.
     columns={"station_id": "CodigoEstacion", "name": "NombreEstacion", "element": "Etiqueta", "value": "Valor"},
@@ -172,25 +167,25 @@ IDEAM = Service(
     | dict.fromkeys(("TSSM_MEDIA_D", "TSSM_MEDIA_M"), "tmean_c")
     | dict.fromkeys(("TMX_CON", "TMX_MEDIA_M"), "tmax_c")
     | dict.fromkeys(("TMN_CON", "TMN_MEDIA_M"), "tmin_c"),
-    units={"precip_mm": "mm"} | IN_CELSIUS,
+    own_units={"precip_mm": "mm"} | IN_CELSIUS,
 )
 METEO_FRANCE = Service(
-    "Météo-France",
+    name="Météo-France",
     signatures=({"NUM_POSTE", "AAAAMMJJ"},),
     columns={"station_id": "NUM_POSTE", "name": "NOM_USUEL", "elevation_m": "ALTI", "date": "AAAAMMJJ"}
     | {"precip_mm": "RR", "tmean_c": "TM", "tmax_c": "TX", "tmin_c": "TN", "rh_pct": "UM", "wind_ms": "FFM"}
     | {"sunshine_h": "INST", "radiation_mj": "GLOT"},
-    units={"precip_mm": "mm", "rh_pct": "%", "wind_ms": "m/s", "sunshine_h": "min", "radiation_mj": "J/cm2"}
+    own_units={"precip_mm": "mm", "rh_pct": "%", "wind_ms": "m/s", "sunshine_h": "min", "radiation_mj": "J/cm2"}
     | IN_CELSIUS,
     flags=Flags("Q{}", "2$"),  # doubtful
-    wind_height_m=10,
+    own_wind_height_m=10,
 )
 CHINA_ELEVATION = "观测场拔海高度（米）"
 CHINA_STATIONS = Service(
-    "the China Meteorological Administration's list",
+    name="the China Meteorological Administration's list",
     signatures=({"区站号", "纬度", "经度", CHINA_ELEVATION},),
     columns={"elevation_m": CHINA_ELEVATION},
-    packed_minutes=True,
+    may_pack_minutes=True,
 )
 # The first that fits is used.
 SERVICES = (

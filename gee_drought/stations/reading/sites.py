@@ -1,92 +1,113 @@
 """The list of stations: read from a table or from a records file, and paired with the ids of the records."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
-from itertools import filterfalse
 
 import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
 from gee_drought.stations.findings import HowRead, ReadingLog
-from gee_drought.stations.reading.doubts import refuse_shifted_columns
-from gee_drought.stations.reading.headers import choose_roles, find_roles
-from gee_drought.stations.reading.numbers import Numbers, is_blank, number_in
+from gee_drought.stations.layouts import SITE_COLUMNS, SITE_ROLES, LayoutAdvised, SitesLayout, offer
+from gee_drought.stations.reading.accounts import keys_of, stop_explained
+from gee_drought.stations.reading.coordinates import site_details
+from gee_drought.stations.reading.doubts import refuse_dated_names, refuse_shifted_columns
+from gee_drought.stations.reading.files import SUFFIXES
+from gee_drought.stations.reading.headers import find_roles, roles_of
+from gee_drought.stations.reading.numbers import is_blank
+from gee_drought.stations.reading.row_stations import station_ids
 from gee_drought.stations.reading.services import service_of
-from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.reading.sheets import Sheet, file_of, id_text
+from gee_drought.stations.reading.split_coordinates import refuse_split_coordinates
 from gee_drought.stations.records import Batch
-from gee_drought.stations.settings import SITE_COLUMNS, StationOptions
-from gee_drought.stations.variables import Floats, fold
+from gee_drought.stations.variables import fold
 
-ELEVATION_LIMITS_M = (-450, 8900)
-FEET = re.compile(r"(\b|[_\d])(ft|feet)\b", re.IGNORECASE)
-HEIGHT_UNIT = re.compile(r"(?<=\d)\s*(m|m\.?s\.?n\.?m\.?|m ?a\.?s\.?l\.?|met(re|er)s|ft|feet)$", re.IGNORECASE)
-SWAPPED = "Latitude and longitude look swapped: check the order of the two columns."
-NOT_DEGREES = (
-    "is not in degrees. Give WGS 84 degrees, such as 34.45. If it is degrees and minutes run together, as 3427 is for "
-    "34°27', put a space between the two."
-)
 TOTAL = re.compile(r"(sub|grand)?(totals?|totale|sum|summe|gesamt|mean|average)(general|stations)?|合计|总计")
-# A mark after the first digits is one of thousands, since no place in China has so few degrees.
-PACKED = {
-    "lat": re.compile(r"^([1-5])[,. ]?(\d)(\d\d)(\.0)?$"),
-    "lon": re.compile(r"^([7-9]|1[0-3])[,. ]?(\d)(\d\d)(\.0)?$"),
-}
-PART = r"(\d+(?:[.,]\d+)?)"
-ANGLE = re.compile(rf"([NSEW+−-]?)\s*{PART}(?:[°ºD:\s]+{PART}(?:['′’:\s]+{PART})?)?[°º'′’\"″”\s]*([NSEW]?)")
+# A mark after the first digit is one of thousands, since no place in China has so few degrees.
+PACKED_LATITUDE = re.compile(r"[1-5][,. ]?\d{3}(\.0)?")
+# Climpact's list names each station by its file.
+EXTENSION = re.compile("(" + "|".join(map(re.escape, SUFFIXES)) + ")$", re.IGNORECASE)
 
 
 def site_table(
-    sheets: list[Sheet], settings: StationOptions, source: str, recorded: Collection[str], work: ReadingLog
+    sheets: list[Sheet], layout: SitesLayout, source: str, recorded: Collection[str], work: ReadingLog
 ) -> pd.DataFrame:
     """Name, lat, lon and elevation_m by station id, from tables with a row for each station."""
     tables = []
     for sheet in sheets:
-        service = service_of(sheet.headers)
-        roles = choose_roles(sheet.source, sheet.headers, service.columns | settings.columns)
-        for role in sorted({"station_id", "lat", "lon"} - roles.keys()):
-            raise SettingAdvised(
-                f"{sheet.source}: no column is {role} among {', '.join(sheet.headers)}. Add it, or name it with "
-                f'columns = {{ {role} = "NAME" }} (--column {role}=NAME).'
-            )
-        roles = _with_matching_id(sheet, roles, recorded)
-        sheet = _station_rows(sheet, roles)
-        refuse_shifted_columns(sheet, after=0)
-        refuse_split_coordinates(sheet, roles)
-        sheet = _unpacked_minutes(sheet, roles) if service.packed_minutes else sheet
-        ids = station_ids(sheet, sheet.columns[roles["station_id"]])
-        tables.append(
-            pd.DataFrame({"station_id": np.array(ids.texts, object)[ids.codes], **site_details(sheet, roles, settings)})
-        )
-        keys = tuple((sheet.headers[roles[role]], role) for role in ("station_id", *SITE_COLUMNS) if role in roles)
-        ignored = tuple(header for header in sheet.headers if header and header not in dict(keys))
-        work.add(sheet.source, HowRead(f"the sites, as {service.name}", keys, ignored=ignored))
-    table = pd.concat(tables).reindex(columns=["station_id", *SITE_COLUMNS])
+        with stop_explained(sheet, layout):
+            tables.append(_sites_of(sheet, layout, recorded, work))
+    table = pd.concat(tables).reindex(columns=list(SITE_ROLES))
     table = table.drop_duplicates(["station_id", "lat", "lon", "elevation_m"]).set_index("station_id")
     if table.empty:
         raise DroughtError(f"{source} lists no stations. Add a row for each under the header.")
     if table.index.has_duplicates:
         station = table.index[table.index.duplicated()][0]
-        raise DroughtError(f"{source}: station {station} is listed twice with different positions. Keep one row.")
+        with stop_explained(sheets[0], layout):
+            raise LayoutAdvised(
+                f"{source}: station {station} is listed twice with different positions. If it has moved, keep one row, "
+                "with where or skip_rows. If these are two stations, name the column that tells them apart with",
+                columns={"station_id": "NAME"},
+            )
+    return table
+
+
+def _sites_of(sheet: Sheet, layout: SitesLayout, recorded: Collection[str], work: ReadingLog) -> pd.DataFrame:
+    service = service_of(sheet.headers)
+    roles = roles_of(sheet, service.columns | layout.columns, with_variables=False)
+    if not sheet.made("station_id") and ("station_id" not in layout.columns or "station_id" not in roles):
+        roles = _with_matching_id(sheet, roles, recorded)
+    if lacking := [role for role in ("station_id", "lat", "lon") if role not in roles]:
+        problem = f"{sheet.source}: no column is {' or '.join(lacking)} among {', '.join(sheet.headers)}."
+        raise LayoutAdvised(f"{problem} Add it, or name it with", columns=dict.fromkeys(lacking, "NAME"))
+    roles = {role: roles[role] for role in SITE_ROLES if role in roles}
+    sheet = _station_rows(sheet, roles)
+    refuse_shifted_columns(sheet, after=0)
+    refuse_split_coordinates(sheet, roles)
+    if service.may_pack_minutes and any(map(PACKED_LATITUDE.fullmatch, sheet.columns[roles["lat"]].texts)):
+        layout = SitesLayout(coordinates="DDMM").overlaid(layout)
+    ids = station_ids(sheet, sheet.columns[roles["station_id"]])
+    names = [text if text in recorded else EXTENSION.sub("", text) for text in ids.texts]
+    table = pd.DataFrame({"station_id": np.array(names, object)[ids.codes], **site_details(sheet, roles, layout)})
+    ignored = (*(name for at, name in enumerate(sheet.headers) if name and at not in roles.values()), *sheet.ignored)
+    found = sheet.noting("key", "coordinates").found
+    work.add(
+        sheet.source,
+        HowRead(f"the sites, as {service.name}", keys_of(sheet, roles), (), ignored, (), sheet.left_out, found),
+    )
     return table
 
 
 def _with_matching_id(sheet: Sheet, roles: dict[str, int], recorded: Collection[str]) -> dict[str, int]:
-    """Of several columns that could be the id, such as a name and a number, the one that the records use."""
+    """The id is the column that holds the records' ids, whatever its name."""
     wanted = set(map(loose, recorded))
 
     def matches(at: int) -> int:
-        return len(wanted.intersection(loose(id_text(text)) for text in sheet.columns[at].texts))
+        return len(wanted.intersection(loose(EXTENSION.sub("", id_text(text))) for text in sheet.columns[at].texts))
 
-    first = roles["station_id"]
-    if matches(first):
+    if "station_id" in roles and matches(roles["station_id"]):
         return roles
-    others = [at for at, header in enumerate(sheet.headers) if "station_id" in find_roles([header], {})]
-    best = max([first, *others], key=matches)
-    return roles if best == first else {"name": first} | roles | {"station_id": best}
+    places = {roles.get(role) for role in SITE_COLUMNS[1:]}
+    counts = {at: matches(at) for at in range(len(sheet.columns)) if at not in places}
+    best = [at for at, count in counts.items() if count and "station_id" in find_roles([sheet.headers[at]], {})]
+    # Under any other name, a few numbers may match by chance, and so may a count of the rows.
+    least = min(len(wanted), len(sheet.lines)) / 2
+    best = best or [at for at, count in counts.items() if count > least and not _counts_rows(sheet, at, roles)]
+    best = [at for at in best if counts[at] == max(counts[at] for at in best)]
+    if len({tuple(sheet.columns[at].texts) for at in best}) > 1:
+        names = " and ".join(repr(sheet.headers[at]) for at in best)
+        problem = f"{sheet.source}: the columns {names} hold the records' ids."
+        raise LayoutAdvised(f"{problem} Choose with", columns={"station_id": sheet.headers[best[0]]})
+    name = {"name": roles["station_id"]} if "station_id" in roles else {}
+    return name | roles | {"station_id": best[0]} if best else roles
+
+
+def _counts_rows(sheet: Sheet, at: int, roles: dict[str, int]) -> bool:
+    """Beside a column that is called an id."""
+    numbers = [id_text(text) for text in sheet.columns[at].texts]
+    is_count = numbers in ([str(start + row) for row in range(len(numbers))] for start in (0, 1))
+    return is_count and roles.get("station_id") != roles.get("name")
 
 
 def _station_rows(sheet: Sheet, roles: dict[str, int]) -> Sheet:
@@ -96,148 +117,11 @@ def _station_rows(sheet: Sheet, roles: dict[str, int]) -> Sheet:
     is_unplaced = lat.where(is_blank) & ~ids.where(is_blank)
     is_total = ids.where(_says_total)
     is_total |= ~ids.where(bool) & np.any([column.where(_says_total) for column in sheet.columns], axis=0)
-    return sheet.take((is_placed | is_unplaced) & ~is_total)
+    return sheet.without(~(is_placed | is_unplaced) | is_total, "a row that is no station")
 
 
 def _says_total(text: str) -> bool:
     return bool(TOTAL.fullmatch(fold(text)))
-
-
-def _unpacked_minutes(sheet: Sheet, roles: dict[str, int]) -> Sheet:
-    columns = list(sheet.columns)
-    for role, packed in PACKED.items():
-        column = columns[roles[role]]
-        columns[roles[role]] = replace(column, texts=[packed.sub(r"\1\2°\3", text) for text in column.texts])
-    return replace(sheet, columns=columns)
-
-
-def id_text(text: str) -> str:
-    """An id without what it gained by being held as a number: '54511.0' and '54,511' are '54511'."""
-    text = text.replace(",", "") if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text) else text
-    return re.sub(r"^(\d+)\.0$|^(\d+\.\d{3})e0$", r"\1\2", text)
-
-
-def station_ids(sheet: Sheet, column: Column) -> Column:
-    """The column with one code per id."""
-    blank = column.where(lambda text: not text)
-    if blank.any():
-        raise sheet.fault(column, blank, "is empty. Write the station's id in every row.")
-    codes, ids = pd.factorize(np.array([id_text(text) for text in column.texts], object))
-    return Column(column.header, list(ids), codes.astype(column.codes.dtype)[column.codes])
-
-
-def site_details(sheet: Sheet, roles: dict[str, int], settings: StationOptions) -> dict[str, np.ndarray]:
-    """Each row's name, lat, lon and elevation_m, as far as the sheet has them."""
-    columns = {role: sheet.columns[roles[role]] for role in SITE_COLUMNS if role in roles}
-    details = {}
-    if name := columns.pop("name", None):
-        details["name"] = np.array([text or None for text in name.texts], object)[name.codes]
-    for role, limit, problem in (("lat", 90, f"is beyond ±90. {SWAPPED}"), ("lon", 360, "is beyond ±360.")):
-        if role in columns:
-            details[role] = _degrees(sheet, columns[role], "EW" if role == "lat" else "NS", settings.missing)
-            if (beyond := np.abs(details[role]) > limit).any():
-                far = np.nanmax(np.abs(details[role])) > 360
-                raise sheet.fault(columns[role], beyond, NOT_DEGREES if far else problem)
-    if "lon" in details:
-        details["lon"] = np.where(details["lon"] > 180, details["lon"] - 360, details["lon"])
-    if height := columns.get("elevation_m"):
-        numbers = Numbers(
-            sheet, list(columns.values()), settings.decimal, [*settings.missing, "-999", "-999.9", "-9999"]
-        )
-        feet = np.array([bool(FEET.search(f"{height.header} {text}")) for text in height.texts], bool)
-        bare = replace(height, texts=[HEIGHT_UNIT.sub("", text) for text in height.texts])
-        metres = (numbers.distinct(bare) * np.where(feet, 0.3048, 1))[height.codes]
-        if (beyond := (metres < ELEVATION_LIMITS_M[0]) | (metres > ELEVATION_LIMITS_M[1])).any():
-            raise sheet.fault(height, beyond, "is not an elevation in metres. Correct it, or leave it empty.")
-        details["elevation_m"] = metres
-    return details
-
-
-def _degrees(sheet: Sheet, column: Column, other_axis: str, missing: list[str]) -> Floats:
-    """Decimal degrees from '-27.6', '27,6 S' or '27°36′S'."""
-    values = np.full(len(column.texts), np.nan)
-    for at, text in enumerate(column.texts):
-        if is_blank(text) or text in missing:
-            continue
-        if re.fullmatch(r"[-+]?\d+(\.\d*)?[eE][-+]?\d{1,2}", text):
-            values[at] = float(text)
-            continue
-        angle = ANGLE.fullmatch(unicodedata.normalize("NFKC", text.replace("º", "°")).upper())
-        parts = [float(part.replace(",", ".")) for part in angle.groups("0")[1:4]] if angle else []
-        if not angle or max(parts[1:]) >= 60:
-            raise sheet.fault(column, column.codes == at, "is not a coordinate. Write degrees, such as -27.6.")
-        signs = set(angle[1] + angle[5])
-        if signs & set(other_axis):
-            raise sheet.fault(column, column.codes == at, f"belongs to the other axis. {SWAPPED}")
-        values[at] = (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1 if signs & set("SW-−") else 1)
-    return values[column.codes]
-
-
-# --- Coordinates whose minutes or hemisphere stand in a column of their own. Read without it, they are far off.
-
-WHOLE_DEGREES = re.compile(r"[NSEW+−-]?\s*\d+([.,]0+)?\s*[°º]?\s*[NSEW]?", re.IGNORECASE)
-MINUTES = re.compile(r"(lat|lon|lng)[a-z]*m(in[a-z]*)?|min(ut[a-z]*)?(lat|lon|lng)[a-z]*|minut\w*|min\d")
-# Under any other name, North and South may be provinces.
-HEMISPHERE = re.compile(
-    r"n(or)?s|sn|e(or)?w|we|eo|oe|h[ei]m(is\w*)?\d?|hemi|(lat|lon|lng)\w+|(hem|dir)\w*(lat|lon|lng)\w*"
-)
-PLACE = re.compile(r"name|nom|regi|zon|prov|distr|area|divis|state|depart|sector")
-HEMISPHERES = {
-    "lat": ({"n", "north", "norte", "nord"}, {"s", "south", "sur", "sul", "sud"}),
-    "lon": ({"e", "east", "este", "est", "leste", "ost"}, {"w", "o", "west", "oeste", "ouest", "ovest"}),
-}
-
-
-def refuse_split_coordinates(sheet: Sheet, roles: dict[str, int]) -> None:
-    if not {"lat", "lon"} <= roles.keys():
-        return
-    spare = {
-        at: column
-        for at, column in enumerate(sheet.columns)
-        if at not in roles.values() and find_roles([column.header], {}).keys() <= {"lat", "lon"} and _texts(column)
-    }
-    beside = {role: spare[roles[role] + 1] for role in HEMISPHERES if roles[role] + 1 in spare}
-    degrees = {role: sheet.columns[roles[role]] for role in HEMISPHERES}
-    is_whole = degrees["lat"].where(WHOLE_DEGREES.fullmatch) & degrees["lon"].where(WHOLE_DEGREES.fullmatch)
-    minutes = [column for column in spare.values() if MINUTES.fullmatch(fold(column.header))]
-    # One row is proof enough under such a name. Without the name, all rows must fit.
-    if not any((is_whole & column.where(_minutes)).any() for column in minutes):
-        are_all_whole = all(WHOLE_DEGREES.fullmatch(text) for column in degrees.values() for text in _texts(column))
-        do_all_fit = all(_minutes(text) is not None for column in beside.values() for text in _texts(column))
-        minutes = list(beside.values()) if are_all_whole and do_all_fit and len(beside) == 2 else []
-    if minutes:
-        raise _split(sheet, "whole degrees, with their minutes", minutes, "15 57 S, or -15.95")
-    for role, (positive, negative) in HEMISPHERES.items():
-        if any(re.search(r"[-−SWOswo]", text) for text in _texts(degrees[role])):
-            continue
-        for column in filterfalse(_names_places, spare.values()):
-            sides = set(map(fold, _texts(column)))
-            is_beside = column is beside.get(role) and sides <= positive | negative
-            if sides & negative and (is_beside or HEMISPHERE.fullmatch(fold(column.header))):
-                raise _split(sheet, "degrees without a sign, with their hemisphere", [column], "15.95 S, or -15.95")
-
-
-def _names_places(column: Column) -> bool:
-    """As a column of regions does, one of which may be called West."""
-    header, has_words = fold(column.header), any(len(text.strip()) > 1 for text in _texts(column))
-    return has_words and bool(PLACE.search(header)) and "hem" not in header
-
-
-def _texts(column: Column) -> list[str]:
-    return [text for text in column.texts if not is_blank(text)]
-
-
-def _minutes(text: str) -> float | None:
-    number = number_in(re.sub(r"(?i)['′’\s]*[NSEWO]?$", "", text))
-    return number if number is not None and abs(number) <= 60 else None
-
-
-def _split(sheet: Sheet, what: str, columns: list[Column], example: str) -> DroughtError:
-    return DroughtError(
-        f"{sheet.source}: the coordinates seem to be {what} under "
-        f"{' and '.join(repr(column.header) for column in columns)}. Write each coordinate in one cell, as in "
-        f"{example}. If the coordinates are right as they are, remove what stands there."
-    )
 
 
 # --- Pairing the ids in the records with the list of sites.
@@ -253,26 +137,22 @@ def without_doubted(listed: pd.DataFrame | None, batches: list[Batch], work: Rea
     The list of sites decides: what it names is a station, and what it does not is ignored. Without one, they stop.
     So does a file of which nothing would be left, while a listed station has no records.
     """
-    tables = {batch.source: batch.how_read for batch in batches if batch.how_read}
-    doubts = {(source, name): message for source, how in tables.items() for name, message in how.doubts}
-    if not doubts:
-        return batches
+    tables = [(batch.source, batch.how_read) for batch in batches if batch.how_read]
+    doubts = {(source, name): message for source, how in tables for name, message in how.doubts}
     recorded = {station for batch in batches for station in batch.ids}
     spelling = {} if listed is None else respell(recorded, listed)
     sites = set() if listed is None else set(listed.index)
     known = {*recorded & sites, *spelling}
+    refuse_dated_names(batches, known)
     unknown = dict.fromkeys((source, name) for source, name in doubts if name not in known)
-    kept = [batch for batch in batches if (batch.source, batch.ids[0] if batch.ids else "") not in unknown]
-    kept_files, lacks_records = {_file(batch.source) for batch in kept}, sites - recorded - set(spelling.values())
+    kept = [batch.without([name for name in batch.ids if (batch.source, name) in unknown]) for batch in batches]
+    kept = [batch for batch in kept if batch.ids]
+    kept_files, lacks_records = {file_of(batch.source) for batch in kept}, sites - recorded - set(spelling.values())
     for source, name in unknown:
-        if not known or (lacks_records and _file(source) not in kept_files):
+        if not known or (lacks_records and file_of(source) not in kept_files):
             raise SettingAdvised(f"{doubts[source, name]} A name that the sites file lists is always a station.")
         work.add(source, HowRead("not taken for stations", ignored=(name,)))
     return kept
-
-
-def _file(source: str) -> str:
-    return source.split(", sheet ")[0]
 
 
 def join_sites(listed: pd.DataFrame | None, batches: list[Batch]) -> pd.DataFrame:
@@ -290,9 +170,11 @@ def join_sites(listed: pd.DataFrame | None, batches: list[Batch]) -> pd.DataFram
     sites = pd.DataFrame(list(carried.values()), index=list(carried), columns=SITE_COLUMNS)
     if listed is not None:
         if listed.index.intersection(sites.index).empty and sites["lat"].isna().all():
-            raise DroughtError(
+            raise SettingAdvised(
                 f"{batches[0].source}: none of its stations ({', '.join(sites.index[:3])}) is in the sites file, whose "
-                f"ids are like {', '.join(listed.index[:3])}. Use the same ids in both."
+                f"ids are like {', '.join(listed.index[:3])}. Use the same ids in both. If the records' ids are "
+                f"in another column or title, name it with {offer(columns={'station_id': 'NAME'})}. If they are in the "
+                f"files' names, say where, as in {offer(layouts=[{'files': 'data_{station_id}.csv'}])}."
             )
         sites = listed.astype(object).combine_first(sites.astype(object))
     sites = sites[SITE_COLUMNS].astype(dict.fromkeys(SITE_COLUMNS[1:], float)).sort_index().rename_axis("station_id")

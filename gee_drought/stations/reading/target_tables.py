@@ -10,15 +10,15 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from gee_drought.core.errors import DroughtError
+from gee_drought.stations.layouts import KEY_COLUMNS
 from gee_drought.stations.limits import FIRST_YEAR, LAST_YEAR, MAX_STATION_MONTHS, refuse_above
 from gee_drought.stations.reading.dates import DATE_ROLES, UnclearOrder, is_date, month_number, read_dates
 from gee_drought.stations.reading.frame_sheets import UNNAMED, column_of, holds_dates, is_date_object, label_text
 from gee_drought.stations.reading.headers import choose_roles, find_roles
-from gee_drought.stations.reading.network import read_site_frame
-from gee_drought.stations.reading.sheets import Sheet
-from gee_drought.stations.reading.sites import id_text
+from gee_drought.stations.reading.sheets import Sheet, id_text
+from gee_drought.stations.reading.site_files import read_site_frame
 from gee_drought.stations.records import MONTH
-from gee_drought.stations.settings import KEY_COLUMNS, StationOptions
+from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import Floats
 
 # --- The months and the numbers of pandas and xarray objects, whatever types hold them.

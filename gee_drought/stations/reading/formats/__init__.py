@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 
+from gee_drought.stations.layouts import FileLayout
 from gee_drought.stations.reading.files import WORKBOOKS, StationFile
 from gee_drought.stations.reading.formats import cma, ghcn, iri, met_office, nasa_power
-from gee_drought.stations.reading.sheets import first_lines
+from gee_drought.stations.reading.sheet_files import first_lines
 from gee_drought.stations.records import Batch
-from gee_drought.stations.settings import StationOptions
 
-Reader = Callable[[StationFile, StationOptions], list[Batch]]
+Reader = Callable[[StationFile, FileLayout], list[Batch]]
 SIGNATURE_LINES = 40
 
 IN_NAME: dict[re.Pattern[str], Reader] = {re.compile(r"(?i)\.dly$"): ghcn.read_dly, cma.CMA_NAME: cma.read_cma}
@@ -17,6 +17,7 @@ IN_NAME: dict[re.Pattern[str], Reader] = {re.compile(r"(?i)\.dly$"): ghcn.read_d
 IN_TEXT: dict[re.Pattern[str], Reader] = {
     ghcn.BY_STATION: ghcn.read_by_station,
     ghcn.MONTHLY_SIGNATURE: ghcn.read_temperatures,
+    ghcn.RAIN_SIGNATURE: ghcn.read_monthly_rain,
     met_office.SIGNATURE: met_office.read_historic,
     nasa_power.SIGNATURE: nasa_power.read_power,
     iri.CPT_SIGNATURE: iri.read_cpt,

@@ -10,10 +10,10 @@ import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.stations.findings import HowRead
+from gee_drought.stations.layouts import FileLayout
 from gee_drought.stations.reading.dates import compose
 from gee_drought.stations.reading.files import StationFile
 from gee_drought.stations.records import Batch, UnitBasis
-from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import Floats, own_unit, wind_to_2m
 
 CMA_NAME = re.compile(r"^SURF_CLI_CHN_MUL_DAY(?:_CES)?-([A-Z]{3})-.*\.txt$", re.IGNORECASE)
@@ -31,13 +31,13 @@ MISSING, TRACE, WRONG = (32766, 32744), 32700, 2
 LATITUDES, LONGITUDES = (6, 54), (73, 135)
 
 
-def read_cma(file: StationFile, settings: StationOptions) -> list[Batch]:
+def read_cma(file: StationFile, layout: FileLayout) -> list[Batch]:
     element = file.unpacked.name.split("-")[1].upper()
     if element not in ELEMENTS:
         return []
     count, positions = ELEMENTS[element]
     width = KEY_FIELDS + 2 * count
-    with file.text(settings.encoding) as stream:
+    with file.text(layout.encoding) as stream:
         lines = {number: line for number, line in enumerate(stream, 1) if line.strip()}
     whole = re.compile(rf"\s*(-?\d{{1,7}}\s+){{{width - 1}}}\d+\s*", re.ASCII)
     for number, line in lines.items():
@@ -58,7 +58,7 @@ def read_cma(file: StationFile, settings: StationOptions) -> list[Batch]:
     batch = Batch(str(file), [str(number) for number in numbers], codes.astype(np.uint16), times, {})
     for name, at in positions.items():
         values = _decode(name, table[:, KEY_FIELDS + at])
-        values *= wind_to_2m(settings.wind_height_m or 10) if name == "wind_ms" else 1
+        values *= wind_to_2m(layout.wind_height_m or 10) if name == "wind_ms" else 1
         batch.values[name] = values.astype(np.float32)
         batch.units[name] = UnitBasis.STATED
         batch.rejected[name] = table[:, KEY_FIELDS + count + at] == WRONG

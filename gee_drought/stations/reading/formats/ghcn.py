@@ -9,11 +9,14 @@ import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.stations.findings import HowRead
+from gee_drought.stations.layouts import SITE_COLUMNS, FileLayout
 from gee_drought.stations.reading.dates import compose
 from gee_drought.stations.reading.files import StationFile
-from gee_drought.stations.reading.sheets import first_lines
+from gee_drought.stations.reading.record_sheets import under_stated_header
+from gee_drought.stations.reading.services import Flags, Service
+from gee_drought.stations.reading.sheet_files import first_lines
+from gee_drought.stations.reading.tables import read_table
 from gee_drought.stations.records import Batch, UnitBasis
-from gee_drought.stations.settings import SITE_COLUMNS, StationOptions
 from gee_drought.stations.variables import wind_to_2m
 
 FLAGGED_VALUE = [("value", "S5"), ("measurement", "S1"), ("quality", "S1"), ("source", "S1")]
@@ -78,26 +81,26 @@ BY_STATION = re.compile(
 CHUNK_ROWS = 2**20
 
 
-def read_dly(file: StationFile, settings: StationOptions) -> list[Batch]:
-    table = read_lines(file, settings.encoding, DAILY_LINE, DAILY_LINE_PATTERN, "a GHCN-Daily file")
+def read_dly(file: StationFile, layout: FileLayout) -> list[Batch]:
+    table = read_lines(file, layout.encoding, DAILY_LINE, DAILY_LINE_PATTERN, "a GHCN-Daily file")
     batches = []
     for element in DAILY_ELEMENTS:
         ids, times, values, quality = _values_of(file, table, element)
-        batches.append(_batch(file, element, ids, times, values, quality != b" ", settings))
+        batches.append(_batch(file, element, ids, times, values, quality != b" ", layout))
     seen = set(np.unique(table["element"]).astype(str))
-    return _explained(batches, "NOAA GHCN-Daily (.dly), by days", seen, settings)
+    return _explained(batches, "NOAA GHCN-Daily (.dly), by days", seen, layout)
 
 
-def read_by_station(file: StationFile, settings: StationOptions) -> list[Batch]:
+def read_by_station(file: StationFile, layout: FileLayout) -> list[Batch]:
     batches, seen = [], set()
-    for chunk in _chunks(file, settings.encoding):
+    for chunk in _chunks(file, layout.encoding):
         seen.update(chunk["element"].unique())
         for element in DAILY_ELEMENTS:
             rows = chunk[(chunk["element"] == element) & (chunk["value"] != MISSING)]
             times, values = rows["day"].to_numpy("datetime64[D]"), rows["value"].to_numpy()
             is_flagged = (rows["quality"] != "").to_numpy()
-            batches.append(_batch(file, element, rows["id"].array, times, values, is_flagged, settings))
-    return _explained(batches, "NOAA GHCN-Daily (CSV by station), by days", seen, settings)
+            batches.append(_batch(file, element, rows["id"].array, times, values, is_flagged, layout))
+    return _explained(batches, "NOAA GHCN-Daily (CSV by station), by days", seen, layout)
 
 
 def _chunks(file: StationFile, encoding: str) -> Iterator[pd.DataFrame]:
@@ -145,18 +148,18 @@ def _batch(
     times: np.ndarray,
     values: np.ndarray,
     is_flagged: np.ndarray,
-    settings: StationOptions,
+    layout: FileLayout,
 ) -> Batch:
     name, _, divisor = DAILY_ELEMENTS[element]
-    data = values / divisor * (wind_to_2m(settings.wind_height_m or WIND_HEIGHT_M) if name == "wind_ms" else 1)
+    data = values / divisor * (wind_to_2m(layout.wind_height_m or WIND_HEIGHT_M) if name == "wind_ms" else 1)
     ids = ids.remove_unused_categories()
     batch = Batch(str(file), ids.categories.tolist(), ids.codes, times, {name: data.astype(np.float32)})
     batch.units[name], batch.rejected[name] = UnitBasis.STATED, is_flagged
     return batch
 
 
-def _explained(batches: list[Batch], name: str, elements: set[str], settings: StationOptions) -> list[Batch]:
-    height = f" at {settings.wind_height_m or WIND_HEIGHT_M:g} m"
+def _explained(batches: list[Batch], name: str, elements: set[str], layout: FileLayout) -> list[Batch]:
+    height = f" at {layout.wind_height_m or WIND_HEIGHT_M:g} m"
     values = tuple(
         (element, variable, unit + (height if variable == "wind_ms" else ""))
         for element, (variable, unit, _) in DAILY_ELEMENTS.items()
@@ -192,8 +195,8 @@ MONTHLY_SIGNATURE = re.compile(rf"\A{MONTHLY_LINE_START}{{11}}", re.ASCII)
 PASSED = (b" ", b"A")
 
 
-def read_temperatures(file: StationFile, settings: StationOptions) -> list[Batch]:
-    table = read_lines(file, settings.encoding, MONTHLY_LINE, MONTHLY_LINE_START + "{12}", "a GHCN-Monthly file")
+def read_temperatures(file: StationFile, layout: FileLayout) -> list[Batch]:
+    table = read_lines(file, layout.encoding, MONTHLY_LINE, MONTHLY_LINE_START + "{12}", "a GHCN-Monthly file")
     present = {element: name for element, name in MONTHLY_ELEMENTS.items() if element.encode() in table["element"]}
     how = HowRead("NOAA GHCN-Monthly, by months", values=tuple((*pair, "0.01 C") for pair in present.items()))
     batches = []
@@ -203,3 +206,22 @@ def read_temperatures(file: StationFile, settings: StationOptions) -> list[Batch
         batch.units[name], batch.rejected[name] = UnitBasis.STATED, ~np.isin(quality, PASSED)
         batches.append(batch)
     return batches
+
+
+# --- NOAA's GHCN-Monthly rain, version 4: a row for each month of one station.
+
+RAIN_SIGNATURE = re.compile(r'\A"?[\w-]{11}"?([,;\t]).*\1 *\d{6}\1 *-?\d+\1[ A-E]?\1[ A-Z]?\1[ A-Z]\1 *\d+\s')
+MONTHLY_RAIN = Service(
+    name="NOAA GHCN-Monthly rain",
+    header=["station_id", "name", "lat", "lon", "elevation_m", "date", "PRCP", "mflag", "qcflag", "source", "index"],
+    own_units={"precip_mm": "0.1 mm"},
+    trace=["-1"],
+    missing=[str(MISSING)],
+    flags=Flags("qcflag", "."),
+    lacking_days="mflag",
+)
+
+
+def read_monthly_rain(file: StationFile, layout: FileLayout) -> list[Batch]:
+    own = MONTHLY_RAIN.overlaid(FileLayout(encoding=layout.encoding))
+    return [batch for sheet in under_stated_header(file, own) for batch in read_table(sheet, own)]

@@ -3,18 +3,18 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from gee_drought.core.errors import DroughtError
+from gee_drought.stations.layouts import FileLayout
 from gee_drought.stations.reading.dates import read_date
 from gee_drought.stations.reading.headers import bare_name, find_roles, unit_in_header
 from gee_drought.stations.reading.numbers import number_in
 from gee_drought.stations.reading.services import AIR_TEMPERATURES, Service
 from gee_drought.stations.reading.sheets import Column, Sheet
-from gee_drought.stations.settings import StationOptions
 
 # --- What the numbers of a GHCN table show about its units. For days, NOAA writes inches with two decimals and
 # Fahrenheit with none, millimetres and Celsius with one, and tenths as whole numbers padded with spaces. A table that
@@ -146,17 +146,18 @@ UNITS = {
     TENTHS: {"precip_mm": "0.1 mm", "wind_ms": "0.1 m/s"} | dict.fromkeys(AIR_TEMPERATURES, "0.1 C"),
 }
 NOAA = Service(
-    "NOAA GHCN table",
-    units={"sunshine_h": "min"},
+    name="NOAA GHCN table",
+    own_units={"sunshine_h": "min"},
     monthly_units={"sunshine_h": "min/month"},
-    missing=("-9999",),
-    wind_height_m=10,
+    missing=["-9999"],
+    own_wind_height_m=10,
 )
 
 
 @dataclass(frozen=True)
 class Table:
     sheet: Sheet
+    layout: FileLayout
     stations: frozenset[str]
     spelling: Spelling
     # The variables under NOAA's names, and those of them that have values and no unit from the user.
@@ -166,7 +167,9 @@ class Table:
     def service(self, system: str) -> Service:
         units = {name: unit for name, unit in UNITS[system].items() if name in self.variables}
         evidence = "" if system == METRIC else f"the precision of the station's files shows NOAA's {system}"
-        return replace(NOAA, units=NOAA.units | units, inferred_from=evidence)
+        return NOAA.model_copy(update={"own_units": NOAA.own_units | units, "inferred_from": evidence}).overlaid(
+            self.layout
+        )
 
 
 def is_ghcn_table(sheet: Sheet) -> bool:
@@ -177,14 +180,13 @@ def is_ghcn_table(sheet: Sheet) -> bool:
 class Downloads:
     """Gives each table its units: at once where it proves them, else when all files have been seen."""
 
-    def __init__(self, settings: StationOptions) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._settled: dict[str, set[Settled]] = defaultdict(set)
         self._waiting: list[Table] = []
 
-    def add(self, sheet: Sheet) -> Service | None:
+    def add(self, sheet: Sheet, layout: FileLayout) -> Service | None:
         """The table's format, or None where it has to wait for `rest`."""
-        table = _table(sheet, self._settings)
+        table = _table(sheet, layout)
         spelling = table.spelling
         if len(spelling.possible) != 1:
             self._waiting.append(table)
@@ -242,19 +244,19 @@ def _together(spellings: list[Spelling]) -> Spelling:
     return Spelling(spellings[0].step, rain, degrees)
 
 
-def _table(sheet: Sheet, settings: StationOptions) -> Table:
+def _table(sheet: Sheet, layout: FileLayout) -> Table:
     keys = {column.header.upper(): column for column in sheet.columns}
     columns = _element_columns(sheet)
-    missing = {None, *map(number_in, (*NOAA.missing, *settings.missing))}
+    missing = {None, *map(number_in, (*NOAA.missing, *layout.missing))}
     counts = {name: _counts(column, missing) for name, column in columns.items()}
     degrees = sum((counts[name] for name in AIR_TEMPERATURES if name in counts), Counter[str]())
-    is_daily = not any(read_date(text).no_day for text in keys["DATE"].texts[:10]) and settings.step != "monthly"
+    is_daily = not any(read_date(text).no_day for text in keys["DATE"].texts[:10]) and layout.step != "monthly"
     padded = any(column.padded for column in columns.values())
     spelling = Spelling("day" if is_daily else "month", counts.get("precip_mm", Counter()), degrees, padded)
     undecided = {
         name
         for name, column in columns.items()
-        if name not in settings.units
+        if name not in layout.units
         and not unit_in_header(name, column.header)
         # No rain is no rain in any unit.
         and (len(spelling.wet) if name == "precip_mm" else counts[name])
@@ -262,7 +264,7 @@ def _table(sheet: Sheet, settings: StationOptions) -> Table:
     if undecided and is_daily and "precip_mm" in columns:
         _refuse_joined_downloads(sheet, columns, missing)
     stations = frozenset(text.removeprefix("GHCND:") for text in keys["STATION"].texts if GHCN_ID.fullmatch(text))
-    return Table(sheet, stations, spelling, frozenset(columns), frozenset(undecided))
+    return Table(sheet, layout, stations, spelling, frozenset(columns), frozenset(undecided))
 
 
 def _element_columns(sheet: Sheet) -> dict[str, Column]:
