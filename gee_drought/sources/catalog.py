@@ -5,7 +5,7 @@ from typing import Literal
 
 from gee_drought.core.errors import DroughtError, suggest
 
-Cadence = Literal["hour", "3-hour", "day", "pentad", "8-day", "16-day", "month", "year", "static"]
+Cadence = Literal["hour", "3-hour", "day", "pentad", "8-day", "dekad", "16-day", "month", "year", "static"]
 Kind = Literal["mean", "total", "rate"]
 
 SECONDS_PER_DAY = 86_400

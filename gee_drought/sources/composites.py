@@ -9,7 +9,7 @@ import numpy as np
 from gee_drought.core.grid import Grid, service_crs
 from gee_drought.earthengine.images import on_grid
 from gee_drought.sources.catalog import FILL_VALUES, UNKNOWN_RANGE, Layer
-from gee_drought.sources.resolved import OVERLAPPING, PENTADS, STEP_DAYS, ResolvedSource
+from gee_drought.sources.resolved import OVERLAPPING, STEP_DAYS, STEPS_A_MONTH, ResolvedSource
 
 
 def screened(image: ee.Image, layer: Layer) -> ee.Image:
@@ -61,7 +61,7 @@ def _with_zero(images: ee.ImageCollection, bands: list[str]) -> ee.ImageCollecti
 def _nested(source: ResolvedSource, start: ee.Date, days: ee.Number, smooth: bool) -> tuple[ee.Image, ee.Image]:
     """The raw total or mean and the share of the month seen, for images that each lie within one month."""
     layer, cadence = source.layer, source.product.cadence
-    expected = {"month": 1, "pentad": PENTADS}.get(cadence) or days.divide(STEP_DAYS[cadence])
+    expected = STEPS_A_MONTH.get(cadence) or days.divide(STEP_DAYS[cadence])
     window = (date.advance(layer.stamp_hours, "hour") for date in (start, start.advance(1, "month")))
     images = source.collection().filterDate(*window).map(lambda image: _prepared(image, layer, smooth))
     images = _with_zero(images, ["value"])

@@ -20,10 +20,11 @@ from gee_drought.sources.catalog import SOURCES, Cadence, Layer, Product, Variab
 
 # --- Which images a source holds for each month, and in which versions.
 
-STEP_DAYS = {"hour": 1 / 24, "3-hour": 0.125, "day": 1, "pentad": 5, "8-day": 8, "16-day": 16}
+STEP_DAYS = {"hour": 1 / 24, "3-hour": 0.125, "day": 1, "pentad": 5, "8-day": 8, "dekad": 10, "16-day": 16}
 SUB_DAILY = ("hour", "3-hour")
 OVERLAPPING = ("8-day", "16-day")
-PENTADS = 6
+# The last pentad or dekad runs to the end of its month.
+STEPS_A_MONTH = {"pentad": 6, "dekad": 3, "month": 1}
 MILLISECONDS_PER_DAY = 86_400_000
 MONTH_DAYS = 30.5
 STEP_TOLERANCE = 0.1
@@ -52,7 +53,7 @@ class Inventory:
         if self.cadence not in SUB_DAILY:
             first, last = first.normalize(), last.normalize()
         end = last + pd.Timedelta(hours=round(24 * STEP_DAYS[self.cadence]))
-        if self.cadence == "pentad" and last.day >= 26:
+        if self.cadence in STEPS_A_MONTH and last.day > (STEPS_A_MONTH[self.cadence] - 1) * STEP_DAYS[self.cadence]:
             end = (last.to_period("M") + 1).start_time
         return Months((first - pd.Timedelta(seconds=1)).to_period("M") + 1, end.to_period("M") - 1)
 
@@ -72,7 +73,7 @@ class Inventory:
         elif self.cadence in ("day", *SUB_DAILY):
             steps, expected = self.starts, months.days_in_month * round(1 / STEP_DAYS[self.cadence])
         else:
-            steps, expected = self.starts, PENTADS if self.cadence == "pentad" else 1
+            steps, expected = self.starts, STEPS_A_MONTH.get(self.cadence, 1)
         return steps.to_period("M").value_counts().reindex(months, fill_value=0) / expected
 
     def _days_covered(self) -> pd.DatetimeIndex:
