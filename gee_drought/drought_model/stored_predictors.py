@@ -67,7 +67,9 @@ def have_same_sources(first: Predictors, second: Predictors) -> bool:
 
     def are_same(one: Source, other: Source) -> bool:
         if isinstance(one.images, Path) and isinstance(other.images, Path):
-            return reading(one) == reading(other) and filecmp.cmp(one.images, other.images)
+            paths = one.images, other.images
+            is_same_data = filecmp.cmp(*paths) if all(map(Path.is_file, paths)) else one.images == other.images
+            return reading(one) == reading(other) and is_same_data
         return reading(one) == reading(other)
 
     return all(are_same(first.sources[name], second.sources[name]) for name in first.sources.keys() & second.sources)

@@ -40,6 +40,7 @@ class ServedFile(Protocol):
     """A local file that the offline engine presents as an asset."""
 
     asset: str
+    band: str
     unit: str | None
     extent: str
 
@@ -258,14 +259,14 @@ class Connection:
         """@private Mark an image or collection so that plain `ee` calls on it find this connection's offline store."""
         return element.set("offline_store", self.transport.mark()) if self.transport else element
 
-    def asset_of_file(self, path: Path, band: str) -> ServedFile:
-        """@private Have the offline engine present a variable of a NetCDF or GeoTIFF file as an asset."""
+    def asset_of_file(self, path: Path, band: str, first_month: str | None = None) -> ServedFile:
+        """@private Have the offline engine present a variable of a file, a folder or a pattern as an asset."""
         if self.transport is None:
             raise DroughtError(f'Earth Engine cannot read {path}. Upload it, and name it with asset = "projects/...".')
-        if not path.is_file():
+        if not path.exists() and not re.search(r"[*?[]", str(path)):
             raise DroughtError(f"{path} does not exist. Correct the source's path.")
         try:
-            return self.transport.serve_file(path, band, OFFLINE_PROJECT)
+            return self.transport.serve_file(path, band, OFFLINE_PROJECT, first_month)
         except (OSError, ValueError) as error:
             if getattr(error, "errno", None) == errno.ENOSPC:
                 raise

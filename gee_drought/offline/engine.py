@@ -102,9 +102,9 @@ class Engine:
         entries = (entry for entry in self.log if entry.method.startswith("operations:") == by_tasks)
         return Counter((asset, time) for entry in entries for asset, time in entry.reads if time is not None)
 
-    def serve_file(self, path: Path, band: str, project: str) -> local_files.ServedFile:
+    def serve_file(self, path: Path, band: str, project: str, first_month: str | None) -> local_files.ServedFile:
         with self._turn:
-            return local_files.serve(self.store, path, band, project)
+            return local_files.serve(self.store, path, band, project, first_month)
 
     def request(
         self, uri: str, method: str = "GET", body: str | None = None, *_: Any, beside: Sequence[Engine] = (), **__: Any

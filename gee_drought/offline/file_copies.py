@@ -1,13 +1,16 @@
 """Copying a variable of a NetCDF or GeoTIFF file into the store."""
 
+import gzip
 import hashlib
 import math
 import re
+import shutil
 import warnings
-from calendar import monthrange
+import zlib
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,7 +21,7 @@ from pyproj import CRS
 from rasterio.transform import Affine, array_bounds
 from rasterio.warp import transform_bounds
 
-from gee_drought.offline import era5
+from gee_drought.offline import era5, name_dates, netcdf_times
 from gee_drought.offline.space import WGS84, Projection
 from gee_drought.offline.store import Block, Store
 
@@ -26,11 +29,29 @@ X_NAMES, Y_NAMES = {"x", "lon", "longitude"}, {"y", "lat", "latitude"}
 # Hexadecimal digits that a double, and so a JSON reply, holds exactly.
 VERSION_DIGITS = 13
 VALUES_PER_READ = 2**20
+STATE_IT = 'state the first, as in first_month = "2001-01".'
+PLAIN_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+STACK_POSITION = re.compile(r"^(\d+_)+")
 
 
-def copy(store: Store, asset: str, path: Path, band: str) -> None:
-    copier = _copy_geotiff if path.suffix.lower() in (".tif", ".tiff") else _copy_netcdf
-    copier(store, asset, path, band)
+def copy(store: Store, asset: str, path: Path, band: str, first_month: str | None) -> None:
+    """With `first_month`, steps that have no dates of their own are the months from then on."""
+    if path.suffix.lower() == ".gz":
+        with TemporaryDirectory() as scratch:
+            copy(store, asset, _unpacked(path, Path(scratch)), band, first_month)
+    elif path.suffix.lower() in (".tif", ".tiff", ".cog"):
+        _copy_geotiff(store, asset, path, band, first_month)
+    else:
+        _copy_netcdf(store, asset, path, band, first_month)
+
+
+def _unpacked(path: Path, folder: Path) -> Path:
+    try:
+        with gzip.open(path) as packed, (folder / path.stem).open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise ValueError("it is cut short, or is no gzip file. Download it again.") from None
+    return folder / path.stem
 
 
 def _copy(
@@ -44,6 +65,7 @@ def _copy(
     times: list[int] | None,
     unit: object,
     properties: dict[str, Any],
+    band_count: int = 1,
 ) -> None:
     """An image's version is a hash of its pixels and grid, so that a longer file leaves its old months as they were."""
     versions: list[int] = []
@@ -60,7 +82,8 @@ def _copy(
     about_file = {"unit": str(unit or "").strip() or None, "extent": extent}
     store.put_pixels(
         asset,
-        {band: "f4"},
+        # The service allows a band's name far fewer characters than a file does.
+        {re.sub(r"^-|[^\w-]", "_", band): "f4"},
         grid.crs,
         grid.transform,
         size,
@@ -69,10 +92,14 @@ def _copy(
         versions=versions,
         about_file=about_file,
         properties=properties,
+        shape=size,
+        band_count=band_count,
     )
 
 
+@cache
 def _crs_name(crs: Any) -> str:
+    """Cached, because finding the code takes longer than reading a small file."""
     code = CRS(crs).to_epsg()
     return f"EPSG:{code}" if code else CRS(crs).to_wkt("WKT1_GDAL")
 
@@ -81,22 +108,29 @@ def _milliseconds(times: Any) -> list[int]:
     return np.asarray(times, "datetime64[ms]").astype(np.int64).tolist()
 
 
-def _copy_netcdf(store: Store, asset: str, path: Path, band: str) -> None:
+def _months_from(first_month: str, count: int) -> NDArray:
+    months = np.datetime64(first_month, "M") + np.arange(count)
+    if months[-1] > np.datetime64("today", "M"):
+        raise ValueError(
+            f"its {count} steps would be the months from {first_month} to {months[-1]}, which is still to come. "
+            "Correct first_month. Steps that are not months need dates of their own."
+        )
+    return months.astype("datetime64[s]")
+
+
+def _copy_netcdf(store: Store, asset: str, path: Path, band: str, first_month: str | None) -> None:
     with xr.open_dataset(path, engine="netcdf4", decode_times=False, decode_timedelta=False) as data:
         if band not in data.data_vars:
             raise ValueError(f"it has no band {band!r}. Choose from: {', '.join(map(str, data.data_vars))}.")
-        layer = data[band]
+        layer = netcdf_times.final_first(data[band])
         x, y = (
             [name for name in layer.dims if str(name).lower() in names and name in layer.coords]
             for names in (X_NAMES, Y_NAMES)
         )
         if not x or not y:
             raise ValueError(f"{band} needs coordinates named lon and lat, or x and y; it has {layer.dims}.")
-        times = [name for name in layer.dims if " since " in str(layer[name].attrs.get("units"))]
-        layer = layer.assign_coords({name: dates_of(layer[name]) for name in times})
-        layer = layer.squeeze([name for name in layer.dims if name not in x + y + times and layer.sizes[name] == 1])
-        if layer.ndim > 2 + len(times[:1]):
-            raise ValueError(f"{band} may have only a dated time axis beside x and y; it has {layer.dims}.")
+        layer = _by_time(layer, x[:1] + y[:1], first_month)
+        times = [name for name in layer.dims if name not in x + y]
         crs = _netcdf_crs(data, layer, x[0])
         if crs == WGS84:
             layer = layer.assign_coords({x[0]: _unbroken(layer[x[0]].to_numpy())})
@@ -113,6 +147,25 @@ def _copy_netcdf(store: Store, asset: str, path: Path, band: str) -> None:
         size = (layer.shape[-2], layer.shape[-1])
         unit = properties.pop("unit", data[band].attrs.get("units"))
         _copy(store, asset, band, grid, size, images, times=stamps, unit=unit, properties=properties)
+
+
+def _by_time(layer: xr.DataArray, places: list[Any], first_month: str | None) -> xr.DataArray:
+    """With at most one axis beside `places`, which holds dates."""
+    times = {name: dates for name in layer.dims if (dates := netcdf_times.dates_of(layer[name])) is not None}
+    layer = layer.squeeze([name for name in layer.dims if name not in [*places, *times] and layer.sizes[name] == 1])
+    others = [name for name in layer.dims if name not in places]
+    if len(others) > 1:
+        raise ValueError(
+            f"{layer.name} may have only a time axis beside x and y; it has {layer.dims}. "
+            "Save one level or member, or their mean."
+        )
+    if first_month and not others:
+        raise ValueError(f"{layer.name} has no time axis. Remove first_month.")
+    if others and not times:
+        if not first_month:
+            raise ValueError(f"the axis {others[0]!r} of {layer.name} has no dates. If it runs over months, {STATE_IT}")
+        times = {others[0]: _months_from(first_month, layer.sizes[others[0]])}
+    return layer.assign_coords(times)
 
 
 def _unbroken(longitudes: NDArray) -> NDArray:
@@ -152,49 +205,53 @@ def _axis(centres: xr.DataArray) -> tuple[float, float]:
     return values[0] - step / 2, step
 
 
-def _copy_geotiff(store: Store, asset: str, path: Path, band: str) -> None:
-    """Bands that are all described by dates are the steps of one variable. Otherwise `band` is a description, or b1."""
-    with warnings.catch_warnings(action="ignore"), rasterio.open(path) as file:
+def _copy_geotiff(store: Store, asset: str, path: Path, band: str, first_month: str | None) -> None:
+    # GDAL would list the whole folder for each of its files.
+    unlisted = rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE")
+    with warnings.catch_warnings(action="ignore"), unlisted, rasterio.open(path) as file:
         if file.crs is None:
             raise ValueError("it does not state its CRS. Save it with one.")
         names = [text or f"b{number}" for number, text in enumerate(file.descriptions, 1)]
-        dated = all(re.fullmatch(r"\d{4}-\d\d(-\d\d)?", name) for name in names)
-        if not dated and band not in names:
-            raise ValueError(f"it has no band {band!r}. Choose from: {', '.join(names)}.")
-        numbers = range(len(names)) if dated else [names.index(band)]
+        numbers, dates = _bands_of(band, names, first_month)
         images = (
             file.read(n + 1, masked=True).astype(float).filled(np.nan) * file.scales[n] + file.offsets[n]
             for n in numbers
         )
-        times = _milliseconds(names) if dated else None
-        grid = Projection(_crs_name(file.crs.to_wkt()), file.transform[:6])
-        _copy(store, asset, band, grid, file.shape, images, times=times, unit=file.units[numbers[0]], properties={})
+        times = None if dates is None else _milliseconds(dates)
+        grid, unit = Projection(_crs_name(file.crs.to_wkt()), file.transform[:6]), file.units[numbers[0]]
+        _copy(
+            store, asset, band, grid, file.shape, images, times=times, unit=unit, properties={}, band_count=file.count
+        )
 
 
-# --- The time axis of a NetCDF file, in any of its calendars, as ordinary dates.
-
-MONTHS_SINCE = re.compile(r"\s*months? since (\d{1,4})-(\d\d?)", re.IGNORECASE)
-
-
-def dates_of(axis: xr.DataArray) -> np.ndarray:
-    units, calendar = str(axis.attrs["units"]), axis.attrs.get("calendar", "standard")
-    if origin := MONTHS_SINCE.match(units):
-        # A step of 0.5 is the middle of the first month.
-        first = np.datetime64(f"{int(origin[1]):04d}-{int(origin[2]):02d}")
-        return (first + np.floor(axis.values).astype(int)).astype("datetime64[s]")
-    try:
-        dates = xr.decode_cf(xr.Dataset({"dates": ("step", axis.values, axis.attrs)}))["dates"].values
-    except (ValueError, OverflowError):
-        raise ValueError(
-            f"its time axis is in {units!r} of the calendar {calendar!r}, which cannot be read. "
-            "Save it in days, hours or months since a date."
-        ) from None
-    if dates.dtype.kind == "M":
-        return dates
-    ordinary = [
-        datetime(each.year, each.month, min(each.day, monthrange(each.year, each.month)[1]), each.hour, each.minute)
-        for each in dates
+def _bands_of(band: str, names: list[str], first_month: str | None) -> tuple[list[int], Any]:
+    """The numbers of a variable's bands, and their dates if they are its steps."""
+    if band in names and not first_month and not all(map(PLAIN_DATE.fullmatch, names)):
+        return [names.index(band)], None
+    dated = {number: found for number, name in enumerate(names) if (found := name_dates.dated(name))}
+    if len(dated) == len(names) and not any(each.rest for each in dated.values()):
+        return list(dated), name_dates.starts(list(dated.values()))
+    if steps := {number: each for number, each in dated.items() if each.rest == band}:
+        return list(steps), name_dates.starts(list(steps.values()))
+    variables = [
+        dated[at].rest if at in dated else _without_position(name, at) if first_month else STACK_POSITION.sub("", name)
+        for at, name in enumerate(names)
     ]
-    if len(set(ordinary)) < len(set(dates)):
-        raise ValueError(f"its calendar {calendar!r} has days that no real year has. Save it as monthly values.")
-    return np.array(ordinary, "datetime64[s]")
+    numbers = [number for number, variable in enumerate(variables) if variable == band]
+    if not numbers:
+        raise ValueError(f"it has no band {band!r}. Choose from: {', '.join(dict.fromkeys(variables))}.")
+    if not first_month:
+        raise ValueError(f"its bands of {band} have no dates. If they are months, {STATE_IT}")
+    if len(numbers) == 1 < len(names):
+        raise ValueError(
+            f"only one of its {len(names)} bands is {band!r}, so first_month has no steps to date. "
+            "Give the steps one description, or none, or each its date."
+        )
+    return numbers, _months_from(first_month, len(numbers))
+
+
+def _without_position(name: str, at: int) -> str:
+    """The steps of a stack without dates are called b1, b2 and so on, or 0_rain, 1_rain, or rain_1, rain_2."""
+    if name == f"b{at + 1}":
+        return "b1"
+    return re.sub(STACK_POSITION if STACK_POSITION.match(name) else rf"[_. ]({at}|{at + 1})$", "", name)

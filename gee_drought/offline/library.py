@@ -100,12 +100,19 @@ class Library:
 
     def _agrees_with(self, other: "Library", asset: str) -> bool:
         ours, theirs = self.store.get(asset) or {}, other.store.get(asset) or {}
+        if "parts" in ours and "parts" in theirs:
+            return ours["parts"] == theirs["parts"]
         if "data" not in ours or "data" not in theirs:
             return not (ours and theirs)
         return filecmp.cmp(self.store.data(ours), other.store.data(theirs), shallow=False)
 
-    def _stored_reader(self, asset: str, record: dict[str, Any], native: Projection) -> Reader:
-        read_file = _file_reader(self.store.data(record), native)
+    def _stored_reader(
+        self, asset: str, record: dict[str, Any], native: Projection, *, is_part: bool = False
+    ) -> Reader:
+        if "parts" in record:
+            return self._parts_reader(record["parts"], native)
+        # Thousands of parts, each held whole, would fill the memory.
+        read_file = _file_reader(self.store.data(record), native, 0 if is_part else SMALL_FILE_BYTES)
 
         def read(image: int, band: int, cells: Cells) -> Any:
             try:
@@ -114,6 +121,18 @@ class Library:
                 raise self.store.unreadable(asset, record) from None
 
         return read
+
+    def _parts_reader(self, parts: list[tuple[str, int]], native: Projection) -> Reader:
+        """Of a collection whose images lie in other assets. `parts` names each image's asset, and its number there."""
+
+        @cache
+        def reader_of(part: str) -> Reader:
+            record = self.store.get(part)
+            if record is None:
+                raise Refusal(f"The offline store has lost '{part}'. Restore it from a copy, or start a new store.")
+            return self._stored_reader(part, record, native, is_part=True)
+
+        return lambda image, band, cells: reader_of(parts[image][0])(parts[image][1], band, cells)
 
     def _open(self, asset: str, record: dict[str, Any]) -> Image | Collection:
         properties = {**record.get("properties", {}), "system:id": asset}
@@ -188,9 +207,9 @@ def _round_the_globe(columns: NDArray, grid: Projection, width: int) -> NDArray:
     return np.where((columns >= 0) & (columns < width), columns, columns % round(360 / abs(size)))
 
 
-def _file_reader(path: Path, grid: Projection) -> Reader:
+def _file_reader(path: Path, grid: Projection, most_held_bytes: int) -> Reader:
     layout = cache(partial(_layout, path))
-    small_file = cache(lambda: np.load(path).ravel() if path.stat().st_size <= SMALL_FILE_BYTES else None)
+    small_file = cache(lambda: np.load(path).ravel() if path.stat().st_size <= most_held_bytes else None)
 
     def read(image: int, band: int, cells: Cells) -> Any:
         """Of a large asset only the rows that are needed, so that memory does not grow with it."""

@@ -66,7 +66,7 @@ _WATER = _table(
 )
 # How many of each step make a day. An amount for an image's whole period is a total.
 _STEPS_A_DAY = {"s": SECONDS_PER_DAY, "sec": SECONDS_PER_DAY, "h": 24, "hr": 24, "hour": 24, "d": 1, "day": 1}
-_WHOLE_PERIODS = {"month", "mon", "mo", "pentad", "5day", "5days", "8day", "8days", "16day", "3hr", "3h"}
+_WHOLE_PERIODS = {"month", "mon", "mo", "dekad", "pentad", "5day", "5days", "8day", "8days", "16day", "3hr", "3h"}
 _OTHERS = {
     "K": _table(
         {
@@ -154,7 +154,8 @@ def _declared(connection: Connection, name: str, source: Source) -> _Declared:
 
     label, unit, extent, graph = source.label, source.unit, "", None
     if isinstance(source.images, Path):
-        file = connection.asset_of_file(source.images, str(source.band))
+        file = connection.asset_of_file(source.images, str(source.band), source.first_month)
+        source = replace(source, band=file.band)
         is_converted = source.scale is not None or source.offset is not None
         asset, extent = file.asset, file.extent
         unit = unit or (None if is_converted else file.unit)
@@ -171,6 +172,9 @@ def _declared(connection: Connection, name: str, source: Source) -> _Declared:
         graph = OwnGraph.of(connection, source.images)
     if not is_collection and not measured.static:
         advice = "" if source.measured(name) else ' For a layer that does not change, set cadence = "static".'
+        if extent:
+            advice += ' If its bands are months, state the first, as in first_month = "2001-01".'
+            advice += " If it is one file of many, name their folder."
         raise DroughtError(f"sources.{name}: {label} is one image; name a collection of dated images.{advice}")
 
     if source.cadence == "static" and not measured.static:
@@ -185,7 +189,12 @@ def _declared(connection: Connection, name: str, source: Source) -> _Declared:
 
 
 def _as_the_file_means(name: str, source: Source, unit: str | None, found: Mapping[str, Any]) -> Source:
-    """With what the offline engine has `found` in a file of ERA5. A stated unit, scale or offset wins."""
+    """With what the offline engine has `found` in its files, such as ERA5's. A stated unit, scale or offset wins."""
+    if "units_differ" in found and not source.unit and source.scale is None and source.offset is None:
+        raise DroughtError(
+            f"sources.{name}: the files of {source.label} have different units: {found['units_differ']}. "
+            "Convert them to one. If they mean the same, state it with unit."
+        )
     if "cadence" in found:
         if _own_layer(name, source.label, source, unit).kind == "rate":
             raise DroughtError(
@@ -345,14 +354,16 @@ def _check_cadence(source: ResolvedSource) -> None:
     shares, starts, cadence = source.inventory.shares, source.inventory.starts, source.product.cadence
     counted = f"{len(starts):,} images in {starts.to_period('M').nunique():,} months"
     needed = source.product.min_share if source.layer.kind == "mean" else 1
+    seeming = cadence_of(starts.as_unit("ms").asi8.tolist())
+    remedy = f'Its dates suggest cadence = "{seeming}".' if seeming not in (None, cadence) else ""
     if len(shares) > 1 and shares.max() < needed:
         raise DroughtError(
             f"sources.{source.variable}: {source.label} has {counted}, too few for cadence = {cadence!r}, so 0 cells "
-            'would have a value. State its real cadence, such as cadence = "month".'
+            f"would have a value. {remedy or 'State its real cadence, or add the images that it lacks.'}"
         )
     crowded = shares.index[shares > 1]
     if len(crowded) and (cadence == "month" or source.layer.kind == "total"):
         raise DroughtError(
             f"sources.{source.variable}: {source.label} has {counted}, and {crowded[0]} has too many for cadence = "
-            f'{cadence!r}. State its cadence, such as cadence = "day", or remove the images that are there twice.'
+            f"{cadence!r}. {remedy or 'State its real cadence, or remove the images that are there twice.'}"
         )

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from gee_drought.core.errors import DroughtError, suggest
+from gee_drought.core.months import parse_month
 from gee_drought.sources.catalog import PRECIPITATION, SOURCES, VARIABLES, Kind, Variable
 
-CADENCES = ("hour", "3-hour", "day", "pentad", "8-day", "16-day", "month", "static")
+CADENCES = ("hour", "3-hour", "day", "pentad", "8-day", "dekad", "16-day", "month", "static")
 KINDS = ("mean", "total", "rate")
-FILE_SUFFIXES = (".nc", ".nc4", ".tif", ".tiff")
+FILE_SUFFIXES = (".nc", ".nc4", ".tif", ".tiff", ".tif.gz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,8 @@ class Source:
     scale, offset
         Value = pixel x scale + offset.
     cadence
-        "hour", "3-hour", "day", "pentad", "8-day", "16-day" or "month". By default it is read from the images' dates.
-        "static" is for a layer that does not change.
+        "hour", "3-hour", "day", "pentad", "8-day", "dekad", "16-day" or "month". By default it is read from the
+        images' dates. "static" is for a layer that does not change.
     kind
         "mean" averages a month's images, "total" sums them, and "rate" takes them as an amount a day. The default is
         "total" for rain and evaporation, and otherwise "mean".
@@ -48,6 +49,8 @@ class Source:
     valid
         For a variable of your own: its lowest and highest pixel value, before `scale`. Others are gaps. Without it,
         only the customary fill values are, such as -9999.
+    first_month
+        For a file whose bands are months without dates: the month of the first, such as "2001-01".
     credit
         The line that credits it on pages.
 
@@ -74,6 +77,7 @@ class Source:
     kind: Kind | None = None
     min_share: float = 0.5
     valid: tuple[float, float] | None = None
+    first_month: str | None = None
     credit: str | None = None
 
     def __post_init__(self) -> None:
@@ -98,17 +102,22 @@ class Source:
             raise DroughtError("min_share is a part of a month: above 0, and at most 1.")
         if self.valid is not None:
             object.__setattr__(self, "valid", _value_range(self.valid))
+        if self.first_month is not None:
+            if not isinstance(self.images, Path) or self.cadence not in (None, "month"):
+                raise DroughtError("first_month is only for a file whose bands are months. Remove it.")
+            object.__setattr__(self, "first_month", str(parse_month(self.first_month)))
 
     @classmethod
     def from_file(cls, path: str | Path, band: str, **options: Any) -> "Source":
-        """A NetCDF or GeoTIFF file. Only an offline connection can read one.
+        """A NetCDF or GeoTIFF file, or many that are one record. Only an offline connection can read them.
 
         Parameters
         ----------
         path
-            The file. The unit that it states is used, unless you give `unit`, `scale` or `offset`.
+            The file, a folder, or a pattern such as "rain/chirps-*.tif". Of many files, those without dates of their
+            own are dated by their names. The unit that they state is used, unless you give `unit`, `scale` or `offset`.
         band
-            A NetCDF variable, or a GeoTIFF band's description.
+            A NetCDF variable, or a GeoTIFF band's description without its date. A band without one is "b1".
         **options
             As for `Source`.
 
@@ -125,7 +134,9 @@ class Source:
     def label(self) -> str:
         """What messages and pages call it."""
         if isinstance(self.images, Path):
-            return self.images.name
+            # A pattern such as *.tif says little without its folder.
+            parts = self.images.parts
+            return "/".join(parts[next((at - 1 for at, part in enumerate(parts) if "*" in part), -1) :])
         if isinstance(self.images, str):
             return self.images
         return "your image" if self.is_one_image else "your collection"

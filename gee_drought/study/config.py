@@ -203,15 +203,16 @@ def baseline_of(period: PeriodSettings, target: TargetSettings, *, has_stations:
 class OwnSource(Table):
     asset: str | None = None
     file: StudyPath | None = None
-    band: str = Field(pattern=r"^[\w-]+$")
+    band: str = Field(min_length=1)
     measures: Annotated[str, one_of(VARIABLES, "variable")] | None = None
     scale: float = 1.0
     offset: float = 0.0
     unit: str | None = None
-    cadence: Literal["hour", "3-hour", "day", "pentad", "8-day", "16-day", "month", "static"] = "month"
+    cadence: Literal["hour", "3-hour", "day", "pentad", "8-day", "dekad", "16-day", "month", "static"] | None = None
     kind: Kind | None = None
     min_share: float = Field(default=0.5, gt=0, le=1)
     valid: tuple[float, float] | None = None
+    first_month: Month | None = None
     credit: str | None = None
 
     @model_validator(mode="after")
@@ -226,7 +227,7 @@ class OwnSource(Table):
 
     def source(self) -> Source:
         stated = self.model_dump(exclude={"asset", "file"}, exclude_unset=True)
-        return Source(self.file or self.asset, **{"cadence": self.cadence, **stated})
+        return Source(self.file or self.asset, **stated)
 
 
 class ModelSettings(Table):

@@ -20,7 +20,7 @@ class BulletinSettings(Table):
 class PopulationRaster(Table):
     asset: str | None = None
     file: StudyPath | None = None
-    band: str = Field(default="b1", pattern=r"^[\w-]+$")
+    band: str = Field(default="b1", min_length=1)
     credit: str | None = None
 
     @model_validator(mode="after")

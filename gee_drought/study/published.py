@@ -220,7 +220,7 @@ def _changed_own_sources(connection: Connection, config: Config, written_then: W
 
 def _reading(connection: Connection, variable: str, source: OwnSource) -> object:
     resolved = inspect(connection, {variable: source.source()})[variable]
-    return resolved.layer, resolved.measured, resolved.product.cadence, resolved.product.min_share
+    return resolved.layer, resolved.measured, resolved.months, resolved.product.cadence, resolved.product.min_share
 
 
 def _as_written(config: Config) -> Written:
