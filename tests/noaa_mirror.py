@@ -13,6 +13,22 @@ def station_path(station):
     return f"/csv.gz/by_station/{station}.csv.gz"
 
 
+MONTHLY_LIST = "/ghcnm/doc/ghcn-m_v4_prcp_inventory.txt"
+
+
+def monthly_path(station):
+    return f"/ghcnm/access/{station}.csv"
+
+
+def monthly_rows(station, months, rain):
+    name = f'"SITE {station}"'
+    start = f"{station},{name:>40},{11:9.4f},{21:10.4f},{100:8.1f}"
+    return "".join(
+        f"{start},{month.strftime('%Y%m')},{round(mm * 10):6}, , ,M,     1\n"
+        for month, mm in zip(months, rain, strict=True)
+    )
+
+
 def rows_of(station, months, **elements):
     """A month's rain falls on its first day, and its other elements are the same every day. All are in tenths."""
     days = pd.date_range(months[0].start_time, months[-1].end_time)
@@ -46,6 +62,15 @@ class Mirror:
             self.files["/ghcnd-inventory.txt"] += f"{place} {element} {years[0]} {years[1]}\n".encode()
         if rows is not None:
             self.put(station, rows)
+
+    def add_monthly(self, station, lat, lon, rows, years=(1950, 2026), wmo="99999"):
+        line = f"{station} {lat:8.4f} {lon:9.4f}  100.0    {'MONTHLY ' + station:<38} {wmo} {years[0]} {years[1]}\n"
+        self.files[MONTHLY_LIST] = self.files.get(MONTHLY_LIST, b"") + line.encode()
+        self.files[monthly_path(station)] = rows.encode()
+
+    @property
+    def files_sent(self):
+        return sum(status == 200 for _, status, _ in self.requests)
 
     def put(self, station, rows):
         self.files[station_path(station)] = gzip.compress(rows.encode(), 1, mtime=0)

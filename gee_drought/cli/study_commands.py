@@ -75,7 +75,7 @@ def demo(recipe: str, out: Path | None) -> None:
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="Folder for the study and its results.")
 @click.option("--resolution", type=float, help="Of the grid, in degrees.  [default: by the region's size]")
 @click.option("--key-file", type=click.Path(path_type=Path), help="A service account's key.")
-@click.option("--stations-url", metavar="URL", help="A mirror of NOAA's GHCN-Daily files.")
+@click.option("--stations-url", metavar="URL", help="A mirror of NOAA's GHCN files.")
 def start(
     project: str, out: Path, resolution: float | None, key_file: Path | None, stations_url: str | None, **place: Any
 ) -> None:

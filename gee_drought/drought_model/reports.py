@@ -147,7 +147,8 @@ def of_records(fit: Fit, stations: Stations, weather: StationWeather, completed:
     network, fits, scale = fit.network, fit.network.fits, next(iter(fit.scales))
     assert fits and scale
     indices, refit = apply_indices(stations, fits), _refit(stations, fits, scale)
-    then, now = None if network.reading is None else network.defaults | network.reading, reading_of(stations.settings)
+    defaults = {key: value for key, value in network.defaults.items() if hasattr(stations.settings, key)}
+    then, now = None if network.reading is None else defaults | network.reading, reading_of(stations.settings)
     if then is not None and then != now and not _are_same(fits, refit, fit.index):
         keys = sorted(key for key in now | then if now.get(key) != then.get(key))
         raise DroughtError(

@@ -10,8 +10,8 @@ from gee_drought.drought_model.options import ALL_MONTHS
 Description = dict[str, Any]
 # They learnt from traces of rain, and from an interpolated CHIRPS v3. So they go on reading those.
 OLD_READING = {"least_rain_mm": 0, "aligned_cells": 1e-6}
-# They left every gap in the records a gap.
-OLD_STATION_DEFAULTS = {"max_missing_rain_days": 0, "fill": "none"}
+# They left every gap in the records a gap, and took only the daily set of NOAA's stations.
+OLD_STATION_DEFAULTS = {"max_missing_rain_days": 0, "fill": "none", "monthly_rain": False}
 NEW_NAMES = {"cuts": "thresholds", "own_cuts": "own_thresholds"}
 
 

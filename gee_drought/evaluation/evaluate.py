@@ -11,7 +11,7 @@ import pandas as pd
 from gee_drought.core.errors import DroughtError, TooFewStations
 from gee_drought.core.months import Months, both_ends
 from gee_drought.core.progress import log
-from gee_drought.core.quantity import Scale
+from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.core.tables import Tables, stacked
 from gee_drought.drought_model.agreement import Agreement
 from gee_drought.drought_model.correction import Correction
@@ -245,13 +245,16 @@ def _before(target: dict[Scale, Observations], month: pd.Period) -> dict[Scale, 
     return {scale: remade[scale].like(each) for scale, each in target.items()}
 
 
-def require_enough_to_score(target: Mapping[Scale, Observations], scored: Months, folds: int) -> None:
+def stations_to_score(target: Mapping[Scale, Observations], scored: Months) -> dict[Quantity, int]:
     """Stations that have closed, or whose months are seldom whole, can have a fit and nothing to be scored on."""
-    counts = {
+    return {
         each.quantity: int(each.measured[each.scorable].reindex(scored.index).notna().any().sum())
         for each in target.values()
     }
-    quantity, count = max(counts.items(), key=lambda each: each[1])
+
+
+def require_enough_to_score(target: Mapping[Scale, Observations], scored: Months, folds: int) -> None:
+    quantity, count = max(stations_to_score(target, scored).items(), key=lambda each: each[1])
     if count < folds:
         raise TooFewStations(
             f"Only {count} station(s) have {quantity} in {scored}, which score the map, and {folds} are needed."

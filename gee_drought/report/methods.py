@@ -17,7 +17,7 @@ from gee_drought.predictors.stack import Stack
 from gee_drought.sources.catalog import LAND_COVER_SOURCE, SOURCES
 from gee_drought.sources.resolved import ResolvedSource
 
-NOAA_CREDIT = "Stations: NOAA NCEI, Global Historical Climatology Network - Daily (CC0)"
+NOAA_CREDIT = "Stations: NOAA NCEI, Global Historical Climatology Network (GHCN)"
 REFERENCES = {
     "spei": "Vicente-Serrano, S. M., Beguería, S. and López-Moreno, J. I. (2010). A multiscalar drought index "
     "sensitive to global warming: the Standardized Precipitation Evapotranspiration Index. Journal of Climate 23, "
@@ -98,7 +98,7 @@ class Methods:
             with_pet = f" with {origin.fits.pet} PET" if index == "SPEI" else ""
             target = f"Target: station {index}{with_pet}, fitted on {Months(*origin.fits.reference)}."
             fill = "none" if origin.settings.fill == "grid" and not evaluation.data.completion else origin.settings.fill
-            whose = "some or all from NOAA's GHCN-Daily" if fit.network.is_public else "from the study's own files"
+            whose = "some or all from NOAA's GHCN" if fit.network.is_public else "from the study's own files"
             stations += f", {whose}. {GAP_RULES[fill]}"
         title = registry.record(fit.name).title if fit.name in registry.MODELS else fit.name
         own = scores.loc[scores["role"] == "map", "settings"].iloc[0]

@@ -185,6 +185,7 @@ class NetworkSettings(StationSettings):
     cache: StudyPath = Field(default=Path("ghcn-cache"), validate_default=True)
     max_stations: int = Field(default=300, ge=1, le=5000)
     leave_out: Texts = []
+    monthly_rain: bool = True
 
     @field_validator("source", mode="before")
     @classmethod
@@ -206,7 +207,7 @@ class NetworkSettings(StationSettings):
     def _has_stations(self) -> Self:
         if not self.records and not self.source:
             raise ValueError('records is missing. Add it, or source = "ghcn" for public stations')
-        if not self.source and (keys := self.model_fields_set & PUBLIC_KEYS - {"source"}):
+        if not self.source and (keys := self.model_fields_set & {*PUBLIC_KEYS, "monthly_rain"} - {"source"}):
             raise ValueError(f'{min(keys)} is about public stations, so also set source = "ghcn"')
         return self
 

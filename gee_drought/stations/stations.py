@@ -154,7 +154,7 @@ class Stations(CheckedRecords):
 
     @classmethod
     def from_ghcn(cls, region: Any, years: Any, *, rain_grid: RainGrid | None = None, **options: Any) -> "Stations":
-        """Download NOAA's GHCN-Daily stations in a region and within 25 km of it, and check them.
+        """Download NOAA's public stations (GHCN) in a region and within 25 km of it, and check them.
 
         Parameters
         ----------
@@ -165,8 +165,9 @@ class Stations(CheckedRecords):
         rain_grid : object, optional
             As for `from_frames`.
         **options
-            ``max_stations`` (300), ``cache`` (the folder "ghcn-cache"), ``url`` and ``leave_out``. With ``records``
-            and the other keys of `StationSettings`, your own stations are added, and win where both hold one.
+            ``max_stations`` (300), ``cache`` (the folder "ghcn-cache"), ``url``, ``leave_out`` and ``monthly_rain``.
+            With ``records`` and the other keys of `StationSettings`, your own stations are added, and win where both
+            hold one.
 
         Returns
         -------
@@ -388,7 +389,8 @@ def check_stations(raw: RawRecords, checks: Checks, fit_until: pd.Period | None)
 
 def with_defaults(stations: Stations, defaults: Mapping[str, Any]) -> Stations:
     """Checked with these settings, but for those that the user has stated."""
-    unstated = {key: value for key, value in defaults.items() if key not in stations.settings.model_fields_set}
+    open_keys = type(stations.settings).model_fields.keys() - stations.settings.model_fields_set
+    unstated = {key: value for key, value in defaults.items() if key in open_keys}
     if not unstated:
         return stations
     checks = replace(stations._checks, settings=stations.settings.model_copy(update=unstated))

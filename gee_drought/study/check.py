@@ -8,11 +8,12 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.core.errors import DroughtError
+from gee_drought.core.errors import DroughtError, TooFewStations
 from gee_drought.core.months import Months
+from gee_drought.core.progress import log
 from gee_drought.drought_model.features import stand_in_features
 from gee_drought.earthengine import tasks
-from gee_drought.evaluation.evaluate import require_enough_to_score
+from gee_drought.evaluation.evaluate import require_enough_to_score, stations_to_score
 from gee_drought.models import registry
 from gee_drought.models.adapting import input_shape_of
 from gee_drought.models.base import TreeModel
@@ -49,8 +50,25 @@ def cost_of_run(config: Config) -> Finding:
         builder = checks.builder
         with builder.predictors.held() as snapshot:
             if config.stations:
-                require_enough_to_score(builder.usable[0], config.study_period.scored, config.validation.folds)
+                _say_what_can_be_tested(builder)
             return checks.costs(snapshot)
+
+
+def _say_what_can_be_tested(builder: Builder) -> None:
+    raw, scored, folds = builder.raw_records, builder.config.study_period.scored, builder.config.validation.folds
+    log.info(
+        f"Found {len(raw.sites):,} station(s). A map is tested on those with a value in {scored}, and needs {folds}."
+    )
+    try:
+        for quantity, count in stations_to_score(builder.usable[0], scored).items():
+            log.info(f"  {quantity} {'can' if count >= folds else 'cannot'} be tested: {count:,} station(s)")
+        require_enough_to_score(builder.usable[0], scored, folds)
+    except TooFewStations as error:
+        if raw.is_host_down:
+            raise DroughtError(
+                f"{error}\nSome of NOAA's files could not be fetched. Run the command again later."
+            ) from None
+        raise TooFewStations(f"The map cannot be tested at any scale. {error}") from None
 
 
 class _GlancingBuilder(Builder):

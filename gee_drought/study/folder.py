@@ -179,9 +179,9 @@ def public_stations_key(config: Config) -> str:
         return ""
     from gee_drought.stations.ghcn.network import DAY_SECONDS, fresh_since
 
-    copies = [path for pattern in ("*.gz", "*.txt") for path in config.stations.cache.glob(pattern)]
+    copies = [path for pattern in ("*.gz", "*.txt", "*.csv") for path in config.stations.cache.rglob(pattern)]
     day = fresh_since(max(config.period.months.last, config.map_months.last)) // DAY_SECONDS
-    return fingerprint({path.name: digest(path) for path in copies}, day)
+    return fingerprint(sorted((path.name, digest(path)) for path in copies), day)
 
 
 def assets_key(connection: Connection, config: Config, sources: dict[str, ResolvedSource]) -> str:

@@ -57,7 +57,8 @@ def test_two_real_stations_give_the_months_of_their_dly_files(shared, mirror, fe
     files = sorted((shared / "data/texas/daily").glob("*.dly"))
     headers = ["", "ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME\n"]
     for at, (file, header) in enumerate(zip(files, headers, strict=True)):
-        mirror.add(file.stem, 30 + at, -99, header + "".join(by_station(file)))
+        last_year = int(file.read_text().splitlines()[-1][11:15])
+        mirror.add(file.stem, 30 + at, -99, header + "".join(by_station(file)), years=(1950, last_year))
     fetched = fetch(shapely.box(-106, 26, -94, 36))
     expected = load_stations(StationSettings(records=files), need_coordinates=False)
     assert list(fetched.monthly) == list(expected.monthly) and fetched.monthly["precip_mm"].count().min() > 1000
@@ -75,9 +76,9 @@ def test_only_stations_in_or_near_the_region_with_enough_years_are_fetched_and_o
     add(mirror, "XX0TWIN0000", 11.005, 21, elements=["PRCP"])
     add(mirror, "../../a/b/c", 10.5, 22)
     stations = fetch()
-    assert stations.sites.index.tolist() == ["XX020KMAWAY", "XX0INSIDE00"] and len(mirror.requests) == 4
+    assert stations.sites.index.tolist() == ["XX020KMAWAY", "XX0INSIDE00"] and mirror.files_sent == 4
     assert stations.sites.loc["XX0INSIDE00"].tolist() == ["SITE XX0INSIDE00", 11, 21, 100]
-    assert rain(fetch(), "XX0INSIDE00") == [10, 20, 30] and len(mirror.requests) == 4
+    assert rain(fetch(), "XX0INSIDE00") == [10, 20, 30] and mirror.files_sent == 4
     assert fetch(leave_out=["xx020kmaway"]).sites.index.tolist() == ["XX0INSIDE00"]
 
 
@@ -92,7 +93,7 @@ def test_thousands_of_stations_give_a_spread_selection_of_the_stated_size(mirror
         mirror.put(line[:11], "".join(f"{line[:11]},200101{day:02d},PRCP,10,,,7,\n" for day in range(1, 32)))
     with caplog.at_level("INFO"):
         sites = fetch(max_stations=10).sites
-    assert sorted(sites.index.str[:3]) == ["XXC"] * 4 + ["XXL"] * 6 and len(mirror.requests) == 12
+    assert sorted(sites.index.str[:3]) == ["XXC"] * 4 + ["XXL"] * 6 and mirror.files_sent == 12
     assert min(np.hypot(*(a - b)) for a, b in combinations(sites[["lat", "lon"]].to_numpy(), 2)) > 0.45
     assert "10 well-spread ones are used" in caplog.text
 
@@ -180,7 +181,7 @@ def test_without_the_host_the_copies_serve_and_without_those_it_is_an_error(mirr
     fetch(max_stations=3)
     mirror.stop()
     assert fetch(refresh=True).sites.index.tolist() == IDS
-    assert "the host cannot be reached. Going on with the copies" in caplog.text and pauses == [1, 2, 4, 8]
+    assert "the host cannot be reached. Going on with the copies" in caplog.text and pauses == [1, 2, 4, 8] * 2
     with pytest.raises(DroughtError, match="ghcnd-stations.txt: the host cannot be reached, and .* has no copy"):
         Stations.from_ghcn(BOX, (1991, 2020), url=mirror.url, cache=fetch(refresh=True)._checks.settings.cache / "new")
 

@@ -3,10 +3,12 @@
 import json
 import tomllib
 
+import numpy as np
 import pandas as pd
 import pytest
 import shapely
 from command_line import command
+from noaa_mirror import MONTHLY_LIST, monthly_rows
 
 from gee_drought import Connection, Study
 from gee_drought.core.errors import TooFewStations
@@ -48,6 +50,26 @@ def test_too_few_stations_give_the_map_without_them_in_an_ordinary_study(tmp_pat
     assert set(zones) == {"(whole region)", "North Western", "South Western"}
     assert "Nothing has changed" in command("run", tmp_path / "study.toml", "--out", tmp_path)
     assert "already exists, with other settings" in command(*DEMOLAND, "--out", tmp_path, code=1)
+
+
+def test_it_says_beforehand_at_which_scales_the_map_can_be_tested(tmp_path, mirror, light, monkeypatch, pauses):
+    monkeypatch.setattr(start, "TEXT", start.TEXT.replace("scales = [1]", 'scales = [1, 12]\nindex = "spi"'))
+    monkeypatch.setattr(costs, "QUOTA_BYTES", 1)
+    months = pd.period_range("2002-01", "2026-10", freq="M")
+    # No year since 2020 is whole.
+    months = months[(months.year < 2020) | (months.month != 6)]
+    mirror.add("XXM00000099", 0, 0)
+    for at in range(6):
+        station, rain = f"XXM0000000{at}", np.random.default_rng(at).gamma(4, 10, len(months))
+        mirror.add_monthly(station, 35.2 + at / 10, 100.2 + at / 10, monthly_rows(station, months, rain))
+    arguments = (*DEMOLAND, "--stations-url", mirror.url, "--out", tmp_path)
+
+    mirror.faults[MONTHLY_LIST] = [503] * 5
+    assert "run the command again later" in command(*arguments, code=1)
+    said = command(*arguments, code=1)
+    assert "Found 6 station(s). A map is tested on those with a value in 2021-01 to 2026-10, and needs 5." in said
+    assert "SPI-1 can be tested: 6 station(s)" in said and "SPI-12 cannot be tested: 0 station(s)" in said
+    assert said.index("Found 6") < said.index("Estimated cost") and "Waiting for" not in said
 
 
 def test_the_study_file_and_a_cost_above_the_quota(tmp_path, monkeypatch, light):

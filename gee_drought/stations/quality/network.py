@@ -70,7 +70,8 @@ def check_records(raw: RawRecords, checks: Checks, fit_until: pd.Period | None) 
 
 def _checked(raw: RawRecords, checks: Checks, fit_until: pd.Period | None, findings: Findings) -> CheckedRecords:
     sites, settings, trusted = raw.sites, checks.settings, Trusted(checks.settings.trusted)
-    records = [replace(record, values=dict(record.values)) for record in raw.records]
+    monthly_rain = raw.monthly_rain if getattr(settings, "monthly_rain", False) else []
+    records = [replace(record, values=dict(record.values)) for record in (*raw.records, *monthly_rain)]
 
     reasons = dict.fromkeys(sites.index.difference([record.station_id for record in records]), NO_RECORDS)
     reasons |= raw.lacking
@@ -80,7 +81,11 @@ def _checked(raw: RawRecords, checks: Checks, fit_until: pd.Period | None, findi
     records = [record for record in records if record.station_id not in reasons]
 
     fitted = [_fitted_rows(record, fit_until) for record in records]
-    faults = check_units(records, fitted, settings, findings, has_grid=bool(checks.gridded_rain))
+    # NOAA's units are fixed, and no setting would change them.
+    own = [at for at, record in enumerate(records) if record.station_id not in raw.public]
+    faults = check_units(
+        [records[at] for at in own], [fitted[at] for at in own], settings, findings, bool(checks.gridded_rain)
+    )
     unusable = _set_aside([fault for fault in faults if fault.record.station_id not in trusted.entries], findings)
     unchecked = [_as_read(record, settings) for record in records]
     for record, rows in zip(records, fitted, strict=True):

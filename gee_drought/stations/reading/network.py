@@ -58,8 +58,15 @@ class RawRecords:
     """The stations that come from NOAA."""
     lacking: dict[str, str] = field(default_factory=dict)
     """Those of them that have no records, with the reason."""
-    is_complete: bool = True
-    """False if a later download may bring more."""
+    monthly_rain: list[Record] = field(default_factory=list)
+    """From GHCN-Monthly. It serves where the records lack a month."""
+    is_host_down: bool = False
+    """Whether some file could not be fetched, although its server may have it."""
+
+    @property
+    def is_complete(self) -> bool:
+        """False if a later download may bring more."""
+        return not self.is_host_down and not self.lacking
 
 
 def read_files(settings: StationSettings) -> RawRecords:

@@ -40,8 +40,7 @@ def read_table(sheet: Sheet, layout: Service, series: bool = False) -> list[Batc
         spread = find_spread(sheet, layout, series)
         refuse_split_coordinates(sheet, roles_of(sheet, layout.columns, spread, with_variables=not spread))
         whole = stacked(sheet, spread, layout) if spread else sheet
-    with stop_explained(whole, layout):
-        batches = _read_long(whole, layout, series)
+    batches = _read_long(whole, layout, series)
     if batches[0].how_read and (doubted := doubts.of_stations(sheet, spread, batches, layout)):
         batches[0].how_read = replace(batches[0].how_read, doubts=tuple(doubted.items()))
     return batches
@@ -50,21 +49,23 @@ def read_table(sheet: Sheet, layout: Service, series: bool = False) -> list[Batc
 def _read_long(whole: Sheet, layout: Service, series: bool) -> list[Batch]:
     if not len(whole.lines):
         return [_no_rows(whole, layout)]
-    roles = roles_of(whole, layout.columns)
-    settle_dates(whole, roles, layout.columns)
-    columns = value_columns(whole, roles, layout, series)
-    if not columns:
-        return [_no_rows(replace(whole, ignored=(f"the sheet {whole.name!r}",)), layout)]
-    sheet = dated_rows(whole, roles, [whole.columns[values.at] for values in columns])
+    with stop_explained(whole, layout):
+        roles = roles_of(whole, layout.columns)
+        settle_dates(whole, roles, layout.columns)
+        columns = value_columns(whole, roles, layout, series)
+        if not columns:
+            return [_no_rows(replace(whole, ignored=(f"the sheet {whole.worksheet!r}",)), layout)]
+        sheet = dated_rows(whole, roles, [whole.columns[values.at] for values in columns])
     if not len(sheet.lines):
         return [_no_rows(sheet, layout)]
-    if not sheet.made(ORIGIN):
-        refuse_shifted_columns(sheet, after=roles.get("date", roles.get("year", 0)))
-    reader = _TableReader(*with_station(sheet, roles, layout), columns, layout, series)
-    # An undated row right under the header gives the units.
-    has_unit_row = whole.lines[0] < sheet.lines[0]
-    for values in columns:
-        reader.read(values, whole.columns[values.at].text(0).strip("()[]") if has_unit_row else "")
+    with stop_explained(sheet, layout):
+        if not sheet.made(ORIGIN):
+            refuse_shifted_columns(sheet, after=roles.get("date", roles.get("year", 0)))
+        reader = _TableReader(*with_station(sheet, roles, layout), columns, layout, series)
+        # An undated row right under the header gives the units.
+        has_unit_row = whole.lines[0] < sheet.lines[0]
+        for values in columns:
+            reader.read(values, whole.columns[values.at].text(0).strip("()[]") if has_unit_row else "")
     return reader.finished()
 
 
