@@ -256,7 +256,7 @@ def test_a_stop_shows_how_the_file_was_understood_and_what_was_dropped(write, tm
     said = command("indices", write("x.csv", slips), "--out", tmp_path / "out.csv", code=1)
     assert "Read x.csv: a plain table, by days" in said and "Dropped:\n  A, B: precip_mm, 72 x outside" in said
     with pytest.raises(DroughtError, match="(?s)can be used.*Read x.csv.*Dropped:\n  precip_mm, 72 x outside"):
-        read(tmp_path / "x.csv")
+        read(tmp_path / "x.csv", max_missing_rain_days=0)
 
 
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="(){}d"), min_size=1, max_size=12))

@@ -40,6 +40,8 @@ ORDERS = ("ymd", "dmy", "mdy")
 EPOCH = datetime.date(1970, 1, 1).toordinal()
 SPREADSHEET_EPOCH = datetime.date(1899, 12, 30).toordinal()
 INVALID = -(2**30)
+ALL_MONTHS = np.arange(f"{FIRST_YEAR}-01", f"{LAST_YEAR + 1}-02", dtype=MONTH)
+MONTH_STARTS = ALL_MONTHS.astype(DAY)
 YEAR = re.compile(r"(?<!\d)(?:1[89]|20)\d\d(?!\d)")
 
 
@@ -153,7 +155,7 @@ def read_dates(sheet: Sheet, column: Column, order: str | None) -> np.ndarray:
 
 def _with_octobers(sheet: Sheet, column: Column) -> list[str]:
     """As a number, 2001.10 loses its zero. The way that the other months are written tells it from January."""
-    if len(column.texts[0]) > len("2001.10"):
+    if not re.fullmatch(r"\d{4}[.,]\d\d?", column.texts[0]):
         return column.texts
     months = [re.fullmatch(r"\d{4}[.,](\d\d?)", text) for text in column.texts]
     written = {month[1] for month in months if month}
@@ -173,10 +175,13 @@ def _first_of_months(days: np.ndarray) -> bool:
 
 def compose(year: np.ndarray, month: np.ndarray, day: np.ndarray | None) -> np.ndarray:
     """Months, or days, from whole numbers; NaT where there is no such date."""
-    months = ((year.astype(np.int64) - 1970) * 12 + month - 1).astype(MONTH)
-    times = months if day is None else months.astype(DAY) + (day - 1)
-    valid = (year >= FIRST_YEAR) & (year <= LAST_YEAR) & (month >= 1) & (month <= 12) & (times.astype(MONTH) == months)
-    times[~valid] = np.datetime64("NaT")
+    is_real = (year >= FIRST_YEAR) & (year <= LAST_YEAR) & (month >= 1) & (month <= 12)
+    # Looking the months up is several times as fast as NumPy's calendar.
+    at = ((year.astype(np.int32) - FIRST_YEAR) * 12 + month - 1) * is_real
+    times = ALL_MONTHS[at] if day is None else MONTH_STARTS[at] + (day - 1)
+    if day is not None:
+        is_real &= (day >= 1) & (times < MONTH_STARTS[at + 1])
+    times[~is_real] = np.datetime64("NaT")
     return times
 
 

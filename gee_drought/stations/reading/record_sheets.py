@@ -16,6 +16,7 @@ from gee_drought.stations.reading.spreads import dates_across, header_above_deta
 CLIMPACT_ROW = re.compile(r"\s*\d{4}([,;\s]+\d\d?){2}([,;\s]+-?[\d.]+){3}\s*")
 CLIMPACT_HEADER = ["year", "month", "day", "precip_mm", "tmax_c", "tmin_c"]
 SHOWN_LINES = 8
+LETTER = re.compile(r"[^\W\d]")
 
 
 def record_sheets(file: StationFile, layout: Layout) -> list[Sheet]:
@@ -33,6 +34,8 @@ def record_sheets(file: StationFile, layout: Layout) -> list[Sheet]:
 
 def header_score(cells: list[str], layout: Layout) -> int:
     """How many of the cells are known, if the row gives dates in some way."""
+    if not LETTER.search("".join(cells)):
+        return 0
     roles = find_roles(cells, service_of(cells).columns | layout.columns)
     headers = dict(enumerate(cells))
     spread = stated_spread(headers, layout.across) if layout.across else dates_across(headers, set(roles))

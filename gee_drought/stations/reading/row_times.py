@@ -39,7 +39,7 @@ PARTS = {
 def dated_rows(sheet: Sheet, roles: dict[str, int], values: list[Column]) -> Sheet:
     """Without notes, units and totals. Any other row that has values but no date is an error."""
     tests = [(sheet.columns[roles[role]], test) for role, test in {"date": is_date, **PARTS}.items() if role in roles]
-    undated = np.any([~column.where(test) for column, test in tests], axis=0)
+    undated = ~np.all([column.where(test) for column, test in tests], axis=0)
     if "station_id" in roles and all(column.role for column, _ in tests):
         # Under dates that run across, only the name shows a row of totals.
         undated |= sheet.columns[roles["station_id"]].where(_says_summary)
@@ -83,7 +83,8 @@ def times_of(sheet: Sheet, roles: dict[str, int], date_order: str | None) -> np.
 
 def dekads_of(sheet: Sheet, roles: dict[str, int], times: np.ndarray, step: str | None) -> np.ndarray | None:
     """The first day of each row's dekad, or None where the rows are days or months."""
-    if _has_days_within_dekads(times):
+    # The first rows mostly settle it, and a table can have many millions.
+    if _has_days_within_dekads(times[:1000]) or _has_days_within_dekads(times):
         return None
     if "dekad" in roles:
         # Under years alone they are counted through the year.

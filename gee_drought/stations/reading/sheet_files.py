@@ -116,6 +116,8 @@ def _top(stream: TextIO) -> list[str]:
 
 
 def _split(line: str, separator: str) -> list[str]:
+    if separator != SPACES and separator not in line and '"' not in line:
+        return [clean(line.strip())]
     line, mark = (" ".join(line.lstrip("# ").split()), " ") if separator == SPACES else (line, separator)
     return [clean(cell) for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])]
 

@@ -34,7 +34,9 @@ class Column:
     role: str = ""
 
     def where(self, test: Callable[[str], object]) -> np.ndarray:
-        return np.fromiter(map(bool, map(test, self.texts)), bool, len(self.texts))[self.codes]
+        passes = np.fromiter(map(bool, map(test, self.texts)), bool, len(self.texts))
+        is_mixed = passes.any() and not passes.all()
+        return passes[self.codes] if is_mixed else np.full(len(self.codes), passes.any())
 
     def text(self, row: int) -> str:
         return self.texts[self.codes[row]]
