@@ -74,6 +74,7 @@ def _tables(context: click.Context, option: click.Parameter, given: tuple[str, .
 @click.option("--where", metavar="NAME=VALUE", multiple=True, callback=_choices, help="The rows to keep.")
 @click.option("--across", metavar="PATTERN", help="What the columns run over, as in Val{day} or {station_id}.")
 @click.option("--from-titles", metavar="PATTERN", multiple=True, help='As in "Station: {station_id}".')
+@click.option("--year-of", metavar="TEXT", help='In a table of water years: "first month" or "last month".')
 @click.option("--assign", metavar="ROLE=TEXT", multiple=True, callback=_pairs, help='As in "lat={Latd} {Latm}".')
 @click.option("--coordinates", metavar="FORM", help="degrees, DDMM, DDMMSS, DD.MM, or a code such as EPSG:32719.")
 @click.option("--layout", "layouts", metavar="KEYS|FILE", multiple=True, callback=_tables, help="For some files.")

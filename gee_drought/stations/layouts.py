@@ -20,6 +20,7 @@ from gee_drought.stations.variables import VARIABLES, parse_unit, variables_name
 SITE_COLUMNS = ["name", "lat", "lon", "elevation_m"]
 SITE_ROLES = ("station_id", *SITE_COLUMNS)
 KEY_COLUMNS = (*SITE_COLUMNS, "station_id", "date", "year", "month", "day", "dekad", "day_of_year", "element", "value")
+ADDING_UP = ("missing", "trace", "skip_rows")
 COORDINATE_FORMS = ("degrees", "DDMM", "DDMMSS", "DD.MM")
 
 
@@ -39,11 +40,14 @@ FIELD = re.compile(r"\{([^{}]*)\}")
 SYNONYMS = {"station": "station_id", "id": "station_id", "variable": "element", "elevation": "elevation_m"}
 SPELLINGS = {
     "year": r"\d{4}",
-    "month": r"\d\d?|[^\W\d_]+",
+    "month": r"\d\d?|[^\W\d_]+\.?",
     "day": r"\d\d?",
     "dekad": r"\d\d?|I{1,3}",
     "day_of_year": r"\d{1,3}",
 }
+# In a title, the minutes or the hemisphere may have cells of their own.
+NEXT_CELLS = r"(?:\t(?:\d[\d.,'′\"″]*|[NSEWO]|north|south|east|west)(?![^\t]))*"
+LETTER = r"[A-Za-zÀ-ÿ]"
 MOST_WILDCARDS = 8
 
 
@@ -63,17 +67,19 @@ def pattern(text: str, stop: str = "\t") -> re.Pattern[str]:
         raise DroughtError(f"{text!r} is no pattern. Write each field once and in braces, as in 'Val{{day}}'.")
     if len(roles) + sum(piece[0] == "*" for piece in pieces) > MOST_WILDCARDS:
         raise DroughtError(f"{text!r} has more than {MOST_WILDCARDS} fields and stars. Write several patterns.")
-    parts = []
+    # A word is never matched within a longer one.
+    parts = [f"(?<!{LETTER})" if pieces and pieces[0].isalpha() else ""]
     for before, piece, after in zip(["", *pieces], pieces, [*pieces[1:], "*"], strict=False):
         if piece[0] == "{":
             role = role_named(piece[1:-1])
             # Text ends where the next piece first fits. Before a star that would be at once.
             anything = f"[^{stop}]+" + ("" if after[0] == "*" else "?")
+            anything += NEXT_CELLS if role in ("lat", "lon") and after[0] == "*" else ""
             parts.append(f"(?P<{role}>{SPELLINGS.get(role, anything)})")
         elif piece[0] == "*":
-            parts.append(".*" if len(piece) > 1 else f"[^{stop}]*")
+            parts.append(".*?" if len(piece) > 1 else f"[^{stop}]*?")
         elif piece.isspace():
-            parts.append(r"\s+" if before[-1] in "}*" and after[0] in "{*" else r"\s*")
+            parts.append(r"\s+" if before[-1] in "}*" and after[0] in "{*" else rf"(?!(?<={LETTER}){LETTER})\s*")
         elif piece in ",;|":
             # In a title, these may have parted the cells.
             parts.append(rf"[{piece}\t]")
@@ -125,12 +131,12 @@ class SitesLayout(Table):
     decimal: Literal[".", ","] | None = None
 
     def overlaid(self, other: "SitesLayout") -> Self:
-        """With what the other states. Tables of names are merged, and codes are added."""
+        """With what the other states. Tables of names are merged, and codes and lines add up."""
         update = {}
         for key in other.model_fields_set & type(self).model_fields.keys():
             old, new = getattr(self, key), getattr(other, key)
             if new:
-                update[key] = old | new if isinstance(new, dict) else old + new if key in ("missing", "trace") else new
+                update[key] = old | new if isinstance(new, dict) else old + new if key in ADDING_UP else new
         return self.model_copy(update=update)
 
     @field_validator("encoding")
@@ -184,8 +190,8 @@ class SitesLayout(Table):
 
 
 def line_span(text: str) -> range:
-    """From '7', '7-9' or '7-', which is to the end."""
-    found = re.fullmatch(r"\s*([1-9]\d*)\s*(-\s*(\d*))?\s*", text)
+    """From '7', '7-9' or '7-', which is to the end. A worksheet's name may come first, as in 'Rain!7'."""
+    found = re.fullmatch(r"\s*([1-9]\d*)\s*(-\s*(\d*))?\s*", text.rpartition("!")[2])
     span = found and range(int(found[1]), int(found[3] or 2**40 if found[2] else found[1]) + 1)
     if not span:
         raise ValueError(f'{text!r} is no line, or span of lines. Count from 1, and write 7, "7-9" or "7-".')
@@ -197,6 +203,7 @@ class Layout(SitesLayout):
 
     across: str | None = None
     from_titles: Texts = []
+    year_of: Literal["first month", "last month", "each month"] | None = None
     variable: str | None = None
     units: dict[str, str] = {}
     trace: Texts = []

@@ -127,6 +127,8 @@ class StationSettings(StationOptions):
         What the lines above a table give, as in ``"Station: {station_id}"``.
     assign : dict, optional
         Constants, or texts made of other columns, as in ``{"station_id": "901", "lat": "{Latd} {Latm}"}``.
+    year_of : {"first month", "last month", "each month"}, optional
+        In a table whose year runs from, say, October to September: whose year its number is.
     coordinates : str, optional
         "degrees", "DDMM", "DDMMSS", "DD.MM", or a code such as "EPSG:32719".
     columns, units : dict

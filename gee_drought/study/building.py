@@ -176,6 +176,10 @@ class Builder:
             return read_files(settings)
         search = network.Search(self.region.outline, nearby_km(self.region.grid), self.config.reference, period.months)
         wanted = self.publication.fit.network.cells if self.publication else search
+        if self.publication and "monthly_rain" not in settings.model_fields_set:
+            settings = settings.model_copy(
+                update={"monthly_rain": self.publication.fit.network.defaults.get("monthly_rain", True)}
+            )
         since = self.fresh_since or network.fresh_since(max(period.months.last, self.config.map_months.last))
         return network.read_network(settings, wanted, since)
 

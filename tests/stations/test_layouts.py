@@ -157,6 +157,104 @@ def test_rows_and_columns_are_chosen_and_lines_keep_their_numbers(write):
         read(write("x.csv", text.replace("2006,1,5", "2006,1,x")), skip_rows=[3, 149], **keys)
 
 
+WATER = MONTHS[9:33].assign(year=lambda table: table["year"] - (table["month"] < 10)).drop(columns="id")
+WATER = WATER.pivot(index="year", columns="month", values="rain")[[10, 11, 12, *range(1, 10)]]
+
+
+@pytest.mark.parametrize(
+    ("labels", "year_of"),
+    [([2003, 2004], "first month"), ([2004, 2005], "last month"), (["2003/04", "2004-2005"], None)],
+)
+def test_water_years(write, labels, year_of):
+    file = write("rain.csv", WATER.set_axis(pd.Index(labels, name="year")).to_csv())
+    rain = read(file, year_of=year_of).monthly["precip_mm"]["rain"]
+    assert str(rain.index[0]) == "2003-10" and rain.tolist() == TOTALS["A"][9:33]
+
+
+def test_a_record_that_begins_in_october_has_no_water_years(write):
+    table = pd.concat([MONTHS[9:12], MONTHS[36:45]])
+    assert read(write("x.csv", table)).monthly["precip_mm"].index[[0, -1]].astype(str).tolist() == [
+        "2003-01",
+        "2003-12",
+    ]
+    with pytest.raises(DroughtError, match="do not run through December into January"):
+        read(write("x.csv", PLAIN), year_of="last month")
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        ("date,A,B\n2001-01,1,2\ndate,B,A\n2001-02,3,4\n", {}, "line 3, column 'A': 'B' stands in a later header"),
+        ("date,A,B\n2001-01,1,2\ndate,C,D\n2001-02,3,4\n", {}, "later header"),
+        ("Alto\ndate,rain\n2001-01,1\n\nBajo\ndate,rain\n2001-02,3\n", {}, "line 5: 'Bajo' begins a block"),
+        ("Year 2001\nin year 2024\nmonth,rain\n1,5\n", {"from_titles": "Year {year}"}, "both '2001' and '2024'"),
+        ("Latitude,10,30\nLongitude,20,30\ndate,rain\n2001-01,5\n", {}, "'10, 30' is not a coordinate"),
+        ("year,Jan,Feb,Mac,Apr,May,Jun,Jul,Aug,Sep,Oct,Nov,Dec\n2001" + ",1" * 12, {"across": "{month}"}, "Mac are no"),
+        ("date,rain\n2001-01,5\n", {"assign": {"lat": 3}}, "nothing gives the other coordinate"),
+    ],
+)
+def test_what_would_be_misread_stops(write, text, keys, message):
+    with pytest.raises(DroughtError, match=message):
+        read(write("rain.csv", text), **keys)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("Page 1\ndate,rain,lat,lon\n2001-01,5,-10.5,-60.5\nPage 2\ndate,rain,lat,lon\n2001-02,6,-10.5,-60.5\n", {}),
+        ("date,rain,Latitude (S),Longitude (°W)\n2001-01,5,10.5,60.5\n2001-02,6,10.5,60.5\n", {}),
+        ("Latitude;10;30;S\nLongitude;60,5;W\ndate;rain;x\n2001-01;5;1\n2001-02;6;1\n", {}),
+        ("Su,10.5,S\nDu,60.5,W\ndate,rain\n2001-01,5\n2001-02,6\n", {"from_titles": ["Su {lat}", "Du {lon}"]}),
+        ("year,month,A,B\n,lat,-10.5,1\n,lon,-60.5,2\n2001,1,5,0\n2001,2,6,0\n", {}),
+        ("code,A,B\n\nby,X,X\nlat,-10.5,1\nlon,-60.5,2\n2001-01,5,0\n2001-02,6,0\n", {}),
+        ("n,lat,lon,year,Jan,Feb\n1,-10.5,-60.5,2001,5,6\nTotal,,,,5,6\n", {"across": "{month}"}),
+        (",rain,lat,lon\n2001-01,5,-10.5,-60.5\n2001-02,6,-10.5,-60.5\n", {}),
+        ("id,date,rain,lat,lon\nA\n,2001-01,5,-10.5,-60.5\n,2001-02,6,,\nB\n,2001-01,7,,\n", {"fill_down": "id"}),
+    ],
+)
+def test_other_ways_to_write_one_station(write, text, keys):
+    stations = read(write("rain.csv", text), **keys)
+    assert stations.monthly["precip_mm"].iloc[:, 0].tolist() == [5, 6]
+    assert stations.sites[["lat", "lon"]].iloc[0].tolist() == [-10.5, -60.5]
+
+
+def test_a_block_without_a_place_does_not_take_the_one_above(write):
+    text = "Station: A\nAt 1 2\ndate,rain\n2001-01,5\nStation: B\n2001-01,6\n"
+    sites = read(write("x.csv", text), from_titles=["Station: {id}", "At {lat} {lon}"]).sites
+    assert sites["lat"].tolist() == approx([1, np.nan], nan_ok=True)
+
+
+def test_two_rows_of_names_as_the_manual_reads_them(write):
+    text = ",A,,B,\ndate,rain,tmax,rain,tmax\n2001-01,5,20,6,21\n"
+    keys = {"header_row": 2, "header": "date,A rain,A tmax,B rain,B tmax", "across": "{station_id} {variable}"}
+    monthly = read(write("x.csv", text), **keys).monthly
+    assert monthly["precip_mm"].iloc[0].tolist() == [5, 6] and monthly["tmax_c"].iloc[0].to_dict() == {"A": 20, "B": 21}
+
+
+def test_the_offer_to_skip_a_row_spares_other_files_of_that_name(write, tmp_path):
+    write("A/data.csv", OF_A.to_csv(index=False).replace("\n2003,2,", "\nwrong,2,5\n2003,2,"))
+    write("B/data.csv", MONTHS[36:].drop(columns="id"))
+    groups = [{"files": "{station_id}/data.csv"}]
+    with pytest.raises(DroughtError) as stop:
+        read(tmp_path, layouts=groups)
+    assert_totals(read(tmp_path, layouts=groups + offered(str(stop.value), "layouts =")[0]["layouts"]))
+
+
+def test_choosing_a_sheet_keeps_its_name(tmp_path):
+    book = write_workbook(tmp_path / "B.xlsx", {"A": OF_A, "C": OF_A[:5], "Notes": {"x": ["a"], "y": ["b"]}})
+    assert_totals(read(book, sheets="A"), "A")
+    with pytest.raises(DroughtError, match="sheet 'Notes': found no header as in the sheet 'A'"):
+        read(book, sheets="*")
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "code"), [(350, 6300, 32719), (6_300_000, 350_000, 32719), (350_000, 6_300_000, 5773)]
+)
+def test_a_place_far_outside_its_system_stops(write, x, y, code):
+    with pytest.raises(DroughtError, match="is no place in EPSG"):
+        read_sites(write("sites.csv", f"id,x,y\nA,{x},{y}\n"), StationOptions(coordinates=f"EPSG:{code}"))
+
+
 def test_frames_take_a_layout_too():
     table = wide(DAYS, ["day"], "T{}x").rename(columns={"id": "post"})
     sites = pd.DataFrame({"post": ["A", "B"], "lat": [1030, 1100], "lon": [2015, 2000]})
@@ -200,9 +298,10 @@ def test_the_offer_for_split_coordinates_joins_all_their_parts(write):
     assert read_sites(file, StationOptions(**keys)).loc["A"].tolist()[1:] == approx([-15.96, -6.8, 400])
 
 
-def test_a_count_of_the_rows_is_no_id_beside_a_real_one(load):
+@pytest.mark.parametrize("sites", ["zone,code,lat,lon\n2,X7,3,4\n1,X9,5,6\n", "n,name,lat,lon\n1,X7,3,4\n2,X9,5,6\n"])
+def test_numbers_that_match_by_chance_are_no_ids(load, sites):
     with pytest.raises(DroughtError, match="none of its stations"):
-        load(PLAIN.replace("A", "1").replace("B", "2"), "n,code,lat,lon\n1,X7,3,4\n2,X9,5,6\n")
+        load(PLAIN.replace("A", "1").replace("B", "2"), sites)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import calendar
 import csv
+import gzip
 import time
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from gee_drought.core.months import Months
 from gee_drought.drought_model.upgrade import OLD_STATION_DEFAULTS
 from gee_drought.stations import Stations
 from gee_drought.stations.ghcn import catalog, choice, network
+from gee_drought.stations.settings import NetworkSettings
 from gee_drought.stations.stations import with_defaults
 
 BOX = shapely.box(20, 10, 23, 12.5)
@@ -119,6 +121,36 @@ def test_a_monthly_list_that_cannot_be_fetched_leaves_the_daily_set(both, mirror
     assert fetch()._raw.is_complete
 
 
+def test_a_twin_under_another_id_brings_a_closed_station_back(mirror, fetch):
+    mirror.add(A, 11, 21, rows_of(A, MONTHS[:1] - 600, PRCP=[5]), years=(1950, 1975), wmo="60001")
+    mirror.add_monthly(B, 11.1, 21, monthly_rows(B, MONTHS, RAIN), wmo="60001")
+    mirror.files[MONTHLY_LIST] += b"XXM0BROKEN0 far away\n"
+    mirror.files[monthly_path(B)] = mirror.files[monthly_path(B)].replace(b"SITE", b"S\xc3O ")
+    stations = fetch()
+    assert stations.sites.index.tolist() == [A] and rain(stations) == [5, *RAIN]
+
+
+def test_a_frozen_monthly_file_is_named(both, mirror, fetch, caplog):
+    mirror.files[monthly_path(B)] = monthly_rows(B, MONTHS[:3], RAIN[:3]).encode()
+    assert (
+        rain(fetch(), B) == RAIN[:3] and f"{B}: its monthly file ends in 2025-03, and NOAA's inventory" in caplog.text
+    )
+
+
+def test_the_monthly_files_do_not_hide_that_many_daily_ones_failed(both, mirror, fetch, pauses):
+    mirror.add(B, 12, 22, rows_of(B, MONTHS, PRCP=RAIN))
+    mirror.faults |= {station_path(station): [503] * 5 for station in (A, B)}
+    with pytest.raises(DroughtError, match="(?s)2 of 2 stations could not be downloaded, or only in part.*again later"):
+        fetch()
+
+
+def test_a_published_station_that_has_left_the_lists_is_named(both, mirror, tmp_path, caplog):
+    del mirror.files[MONTHLY_LIST]
+    settings = NetworkSettings(source="ghcn", url=mirror.url, cache=tmp_path)
+    assert network.read_network(settings, [A, B], 0).public == (A,)
+    assert f"NOAA's lists no longer have 1 of the model's stations: {B}." in caplog.text
+
+
 def test_an_id_to_leave_out_must_exist(both, fetch):
     assert fetch(leave_out=B).sites.index.tolist() == [A]
     with pytest.raises(DroughtError, match="leave_out names XXM0000000C, which NOAA's lists do not have"):
@@ -137,14 +169,16 @@ def test_with_ncei_down_the_bucket_serves_and_its_frozen_file_is_named(ncei, fet
     stations = fetch()
     assert rain(stations) == RAIN[:2] and not stations._raw.is_complete
     assert f"from {ncei.url} could not be refreshed: the host cannot be reached" in caplog.text
-    frozen = "its daily file ends on 2025-02-28, and NOAA's inventory goes on to 2026"
+    frozen = "its daily file ends in 2025-02, and NOAA's inventory goes on to 2026"
     assert f"{A}: {frozen}" in caplog.text and stations.quality["reason"].tolist() == [frozen]
 
 
 def test_a_frozen_file_never_takes_the_place_of_a_newer_copy(ncei, mirror, fetch, pauses):
+    ncei.add(B, 12, 22)
+    ncei.files[f"/by_station/{B}.csv.gz"] = gzip.compress(rows_of(B, MONTHS, PRCP=RAIN).encode())
     fetch()
     ncei.stop()
-    assert rain(fetch()) == RAIN
+    assert rain(fetch()) == rain(fetch(), B) == RAIN
     later = pd.period_range(MONTHS[0], periods=19, freq="M")
     mirror.put(A, rows_of(A, later, PRCP=[*RAIN, 7]))
     assert rain(fetch()) == [*RAIN, 7]

@@ -180,6 +180,22 @@ CASES = {
     "pressure alone": Case(
         {"a.csv": table(id="A", date=DATE, P=1000 + MONTH, tmax=20), "b.csv": SITE}, "skip_columns ="
     ),
+    "stacked stations": Case("".join(f"Station: {name}\n" + with_cell("0") for name in "AB"), "from_titles ="),
+    "stacked variables": Case(
+        "".join(
+            f"{name}\n" + pd.DataFrame(BY_MONTH / factor, YEARS, ENGLISH).to_csv()
+            for name, factor in (("Rainfall", 1), ("Maximum temperature", 10))
+        ),
+        "from_titles =",
+    ),
+    "merged years": Case(table(year=np.where(MONTH == 1, YEAR.astype(str), ""), month=MONTH, rain=RAIN), "fill_down ="),
+    "water years": Case(table(year=YEAR + (MONTH > 9), month=MONTH, rain=RAIN), 'year_of = "last month"'),
+    "a bad row in one sheet": Case(
+        {"a.xlsx": {"Alto": pd.concat(map(dated, YEARS)), "Bajo": dated(2001).replace("2001-03", "March")}}, "layouts ="
+    ),
+    "an unknown month": Case(
+        {"rain.csv": pd.DataFrame(BY_MONTH, YEARS, ENGLISH.str.replace("Aug", "Ogos")).to_csv()}, "header_row ="
+    ),
     "packed minutes": site("id,lat,lon\nA,0300,00400\n"),
     "minutes apart": site("id,lat,lat_min,lon,lon_min\nA,2,59.9999999,3,59.9999999\n"),
     "a row of the sites": site("id,lat,lon\nA,3,4\nB,5,6,7\n"),
@@ -315,6 +331,8 @@ def test_every_offer_in_the_source_has_a_case(tmp_path, monkeypatch):
         message_of(case, tmp_path / str(number))
     with pytest.raises(DroughtError, match="no column is a date"):
         load_stations(StationSettings(records=tmp_path / "0/records", header_row=2))
+    with pytest.raises(DroughtError, match="header_row ="):
+        load_stations(StationSettings(**files_of(CASES["an unknown month"], tmp_path), across="{month}"))
     calls = [
         (path, node.lineno)
         for path in Path(gee_drought.stations.__file__).parent.rglob("*.py")

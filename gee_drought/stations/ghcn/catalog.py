@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,8 +54,9 @@ class Catalog:
         # By address, why a host could not be used for some file. Asking again may help.
         self.troubles: dict[str, list[str]] = {}
         self.daily = _with_safe_ids(read_station_list(StationFile(self._required(STATION_LIST))))
-        self.monthly = self._monthly_list() if settings.monthly_rain else read_monthly_list([], "")
-        others = self.monthly[~self.monthly.index.isin(self.daily.index) & ~_has_twin(self.monthly, self.daily)]
+        monthly = self._monthly_list() if settings.monthly_rain else read_monthly_list([])
+        self.monthly = _under_daily_ids(monthly, self.daily)
+        others = self.monthly[~self.monthly.index.isin(self.daily.index)]
         self.listing = pd.concat([self.daily, others[self.daily.columns]]) if len(others) else self.daily
 
     def daily_years(self, stations: pd.Index, is_required: bool) -> pd.DataFrame:
@@ -71,8 +73,10 @@ class Catalog:
         return self._copies(self.daily_hosts, names, True, f"Downloading {len(names):,} NOAA stations")
 
     def monthly_copies(self, stations: Sequence[str]) -> dict[str, list[Copy]]:
-        names = [station for station in stations if station in self.monthly.index]
-        return self._copies([self.monthly_host], names, True, f"Downloading monthly rain of {len(names):,} stations")
+        own_ids = self.monthly.loc[self.monthly.index.intersection(list(stations)), "own_id"]
+        description = f"Downloading monthly rain of {len(own_ids):,} stations"
+        copies = self._copies([self.monthly_host], own_ids.tolist(), True, description)
+        return dict(zip(own_ids.index, copies.values(), strict=True))
 
     def _copies(
         self, hosts: list[Host], keys: list[str], are_stations: bool, description: str
@@ -90,7 +94,8 @@ class Catalog:
 
     def _list(self, hosts: list[Host], name: str) -> Copy:
         copies = self._copies(hosts, [name], False, f"Downloading NOAA's {name}")[name]
-        return next((copy for copy in reversed(copies) if copy.path), copies[-1])
+        # An earlier copy from NCEI has stations that a frozen list lacks.
+        return next((copy for copy in copies if copy.path), copies[-1])
 
     def _required(self, name: str) -> Path:
         copy = self._list(self.daily_hosts, name)
@@ -106,33 +111,41 @@ class Catalog:
         copy, address = self._list([self.monthly_host], MONTHLY_LIST), self.monthly_host.downloads.url + MONTHLY_LIST
         if not copy.path:
             log.warning(f"Cannot fetch {address}: {copy.problem}. Going on without NOAA's monthly rain.")
-            return read_monthly_list([], "")
+            return read_monthly_list([])
         # Only a name can have a letter beyond ASCII, and its columns are counted in bytes.
-        return _with_safe_ids(read_monthly_list(copy.path.read_text("latin-1").split("\n"), str(copy.path)))
+        return _with_safe_ids(read_monthly_list(copy.path.read_text("latin-1").split("\n")))
 
 
 def _with_safe_ids(listing: pd.DataFrame) -> pd.DataFrame:
     return listing[np.array([bool(STATION_ID.fullmatch(station)) for station in listing.index], bool)]
 
 
-def _has_twin(monthly: pd.DataFrame, daily: pd.DataFrame) -> np.ndarray:
-    """Whether the daily set has a station of the same WMO number at about that place, under another id."""
-    numbered = daily[daily["wmo"] != ""].drop_duplicates("wmo").set_index("wmo")
-    places = numbered.reindex(monthly["wmo"])[["lat", "lon"]].to_numpy(float)
-    return np.asarray(np.abs(places - monthly[["lat", "lon"]].to_numpy(float)).max(axis=1) < SAME_NUMBER_DEGREES)
+def _under_daily_ids(monthly: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame:
+    """A station of the same WMO number at about the same place is the same. `own_id` is its id in the monthly set."""
+    twins = (
+        daily[daily["wmo"] != ""]
+        .reset_index(names="id")
+        .drop_duplicates("wmo")
+        .set_index("wmo")
+        .reindex(monthly["wmo"])
+    )
+    apart = np.abs(twins[["lat", "lon"]].to_numpy(float) - monthly[["lat", "lon"]].to_numpy(float)).max(axis=1)
+    is_twin = (apart < SAME_NUMBER_DEGREES) & ~monthly.index.isin(daily.index)
+    renamed = monthly.assign(own_id=monthly.index).set_axis(np.where(is_twin, twins["id"], monthly.index))
+    # Of several for one station, that of its own id is kept, or else the one that goes on longest.
+    renamed = renamed.iloc[np.lexsort((-renamed["last"].to_numpy(int), is_twin))]
+    return renamed[~renamed.index.duplicated()]
 
 
-def read_monthly_list(lines: list[str], source: str) -> pd.DataFrame:
+def read_monthly_list(lines: list[str]) -> pd.DataFrame:
     """Name, lat, lon, elevation_m, wmo, and the `first` and `last` year, by station id."""
     sites = {}
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                place = float(line[12:20]), float(line[21:30]), float(line[31:37])
-                years = int(line[86:90]), int(line[91:95])
-                sites[line[:11]] = (line[41:79].strip(), *place, line[80:85].strip().replace("99999", ""), *years)
-        except ValueError:
-            raise DroughtError(f"{source}, line {number}: not a line of NOAA's list. Delete the file.") from None
+    for line in lines:
+        # Nobody can mend NOAA's list, and a line about another place must not stop a job.
+        with suppress(ValueError):
+            place = float(line[12:20]), float(line[21:30]), float(line[31:37])
+            years = int(line[86:90]), int(line[91:95])
+            sites[line[:11]] = (line[41:79].strip(), *place, line[80:85].strip().replace("99999", ""), *years)
     table = pd.DataFrame(list(sites.values()), list(sites), [*SITE_COLUMNS, "wmo", "first", "last"])
     return table.assign(elevation_m=table["elevation_m"].where(table["elevation_m"] > -999))
 

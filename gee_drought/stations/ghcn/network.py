@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,8 @@ from gee_drought.core.errors import DroughtError, TooFewStations, list_stations
 from gee_drought.core.globe import within_km
 from gee_drought.core.months import Months
 from gee_drought.core.progress import log, track
-from gee_drought.stations.findings import Findings, ReadingLog
-from gee_drought.stations.ghcn.catalog import SAME_NUMBER_DEGREES, Catalog
+from gee_drought.stations.findings import Findings, ReadingLog, listed
+from gee_drought.stations.ghcn.catalog import SAME_NUMBER_DEGREES, STATION_ID, Catalog
 from gee_drought.stations.ghcn.choice import merits, spread
 from gee_drought.stations.ghcn.downloads import Copy
 from gee_drought.stations.indices.standardise import MIN_REFERENCE_VALUES
@@ -33,6 +34,8 @@ SOURCE = "NOAA's GHCN"
 MOST_UNFETCHED = 0.1
 # A file that ends this long before the last year of the inventory begins is no longer kept up.
 FROZEN_DAYS = 90
+# Only a name can have a letter beyond ASCII, and the names come from the lists.
+ANY_BYTES = FileLayout(encoding="latin-1")
 DAY_SECONDS = 86_400
 LATE_MONTHS = 2
 
@@ -75,7 +78,7 @@ class _Network:
         """The stations, and the years that the inventory gives their daily files."""
         if unknown := [name for name in self.settings.leave_out if name.upper() not in self.listing.index.str.upper()]:
             problem = f"leave_out names {', '.join(unknown)}, which NOAA's lists do not have."
-            if not self.catalog.troubles:
+            if len(self.catalog.monthly) and not self.catalog.troubles:
                 raise DroughtError(f"{problem} Correct the id, or remove it.")
             log.warning(problem)
         free = self._not_own(self.listing)
@@ -108,33 +111,38 @@ class _Network:
 
     def published(self, stations: Collection[str]) -> tuple[list[str], pd.DataFrame]:
         chosen = self._not_own(self.listing[self.listing.index.isin(list(stations))]).index.tolist()
+        known = {*self.listing.index, *self._own_sites().index}
+        if gone := [station for station in stations if station not in known and STATION_ID.fullmatch(station)]:
+            log.warning(f"NOAA's lists no longer have {len(gone):,} of the model's stations: {listed(gone)}.")
         if not chosen and not self.own:
             raise DroughtError("The model was published with none of NOAA's stations. Run `gee-drought publish` again.")
         return chosen, self.catalog.daily_years(pd.Index(chosen), is_required=False)
 
     def read(self, chosen: list[str], years: pd.DataFrame, is_new_model: bool) -> RawRecords:
         daily, monthly = self.catalog.daily_copies(chosen), self.catalog.monthly_copies(chosen)
-        copies = {station: [*daily.get(station, []), *monthly.get(station, [])] for station in chosen}
-        self._report(copies, is_new_model)
+        self._report(
+            {station: [each[station] for each in (daily, monthly) if station in each] for station in chosen},
+            is_new_model,
+        )
         days: dict[str, list[Record]] = {}
-        months: list[Record] = []
+        months: dict[str, list[Record]] = {}
         lacking = {}
         for station in track(chosen, "Reading NOAA's stations"):
             days[station], daily_fault = self._newest(station, daily.get(station, []), read_by_station)
-            of_months, monthly_fault = self._newest(station, monthly.get(station, []), read_monthly_rain)
-            months += of_months
-            if (fault := daily_fault or monthly_fault) and not days[station] and not of_months:
+            months[station], monthly_fault = self._newest(station, monthly.get(station, []), read_monthly_rain)
+            if (fault := daily_fault or monthly_fault) and not days[station] and not months[station]:
                 lacking[station] = fault
             elif fault:
                 log.warning(f"{station} goes on without its {'daily' if daily_fault else 'monthly'} file: {fault}")
-        self._note_frozen(days, years)
+        self._note_frozen("daily", days, years)
+        self._note_frozen("monthly", months, self.catalog.monthly_years(pd.Index(chosen)))
         sites = self._own_sites().combine_first(self.listing.loc[chosen, SITE_COLUMNS])[SITE_COLUMNS]
         own = self.own or RawRecords(sites, [], self.findings, SOURCE, SOURCE, [])
         return replace(
             own,
             sites=(sites if self.own else sites.loc[chosen]).rename_axis("station_id"),
             records=[*own.records, *(record for each in days.values() for record in each)],
-            monthly_rain=months,
+            monthly_rain=[record for each in months.values() for record in each],
             kinds=[*own.kinds, *self.work.kinds],
             public=tuple(chosen),
             lacking=lacking,
@@ -149,7 +157,7 @@ class _Network:
         settings = StationOptions(duplicates="drop", max_missing_rain_days=self.settings.max_missing_rain_days)
         for path in filter(None, (copy.path for copy in copies)):
             try:
-                batches = [batch for batch in read(StationFile(path), FileLayout()) if len(batch.times)]
+                batches = [batch for batch in read(StationFile(path), ANY_BYTES) if len(batch.times)]
                 found += [batches] if batches else []
                 fault = ""
             except DroughtError as error:
@@ -160,21 +168,24 @@ class _Network:
         batches = max(found, key=lambda batches: max(batch.times.max() for batch in batches))
         if batches[0].how_read:
             self.work.add(batches[0].source, batches[0].how_read)
-        return [each for each in station_records(batches, settings, self.findings) if each.station_id == station], ""
+        own_id = Path(batches[0].source).name.partition(".")[0]
+        batches = [batch.without([each for each in batch.ids if each != own_id]) for batch in batches]
+        return station_records(
+            [replace(each, ids=[station]) for each in batches if each.ids], settings, self.findings
+        ), ""
 
-    def _note_frozen(self, days: dict[str, list[Record]], years: pd.DataFrame) -> None:
+    def _note_frozen(self, kind: str, records: dict[str, list[Record]], years: pd.DataFrame) -> None:
         frozen = {}
         for station, year in years.groupby("station_id")["last"].max().items():
-            for record in days.get(str(station), []):
-                if (last := record.times[-1]) < np.datetime64(str(year), "D") - FROZEN_DAYS:
-                    frozen[record.station_id] = f"its daily file ends on {last}, and NOAA's inventory goes on to {year}"
-                    self.findings.add(
-                        record.station_id, "precip_mm", "kept", frozen[record.station_id], record.times[-1:]
+            for record in records.get(str(station), []):
+                if (last := record.times[-1:]) < np.datetime64(str(year), "D") - FROZEN_DAYS:
+                    frozen[record.station_id] = (
+                        f"its {kind} file ends in {last[0].astype(MONTH)}, and NOAA's inventory goes on to {year}"
                     )
+                    self.findings.add(record.station_id, "precip_mm", "kept", frozen[record.station_id], last)
         if frozen:
             log.warning(
-                f"The files of {len(frozen):,} station(s) seem to be no longer kept up, so their later months have no "
-                f"temperature, and rain only where the monthly set has it:\n{list_stations(frozen.items())}"
+                f"{len(frozen):,} {kind} file(s) seem to be no longer kept up:\n{list_stations(frozen.items())}"
             )
 
     def _not_own(self, listing: pd.DataFrame) -> pd.DataFrame:
@@ -205,24 +216,30 @@ class _Network:
         known = in_list.set_axis(sites.index)[SITE_COLUMNS]
         return sites[SITE_COLUMNS].combine_first(known[sites["lat"].isna()]).reindex(sites.index)
 
-    def _report(self, copies: dict[str, list[Copy]], is_new_model: bool) -> None:
+    def _report(self, copies: dict[str, list[list[Copy]]], is_new_model: bool) -> None:
+        """`copies` are by station, then by its file in each set, then by host."""
         for url, problems in self.catalog.troubles.items():
             log.warning(
                 f"{len(problems):,} file(s) from {url} could not be refreshed: {'; '.join(dict.fromkeys(problems))}. "
                 f"Going on with the copies in {self.settings.cache}, and with what other servers have."
             )
-        lacking = {station: each for station, each in copies.items() if not any(copy.path for copy in each)}
-        if not lacking:
+        # By station, what the hosts said of a file of which there is no copy.
+        failures = {
+            station: [tried for tried in files if not any(copy.path for copy in tried)]
+            for station, files in copies.items()
+        }
+        failures = {station: failed for station, failed in failures.items() if failed}
+        if not failures:
             return
-        listing = list_stations((station, each[0].problem) for station, each in lacking.items())
-        problem = f"{len(lacking):,} of {len(copies):,} stations could not be downloaded:\n{listing}"
-        may_come = sum(not all(copy.is_absent for copy in each) for each in lacking.values())
-        has_none = len(lacking) == len(copies) and not self.own
+        listing = list_stations((station, failed[0][0].problem) for station, failed in failures.items())
+        problem = f"{len(failures):,} of {len(copies):,} stations could not be downloaded, or only in part:\n{listing}"
+        may_come = sum(not all(copy.is_absent for tried in failed for copy in tried) for failed in failures.values())
+        has_none = not self.own and all(failures.get(station) == files for station, files in copies.items())
         if has_none and not may_come:
             raise TooFewStations(problem)
         if has_none or (is_new_model and may_come > max(1, MOST_UNFETCHED * len(copies))):
             raise DroughtError(f"{problem}\nRun the command again later. It goes on from what it has fetched.")
-        log.warning(f"{problem}\nGoing on without them.")
+        log.warning(f"{problem}\nGoing on without those files.")
 
 
 def _is_long(record: Record, reference: Months) -> bool:

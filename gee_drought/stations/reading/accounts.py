@@ -13,7 +13,7 @@ from gee_drought.stations.settings import StationOptions
 from gee_drought.stations.variables import TEMPERATURES, fold
 
 # Each of these stops at once in a table that it does not fit. Some formats have no tables.
-TABLE_KEYS = ("header_row", "header", "fill_down", "where", "assign", "across", "from_titles", "coordinates")
+TABLE_KEYS = ("header_row", "header", "fill_down", "where", "assign", "across", "from_titles", "year_of", "coordinates")
 UNUSED = {
     "header": "every file has a header of its own. To replace that one, also state its line with header_row",
     "coordinates": "no file has coordinates",
@@ -96,7 +96,8 @@ def _unmatched(layout: SitesLayout, found: dict[str, set[str]]) -> Iterator[str]
     for key, kind, texts in patterns:
         for text in texts:
             if not any(first_match([text], name.strip()) for name in found[kind]):
-                yield f"{text!r} in {key} matches no {kind}. {suggest(text, found[kind]) * bool(found[kind])}".strip()
+                choices = suggest(text, found[kind]) if found[kind] else "There is none."
+                yield f"{text!r} in {key} matches no {kind}. {choices}"
     for text in set(layout.skip_rows) - found["line"]:
         yield f"skip_rows has {text}, and no file has such a line."
     for key in TABLE_KEYS:
@@ -105,10 +106,11 @@ def _unmatched(layout: SitesLayout, found: dict[str, set[str]]) -> Iterator[str]
     if not isinstance(layout, Layout):
         return
     # The key "temperature" stands for all of them.
-    units = {(name in TEMPERATURES and "temperature" or name, unit) for name, unit in layout.units.items()}
-    met = {(name in TEMPERATURES and "temperature" or name, layout.units.get(name)) for name in found["variable"]}
-    for name, unit in sorted(units - met):
-        yield f"units has {unit!r} for {name}, and no table that it applies to holds that."
+    kinds = dict.fromkeys(TEMPERATURES, "temperature")
+    met = {(kinds.get(name, name), layout.units.get(name)) for name in found["variable"]}
+    for name, unit in layout.units.items():
+        if (kinds.get(name, name), unit) not in met:
+            yield f"units has {unit!r} for {kinds.get(name, name)}, and no table that it applies to holds that."
     if layout.variable and layout.variable not in found["read"]:
         yield f"variable is {layout.variable!r}, and every table says that it holds something else."
     if layout.wind_height_m and "wind_ms" not in found["read"]:

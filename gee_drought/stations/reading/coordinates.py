@@ -19,6 +19,12 @@ SWAPPED = "Latitude and longitude look swapped: check the order of the two colum
 PART = r"(\d+(?:[.,]\d+)?)"
 ANGLE = re.compile(rf"([NSEW+−-]?)\s*{PART}(?:[°ºD:\s]+{PART}(?:['′’:\s]+{PART})?)?[°º'′’\"″”\s]*([NSEW]?)")
 PACKED = re.compile(r"([NSEW+−-]?)\s*(\d{1,3}[,. ]\d{3}(?!\d)|\d+)([.,]\d+)?\s*([NSEW]?)")
+CHINESE = "DDMM or DDMMSS"
+"""One list can have both, and within China the number of digits tells them apart."""
+# As in 'Latitude (S)' and 'Lon °W'.
+SIDE_IN_HEADER = re.compile(r"\{?[^{}]*?[(\[°º]\s*([SW]|(?i:south|sur|sul|sud|west|oeste|ouest))\s*([)\]}]|$)")
+# A system is often used beyond its own area, as one UTM zone is for a whole country.
+BEYOND_AREA_DEGREES = 12
 POINTED = re.compile(r"([NSEW+−-]?\s*\d+)[.,](\d{1,2})(\d{0,2})(?:E0)?(\s*[NSEW]?)")
 # For each axis, the words for its positive and its negative side. O is west in some languages and east in German.
 HEMISPHERES = {
@@ -66,7 +72,7 @@ def _position(sheet: Sheet, columns: dict[str, Column], layout: SitesLayout) -> 
             beyond,
             'is not in degrees. If it is metres, state their system, as in coordinates = "EPSG:32719". '
             "If it is degrees and minutes run together, as 3427 is for 34°27', set",
-            coordinates="DDMM" if largest["lat"] <= 9000 else "DDMMSS",
+            coordinates="DDMM" if largest["lat"] <= 9000 and largest["lon"] <= 36000 else "DDMMSS",
         )
     return degrees | {"lon": np.where(degrees["lon"] > 180, degrees["lon"] - 360, degrees["lon"])}
 
@@ -81,12 +87,18 @@ def _unprojected(numbers: Numbers, columns: dict[str, Column], layout: SitesLayo
         raise DroughtError(f"{numbers.sheet.source}: {layout.coordinates} is no known system. Correct it.") from None
     x, y = (numbers.distinct(columns[role])[columns[role].codes] for role in ("lon", "lat"))
     lon, lat = to_degrees.transform(x, y)
-    is_wrong = ~np.isnan(x + y) & ~np.isfinite(lon + lat)
+    west, south, east, north = system.area_of_use.bounds if system.area_of_use else (-180, -90, 180, 90)
+    with np.errstate(invalid="ignore"):
+        is_inside = (lon - west + BEYOND_AREA_DEGREES) % 360 <= ((east - west) % 360 or 360) + 2 * BEYOND_AREA_DEGREES
+    is_inside &= (lat >= max(south - BEYOND_AREA_DEGREES / 3, -90)) & (lat <= min(north + BEYOND_AREA_DEGREES / 3, 90))
+    is_wrong = ~np.isnan(x + y) & ~is_inside
     # Degrees would pass for metres near the system's origin.
     is_wrong |= system.is_projected & (np.abs(x) <= 360) & (np.abs(y) <= 90)
     if is_wrong.any():
         raise numbers.sheet.fault(
-            columns["lon"], is_wrong, f"is no place in {layout.coordinates}. Correct one of them."
+            columns["lon"],
+            is_wrong,
+            f"is no place in {layout.coordinates}. Check the code, the order of the columns and the unit.",
         )
     return {"lat": np.where(np.isnan(x + y), np.nan, lat), "lon": np.where(np.isnan(x + y), np.nan, lon)}
 
@@ -96,11 +108,13 @@ def _spaced(text: str, form: str | None) -> str:
     if form == "DD.MM" and (found := POINTED.fullmatch(text)):
         # As a number, 34.30 loses its zero.
         return f"{found[1]} {found[2].ljust(2, '0')} {found[3].ljust(2, '0')}{found[4]}"
-    if form not in ("DDMM", "DDMMSS") or not (found := PACKED.fullmatch(text)):
+    if form not in ("DDMM", "DDMMSS", CHINESE) or not (found := PACKED.fullmatch(text)):
         return text
     digits = re.sub(r"\D", "", found[2])
-    # No angle in degrees and minutes has six digits.
-    size = 4 if form == "DDMMSS" or len(digits) > 5 else 2
+    if (found[3] or "").strip(".,0") and len(digits) < 4:
+        # These are decimal degrees. Where that is not what was stated, they are made to fail.
+        return text if form == CHINESE else f"{text}?"
+    size = 4 if form == "DDMMSS" or (form == CHINESE and len(digits) > 5) else 2
     digits = digits.zfill(size + 1)
     parts = [digits[:-size], *re.findall("..", digits[-size:])]
     return f"{found[1]}{' '.join(parts)}{found[3] or ''}{found[4]}"
@@ -115,14 +129,13 @@ def _degrees(sheet: Sheet, column: Column, role: str, layout: SitesLayout) -> Fl
         text = unicodedata.normalize("NFKC", text.replace("º", "°")).upper()
         text = _spaced(re.sub(r"[A-Z]{3,}", lambda word: SIDES.get(fold(word[0]), word[0]), text), layout.coordinates)
         if re.fullmatch(r"[-+]?\d+(\.\d*)?E[-+]?\d{1,2}", text):
-            values[at] = float(text)
-            continue
+            text = f"{float(text):.15f}"
         angle = ANGLE.fullmatch(text)
         parts = [float(part.replace(",", ".")) for part in angle.groups("0")[1:4]] if angle else []
         if not angle or max(parts[1:]) >= 60:
             form = layout.coordinates or "degrees, such as -27.6"
             raise sheet.fault(column, column.codes == at, f"is not a coordinate. Write {form}.")
-        signs = set(angle[1] + angle[5])
+        signs = set(angle[1] + angle[5]) or set("-" * bool(SIDE_IN_HEADER.match(column.header)))
         if signs & set("EW" if role == "lat" else "NS"):
             raise sheet.fault(column, column.codes == at, f"belongs to the other axis. {SWAPPED}")
         values[at] = (parts[0] + parts[1] / 60 + parts[2] / 3600) * (-1 if signs & set("SW-−") else 1)

@@ -6,6 +6,7 @@ The order of day and month is decided for a whole column, never row by row.
 import datetime
 import re
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,23 +15,24 @@ import pandas as pd
 from gee_drought.core.errors import SettingAdvised
 from gee_drought.stations.layouts import LayoutAdvised, offer
 from gee_drought.stations.limits import FIRST_YEAR, LAST_YEAR
+from gee_drought.stations.reading.headers import find_roles
 from gee_drought.stations.reading.sheets import ORIGIN, Column, Sheet
 from gee_drought.stations.records import DAY, MONTH
 from gee_drought.stations.variables import fold
 
 MONTH_NAMES = (
     "january janvier januar januari janeiro enero",
-    "february fevrier februar februari fevereiro febrero",
+    "february fevrier februar februari fevereiro febrero pebruari",
     "march mars marz maart marco marzo mrz mrt",
     "april avril abril",
     "may mai mei maio mayo",
     "june juin juni junho junio",
     "july juillet juli julho julio",
-    "august aout augustus agosto",
+    "august aout augustus agosto agustus agt ags",
     "september septembre setembro septiembre setiembre",
     "october octobre oktober outubro octubre",
-    "november novembre novembro noviembre",
-    "december decembre dezember dezembro diciembre",
+    "november novembre novembro noviembre nopember",
+    "december decembre dezember dezembro diciembre desember",
 )
 MONTHS = {name[:cut]: at for at, names in enumerate(MONTH_NAMES, 1) for name in names.split() for cut in (3, 4, None)}
 del MONTHS["jui"]
@@ -247,19 +249,23 @@ def _refuse_lack_of_year(sheet: Sheet, roles: dict[str, int]) -> None:
         return
     if all(any(text.isdigit() or month_number(text) for text in column.texts) for column in parts):
         problem = f"{sheet.source} has {' and '.join(repr(column.header) for column in parts)} but no year."
-        raise LayoutAdvised(f"{problem} Say where it is with", **_where_the_year_is(sheet))
+        where, keys = _where_the_year_is(sheet)
+        raise LayoutAdvised(f"{problem} If it is {where}, set", **keys)
 
 
-def _where_the_year_is(sheet: Sheet) -> dict[str, Any]:
-    for title in (" ".join(filter(None, row)) for row in reversed(sheet.titles)):
-        # A span of years is the whole file's.
-        if len(YEAR.findall(title)) == 1 and (found := re.search(rf"([^\W\d]+[\s:=]*)?{YEAR.pattern}", title)):
-            return {"from_titles": [YEAR.sub("{year}", found[0])]}
+def _where_the_year_is(sheet: Sheet) -> tuple[str, dict[str, Any]]:
+    # A span of years is the whole file's.
+    titles = [title for row in sheet.titles if len(YEAR.findall(title := " ".join(filter(None, row)))) == 1]
+    phrases = [found for title in titles if (found := re.search(rf"([^\W\d]+)?[\s:=]*{YEAR.pattern}", title))]
+    called_year = [found for found in phrases if "year" in find_roles([found[1] or ""], {})]
+    file_name = PurePath(sheet.file_name).name
     if len(YEAR.findall(sheet.worksheet)) == 1:
-        return {"sheets": [YEAR.sub("{year}", sheet.worksheet)]}
-    if len(YEAR.findall(sheet.file_name)) == 1:
-        return {"layouts": [{"files": YEAR.sub("{year}", sheet.file_name)}]}
-    return {"columns": {"year": "NAME"}}
+        return "in the sheet's name", {"sheets": [YEAR.sub("{year}", sheet.worksheet)]}
+    if len(YEAR.findall(file_name)) == 1 and not called_year:
+        return "in the file's name", {"layouts": [{"files": YEAR.sub("{year}", file_name)}]}
+    for found in called_year or phrases:
+        return f"in the title {found.string[:60]!r}", {"from_titles": [YEAR.sub("{year}", found[0].strip())]}
+    return "a column", {"columns": {"year": "NAME"}}
 
 
 def _settle_beside_year_and_month(sheet: Sheet, roles: dict[str, int], stated: dict[str, str]) -> None:

@@ -122,7 +122,9 @@ FILLERS = re.compile(
     r"mm|in|inches|of|de|del|la|no|number|daily|monthly|diari[ao]|mensual|24h|rain(fall|y)?|precip\w*|lluvia|chuva|"
     r"pluie|basin|catchment|cuenca|areal?|regional|all|stations?|river|pan|tanque"
 )
-UNNAMED_SHEET = re.compile(r"(sheet|hoja|feuil|planilha|plan|tabelle|foglio|blad|лист|工作表)\d+")
+UNNAMED_SHEET = re.compile(
+    r"(sheet|hoja|feuil|planilha|plan|tabelle|foglio|blad|лист|工作表)\d+|dat(a|os|en)|dados|donnees"
+)
 DATE_IN_NAME = re.compile(r"(?<!\d)((?:1[89]|20)\d\d)(?:[-_]?(?:0[1-9]|1[0-2])(?:[-_]?[0-3]\d)?)?(?!\d)")
 HOUR = re.compile(r"(h|hr|hour|hora|heure)\d\d?|\d\d?(h|hr|z|utc)|\d\d?:00(:00)?")
 # Mayo and Marco are places too, so it takes several such names to make a calendar.
@@ -162,7 +164,7 @@ def _of_columns(sheet: Sheet, first: int, batches: list[Batch]) -> dict[str, str
         message = f"{problem} they are hours. Make the records daily first."
     # Of the Roman months, X is taken for a longitude.
     elif len(names) >= 11 and len(months) > 1 and (months.astype(int) % 12 == 0).all():
-        message = str(as_months(sheet, first, f"{problem} all its rows would fall in January. If they are the months"))
+        message = str(as_months(sheet, first, f"{problem} all its rows would fall in January."))
     else:
         reasons = _reasons(batches)
         return {

@@ -8,9 +8,10 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import IO, Any, TextIO
 
@@ -72,9 +73,15 @@ class StationFile:
     path: Path
     member: str = ""
     """Its name in a zip archive."""
+    ending: str = ""
+    """As much of its path as tells it from the other files, where its name does not."""
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @property
+    def short_name(self) -> str:
+        return self.ending or PurePath(str(self)).name
 
     @property
     def unpacked(self) -> PurePath:
@@ -116,6 +123,17 @@ class StationFile:
                 raise DroughtError(f"{self} has a password, or is packed in an unusual way. Unpack it first.") from None
             with packed:
                 yield packed
+
+
+def told_apart(files: list[StationFile], depth: int = 2) -> list[StationFile]:
+    """Those that share a name get an `ending`."""
+    names = Counter(file.short_name for file in files)
+    if len(names) == len(files) or all(len(PurePath(str(file)).parts) <= depth for file in files):
+        return files
+    longer = [replace(file, ending="/".join(PurePath(str(file)).parts[-depth:])) for file in files]
+    return told_apart(
+        [new if names[old.short_name] > 1 else old for old, new in zip(files, longer, strict=True)], depth + 1
+    )
 
 
 def files_in(path: Path) -> tuple[list[StationFile], list[str]]:

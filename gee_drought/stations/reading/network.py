@@ -14,14 +14,14 @@ from gee_drought.stations.findings import FileKind, Findings, HowRead, ReadingLo
 from gee_drought.stations.layouts import FileLayout, LayoutAdvised, offer_for_file
 from gee_drought.stations.limits import MAX_STATIONS, refuse_above
 from gee_drought.stations.reading.accounts import refuse_unmatched_files, refuse_unmatched_settings
-from gee_drought.stations.reading.files import StationFile, files_in, record_files
+from gee_drought.stations.reading.files import StationFile, files_in, record_files, told_apart
 from gee_drought.stations.reading.formats import reader_of
 from gee_drought.stations.reading.formats.noaa import Downloads, is_ghcn_table
 from gee_drought.stations.reading.frame_sheets import as_frame, frame_sheet, label_text
 from gee_drought.stations.reading.headers import find_roles, variable_in
 from gee_drought.stations.reading.record_sheets import header_score, record_sheets
 from gee_drought.stations.reading.services import service_of
-from gee_drought.stations.reading.sheets import Sheet, file_of
+from gee_drought.stations.reading.sheets import Sheet
 from gee_drought.stations.reading.site_files import check_sites_file, read_site_frame, read_sites
 from gee_drought.stations.reading.sites import join_sites, without_doubted
 from gee_drought.stations.reading.tables import read_table
@@ -205,9 +205,9 @@ def _opened(settings: StationSettings, work: ReadingLog) -> Iterator[Opened | li
         if others:
             work.add(str(path), HowRead("a zip archive", ignored=tuple(others)))
     refuse_unmatched_files(settings, list(map(str, files)))
-    for file in files:
+    for file in told_apart(files):
         layout = settings.layout_of(str(file))
-        with _offered_for(str(file), len(files) > 1):
+        with _offered_for(file.short_name, len(files) > 1):
             read = reader_of(file, layout.encoding)
             opened = (
                 [read(file, layout)]
@@ -218,14 +218,14 @@ def _opened(settings: StationSettings, work: ReadingLog) -> Iterator[Opened | li
 
 
 @contextmanager
-def _offered_for(source: str, is_one_of_several: bool) -> Iterator[None]:
+def _offered_for(file_name: str, is_one_of_several: bool) -> Iterator[None]:
     """The other files may be written in another way."""
     try:
         yield
     except SettingAdvised as error:
         if is_one_of_several and "--layout" not in str(error):
             keys = error.keys if isinstance(error, LayoutAdvised) else {}
-            own = offer_for_file(Path(file_of(source)).name, **keys)
+            own = offer_for_file(file_name, **keys)
             explain(error, f"\nFor this file alone, {'set' if keys else 'add the setting to'} {own}.")
         raise
 
@@ -237,7 +237,7 @@ def _read_each(opened: Iterable[Opened | list[Batch]], series: bool) -> Iterator
             yield item
             continue
         sheet, layout, is_one_of_several = item
-        with _offered_for(sheet.source, is_one_of_several):
+        with _offered_for(sheet.file_name, is_one_of_several):
             is_noaas = is_ghcn_table(sheet) and not series
             service = downloads.add(sheet, layout) if is_noaas else service_of(sheet.headers).overlaid(layout)
             batches = read_table(sheet, service, series) if service else []

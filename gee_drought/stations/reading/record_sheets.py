@@ -1,14 +1,15 @@
 """Finding the header of each table in a file of records."""
 
 import re
+from itertools import pairwise
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
 from gee_drought.stations.layouts import Layout, LayoutAdvised, offer
-from gee_drought.stations.reading.dates import DATE_ROLES, month_number
+from gee_drought.stations.reading.dates import DATE_ROLES, is_date, month_number
 from gee_drought.stations.reading.files import WORKBOOKS, StationFile
 from gee_drought.stations.reading.headers import find_roles
 from gee_drought.stations.reading.services import service_of
-from gee_drought.stations.reading.sheet_files import Header, Rows, best_row, first_lines, headerless, read_sheets
+from gee_drought.stations.reading.sheet_files import Header, Rows, best_row, first_lines, read_sheets
 from gee_drought.stations.reading.sheets import Sheet
 from gee_drought.stations.reading.spreads import dates_across, header_above_details, stated_spread
 
@@ -22,14 +23,22 @@ LETTER = re.compile(r"[^\W\d]")
 def record_sheets(file: StationFile, layout: Layout) -> list[Sheet]:
     def find(rows: Rows, is_tabular: list[bool]) -> Header:
         named = best_row(lambda cells: header_score(cells, layout))(rows, is_tabular)
-        return named if named.points or layout.header else header_above_details(rows, layout.columns)
+        if named.points or layout.header:
+            return named
+        return max(header_above_details(rows, layout.columns), _header_without_first_name(rows))
 
     sheets = read_sheets(file, layout, find)
-    if layout.header and (layout.header_row or not sheets):
-        sheets = [sheet.noting("key", "header") for sheet in sheets or under_stated_header(file, layout)]
     if not sheets:
         raise _no_header(file, layout)
     return sheets
+
+
+def _header_without_first_name(rows: Rows) -> Header:
+    """As pandas and R write a table whose dates are its index."""
+    for at, (row, below) in enumerate(pairwise(rows)):
+        if len(row) == len(below) > 1 and not row[0] and all(row[1:]) and is_date(below[0]):
+            return Header(1, at, at + 1, ["date", *row[1:]])
+    return Header()
 
 
 def header_score(cells: list[str], layout: Layout) -> int:
@@ -44,21 +53,6 @@ def header_score(cells: list[str], layout: Layout) -> int:
     if roles.keys().isdisjoint(DATE_ROLES) and not gives_dates:
         return 0
     return len(roles) + len({month_number(cell) for cell in cells} - {None}) + len(spread) * bool(gives_dates)
-
-
-def under_stated_header(file: StationFile, layout: Layout) -> list[Sheet]:
-    header = ", ".join(layout.header)
-    if not header_score(layout.header, layout):
-        raise DroughtError(
-            f"{file}: the stated header ({header}) names no date. Call a column date, or year and month."
-        )
-    sheets = read_sheets(file, layout, headerless(layout.header))
-    if sheets and all(("column", name) in sheet.found for sheet in sheets for name in filter(None, layout.header)):
-        return sheets
-    raise DroughtError(
-        f"{file} has no row of {len(layout.header)} cells to match the stated header ({header}). "
-        "Give a name for each column, and any name for those that are not needed."
-    )
 
 
 def _no_header(file: StationFile, layout: Layout) -> DroughtError:

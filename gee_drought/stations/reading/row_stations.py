@@ -7,34 +7,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gee_drought.core.errors import DroughtError
 from gee_drought.stations.layouts import SITE_COLUMNS, SITE_ROLES, FileLayout, LayoutAdvised
 from gee_drought.stations.reading.coordinates import site_details
 from gee_drought.stations.reading.headers import find_roles, variable_in_name, variable_within
 from gee_drought.stations.reading.sheets import ORIGIN, Column, Sheet, id_text, made_column
+from gee_drought.stations.reading.titles import labelled, title_value
 
 FILE_NAME = "the file's name"
-LABELLED = re.compile(r"\s*[:=]\s*,?|,\s*[:=]?")
 # A station that has moved is still this near.
 MOVED_DEGREES = 0.2
 
 
 def with_station(sheet: Sheet, roles: dict[str, int], layout: FileLayout) -> tuple[Sheet, dict[str, int]]:
     """A table of one station takes what it lacks from titles such as 'Latitude: -27.6', or else from its name."""
-    titles = [LABELLED.split(",".join(row).strip("#, "), maxsplit=1) for row in sheet.titles]
-    labelled = {line: pair for line, pair in enumerate(titles, 1) if len(pair) == 2 and pair[1].strip()}
-    labels = [label for label, _ in labelled.values()]
-    sheet, roles = sheet.noting("column", *labels), dict(roles)
-    if "station_id" in roles and len(sheet.columns[roles["station_id"]].texts) > 1:
+    titles = {line: pair for line, row in enumerate(sheet.titles, 1) if (pair := labelled(row))}
+    labels = [label for label, _ in titles.values()]
+    sheet, has_ids = sheet.noting("column", *labels), "station_id" in roles
+    if has_ids and len(sheet.columns[roles["station_id"]].texts) > 1:
         return sheet, roles
+    # A lone x or y is no coordinate.
+    has_place = {"lat", "lon"} <= roles.keys()
+    roles = {role: at for role, at in roles.items() if has_place or role not in ("lat", "lon") or sheet.made(role)}
     for role, (first, *_) in find_roles(labels, layout.columns).items():
-        if role in SITE_ROLES and role not in roles:
-            line = list(labelled)[first]
-            sheet = sheet.with_constant(role, labelled[line][0], labelled[line][1].strip(), line)
+        line = list(titles)[first]
+        text = title_value(role, titles[line][1], sheet.separator)
+        is_remark = has_ids and role != "name" and not re.search(r"\d", text)
+        if role in SITE_ROLES and role not in roles and not is_remark:
+            sheet = sheet.with_constant(role, labels[first], text, line)
             roles[role] = len(sheet.columns) - 1
     if "station_id" not in roles:
         has_variable_in_name = sheet.made(ORIGIN) and not layout.variable
         _, rest = (variable_within if has_variable_in_name else variable_in_name)(sheet.name)
-        sheet = sheet.with_constant("station_id", FILE_NAME, rest or PurePath(sheet.file_name).stem)
+        sheet = sheet.with_constant("station_id", FILE_NAME, rest or PurePath(sheet.file_name or sheet.source).stem)
         roles["station_id"] = len(sheet.columns) - 1
     return sheet, roles
 
@@ -51,6 +56,10 @@ def station_ids(sheet: Sheet, column: Column) -> Column:
 
 def carried_sites(sheet: Sheet, roles: dict[str, int], ids: Column, layout: FileLayout) -> dict[str, dict[str, Any]]:
     """By id, the name and the place that the rows give."""
+    if (stated := layout.assign.keys() & {"lat", "lon"}) and not {"lat", "lon"} <= roles.keys():
+        raise DroughtError(
+            f"{sheet.source}: assign gives {stated.pop()}, and nothing gives the other coordinate. Add it."
+        )
     wanted = SITE_COLUMNS if {"lat", "lon"} <= roles.keys() else ["name"]
     roles = {role: roles[role] for role in wanted if role in roles}
     if not roles:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError, SettingAdvised
-from gee_drought.stations.layouts import offer
+from gee_drought.stations.layouts import Layout, offer
 from gee_drought.stations.reading.dates import compose, dekad_number, is_date, month_number, read_dates
 from gee_drought.stations.reading.numbers import is_number
 from gee_drought.stations.reading.sheets import Column, Sheet
+from gee_drought.stations.reading.water_years import calendar_years
 from gee_drought.stations.records import DAY, MONTH, dekad_starts
 from gee_drought.stations.variables import fold
 
@@ -50,6 +51,8 @@ def dated_rows(sheet: Sheet, roles: dict[str, int], values: list[Column]) -> She
     is_bad = has_value & ~np.any([column.where(_says_summary) for column in rest.columns], axis=0)
     for column, test in tests:
         if (is_wrong := is_bad & ~(key := column.take(undated)).where(test)).any():
+            if not key.text(int(np.argmax(is_wrong))) and not key.role and is_wrong.sum() > 1:
+                raise rest.fault(key, is_wrong, "is empty. If it is that of the row above, set", fill_down=[key.header])
             whole = test is is_date
             example = "a date, such as 1981-01-31 or 1981-01" if whole else "part of a date (years need four digits)"
             raise rest.bad_row(key, is_wrong, f"is not {example}.")
@@ -60,19 +63,19 @@ def _says_summary(text: str) -> bool:
     return bool(SUMMARY_ROWS.fullmatch(fold(text)))
 
 
-def times_of(sheet: Sheet, roles: dict[str, int], date_order: str | None) -> np.ndarray:
+def times_of(sheet: Sheet, roles: dict[str, int], layout: Layout) -> np.ndarray:
     parts = {}
     for role in roles.keys() & PARTS.keys():
         column = sheet.columns[roles[role]]
         parts[role] = np.array([PARTS[role](text) for text in column.texts], np.int16)[column.codes]
     if "date" in roles:
-        times = read_dates(sheet, sheet.columns[roles["date"]], date_order)
+        times = read_dates(sheet, sheet.columns[roles["date"]], layout.date_order)
         if "day" not in parts:
             return times
         # The days ran across, beside a date that stands for their month.
         years, months = np.divmod(times.astype(MONTH).astype(int), 12)
         return compose(years + 1970, months + 1, parts["day"])
-    year = parts["year"]
+    year = calendar_years(sheet, roles, parts, layout.year_of) if "month" in parts else parts["year"]
     if "day_of_year" in parts and "day" not in parts or "day" in parts and "month" not in parts:
         start = compose(year, np.ones_like(year), np.ones_like(year))
         times = start + (parts.get("day_of_year", parts.get("day", year)) - 1)

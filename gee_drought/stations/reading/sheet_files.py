@@ -50,7 +50,7 @@ def best_row(score: Callable[[list[str]], int]) -> HeaderFinder:
     return find
 
 
-def headerless(names: list[str]) -> HeaderFinder:
+def _headerless(names: list[str]) -> HeaderFinder:
     def find(rows: Rows, is_tabular: list[bool]) -> Header:
         first = best_row(_is_row_of_numbers)(rows, is_tabular)
         return Header(first.points, first.titles, first.titles, names)
@@ -64,7 +64,9 @@ def _is_row_of_numbers(cells: list[str]) -> bool:
     return numbers >= 2 and not any(re.search(r"\d[;\t|]", cell) for cell in cells)
 
 
-def _stated_row(layout: SitesLayout, line: int) -> HeaderFinder:
+def _stated_row(layout: SitesLayout) -> HeaderFinder:
+    line = layout.header_row or 1
+
     def find(rows: Rows, _: list[bool]) -> Header:
         names = rows[line - 1] if line <= len(rows) else []
         if not 1 < len(names) <= MAX_COLUMNS or not any(names):
@@ -76,10 +78,21 @@ def _stated_row(layout: SitesLayout, line: int) -> HeaderFinder:
     return find
 
 
-def read_sheets(file: StationFile, layout: SitesLayout, find: HeaderFinder) -> list[Sheet]:
-    """The tables in a file, as the layout arranges them."""
-    find = _stated_row(layout, layout.header_row) if layout.header_row else find
-    return _workbook(file, layout, find) if file.suffix in WORKBOOKS else _text(file, layout, find)
+def read_sheets(file: StationFile, layout: SitesLayout, find: HeaderFinder | None) -> list[Sheet]:
+    """The tables in a file, as the layout arranges them. Where no header is found, a stated one is used."""
+    read = _workbook if file.suffix in WORKBOOKS else _text
+    if layout.header_row:
+        return [sheet.noting("key", "header_row", "header") for sheet in read(file, layout, _stated_row(layout))]
+    sheets = read(file, layout, find) if find else []
+    if sheets or not layout.header:
+        return sheets
+    sheets = [sheet.noting("key", "header") for sheet in read(file, layout, _headerless(layout.header))]
+    if sheets and all(("column", name) in sheet.found for sheet in sheets for name in filter(None, layout.header)):
+        return sheets
+    raise DroughtError(
+        f"{file} has no row of {len(layout.header)} cells to match the stated header ({', '.join(layout.header)}). "
+        "Give a name for each column, and any name for those that are not needed."
+    )
 
 
 def first_lines(file: StationFile, encoding: str) -> list[str]:
@@ -97,8 +110,9 @@ def sheet_of_rows(source: str, headers: list[str], rows: dict[int, list[str]]) -
 class _Skipping:
     """Tells whether a line is in `skip_rows`, and remembers those that were."""
 
-    def __init__(self, layout: SitesLayout) -> None:
-        self._spans = {text: line_span(text) for text in layout.skip_rows}
+    def __init__(self, layout: SitesLayout, worksheet: str = "") -> None:
+        own = [text for text in layout.skip_rows if text.rpartition("!")[0] in ("", worksheet)]
+        self._spans = {text: line_span(text) for text in own}
         self.met: dict[int, list[str]] = {}
 
     def __call__(self, line: int) -> bool:
@@ -169,30 +183,40 @@ def _text(file: StationFile, layout: SitesLayout, find: HeaderFinder) -> list[Sh
         if not (place := re.search(r"(line|row) (\d+)", str(error))):
             raise DroughtError(f"{file}: {problem} Correct it.") from None
         line = int(place[2]) + header.body + (place[1] == "row")
-        raise row_to_skip(f"{file}, near line {line}: {problem}", str(file), line) from None
+        raise row_to_skip(f"{file}, near line {line}: {problem}", file.short_name, line) from None
     sheet = _sheet(str(file), file.unpacked.stem, rows, header, body, skips)
-    return [arranged(replace(sheet, gap=" " if separator == SPACES else "\t"), layout, len(header.names))]
+    sheet = replace(sheet, file_name=file.short_name, separator=" " if separator == SPACES else separator)
+    return [arranged(sheet, layout, len(header.names))]
 
 
 def _workbook(file: StationFile, layout: SitesLayout, find: HeaderFinder) -> list[Sheet]:
-    book, tables = _worksheets(file), {}
-    chosen = _chosen_sheets(file, list(book), layout.sheets)
-    for name in chosen:
-        skips, cells = _Skipping(layout), book[name].fillna("").map(cell_text)
-        cells.iloc[[skips(line) for line in range(1, len(cells) + 1)]] = ""
-        rows = [[clean(cell) for cell in row] for row in cells.head(HEADER_SEARCH_LINES).to_numpy()]
+    book = {name: cells for name, cells in _worksheets(file).items() if not cells.empty}
+    chosen, tables = _chosen_sheets(file, list(book), layout.sheets) if book else {}, {}
+    for name, cells in book.items():
+        skips = _Skipping(layout, name)
+        is_skipped = [skips(line) for line in range(1, len(cells) + 1)]
+        top = cells.head(HEADER_SEARCH_LINES).fillna("").map(cell_text).to_numpy()
+        rows = [[] if skipped else list(map(clean, row)) for row, skipped in zip(top, is_skipped, strict=False)]
         if (header := _header_in(rows, find)).points:
-            body = cells.iloc[[at for at in range(header.body, len(cells)) if at + 1 not in skips.met]]
-            sheet = _sheet(f"{file}, sheet {name!r}", name, rows, header, _columns([body]), skips)
-            tables[name] = sheet, len(header.names)
+            tables[name] = rows, header, skips
+    if layout.sheets and tables and (lost := [name for name in chosen if name not in tables]):
+        raise DroughtError(
+            f"{file}, sheet {lost[0]!r}: found no header as in the sheet {next(iter(tables))!r}. Correct it, state "
+            "header_row and header, or take it out of sheets."
+        )
+    # Choosing among the sheets changes no name.
     several = tuple(tables) if len(tables) > 1 else ()
-    others = tuple(f"the sheet {name!r}" for name in book if name not in tables and not book[name].empty)
+    others = tuple(f"the sheet {name!r}" for name in book if name not in tables or name not in chosen)
     sheets = []
-    for name, (sheet, width) in tables.items():
+    for name in filter(chosen.__contains__, tables):
+        rows, header, skips = tables[name]
+        kept = [at for at in range(header.body, len(book[name])) if at + 1 not in skips.met]
+        body = _columns([book[name].iloc[kept].fillna("").map(cell_text)])
         # A name that a pattern has taken apart has said all that it has to say.
         own_name = name if several and not chosen[name] else file.unpacked.stem
-        sheet = replace(sheet, name=own_name, workbook=several, ignored=others)
-        sheets.append(arranged(sheet.noting("sheet", *book), layout, width, chosen[name]))
+        sheet = _sheet(f"{file}, sheet {name!r}", own_name, rows, header, body, skips).noting("sheet", *book)
+        sheet = replace(sheet, workbook=several, ignored=others, file_name=file.short_name, worksheet=name)
+        sheets.append(arranged(sheet, layout, len(header.names), chosen[name]))
     return sheets
 
 

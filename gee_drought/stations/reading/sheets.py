@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -69,8 +68,10 @@ class Sheet:
     labels: pd.Index | None = None
     # The names of all the worksheets with a table, where a workbook has several.
     workbook: tuple[str, ...] = ()
-    # What parts the cells of a title: a tab stands for any separator but spaces.
-    gap: str = "\t"
+    # The file's `short_name`, the worksheet's name if it is one, and what parted the cells if it is text.
+    file_name: str = ""
+    worksheet: str = ""
+    separator: str = ""
     # As in HowRead.
     ignored: tuple[str, ...] = ()
     left_out: tuple[tuple[str, int, str], ...] = ()
@@ -80,13 +81,17 @@ class Sheet:
     def headers(self) -> list[str]:
         return [column.header for column in self.columns]
 
-    @property
-    def file_name(self) -> str:
-        return PurePath(file_of(self.source)).name
+    def row(self, row: int) -> list[str]:
+        return [column.text(row) for column in self.columns]
 
-    @property
-    def worksheet(self) -> str:
-        return self.source.partition(", sheet ")[2][1:-1]
+    def cells_given(self) -> np.ndarray:
+        return sum((column.where(bool) for column in self.columns), np.zeros(len(self.lines), np.int16))
+
+    def repeats_header(self) -> np.ndarray:
+        # Names can be numbers, such as station ids, so a row of values may match some of them by chance.
+        matches = [column.where(column.header.__eq__) for column in self.columns if column.header]
+        count = sum(matches, np.zeros(len(self.lines), np.int16))
+        return (count > 1) & matches[0] if matches else count > 1
 
     def column_named(self, *names: str) -> Column | None:
         wanted = set(map(fold, names))
@@ -143,14 +148,18 @@ class Sheet:
 
     def bad_row(self, column: Column, bad: np.ndarray, problem: str) -> DroughtError:
         problem = f"{self.cell(column, bad)} {problem}"
-        if self.labels is not None:
+        if column.role and column.role != "value":
+            return DroughtError(f"{problem} Correct the layout that gives it.")
+        return self.to_skip(problem, self.lines[np.argmax(bad)])
+
+    def to_skip(self, problem: str, line: int) -> DroughtError:
+        if not self.file_name:
             return DroughtError(f"{problem} Correct or remove the row.")
-        return row_to_skip(problem, self.source, self.lines[np.argmax(bad)])
+        return row_to_skip(problem, self.file_name, f"{self.worksheet}!{line}" if self.worksheet else int(line))
 
 
-def row_to_skip(problem: str, source: str, line: int) -> LayoutAdvised:
-    name = PurePath(file_of(source)).name
-    return LayoutAdvised(f"{problem} Correct the row, or leave it out with", name, skip_rows=[int(line)])
+def row_to_skip(problem: str, file_name: str, line: int | str) -> LayoutAdvised:
+    return LayoutAdvised(f"{problem} Correct the row, or leave it out with", file_name, skip_rows=[line])
 
 
 def file_of(source: str) -> str:

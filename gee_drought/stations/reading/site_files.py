@@ -18,7 +18,7 @@ from gee_drought.stations.reading.frame_sheets import as_frame, frame_sheet
 from gee_drought.stations.reading.headers import find_roles
 from gee_drought.stations.reading.numbers import number_in
 from gee_drought.stations.reading.record_sheets import beginning
-from gee_drought.stations.reading.sheet_files import best_row, first_lines, headerless, read_sheets
+from gee_drought.stations.reading.sheet_files import best_row, first_lines, read_sheets
 from gee_drought.stations.reading.sheets import Sheet
 from gee_drought.stations.reading.sites import site_table
 from gee_drought.stations.settings import StationOptions
@@ -74,12 +74,7 @@ def _tables(file: StationFile, layout: SitesLayout) -> list[Sheet]:
         roles = find_roles(cells, layout.columns | parts)
         return len(roles) if "lat" in roles or "lon" in roles else 0
 
-    sheets = read_sheets(file, layout, best_row(score))
-    if layout.header and (layout.header_row or not sheets):
-        sheets = [
-            sheet.noting("key", "header") for sheet in sheets or read_sheets(file, layout, headerless(layout.header))
-        ]
-    if sheets:
+    if sheets := read_sheets(file, layout, best_row(score)):
         return sheets
     error = LayoutAdvised(
         f"{file}: found no header row that names the station id, lat and lon. If there is none, name every column "

@@ -11,7 +11,7 @@ from gee_drought.core.errors import DroughtError, SettingAdvised
 from gee_drought.stations.findings import HowRead, ReadingLog
 from gee_drought.stations.layouts import SITE_COLUMNS, SITE_ROLES, LayoutAdvised, SitesLayout, offer
 from gee_drought.stations.reading.accounts import keys_of, stop_explained
-from gee_drought.stations.reading.coordinates import site_details
+from gee_drought.stations.reading.coordinates import CHINESE, site_details
 from gee_drought.stations.reading.doubts import refuse_dated_names, refuse_shifted_columns
 from gee_drought.stations.reading.files import SUFFIXES
 from gee_drought.stations.reading.headers import find_roles, roles_of
@@ -41,7 +41,8 @@ def site_table(
     table = pd.concat(tables).reindex(columns=list(SITE_ROLES))
     table = table.drop_duplicates(["station_id", "lat", "lon", "elevation_m"]).set_index("station_id")
     if table.empty:
-        raise DroughtError(f"{source} lists no stations. Add a row for each under the header.")
+        remedy = "Correct where, which leaves no row." if layout.where else "Add a row for each under the header."
+        raise DroughtError(f"{source} lists no stations. {remedy}")
     if table.index.has_duplicates:
         station = table.index[table.index.duplicated()][0]
         with stop_explained(sheets[0], layout):
@@ -66,7 +67,7 @@ def _sites_of(sheet: Sheet, layout: SitesLayout, recorded: Collection[str], work
     refuse_shifted_columns(sheet, after=0)
     refuse_split_coordinates(sheet, roles)
     if service.may_pack_minutes and any(map(PACKED_LATITUDE.fullmatch, sheet.columns[roles["lat"]].texts)):
-        layout = SitesLayout(coordinates="DDMM").overlaid(layout)
+        layout = layout.model_copy(update={"coordinates": layout.coordinates or CHINESE})
     ids = station_ids(sheet, sheet.columns[roles["station_id"]])
     names = [text if text in recorded else EXTENSION.sub("", text) for text in ids.texts]
     table = pd.DataFrame({"station_id": np.array(names, object)[ids.codes], **site_details(sheet, roles, layout)})
@@ -92,8 +93,9 @@ def _with_matching_id(sheet: Sheet, roles: dict[str, int], recorded: Collection[
     counts = {at: matches(at) for at in range(len(sheet.columns)) if at not in places}
     best = [at for at, count in counts.items() if count and "station_id" in find_roles([sheet.headers[at]], {})]
     # Under any other name, a few numbers may match by chance, and so may a count of the rows.
-    least = min(len(wanted), len(sheet.lines)) / 2
-    best = best or [at for at, count in counts.items() if count > least and not _counts_rows(sheet, at, roles)]
+    if not best and roles.get("station_id") == roles.get("name"):
+        least = min(len(wanted), len(sheet.lines)) / 2
+        best = [at for at, count in counts.items() if count > least and not _counts_rows(sheet.columns[at].texts)]
     best = [at for at in best if counts[at] == max(counts[at] for at in best)]
     if len({tuple(sheet.columns[at].texts) for at in best}) > 1:
         names = " and ".join(repr(sheet.headers[at]) for at in best)
@@ -103,11 +105,8 @@ def _with_matching_id(sheet: Sheet, roles: dict[str, int], recorded: Collection[
     return name | roles | {"station_id": best[0]} if best else roles
 
 
-def _counts_rows(sheet: Sheet, at: int, roles: dict[str, int]) -> bool:
-    """Beside a column that is called an id."""
-    numbers = [id_text(text) for text in sheet.columns[at].texts]
-    is_count = numbers in ([str(start + row) for row in range(len(numbers))] for start in (0, 1))
-    return is_count and roles.get("station_id") != roles.get("name")
+def _counts_rows(texts: list[str]) -> bool:
+    return list(map(id_text, texts)) in ([str(start + row) for row in range(len(texts))] for start in (0, 1))
 
 
 def _station_rows(sheet: Sheet, roles: dict[str, int]) -> Sheet:
@@ -172,8 +171,9 @@ def join_sites(listed: pd.DataFrame | None, batches: list[Batch]) -> pd.DataFram
         if listed.index.intersection(sites.index).empty and sites["lat"].isna().all():
             raise SettingAdvised(
                 f"{batches[0].source}: none of its stations ({', '.join(sites.index[:3])}) is in the sites file, whose "
-                f"ids are like {', '.join(listed.index[:3])}. Use the same ids in both. If the records' ids are "
-                f"in another column or title, name it with {offer(columns={'station_id': 'NAME'})}. If they are in the "
+                f"ids are like {', '.join(listed.index[:3])}. Use the same ids in both. If the sites have them in "
+                f"another column, set {offer(sites_layout={'columns': {'station_id': 'NAME'}})}. If the records have "
+                f"them in another column or title, set {offer(columns={'station_id': 'NAME'})}. If they are in the "
                 f"files' names, say where, as in {offer(layouts=[{'files': 'data_{station_id}.csv'}])}."
             )
         sites = listed.astype(object).combine_first(sites.astype(object))

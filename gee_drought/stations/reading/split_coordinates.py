@@ -47,13 +47,17 @@ def refuse_split_coordinates(sheet: Sheet, roles: dict[str, int]) -> None:
                 parts[role] += [at]
                 break
     if found:
+        # A lone O could be German for east, so it is spelled out.
+        spelled = {at: "W" for at, column in spare.items() if set(map(fold, _texts(column))) == {"o"}}
         names = [
             header if header and sheet.headers.count(header) == 1 else at for at, header in enumerate(sheet.headers, 1)
         ]
         raise LayoutAdvised(
             f"{sheet.source}: the coordinates seem to have their {', and their '.join(found)}. If they are right as "
             "they are, put those columns in skip_columns. If not, join the parts with",
-            assign={role: " ".join(f"{{{names[at]}}}" for at in places) for role, places in parts.items()},
+            assign={
+                role: " ".join(spelled.get(at, f"{{{names[at]}}}") for at in places) for role, places in parts.items()
+            },
         )
 
 

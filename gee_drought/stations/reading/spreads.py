@@ -25,14 +25,15 @@ NUMBERED = re.compile(r"(\D*)(\d\d?)")
 BARE_STEMS = ("", "d", "day")
 LEAST_DATES, MOST_DETAILS = 3, 50
 MONTH_NAMES = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
-SHORT_MONTHS = (2, 4, 6, 9, 11)
+# By the month's number, with 0 for a row that has none.
+MONTH_LENGTHS = np.array([31, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 
 
 def find_spread(sheet: Sheet, layout: Layout, series: bool) -> Spread:
     """Empty where the table is long already."""
     named = {at: column.header for at, column in enumerate(sheet.columns) if column.header and not column.role}
     if not sheet.made("station_id") and is_detail(sheet, layout.columns).any():
-        named.pop(0, None)
+        named = {at: name for at, name in named.items() if at >= _date_columns(sheet, layout.columns)}
         return _stated(sheet, named, layout.across or "{station_id}")
     if layout.across:
         found = find_roles(sheet.headers, layout.columns)
@@ -57,6 +58,10 @@ def find_spread(sheet: Sheet, layout: Layout, series: bool) -> Spread:
 
 def _stated(sheet: Sheet, headers: dict[int, str], across: str) -> Spread:
     if spread := stated_spread(headers, across):
+        others = [at for at in headers if at not in spread and min(spread) < at < min(spread) + 12]
+        if across.strip() == "{month}" and others and len(spread) + len(others) == 12:
+            names = ", ".join(headers[at] for at in others)
+            raise as_months(sheet, min(spread), f"{sheet.source}: {names} are no months that are known here.")
         return spread
     names = ", ".join(sheet.headers[:30])
     raise DroughtError(f"{sheet.source}: across = {across!r} matches none of its columns: {names}. Correct it.")
@@ -144,37 +149,39 @@ def has_days_of_any_month(sheet: Sheet, roles: dict[str, int]) -> bool:
 
 
 def _are_days(sheet: Sheet, keys: dict[str, int], run: dict[int, int], layout: Layout) -> bool:
-    """Stations may be numbered to 31 too. But only the 31st day has no value in any of the short months."""
+    """Stations may be numbered to 31 too. But only days have no value past the end of each month."""
     if keys.keys() & {"day", "day_of_year", "dekad"} or not keys.keys() & {"date", "month"}:
         return False
-    if "date" in keys:
-        sheet = sheet.take(sheet.columns[keys["date"]].where(is_date))
-        if not len(sheet.lines):
-            return False
-        # Of two ways to read 01/02/2001, this is the one that makes it the first of a month.
-        is_short = sheet.columns[keys["date"]].where(
-            lambda text: np.datetime64(max(read_date(text)[:3]), "D").item().month in SHORT_MONTHS
-        )
-    else:
-        is_short = sheet.columns[keys["month"]].where(lambda text: month_number(text) in SHORT_MONTHS)
-    missing = set(map(number_in, layout.missing))
-    last = sheet.columns[max(run, key=run.__getitem__)]
-    is_given = last.where(lambda text: number_in(text) not in {None, *missing})
-    is_positive = is_given & last.where(lambda text: (number_in(text) or 0) > 0)
+    dates = sheet.columns[keys.get("date", keys.get("month", 0))]
+    month = np.array([_month_in(text) if "date" in keys else month_number(text) or 0 for text in dates.texts])
+    length = MONTH_LENGTHS[month][dates.codes]
+    missing = {None, *map(number_in, layout.missing)}
+    given, is_too_late = {}, False
+    for at, day in run.items():
+        if day > 29:
+            given[day] = sheet.columns[at].where(lambda text: number_in(text) not in missing)
+            is_positive = given[day] & sheet.columns[at].where(lambda text: (number_in(text) or 0) > 0)
+            is_too_late |= bool((is_positive & (length < day)).any())
     is_one_series = "station_id" in keys or "element" in keys
-    return not (is_positive & is_short).any() and (is_one_series or bool(is_short.any() and is_given.any()))
+    return not is_too_late and (is_one_series or bool((length < 31).any() and given[31].any()))
+
+
+def _month_in(date: str) -> int:
+    """Of two ways to read 01/02/2001, the later is the one that makes it the first of a month."""
+    return int(np.datetime64(max(read_date(date)[:3]), "D").item().month) if is_date(date) else 0
 
 
 def _no_months(sheet: Sheet, others: list[int]) -> DroughtError:
     problem = f"{sheet.source} has years but no months."
     if len(others) in (12, 13):
-        return as_months(sheet, others[0], f"{problem} If they begin at {sheet.headers[others[0]]!r}")
+        return as_months(sheet, others[0], problem)
     text = f"{problem} Add a month column, or one column for each of the twelve months; or name it with"
     return LayoutAdvised(text, columns={"month": "NAME"})
 
 
 def as_months(sheet: Sheet, first: int, text: str) -> DroughtError:
     """Offer to call twelve columns by the months' English names."""
+    text += f" If the twelve columns from {sheet.headers[first]!r} on are January to December, in that order"
     if sheet.labels is not None:
         return DroughtError(f"{text}, call them Jan to Dec.")
     names = [column.header for column in sheet.columns if not column.role]
@@ -195,12 +202,22 @@ def _is_label(text: str) -> bool:
     return bool(re.match(r"[^\W\d]", text)) and not is_date(text) and not month_number(text)
 
 
+def _label(sheet: Sheet, row: int) -> str:
+    return next(filter(None, (column.text(row) for column in sheet.columns[:3])), "")
+
+
+def _date_columns(sheet: Sheet, stated: dict[str, str]) -> int:
+    """How many stand before the stations. Where one is enough, its header may be the label of the ids."""
+    roles = find_roles(sheet.headers[:3], stated)
+    return max(1, len(roles.keys() & {"year", "month", "day", "dekad", "day_of_year"})) if "year" in roles else 1
+
+
 def is_detail(sheet: Sheet, stated: dict[str, str]) -> np.ndarray:
     """The rows under the header that begin with a word, if they give a position."""
-    first, rows = sheet.columns[0], 0
-    while rows < min(len(sheet.lines), MOST_DETAILS) and _is_label(first.text(rows)):
+    rows = 0
+    while rows < min(len(sheet.lines), MOST_DETAILS) and _is_label(_label(sheet, rows)):
         rows += 1
-    roles = {_detail_role(first.text(row), stated) for row in range(rows)}
+    roles = {_detail_role(_label(sheet, row), stated) for row in range(rows)}
     return np.arange(len(sheet.lines)) < rows * (rows < MOST_DETAILS and {"lat", "lon"} <= roles)
 
 
@@ -214,8 +231,10 @@ def header_above_details(rows: Rows, stated: dict[str, str]) -> Header:
     if len(placed) != 2 or not any(re.search(r"\d", cell) for cell in rows[placed[0]][1:]):
         return Header()
     top, width = placed[0], cells(placed[0])
-    while top and any(rows[top - 1]) and cells(top - 1) >= width - 1 and "=" not in rows[top - 1][0]:
-        top -= 1
+    for at in filter(lambda at: any(rows[at]), reversed(range(top))):
+        if cells(at) < width - (at == top - 1) or "=" in rows[at][0]:
+            break
+        top = at
         if _detail_role(rows[top][0], stated) == "station_id" or not rows[top][0] or cells(top) < width:
             break
     ids = rows[top][: width + 1][-width:] if cells(top) >= width else rows[top][:width]
@@ -233,7 +252,7 @@ def stacked(sheet: Sheet, spread: Spread, layout: Layout) -> Sheet:
     details = is_detail(sheet, layout.columns) & ("station_id" in fields)
     lines, ignored = {}, list(sheet.ignored)
     for row in np.flatnonzero(details).tolist():
-        label = sheet.columns[0].text(row)
+        label = _label(sheet, row)
         if role := _detail_role(label, layout.columns):
             fields[role], headers[role], lines[role] = [each.text(row) for each in columns], label, sheet.lines[row]
         else:
@@ -243,8 +262,7 @@ def stacked(sheet: Sheet, spread: Spread, layout: Layout) -> Sheet:
     has_units = any(unit_in(name, text) for text in set(under_header) if not is_number(text) for name in VARIABLES)
 
     sheet = sheet.take(~details)
-    if details.any():
-        # The first cell of the header is the label of the ids.
+    if details.any() and _date_columns(sheet, layout.columns) == 1:
         sheet = replace(sheet, columns=[replace(sheet.columns[0], header="date"), *sheet.columns[1:]])
     roles = roles_of(sheet, layout.columns, spread, with_variables=False)
     keys = {at for role, at in roles.items() if role not in (*fields, "value")}
@@ -257,6 +275,9 @@ def stacked(sheet: Sheet, spread: Spread, layout: Layout) -> Sheet:
     what = " and ".join(next(iter(spread.values()))).replace("station_id", "station")
     made += [_end_to_end(f"{EACH_COLUMN} {what}", [sheet.columns[at] for at in spread])]
     kept = [replace(sheet.columns[at], codes=np.tile(sheet.columns[at].codes, len(spread))) for at in sorted(keys)]
+    if 0 not in keys and 0 not in spread:
+        # Whatever else it holds, the first column is where a row of totals says so.
+        kept += [Column("", sheet.columns[0].texts, np.tile(sheet.columns[0].codes, len(spread)))]
     lines_of_cells = np.tile(sheet.lines, len(spread))
     sheet = sheet.noting("key", "across")
     return replace(sheet, columns=[*kept, *made], lines=lines_of_cells, ignored=tuple(filter(None, ignored)))

@@ -27,6 +27,7 @@ from gee_drought.stations.reading.sheets import ORIGIN, Sheet
 from gee_drought.stations.reading.split_coordinates import refuse_split_coordinates
 from gee_drought.stations.reading.spreads import find_spread, stacked
 from gee_drought.stations.reading.value_columns import Values, value_columns
+from gee_drought.stations.reading.water_years import with_first_years
 from gee_drought.stations.records import DAY, MONTH, Batch
 from gee_drought.stations.variables import VARIABLES, fold
 
@@ -37,6 +38,8 @@ def read_table(sheet: Sheet, layout: Service, series: bool = False) -> list[Batc
         sheet = _close_header_gap(sheet) if layout.gap_in_header else sheet
         if not len(sheet.lines):
             return [_no_rows(sheet, layout)]
+        if first_years := with_first_years(sheet, layout):
+            sheet, layout = first_years, layout.model_copy(update={"year_of": "first month"})
         spread = find_spread(sheet, layout, series)
         refuse_split_coordinates(sheet, roles_of(sheet, layout.columns, spread, with_variables=not spread))
         whole = stacked(sheet, spread, layout) if spread else sheet
@@ -83,7 +86,7 @@ class _TableReader:
         self.sites = carried_sites(sheet, roles, self.ids, layout)
         cells = [sheet.columns[values.at] for values in columns]
         self.numbers = Numbers(sheet, cells, layout.decimal, layout.missing)
-        times = times_of(sheet, roles, layout.date_order)
+        times = times_of(sheet, roles, layout)
         # Columns that run over days or months show their step, whatever is stated for other files.
         self.is_calendar = bool(sheet.made(ORIGIN) and (sheet.made("day") or sheet.made("month")))
         step = None if self.is_calendar else layout.step
@@ -123,6 +126,7 @@ class _TableReader:
         ignored = (*(label for label in labels if label not in self.used_labels), *sheet.ignored)
         sheet = sheet.noting("column", *elements).noting("variable", *(name for _, name, _ in self.read_as))
         sheet = sheet.noting("key", "coordinates") if "lat" in self.roles else sheet
+        sheet = sheet.noting("key", "year_of") if "month" in self.roles else sheet
         step = "dekads" if self.is_dekadal else "days" if self.times.dtype == DAY else "months"
         name, keys = f"{self.layout.name}, by {step}", keys_of(sheet, self.roles)
         # If none of its elements is ours, the user is still to be told.

@@ -12,9 +12,8 @@ from gee_drought.stations.findings import HowRead
 from gee_drought.stations.layouts import SITE_COLUMNS, FileLayout
 from gee_drought.stations.reading.dates import compose
 from gee_drought.stations.reading.files import StationFile
-from gee_drought.stations.reading.record_sheets import under_stated_header
 from gee_drought.stations.reading.services import Flags, Service
-from gee_drought.stations.reading.sheet_files import first_lines
+from gee_drought.stations.reading.sheet_files import first_lines, read_sheets
 from gee_drought.stations.reading.tables import read_table
 from gee_drought.stations.records import Batch, UnitBasis
 from gee_drought.stations.variables import wind_to_2m
@@ -224,4 +223,4 @@ MONTHLY_RAIN = Service(
 
 def read_monthly_rain(file: StationFile, layout: FileLayout) -> list[Batch]:
     own = MONTHLY_RAIN.overlaid(FileLayout(encoding=layout.encoding))
-    return [batch for sheet in under_stated_header(file, own) for batch in read_table(sheet, own)]
+    return [batch for sheet in read_sheets(file, own, None) for batch in read_table(sheet, own)]
