@@ -83,6 +83,25 @@ class IssuedMap:
         return bool(int(self.about["provisional"]))
 
     @property
+    def stage(self) -> str:
+        """Early, provisional or final. It never moves back, so a final map that is doubted later `is_provisional`."""
+        return str(self.about.get("stage") or ("provisional" if self.is_provisional else "final"))
+
+    @property
+    def early_from(self) -> str:
+        """What an early map rests on: "grids" or "gauges". Empty at a later stage."""
+        return str(self.about["early_from"]) if self.stage == "early" else ""
+
+    def early_change(self, quantity: Quantity) -> tuple[float, float] | None:
+        """Since the month's first early map, if it follows one.
+
+        The mean absolute difference of the index, and the share of the region, from 0 to 1, whose class differs.
+        """
+        if (of_index := self.about.get(f"early_change{quantity.suffix}")) is None:
+            return None
+        return float(of_index), float(self.about[f"early_class_change{quantity.suffix}"])
+
+    @property
     def has_dry_season(self) -> bool:
         """Whether it has that band, which came with version 3 of the format."""
         return int(self.about["format"]) >= 3

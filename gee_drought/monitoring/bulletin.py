@@ -27,13 +27,14 @@ from gee_drought.monitoring.series import Series
 from gee_drought.report.bulletin import BulletinPage, Trust
 from gee_drought.report.methods import credits
 from gee_drought.report.situation import Situation
+from gee_drought.report.stages import shown_stage
 from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import write_viewer
 
 MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
 OUR_VIEWER = b'<meta name="generator" content="gee-drought">'
 NOTABLE_POINTS = 5
-REVISION_COLUMNS = ["scale", "month", "zone", "earlier", "now"]
+REVISION_COLUMNS = ["scale", "month", "zone", "earlier", "now", "earlier_stage"]
 
 
 @dataclass(frozen=True)
@@ -133,15 +134,17 @@ class Bulletin:
         for name in {"exposure", "outlook", "revisions"} - set(tables):
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
         keeping.write(self.path.with_name(f"standing_{scale}-{self.month}.nc"), ranks)
-        page = BulletinPage(
-            self.style, situation, maps, ranks, timeline.probabilities.get(scale, {}), self._trust(scale)
-        )
+        probabilities = timeline.probabilities.get(scale, {})
+        page = BulletinPage(self.style, situation, maps, ranks, probabilities, self._trust(scale), self._issued)
         page.write(self.path, f"{self._series_key} {self._maps_key}")
 
     def write_viewer(self) -> Path:
-        issued = self.series.issued(self.series.months)
-        provisional = [str(month) for month, each in issued.items() if each.is_provisional]
-        return write_viewer(self.bulletins.viewer, self.style, self._timeline, self.month, self._credits, provisional)
+        return write_viewer(self.bulletins.viewer, self.style, self._timeline, self.month, self._credits, self._issued)
+
+    @property
+    def _issued(self) -> list[IssuedMap]:
+        """The maps up to this month's, in order."""
+        return list(self.series.up_to(self.month).values())
 
     @cached_property
     def _timeline(self) -> Timeline:
@@ -154,9 +157,8 @@ class Bulletin:
     @property
     def _maps_key(self) -> str:
         """Of the month's own map, and the earlier ones and the history that its changes and ranks rest on."""
-        issued = self.series.up_to(self.month)
         more = self.style.comments.get(str(self.month)), self.series.publication.about.get(REVISION)
-        return fingerprint([each.about for each in issued.values()], *filter(None, more))
+        return fingerprint([each.about for each in self._issued], *filter(None, more))
 
     def _tables(self) -> Tables:
         timeline, exposure = self._timeline, self.bulletins.exposure
@@ -191,7 +193,7 @@ class Bulletin:
             maps = keeping.of_issued(self.series.connection, region, [issued], about)
             shares[column] = maps.history_table(self.bulletins.land_cover).set_index("zone")["moderate_or_worse"]
         table = pd.DataFrame(shares, pd.Index(list(region.whole_and_zones), name="zone")).reset_index()
-        return table.assign(scale=scale, month=str(latest.month))[REVISION_COLUMNS]
+        return table.assign(scale=scale, month=str(latest.month), earlier_stage=earlier.stage)[REVISION_COLUMNS]
 
     @property
     def _credits(self) -> list[str]:
@@ -203,7 +205,6 @@ class Bulletin:
         is_current = about["model_id"] == publication.fit.id
         # Maps of earlier releases do not record their score. A GeoTIFF's tags are text.
         r2 = about.get(f"held_out_r2_{scale}", publication.held_out_r2.get(scale) if is_current else None)
-        because = about.get("provisional_because", "too few stations had reported")
         losses = {each: about.get(f"loses_to_{each}") for each in own.scales}
         return Trust(
             r2=None if r2 is None else float(r2),
@@ -213,7 +214,7 @@ class Bulletin:
             is_corrected=f"stations_reported_{scale}" in about,
             reported=own.reported(scale),
             usual=float(about.get(f"stations_usual_{scale}", 0)),
-            provisional_because=because if own.is_provisional else "",
+            stage=shown_stage(own),
             has_public_stations=self.series.model.reports.are_public(publication.fit),
             model=f"{about['model']} {about['model_id']}",
             credits=self._credits,
@@ -221,4 +222,5 @@ class Bulletin:
             losses={each: Loss(*json.loads(text)) for each, text in losses.items() if text},
             untested=[each for each in own.scales if f"untested_{each}" in about],
             drops=[Drop(*each) for each in json.loads(about.get("agreement_dropped", "[]"))],
+            has_grids=own.early_from != "gauges",
         )

@@ -18,6 +18,7 @@ from gee_drought.drought_model.agreement import Drop
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.evaluation.rivals import Loss
 from gee_drought.maps.areas import CHANGES
+from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.plotting import figures
 from gee_drought.report import bulletin_figures as drawn
@@ -25,6 +26,7 @@ from gee_drought.report import pages
 from gee_drought.report.notes import class_notes
 from gee_drought.report.run_report import coverage
 from gee_drought.report.situation import ALL_PERCENT, AMOUNTS, Situation, shortened
+from gee_drought.report.stages import early_record, stage_notice
 from gee_drought.report.style import HouseStyle, Wording
 from gee_drought.report.summary import MUCH_PERCENT, Summary
 
@@ -44,7 +46,8 @@ class Trust:
     is_corrected: bool
     reported: int
     usual: float | None
-    provisional_because: str
+    stage: str
+    """As readers are told it."""
     has_public_stations: bool
     model: str
     credits: list[str]
@@ -53,6 +56,8 @@ class Trust:
     losses: Mapping[Scale, Loss] = field(default_factory=dict)
     untested: Sequence[Scale] = ()
     drops: Sequence[Drop] = ()
+    has_grids: bool = True
+    """False for an early map from the gauges alone."""
 
     def warnings(self, say: Wording, index: str, main_scale: Scale) -> list[str]:
         """Of all the scales, since the bulletin quotes them all. `index` is without a scale."""
@@ -78,18 +83,19 @@ class Trust:
             skill = say("trust_skill", explained=say.percent(100 * self.r2), index=index, r2=r2)
             told.append(skill if self.r2 > 0 else say("trust_no_skill", r2=r2))
             told += [say("trust_refitted", date=say.date(self.refitted_until))] if self.refitted_until else []
+            told += [say("trust_early_score")] if self.stage == "early" else []
         told += [say("trust_trained")] if self.is_trained_month else []
         if self.usual:
             told.append(say("trust_stations", reported=self.reported, usual=say.number(self.usual)))
-            if self.reported < self.usual / 2 and not np.isnan(self.uncorrected_r2):
+            if self.has_grids and self.reported < self.usual / 2 and not np.isnan(self.uncorrected_r2):
                 told.append(say("trust_few_stations", r2=say.number(self.uncorrected_r2, 2)))
         elif self.is_corrected:
             told.append(say("trust_reported", reported=self.reported))
         elif is_validated:
             told.append(say("trust_uncorrected"))
-        if self.reported and self.weight is not None and self.weight < LOW_WEIGHT:
+        if self.has_grids and self.reported and self.weight is not None and self.weight < LOW_WEIGHT:
             told.append(say("trust_weight", weight=say.percent(100 * self.weight)))
-        told.append(say("trust_provisional" if self.provisional_because else "trust_final"))
+        told.append(say(f"trust_{self.stage}"))
         return told + ([say("trust_public")] if self.has_public_stations else [])
 
 
@@ -103,6 +109,8 @@ class BulletinPage:
     probabilities: Mapping[int, NDArray]
     """By lead."""
     trust: Trust
+    issued: Sequence[IssuedMap]
+    """The series up to this month, whose map is the last."""
 
     def write(self, path: Path, made_from: str) -> Path:
         say, month, about = self.style.say, self.situation.month, self.maps.about
@@ -120,6 +128,8 @@ class BulletinPage:
             comment=self.style.comments.get(str(month), ""),
             about=about,
             trust=self.trust,
+            stage_notice=stage_notice(say, self.issued[-1]),
+            early_record=early_record(say, self.issued, about.quantity, is_awaited=self.trust.stage == "early"),
             class_limits=" ".join(class_notes({self.situation.scale: about.thresholds}, about.quantity.title)),
             mapped=say.percent(self.situation.whole["mapped"]),
             filled=say.percent(coverage(self.maps, month)["filled"], 1),
@@ -129,7 +139,8 @@ class BulletinPage:
             ),
             grazing=_listed(list(self.situation.grazing)),
             other_scales=self._other_scales(),
-            revised=self._revised(),
+            revised=self._revised(was_early=False),
+            updated=self._revised(was_early=True),
             steps=drawn,
             **self._zone_table(),
             **pictures,
@@ -143,18 +154,21 @@ class BulletinPage:
             shares.append(say("scale_share", scale=each.scale, share=share))
         return say("other_scales", shares=", ".join(shares)) if len(shares) > 1 else ""
 
-    def _revised(self) -> str:
-        """The largest move, at the bulletin's own scale if that has one."""
+    def _revised(self, *, was_early: bool) -> str:
+        """The largest move, at the bulletin's own scale if that has one. To replace an early map is no correction."""
         say, table = self.style.say, self.situation.tables.get("revisions")
-        table = None if table is None else table[~table["zone"].isin(self.situation.grazing)]
-        if table is None or table.empty:
+        if table is None:
             return ""
+        table = table[~table["zone"].isin(self.situation.grazing) & (table["earlier_stage"].eq("early") == was_early)]
+        if table.empty:
+            return ""
+        key = "early_replaced" if was_early else "revised"
         ranked = table.assign(
             is_own=table["scale"] == self.situation.scale, size=(table["now"] - table["earlier"]).abs()
         )
         line = ranked.sort_values(["is_own", "size"]).iloc[-1]
         sentence = say(
-            "revised",
+            key,
             date=say.date(pd.Period(line["month"], "M")),
             zone=say("whole_region") if line["zone"] == WHOLE_REGION else shortened(line["zone"]),
             scale=line["scale"],
@@ -166,7 +180,7 @@ class BulletinPage:
         if self.situation.quantity.hides_dry_season and dry >= MUCH_PERCENT:
             sentence += " " + say("revised_dry_season", dry=say.percent(dry))
         others = table["month"].nunique() - 1
-        return f"{sentence} {say('revised_more', count=others)}" if others else sentence
+        return f"{sentence} {say(f'{key}_more', count=others)}" if others else sentence
 
     def _zone_table(self) -> dict[str, Any]:
         say, situation = self.style.say, self.situation

@@ -263,7 +263,7 @@ class Outputs:
             keeping.write(self.out / f"maps/standing_{scale}.nc", each)
         credited = credits(self.model, timeline.land_cover, self.exposure)
         (self.out / VIEWER_OF_RUN).unlink(missing_ok=True)
-        write_viewer(place_of_runs_viewer(self.out), self.style, timeline, latest, credited, provisional=[])
+        write_viewer(place_of_runs_viewer(self.out), self.style, timeline, latest, credited, issued=[])
         report = RunReport(self.style.name, shown, timeline, ranks, tables | areas, methods, paper, credited)
         return report.write(self.out)
 

@@ -24,11 +24,13 @@ from gee_drought.core.classes import (
 )
 from gee_drought.core.grid import Grid
 from gee_drought.maps.history import SHARES
+from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.plotting.figures import Canvas
 from gee_drought.maps.timeline import Timeline
 from gee_drought.report import pages
 from gee_drought.report.situation import shortened
-from gee_drought.report.style import HouseStyle
+from gee_drought.report.stages import early_record, shown_stage, stage_notice
+from gee_drought.report.style import HouseStyle, Wording
 
 VIEWER, VIEWER_OF_RUN = "viewer.html", "viewer-of-run.html"
 
@@ -45,9 +47,9 @@ def write_viewer(
     timeline: Timeline,
     latest: pd.Period,
     credits: list[str],
-    provisional: list[str],
+    issued: Sequence[IssuedMap],
 ) -> Path:
-    """`provisional` are the months whose maps are."""
+    """`issued` are the maps of a monthly series. Other months have no stage."""
     from plotly.offline import get_plotlyjs
 
     scale = style.main_scale(timeline.maps)
@@ -60,9 +62,21 @@ def write_viewer(
         land_cover=timeline.land_cover,
         credits=credits,
         untested=[str(each.about.quantity) for each in timeline.maps.values() if not each.about.is_tested],
-        data=viewer_data(timeline, latest, scale) | {"provisional": provisional},
+        data=viewer_data(timeline, latest, scale) | _stages(timeline, issued),
         plotly=get_plotlyjs(),
     )
+
+
+def _stages(timeline: Timeline, issued: Sequence[IssuedMap]) -> dict[str, Any]:
+    """In the bulletin's English words: each month's stage, and for each scale how much the early maps have changed."""
+    say, has_early = Wording(), any(each.stage == "early" for each in issued)
+    return {
+        "stages": {str(each.month): {"name": shown_stage(each), "notice": stage_notice(say, each)} for each in issued},
+        "earlyRecords": {
+            scale: early_record(say, issued, maps.about.quantity, is_awaited=has_early)
+            for scale, maps in timeline.maps.items()
+        },
+    }
 
 
 # --- What viewer.html shows, packed to a fixed size. Maps get coarser and tables shorter until they fit.

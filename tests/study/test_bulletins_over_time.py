@@ -29,7 +29,7 @@ def test_months_whose_stations_are_late_at_publishing_are_corrected_when_they_re
     (published / "records.csv").write_text(records)
     refreshed = study.monthly(refresh=True)
     assert len(refreshed.outcomes) == 3 and "With none" not in result.bulletin.read_text()
-    assert '"provisional": []' in refreshed.viewer.read_text()
+    assert refreshed.viewer.read_text().count('"name": "final"') == 3
 
 
 @pytest.mark.long

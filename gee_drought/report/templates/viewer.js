@@ -137,9 +137,16 @@ async function drawMap() {
     cells?.drySeason && "Grey-violet marks the dry season. So little rain is normal then that there is no drought class.",
     isOutlook && `From ${data.latest}. ${USUAL_WEATHER}`,
     data.trained.includes(month()) && "The model was trained on this month.",
-    data.provisional.includes(month()) && "This map is provisional.",
   ].filter(Boolean).join(" ");
   element("key").hidden = name !== "class";
+}
+
+// Months of the history were never issued, so they have no stage.
+function drawStage() {
+  const stage = data.stages[month()], line = element("stage");
+  line.hidden = !stage;
+  line.className = stage?.name === "final" ? "aside" : "notice";
+  line.textContent = [stage?.notice, data.earlyRecords[element("scale").value]].filter(Boolean).join(" ");
 }
 
 async function drawHistory() {
@@ -238,6 +245,7 @@ async function redraw() {
     while (isOutdated) {
       isOutdated = false;
       offerLayers();
+      drawStage();
       await drawMap();
       await drawHistory();
       await drawTable();
