@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import dated_study
 import loopback
 import mixed_network
 import noaa_mirror
@@ -113,6 +114,11 @@ def mixed(mixed_folder, tmp_path):
 @pytest.fixture(scope="session")
 def feed_folder(tmp_path_factory):
     return built_once(tmp_path_factory, "feed", weather_feed.publish)
+
+
+@pytest.fixture(scope="session")
+def dated_folder(tmp_path_factory):
+    return built_once(tmp_path_factory, "dated", dated_study.publish)
 
 
 @pytest.fixture(scope="session")

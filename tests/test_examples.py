@@ -8,10 +8,9 @@ from pathlib import Path
 
 import loopback
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
-
-from gee_drought.study import config
 
 ROOT = Path(__file__).parents[1]
 EXPECTED = {"1": "['spi_3', 'filled']", "2": "xgboost", "3": "'provisional': 0", "4": "{'2018-11': Outcome("}
@@ -54,7 +53,7 @@ def test_export_index_series(script, published):
 
 
 def test_train_and_publish_then_the_monthly_job(script, published, monkeypatch):
-    monkeypatch.setattr("gee_drought.monitoring.job.this_month", lambda: config.parse_month("2014-02"))
+    monkeypatch.setattr("gee_drought.earthengine.connection.this_day", lambda: pd.Timestamp("2014-02-15"))
     assert "Published to projects/" in script("train_and_publish.py")
     assert "2013-12 done" in script("monthly_job.py") and "done" not in script("monthly_job.py")
     assert (published / "out/monthly/bulletin-2013-12.html").exists()

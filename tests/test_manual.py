@@ -77,8 +77,7 @@ def test_the_examples_of_a_page_run_in_their_order(page, published, request, mon
         # The one shares the demo's folder, and the other makes an animation.
         request.getfixturevalue("unrendered_figures")
     monkeypatch.chdir(published)
-    for module in ("job", "preflight.checks"):
-        monkeypatch.setattr(f"gee_drought.monitoring.{module}.this_month", lambda: pd.Period("2014-02", "M"))
+    monkeypatch.setattr("gee_drought.earthengine.connection.this_day", lambda: pd.Timestamp("2014-02-15"))
     if page.stem == "first-study":
         # Its first command then finds the work done.
         shutil.copytree(request.getfixturevalue("demo_folder"), "demo")

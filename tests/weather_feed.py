@@ -71,6 +71,9 @@ class Feed:
         local = (wet + 0.5 * unseen)[:, self.rows, self.columns] + self._rng.normal(0, 0.2, (len(MONTHS), 14))
         self.gauge = 60 * np.exp(0.5 * local)
         self.thermometer = self.temp[:, self.rows, self.columns] + self._rng.normal(0, 0.2, local.shape)
+        # What a gauge would measure in any cell, and a preliminary version of `rain` that is 14% too dry.
+        self.any_gauge = 60 * np.exp(0.5 * (wet + 0.5 * unseen + self._rng.normal(0, 0.2, wet.shape)))
+        self.twin = 0.86 * self.rain * np.exp(0.2 * self._smooth() - 0.02)
 
     def _smooth(self):
         field = gaussian_filter(self._rng.normal(size=(len(MONTHS), HEIGHT, WIDTH)), (0, 1.5, 1.5), mode="wrap")
@@ -93,9 +96,9 @@ class Feed:
         return slice(MONTHS.get_loc(first), MONTHS.get_loc(last or first) + 1)
 
     def deliver(self, month, **sooner):
-        """Write the files as they stand after `month`. Those of rain, rain2, temp or stations may end `sooner`."""
+        """Write the files as they stand after `month`. That of any grid, or of stations, may end `sooner`."""
         centres = {"lat": NORTH - STEP * (np.arange(HEIGHT) + 0.5), "lon": WEST + STEP * (np.arange(WIDTH) + 0.5)}
-        for name, unit in (("rain", "mm"), ("rain2", "mm"), ("temp", "degC")):
+        for name, unit in (("rain", "mm"), ("rain2", "mm"), ("twin", "mm"), ("temp", "degC")):
             count = self.at(sooner.get(name, month)).stop
             cube = (("time", "lat", "lon"), getattr(self, name)[:count].astype("f4"), {"units": unit})
             grids = xr.Dataset({name: cube}, {"time": MONTHS[:count].to_timestamp(), **centres})
@@ -117,6 +120,9 @@ class Feed:
 
     def only_one_rain(self):
         return self.edit(', { file = "rain2.nc", band = "rain2" }', "")
+
+    def with_twin(self):
+        return self.edit('band = "rain" }', 'band = "rain", early = { file = "twin.nc", band = "twin" } }')
 
     def open(self):
         return Study(self.study, self.folder / "out")

@@ -1,5 +1,6 @@
 """Runs of whole months."""
 
+import datetime
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -138,5 +139,16 @@ def runs(months: Iterable[pd.Period], longest: int = MAX_MONTHS) -> list[Months]
     return found
 
 
+def parse_day(given: Any) -> pd.Timestamp:
+    try:
+        return pd.Timestamp(datetime.date.fromisoformat(str(given)[:10]))
+    except ValueError:
+        raise DroughtError(f"{given!r} is not a day. Write it as in 2026-03-04.") from None
+
+
+def this_day() -> pd.Timestamp:
+    return pd.Timestamp.now("UTC").tz_localize(None).normalize()
+
+
 def this_month() -> pd.Period:
-    return parse_month(pd.Timestamp.now("UTC"))
+    return parse_month(this_day())

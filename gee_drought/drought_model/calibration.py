@@ -52,6 +52,14 @@ class Calibration:
     def with_thresholds(self, thresholds: Sequence[float]) -> "Calibration":
         return replace(self, thresholds=[[cut, cut] for cut in thresholds])
 
+    def widened(self, deviation: float) -> "Calibration":
+        """For maps that have one more error, of this standard deviation, which is independent of the others."""
+        if self.interval is None:
+            return self
+        lower, upper = np.array(self.interval)
+        middle, half = (upper + lower) / 2, np.hypot((upper - lower) / 2, deviation * INTERVAL_IN_DEVIATIONS / 2)
+        return replace(self, interval=[(middle - half).tolist(), (middle + half).tolist()])
+
     @property
     def probability_thresholds(self) -> Sequence[float]:
         """The probabilities are of what a station would measure, so calibrated thresholds do not bear on them."""

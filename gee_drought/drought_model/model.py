@@ -553,6 +553,15 @@ class DroughtModel:
         self._fit = replace(fit, scales=scales)
         return self
 
+    def widened(self, deviations: Mapping[Scale, float]) -> "DroughtModel":
+        """@private A copy whose intervals allow for one more error. Its deviation is a share of the target's own."""
+        fit, model, scales = self.fitted, copy.copy(self), {}
+        for scale, each in fit.scales.items():
+            unit = 1.0 if each.quantity.is_standardised else np.nan_to_num(self.reports.of(scale).std().mean())
+            scales[scale] = replace(each, calibration=each.calibration.widened(unit * deviations[scale]))
+        model._fit = replace(fit, scales=scales)
+        return model
+
     def screening(self) -> MapScreening:
         """@private What the screening means for its maps, at all the scales together."""
         mapper = self.mapper()

@@ -63,7 +63,7 @@ def have_same_sources(first: Predictors, second: Predictors) -> bool:
     """For the variables that both have. Collections that the user's code computes cannot be told apart."""
 
     def reading(source: Source) -> dict[str, Any]:
-        return (_source(source, Path.cwd()) or {}) | dict.fromkeys(("file", "credit", "measures"))
+        return (_source(source, Path.cwd()) or {}) | dict.fromkeys(("file", "credit", "measures", "early"))
 
     def are_same(one: Source, other: Source) -> bool:
         if isinstance(one.images, Path) and isinstance(other.images, Path):
@@ -78,11 +78,21 @@ def have_same_sources(first: Predictors, second: Predictors) -> bool:
 def _source(source: Source, folder: Path) -> dict[str, Any] | None:
     options = {each.name: getattr(source, each.name) for each in fields(Source)}
     images = options.pop("images")
+    # A twin that is the user's code is left out. It is no part of the model.
+    if (early := options.pop("early")) and (twin := _source(early, folder)):
+        options["early"] = twin
     if isinstance(images, Path):
         return {"file": relative_path(images, folder), **options}
     # One image would be taken for a collection if it were named by its id.
     asset = images if isinstance(images, str) else None if source.is_one_image else plain_asset(images)
     return {"images": asset, **options} if asset else None
+
+
+def _rebuilt_source(stored: dict[str, Any], folder: Path) -> Source:
+    options = dict(stored)
+    images = (folder / options.pop("file")).resolve() if "file" in options else options.pop("images")
+    early = options.pop("early", None)
+    return Source(images, **options, early=early and _rebuilt_source(early, folder))
 
 
 def rebuilt(
@@ -96,11 +106,7 @@ def rebuilt(
             f"{where} needs {' and '.join(described['own_code'])}. That is your own code, which a stored model never "
             "holds. Make the Predictors again, and give them."
         )
-    sources = {}
-    for name, stored in described["sources"].items():
-        options = dict(stored)
-        images = (folder / options.pop("file")).resolve() if "file" in options else options.pop("images")
-        sources[name] = Source(images, **options)
+    sources = {name: _rebuilt_source(stored, folder) for name, stored in described["sources"].items()}
     # An edge of over 180 degrees, as a wide bbox has, would be taken for one across the 180th meridian.
     outline = shape(described["outline"]).segmentize(180)
     zones = {name: shape(zone).segmentize(180) for name, zone in described["zones"].items()} or None

@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 import ee
+import pandas as pd
 from google.auth import aws, external_account, identity_pool, pluggable
 from google.auth.exceptions import GoogleAuthError
 from googleapiclient.errors import Error as StartUpError
 
 from gee_drought.core.errors import DroughtError
+from gee_drought.core.months import parse_day, this_day
 from gee_drought.core.naming import ASSET_ID, check_project_of, slug
 from gee_drought.core.progress import log
 from gee_drought.earthengine import client
@@ -126,7 +128,7 @@ class Connection:
             self._serve_plain_calls()
 
     @classmethod
-    def offline(cls, store: str | Path, *, generated: bool = False, **options: Any) -> "Connection":
+    def offline(cls, store: str | Path, *, generated: bool = False, today: Any = None, **options: Any) -> "Connection":
         """Open the offline engine, which needs no account. A live `ee` client stays live.
 
         Parameters
@@ -135,6 +137,9 @@ class Connection:
             The folder that stands for a project's assets.
         generated
             Whether the catalog's ids serve a generated world.
+        today
+            The day that it is for this engine and for the monthly job, such as "2026-03-04". The generated world then
+            has only what would have arrived by that day.
         **options
             As for `Connection`. The cache is in the store by default.
 
@@ -148,6 +153,7 @@ class Connection:
         if folder.is_file():
             raise DroughtError(f"{folder} is a file. Give a folder for the offline store.")
         engine = Engine(folder, generated=generated, announce_tiles=client.set_tile_address)
+        engine.today = None if today is None else parse_day(today)
         return cls(OFFLINE_PROJECT, transport=engine, **{"cache": folder / "cache", **options})
 
     @classmethod
@@ -196,6 +202,11 @@ class Connection:
     def folder(self) -> Path:
         """From where a publication names a source's file: the store of the offline engine, which alone reads files."""
         return Path(self.transport.store.folder) if self.transport else Path()
+
+    @property
+    def today(self) -> pd.Timestamp:
+        """The day in UTC, or that of an offline engine which was given one."""
+        return (self.transport and self.transport.today) or this_day()
 
     @property
     def is_generated(self) -> bool:

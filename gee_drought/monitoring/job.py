@@ -1,27 +1,41 @@
 """The scheduled job: make the maps that are missing, and those whose inputs have changed."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import IntEnum
 from functools import cached_property, partial
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gee_drought.core.files import write_csv
-from gee_drought.core.months import Months, runs, this_month
+from gee_drought.core.months import Months, runs
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.drought_model.agreement import Agreement
+from gee_drought.drought_model.model import DroughtModel
 from gee_drought.drought_model.reports import FIT_AGAIN, NO_REPORT
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.tasks import Outcome
 from gee_drought.maps import issued, keeping
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.maps import Maps
+from gee_drought.monitoring.early import (
+    EARLY,
+    GAUGES,
+    GRIDS,
+    MOST_MONTHS_BACK,
+    PROVISIONAL,
+    EarlyMaps,
+    Maker,
+    changes_since_early,
+    stage_of,
+)
 from gee_drought.monitoring.finality import Finality, Reporting
 from gee_drought.monitoring.history import HistoryUpdate
 from gee_drought.monitoring.notices import Doubts, InputNotices
@@ -30,6 +44,10 @@ from gee_drought.predictors.seasonality import DrySeason
 
 # A map whose own inputs are the same is made again if changes in earlier months have moved its weight by this much.
 NOTABLE_WEIGHT = 0.05
+EARLY_BECAUSE = {
+    GRIDS: "it rests on preliminary data, until the final data arrives",
+    GAUGES: "it rests on the gauges and on earlier months, until the gridded data arrives",
+}
 
 ToMap = dict[pd.Period, list[Scale]]
 """For each month, the scales that can be mapped."""
@@ -63,16 +81,19 @@ class MonthlyResult:
 class Update:
     """One call of `Monitor.update`."""
 
-    def __init__(self, series: Series, reporting: Reporting, *, with_outlook: bool) -> None:
+    def __init__(self, series: Series, reporting: Reporting, stations: Any, *, with_outlook: bool, early: bool) -> None:
+        self.stations, self.makes_early_maps = stations, early
         self.series, self.model, self.fit, self.where = series, series.model, series.fit, series.where
         self.reporting, self.with_outlook, screening = reporting, with_outlook, series.model.screening()
         self.finality, self.stack = Finality(self.fit.id, screening, reporting), screening.stack
+        self._final = Maker(self.model, screening.snapshot)
+        self._makers: dict[pd.Period, Maker] = {}
         self.doubts = Doubts(series.out / "monthly")
         self._notices = InputNotices(self.finality, self.model.reports, self.doubts)
         self.started = datetime.now(UTC).isoformat()
 
     def run(self, asked: Months | None, *, refresh: bool, reissue: bool, dry_run: bool, wait: bool) -> MonthlyResult:
-        today = this_month()
+        today = self.series.connection.today.to_period("M")
         wanted = asked or Months(self.series.publication.first_month, today - 1)
         sources = list(dict.fromkeys([*self.stack.sources, *self.stack.leading_sources]))
         result = MonthlyResult(Status.DONE, self.where, notices=self._notices.of_sources(sources, wanted.last, today))
@@ -84,12 +105,19 @@ class Update:
         compared = self._to_compare(ready if asked else self.series.months, refresh or reissue)
         replaced = {month: each for month, each in compared.items() if reissue or self._is_outdated(each)}
         replaced |= self._reweighed(compared)
+        # Moving a month forward is no correction, so it does not depend on `refresh`.
+        recent = self.series.issued(ready if refresh else ready[-MOST_MONTHS_BACK:])
+        replaced |= {month: each for month, each in recent.items() if each.stage == EARLY}
         held_back = [month for month, each in compared.items() if not reissue and self.finality.is_held_back(each)]
         result.notices += self._notices.of_vanished(runs(held_back), "the series", "reissue those months")
         self._prepare(list(replaced))
         # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
         needed = {*new, *(replaced if reissue else ())}.intersection(ready if asked else ready[-1:])
-        todo = self._scales_to_map(sorted({*new, *replaced}), needed, result)
+        due = sorted({*new, *replaced})
+        if self.makes_early_maps:
+            ahead = self._plan_early(wanted, due, reissue, result)
+            due, replaced = [*due, *ahead], replaced | self.series.issued(ahead)
+        todo = self._scales_to_map(due, needed, result)
 
         if dry_run:
             outcomes = [Outcome(f"{self.where}/{month}", "planned") for month in todo]
@@ -99,8 +127,8 @@ class Update:
             result.notices += self._mark_doubted(compared.keys() - todo.keys())
         for month, outcome in zip(todo, outcomes, strict=True):
             result.outcomes[str(month)] = outcome
-            if why := self.finality.shortfall(month):
-                result.notices.append(f"{month} is provisional: {why}.")
+            if why := self._shortfall(month):
+                result.notices.append(f"{month} is {EARLY if self._maker(month).early_from else PROVISIONAL}: {why}.")
         for drop in self._agreement.drops(max(todo)) if todo else []:
             result.notices.append(str(drop))
             self.doubts.add(str(drop), f"{drop.source} agreement")
@@ -117,6 +145,38 @@ class Update:
             ]
             result.status = Status.SOURCE_ENDED if ended and all(ended) else Status.NOTHING_NEW
         return result
+
+    def _plan_early(
+        self, wanted: Months, due: list[pd.Period], reissue: bool, result: MonthlyResult
+    ) -> list[pd.Period]:
+        """Choose the makers that use early data, and return the months that get an early map."""
+        early = EarlyMaps(self.series, self.reporting, self.stations, wanted.last)
+        ahead = early.due(wanted, reissue)
+        self._makers = ahead | {month: maker for month in due if (maker := early.completing(month))}
+        if ahead:
+            self.model.require_the_same_features(FIT_AGAIN)
+        for name, notice in early.faults.items():
+            result.notices.append(notice)
+            self.doubts.add(notice, f"twin of {name}")
+        return list(ahead)
+
+    def _maker(self, month: pd.Period) -> Maker:
+        return self._makers.get(month, self._final)
+
+    def _by_maker(self, months: Iterable[pd.Period]) -> Iterator[tuple[DroughtModel, list[pd.Period]]]:
+        """Each model is held while its months are worked on."""
+        for _, group in groupby(months, lambda month: id(self._maker(month))):
+            own = list(group)
+            with self._maker(own[0]).held() as model:
+                yield model, own
+
+    def _shortfall(self, month: pd.Period) -> str:
+        """Why a month's map is not final."""
+        maker = self._maker(month)
+        if maker.early_from:
+            return EARLY_BECAUSE[maker.early_from]
+        stands_in = "preliminary data stands in for what has not arrived" if "preliminary" in maker.about else ""
+        return "; ".join(filter(None, [self.finality.shortfall(month), stands_in]))
 
     def _to_compare(self, months: list[pd.Period], refresh: bool) -> dict[pd.Period, IssuedMap]:
         """The stored maps that are held against today's inputs."""
@@ -140,6 +200,8 @@ class Update:
     def _reweighed(self, stored: dict[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
         """Those that would now trust the model differently, because earlier months have changed."""
         own = {month: each for month, each in stored.items() if self.finality.has_the_same_inputs(each)}
+        # Those that read preliminary data are made again anyway, once that is final.
+        own = {month: each for month, each in own.items() if "preliminary" not in each.about and each.stage != EARLY}
         moved = set()
         for scale in self.fit.corrected_scales:
             if then := issued.weights_of(own.values(), self.fit.scales[scale].quantity):
@@ -183,12 +245,15 @@ class Update:
         """A month with no scale left fails if it is `needed`, and waits for no station. All else gets a notice."""
         if not months:
             return {}
-        lacking = {scale: self.model.unmappable(pd.PeriodIndex(months), scale) for scale in self.model.scales}
+        lacking: dict[Scale, dict[pd.Period, str]] = {scale: {} for scale in self.model.scales}
+        for model, own in self._by_maker(months):
+            for scale in model.scales:
+                lacking[scale] |= model.unmappable(pd.PeriodIndex(own), scale)
         todo = {}
         for month in months:
             reasons = {scale: each[month] for scale, each in lacking.items() if month in each}
             reason = next(iter(reasons.values()), "")
-            if scales := [scale for scale in lacking if scale not in reasons]:
+            if scales := [scale for scale in self._maker(month).model.scales if scale not in reasons]:
                 todo[month] = scales
                 if reasons:
                     names = ", ".join(str(self.fit.scales[scale].quantity) for scale in reasons)
@@ -237,20 +302,25 @@ class Update:
     def _predicted(self, todo: ToMap) -> list[Maps]:
         """Each scale, and then their outlooks."""
         maps, outlooks = [], []
-        for scale in self.model.scales:
-            if len(months := pd.PeriodIndex([month for month in todo if scale in todo[month]], freq="M")):
-                maps.append(self.model.predict(months, scale=scale, screen=False))
-                if self.with_outlook and (leads := self.model.leads(scale)):
-                    outlooks.append(self.model.predict(months, scale=scale, lead=leads, screen=False))
+        for model, own in self._by_maker(todo):
+            for scale in model.scales:
+                if len(months := pd.PeriodIndex([month for month in own if scale in todo[month]], freq="M")):
+                    maps.append(model.predict(months, scale=scale, screen=False))
+                    if self.with_outlook and (leads := model.leads(scale)):
+                        outlooks.append(model.predict(months, scale=scale, lead=leads, screen=False))
         return maps + outlooks
 
     def _provenance(self, month: pd.Period, maps: list[Maps], earlier: IssuedMap | None) -> dict[str, Any]:
-        shortfall, counts = self.finality.shortfall(month), self.reporting.counts(Months.only(month))
-        basis, publication = self.finality.basis(Months.only(month)), self.series.publication
+        maker, shortfall, publication = self._maker(month), self._shortfall(month), self.series.publication
+        reporting = Reporting.of(maker.model, publication) if maker.early_from else self.reporting
+        basis, counts = self.finality.basis(Months.only(month)), reporting.counts(Months.only(month))
         return {
             "format": issued.FORMAT,
             "month": str(month),
             "issued": self.started,
+            "stage": stage_of(maker, bool(shortfall), earlier),
+            **maker.about,
+            **changes_since_early(self.series, earlier, maps, is_early=bool(maker.early_from)),
             **({"replaces": kept_name(earlier), "first_issued": earlier.first_issued or "0"} if earlier else {}),
             "model": self.fit.name,
             "model_id": self.fit.id,

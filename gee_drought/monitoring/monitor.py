@@ -51,6 +51,8 @@ class Monitor:
         The bulletins count only this class, such as "cropland".
     outlook
         False issues maps without their outlook.
+    early
+        False makes no early maps, and reads no preliminary data.
     usual_stations
         A map is provisional until three quarters of this number have reported. By default, it is counted.
 
@@ -87,6 +89,7 @@ class Monitor:
         exposure: Exposure | bool = True,
         land_cover: str | None = None,
         outlook: bool = True,
+        early: bool = True,
         usual_stations: int | None = None,
     ) -> None:
         check_land_cover(land_cover)
@@ -96,6 +99,7 @@ class Monitor:
         self.out, name = _folder(out, publication.region_name), region_name or publication.region_name
         self.style = HouseStyle.of(name, title, logo, main_scale, wording, comments or {})
         self._land_cover, self._outlook, self._usual_stations = land_cover, outlook, usual_stations
+        self._early = early
         contents, lacking_code = publication.contents, ""
         if isinstance(connection := predictors, Connection):
             described = publication.described_predictors(connection)
@@ -271,7 +275,7 @@ class Monitor:
                 self.model = self.model.with_reports(stations)
             with self.model.held():
                 series, reporting = self._series(), Reporting.of(self.model, self.publication, self._usual_stations)
-                update = Update(series, reporting, with_outlook=self._outlook)
+                update = Update(series, reporting, stations, with_outlook=self._outlook, early=self._early)
                 result = update.run(asked, refresh=refresh, reissue=reissue, dry_run=dry_run, wait=wait)
                 if not dry_run and (bulletin or any(folder.glob("bulletin-*.html"))):
                     series.look_again()

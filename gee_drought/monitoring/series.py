@@ -82,13 +82,14 @@ class StoredMaps:
 
     def replaced_by(self, issued: IssuedMap) -> IssuedMap | None:
         """The map whose place this one took, if there was one and it is still kept."""
-        if not (name := issued.about.get("replaces")):
-            return None
+        return self.kept(issued.month, name) if (name := issued.about.get("replaces")) else None
+
+    def kept(self, month: pd.Period, name: str) -> IssuedMap | None:
         if self._earlier_file(name).is_file():
-            return IssuedMap.of_file(issued.month, self._earlier_file(name))
+            return IssuedMap.of_file(month, self._earlier_file(name))
         asset = f"{self._earlier_collection}/{name}"
         is_kept = assets.describe(self.connection, asset) is not None
-        return IssuedMap.of_asset(issued.month, self.connection, asset) if is_kept else None
+        return IssuedMap.of_asset(month, self.connection, asset) if is_kept else None
 
     @property
     def _earlier_collection(self) -> str:

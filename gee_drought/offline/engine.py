@@ -19,6 +19,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import httplib2
 import numpy as np
+import pandas as pd
 from filelock import FileLock
 
 from gee_drought.offline import asset_methods, limits, local_files
@@ -77,6 +78,8 @@ class Engine:
         """
         self.store, self.generated = Store(folder), generated
         self._announce_tiles = announce_tiles
+        self.today: pd.Timestamp | None = None
+        """The generated world has only what would have arrived by this day."""
         self.faults = Faults()
         self.has_partial_masks = False
         """See Library."""
@@ -137,7 +140,9 @@ class Engine:
             raise unsupported(f"{verb} {path}")
         _, _, resource, action = route.groups()
         request = json.loads(body)
-        library = Library(self.store, self.generated, [Library(each.store, each.generated) for each in beside])
+        library = Library(
+            self.store, self.generated, self.today, [Library(each.store, each.generated, each.today) for each in beside]
+        )
         library.has_partial_masks = self.has_partial_masks
         self.log.append(Entry(f"{resource}:{action or verb}", len(body), library.reads))
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.offline import resampling, world
@@ -36,9 +37,11 @@ Reader = Callable[[int, int, Cells], Any]
 
 
 class Library:
-    def __init__(self, store: Store, generated: bool, beside: Sequence["Library"] = ()) -> None:
+    def __init__(
+        self, store: Store, generated: bool, today: pd.Timestamp | None = None, beside: Sequence["Library"] = ()
+    ) -> None:
         """`beside` are the libraries of other stores, for a graph that joins the images of several."""
-        self.store, self.generated, self.beside = store, generated, beside
+        self.store, self.generated, self.today, self.beside = store, generated, today, beside
         self.reads: set[tuple[str, int | None]] = set()
         """The asset and start time of each image whose pixels were read."""
         self.workload = Workload()
@@ -55,7 +58,7 @@ class Library:
         self._loaded.clear()
 
     def record(self, asset: str) -> dict[str, Any] | None:
-        return self.store.get(asset) or (world.record(asset) if self.generated else None)
+        return self.store.get(asset) or (world.record_on(asset, self.today) if self.generated else None)
 
     def load(self, caller: str, kind: str, asset: str) -> Any:
         record = self.record(asset)

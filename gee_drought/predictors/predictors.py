@@ -323,6 +323,16 @@ class Predictors:
         finally:
             self._snapshot, self._is_held = outer, was_held
 
+    @contextmanager
+    def held_as(self, snapshot: Snapshot) -> Iterator[None]:
+        """@private Within the block, the sources are taken to hold this."""
+        before = self._snapshot, self._is_held
+        self._snapshot, self._is_held = snapshot, True
+        try:
+            yield
+        finally:
+            self._snapshot, self._is_held = before
+
     def stack(self, months: Months, what: str, features: Sequence[str | Feature] | None = None) -> Stack:
         """@private Export what the features lack for these months. `what` is what a message calls the months."""
         chosen = self.features if features is None else self._resolve(features)

@@ -128,6 +128,15 @@ class SourceScreening:
         """Whether each of the survey's cells has a normal."""
         return np.asarray(np.isfinite(self._climate(self.sources[variable]).normal).any(axis=0))
 
+    def sound_values(self, variable: str, months: Months) -> pd.DataFrame:
+        """By month and cell of the survey."""
+        values = self._read(self.sources[variable], months)
+        return values.drop(list(self.unsound(variable, months))).reindex(values.index)
+
+    def usual_values(self, variable: str) -> pd.DataFrame:
+        """Likewise, of the baseline's years."""
+        return self._read(self.sources[variable], self._climate_months(variable))
+
     def _climate_months(self, variable: str) -> Months:
         return self.normal_years.within(self.sources[variable].span)
 

@@ -111,6 +111,8 @@ class Product:
     """The cell size at which a tiled collection is mosaicked."""
     latitude: float = 90
     """How far north and south it reaches."""
+    early: "Product | None" = None
+    """Its prompt twin."""
 
 
 _VI_QUALITY = Quality("SummaryQA", ((0, 2, 1),))
@@ -153,6 +155,14 @@ _MODIS = "MODIS collection 6.1, NASA LP DAAC"
 _TERRA_ENDS = Ending("2027-02", "that is the plan for the Terra satellite")
 _AQUA_ENDS = Ending("2027-09", "that is the plan for the Aqua satellite")
 _CHIRPS = "CHIRPS, Climate Hazards Center, UC Santa Barbara"
+_ERA5_LAND = "ERA5-Land, Copernicus Climate Change Service"
+# A community asset, which may vanish. Its page says version 2, and its dates say version 3.
+_CHIRPS_PRELIMINARY = Product(
+    "projects/climate-engine-pro/assets/ce-chirps-prelim-pentad", "pentad", _PENTAD_RAIN, _CHIRPS
+)
+_ERA5_DAYS = Product(
+    "ECMWF/ERA5_LAND/DAILY_AGGR", "day", {name: _ERA5[name] for name in (PRECIPITATION, TEMPERATURE)}, _ERA5_LAND
+)
 
 SOURCES = {
     "mod13a1": Product("MODIS/061/MOD13A1", "16-day", _VEGETATION, _MODIS, min_share=0.4, ending=_TERRA_ENDS),
@@ -166,7 +176,9 @@ SOURCES = {
     ),
     "mod15a2h": Product("MODIS/061/MOD15A2H", "8-day", _LEAF_AREA, _MODIS, ending=_TERRA_ENDS),
     "mcd12q1": Product("MODIS/061/MCD12Q1", "year", {"landcover": Layer("LC_Type1", valid=(1, 17))}, _MODIS),
-    "chirps-v3": Product("UCSB-CHC/CHIRPS/V3/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS, latitude=60),
+    "chirps-v3": Product(
+        "UCSB-CHC/CHIRPS/V3/PENTAD", "pentad", _PENTAD_RAIN, _CHIRPS, latitude=60, early=_CHIRPS_PRELIMINARY
+    ),
     "chirps-v2": Product(
         "UCSB-CHG/CHIRPS/PENTAD",
         "pentad",
@@ -193,9 +205,7 @@ SOURCES = {
     "gsmap": Product("JAXA/GPM_L3/GSMaP/v8/operational", "hour", _GSMAP, "GSMaP version 8, JAXA", latitude=60),
     "cpc": Product("NOAA/CPC/Precipitation", "day", _CPC, "CPC Global Unified Precipitation, NOAA PSL"),
     "gldas": Product("NASA/GLDAS/V021/NOAH/G025/T3H", "3-hour", _GLDAS, "GLDAS 2.1 Noah, NASA GES DISC", min_share=0.9),
-    "era5-land": Product(
-        "ECMWF/ERA5_LAND/MONTHLY_AGGR", "month", _ERA5, "ERA5-Land, Copernicus Climate Change Service"
-    ),
+    "era5-land": Product("ECMWF/ERA5_LAND/MONTHLY_AGGR", "month", _ERA5, _ERA5_LAND, early=_ERA5_DAYS),
     "srtm": Product("USGS/SRTMGL1_003", "static", {"elevation": Layer("elevation")}, "SRTM, NASA and USGS"),
     "srtm90": Product("CGIAR/SRTM90_V4", "static", {"elevation": Layer("elevation")}, "SRTM 90 m, NASA and CGIAR-CSI"),
     "copernicus-dem": Product(

@@ -144,6 +144,25 @@ def inspect(connection: Connection, sources: Mapping[str, Source]) -> dict[str, 
     return {name: _resolved(each, answers[name]) for name, each in declared.items()}
 
 
+def has_twin(name: str, source: Source) -> bool:
+    in_catalog = SOURCES[source.images].early if source.is_catalog else None
+    return source.early is not None or bool(in_catalog and source.measured(name) in in_catalog.layers)
+
+
+def inspect_twin(connection: Connection, name: str, source: Source) -> ResolvedSource:
+    """By itself, because a twin that has gone must not stop the other sources."""
+    if isinstance(source.early, Source):
+        declared = _declared(connection, name, replace(source.early, measures=source.measured(name)))
+    else:
+        product = SOURCES[source.images].early
+        assert product
+        _described(connection, name, product.asset)
+        layer = product.layers[str(source.measured(name))]
+        declared = replace(_declared(connection, name, source), label=product.asset, product=product, layer=layer)
+    twin = _resolved(declared, connection.value(ee.Dictionary(_question(declared))))
+    return replace(twin, variable=f"early {name}")
+
+
 def _declared(connection: Connection, name: str, source: Source) -> _Declared:
     measured = source.variable(name)
     if source.is_catalog:

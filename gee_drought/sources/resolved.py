@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -63,6 +63,16 @@ class Inventory:
         earliest = max(months.first.start_time - lead, months.whole_years.first.start_time)
         first, end = self.starts.searchsorted([earliest, (months.last + 1).start_time])
         return fingerprint(self.starts[first:end].as_unit("ms").asi8.tolist(), self.versions[first:end].tolist())
+
+    def with_months(self, versions: Mapping[pd.Period, int]) -> "Inventory":
+        """As if it had all the images of these later months, each month in one version."""
+        kept = self.starts < min(versions).start_time
+        starts, numbers = self.starts[kept], list(self.versions[kept])
+        for month, version in versions.items():
+            step = pd.Timedelta(days=STEP_DAYS.get(self.cadence, 31))
+            own = pd.date_range(month.start_time, month.end_time, freq=step)[: STEPS_A_MONTH.get(self.cadence)]
+            starts, numbers = starts.append(own), numbers + [version] * len(own)
+        return Inventory(self.cadence, pd.DatetimeIndex(starts), np.array(numbers, np.int64))
 
     @cached_property
     def shares(self) -> pd.Series:
@@ -237,6 +247,8 @@ class ResolvedSource:
     """Whether plain numbers, such as z-scores, stand in for a physical quantity."""
     aligned_cells: float = ALIGNED_CELLS
     """Pixels that lie within this share of a cell of the grid's own cells are not interpolated."""
+    early: Mapping[pd.Period, ee.Image] = field(default_factory=dict)
+    """The months at the end of its span that stand in for final ones, each as band `value`. They are never stored."""
 
     def __str__(self) -> str:
         return f"{self.variable} ({self.label})"
@@ -293,6 +305,12 @@ class ResolvedSource:
         else:
             own = fingerprint(self.images)
         return fingerprint(own, self.graph.version(months)) if self.graph else own
+
+    def with_early(self, images: Mapping[pd.Period, ee.Image], made_from: str) -> "ResolvedSource":
+        """With these months after its own. Their versions follow their graphs, and what those are `made_from`."""
+        versions = {month: int(fingerprint(image.serialize(), made_from)[:12], 16) for month, image in images.items()}
+        months, inventory = Months(self.span.first, max(images)), self.inventory.with_months(versions)
+        return replace(self, months=months, images=inventory, early={**self.early, **images}, waiting_for="")
 
     def image(self) -> ee.Image:
         """Of a layer that does not change."""

@@ -53,6 +53,9 @@ class Source:
         For a file whose bands are months without dates: the month of the first, such as "2001-01".
     credit
         The line that credits it on pages.
+    early
+        Its prompt twin: another `Source`, or a catalog name, that has the same quantity sooner. Early maps read it.
+        "chirps-v3" and "era5-land" have their own.
 
     Examples
     --------
@@ -79,6 +82,7 @@ class Source:
     valid: tuple[float, float] | None = None
     first_month: str | None = None
     credit: str | None = None
+    early: "Source | str | None" = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.images, str | Path) and not self._is_ee("Image", "ImageCollection"):
@@ -102,6 +106,11 @@ class Source:
             raise DroughtError("min_share is a part of a month: above 0, and at most 1.")
         if self.valid is not None:
             object.__setattr__(self, "valid", _value_range(self.valid))
+        if self.early is not None:
+            twin = self.early if isinstance(self.early, Source) else Source(self.early)
+            if twin.early is not None or twin.is_one_image:
+                raise DroughtError("A source's early twin is a series of images, and has no twin of its own.")
+            object.__setattr__(self, "early", twin)
         if self.first_month is not None:
             if not isinstance(self.images, Path) or self.cadence not in (None, "month"):
                 raise DroughtError("first_month is only for a file whose bands are months. Remove it.")

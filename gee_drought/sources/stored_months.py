@@ -20,7 +20,7 @@ from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import assets, tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.identity import Identity
-from gee_drought.earthengine.images import month_date
+from gee_drought.earthengine.images import by_month, month_date
 from gee_drought.earthengine.pixels import month_stack
 from gee_drought.earthengine.tasks import Export, image_export
 from gee_drought.sources import composites
@@ -76,6 +76,14 @@ class StoredMonths:
 
         ANY_MONTH gives the source's own graph, so that nothing is known by the blocks that happen to hold its months.
         """
+        image = self._final(source, date, months)
+        for month, early in source.early.items():
+            if not stands_for_any(months) and months.covers(Months.only(month)):
+                is_it = by_month({month: 1}, 0, date, months)
+                image = image.updateMask(is_it.Not()).unmask(early.updateMask(is_it), False)
+        return image
+
+    def _final(self, source: ResolvedSource, date: ee.Date, months: Months) -> ee.Image:
         if stands_for_any(months) or not is_costly(source, self.grid):
             return self._composite(source, date, months)
         if not source.is_monthly:
@@ -214,7 +222,7 @@ def _record(source: ResolvedSource) -> Months:
     """The months that can be stored. A first month that the images only partly cover may still have a mean."""
     if not source.is_monthly:
         return FIXED_MONTH
-    return Months(source.inventory.starts[0].to_period("M"), source.span.last)
+    return Months(source.inventory.starts[0].to_period("M"), source.span.last - len(source.early))
 
 
 def _months_of(spans: Iterable[Months]) -> set[pd.Period]:

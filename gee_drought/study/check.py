@@ -23,7 +23,7 @@ from gee_drought.monitoring.preflight.costs import Demands, Estimate
 from gee_drought.monitoring.preflight.rehearsal import Rehearsal, trial_export
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.report.style import HouseStyle
-from gee_drought.sources.listing import inspect
+from gee_drought.sources.listing import has_twin, inspect
 from gee_drought.study import bug_report, choices
 from gee_drought.study.building import Builder
 from gee_drought.study.config import Config
@@ -151,9 +151,11 @@ class _Checks:
 
     def _check_each_source(self, snapshot: Snapshot) -> None:
         for name, source in snapshot.sources.items():
-            self.findings[f"source {name}"] = checking.source(source)
+            self.findings[f"source {name}"] = checking.source(source, snapshot.connection.today.to_period("M"))
             if source.is_monthly and len(source.span):
                 self.findings[f"holes in {name}"] = checking.holes(source, snapshot.survey)
+                if self.config.maps.early and has_twin(name, stated := self.builder.predictors.sources[name]):
+                    self.findings[f"early twin of {name}"] = checking.twin(snapshot, name, stated)
 
     def _rehearse(self, snapshot: Snapshot) -> None:
         rehearsal = Rehearsal(snapshot, self.builder.predictors.land_cover_year)

@@ -1,6 +1,7 @@
 """The study file: its tables, their checks, and how a recipe fills in what the file leaves out."""
 
 import tomllib
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -82,13 +83,16 @@ class EngineSettings(Table):
     offline: bool = False
     generated: bool = False
     store: StudyPath | None = None
+    today: date | None = None
 
     @model_validator(mode="after")
     def _one_way_in(self) -> Self:
         if self.offline == bool(self.project):
             raise ValueError('set either project = "your-cloud-project" or offline = true')
-        if (self.generated or self.store) and not self.offline:
-            raise ValueError("generated and store belong to the offline engine; remove them, or set offline = true")
+        if (self.generated or self.store or self.today) and not self.offline:
+            raise ValueError(
+                "generated, store and today belong to the offline engine; remove them, or set offline = true"
+            )
         return self
 
 
@@ -215,6 +219,12 @@ class OwnSource(Table):
     valid: tuple[float, float] | None = None
     first_month: Month | None = None
     credit: str | None = None
+    early: "OwnSource | str | None" = None
+
+    @field_validator("early", mode="before")
+    @classmethod
+    def _twin_table(cls, given: Any, info: ValidationInfo) -> Any:
+        return OwnSource.model_validate(given, context=info.context) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -227,8 +237,9 @@ class OwnSource(Table):
         return self
 
     def source(self) -> Source:
-        stated = self.model_dump(exclude={"asset", "file"}, exclude_unset=True)
-        return Source(self.file or self.asset, **stated)
+        stated = self.model_dump(exclude={"asset", "file", "early"}, exclude_unset=True)
+        early = self.early.source() if isinstance(self.early, OwnSource) else self.early
+        return Source(self.file or self.asset, **stated, early=early)
 
 
 class ModelSettings(Table):
@@ -280,6 +291,7 @@ class MapSettings(Table):
     local: bool = False
     outlook: bool = True
     history: bool = True
+    early: bool = True
     classes: Annotated[str | tuple[float, ...], BeforeValidator(_class_thresholds)] = "standard"
     land_cover: Annotated[str, one_of(LAND_COVER, "land cover class")] | None = None
     trusted_months: list[Month] = []

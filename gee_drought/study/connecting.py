@@ -15,7 +15,8 @@ def connect(config: Config, out: Path) -> Connection:
     options = engine.model_dump(include={"asset_root", "concurrency", "deadline_seconds", "task_hours"})
     options |= {"name": config.name, "cache": out / "samples"}
     if engine.offline:
-        return Connection.offline(engine.store or out / "offline-assets", generated=engine.generated, **options)
+        store = engine.store or out / "offline-assets"
+        return Connection.offline(store, generated=engine.generated, today=engine.today, **options)
     return Connection(str(engine.project), key_file=engine.key_file, **options)
 
 

@@ -232,6 +232,7 @@ def _as_written(config: Config) -> Written:
         if isinstance(source, dict):
             source.pop("file", None)
             source.pop("credit", None)
+            source.pop("early", None)
     if isinstance(config.region.boundary, Path):
         stated["region"]["boundary"] = config.region.boundary.name
     return stated

@@ -49,6 +49,7 @@ def _opened(builder: Builder) -> tuple[Monitor, Any]:
         exposure=builder.exposure or False,
         land_cover=config.maps.land_cover,
         outlook=config.maps.outlook,
+        early=config.maps.early,
         usual_stations=config.maps.usual_stations,
     )
     # The maps that were issued without their thresholds have those that were published.

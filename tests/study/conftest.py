@@ -16,8 +16,7 @@ def today(monkeypatch):
     """Sets the month in which the job and `check` run. It starts as early 2014."""
 
     def set_to(month):
-        for module in ("job", "preflight.checks"):
-            monkeypatch.setattr(f"gee_drought.monitoring.{module}.this_month", lambda: pd.Period(month, "M"))
+        monkeypatch.setattr("gee_drought.earthengine.connection.this_day", lambda: pd.Timestamp(f"{month}-15"))
 
     set_to("2014-02")
     return set_to

@@ -61,7 +61,7 @@ def test_it_makes_the_newest_month_then_waits_for_late_data_and_catches_up(publi
 
 
 def test_a_source_that_has_ended_is_told_apart(job, monkeypatch):
-    monkeypatch.setattr("gee_drought.monitoring.job.this_month", lambda: pd.Period("2015-02", "M"))
+    monkeypatch.setattr("gee_drought.earthengine.connection.this_day", lambda: pd.Timestamp("2015-02-15"))
     job("monthly")
     assert "has ended: it has no whole month since 2013-12" in job("monthly", code=4)
 

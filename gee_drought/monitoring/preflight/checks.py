@@ -7,19 +7,23 @@ from typing import NamedTuple
 import ee
 import pandas as pd
 
-from gee_drought.core.months import Months, this_month
+from gee_drought.core.errors import DroughtError
+from gee_drought.core.months import Months
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import on_grid
 from gee_drought.earthengine.outlines import listing
 from gee_drought.earthengine.probes import PACKED_PULL, PROBES, ROW, eastern_half, kilometres, pixel_probe, value_probe
 from gee_drought.earthengine.region import Region
-from gee_drought.predictors import edges
+from gee_drought.predictors import early, edges
 from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.predictors import Predictors
+from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack
 from gee_drought.sources.composites import interpolated
+from gee_drought.sources.listing import inspect_twin
 from gee_drought.sources.resolved import ResolvedSource
+from gee_drought.sources.source import Source
 from gee_drought.sources.survey import Survey
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
@@ -62,8 +66,8 @@ def permissions(connection: Connection) -> Finding:
     return Finding(OK, f"may export to {connection.asset_root}")
 
 
-def source(source: ResolvedSource) -> Finding:
-    described, today = f"{source.label}, band {source.layer.band}", this_month()
+def source(source: ResolvedSource, today: pd.Period) -> Finding:
+    described = f"{source.label}, band {source.layer.band}"
     if not source.is_monthly:
         return Finding(OK, described)
     if not len(source.span):
@@ -73,6 +77,16 @@ def source(source: ResolvedSource) -> Finding:
     described += f", whole months from {source.span}" + (f" ({source.waiting_for})" if source.waiting_for else "")
     warning = source.end_warning(today)
     return Finding(WARNING, f"{described}. {warning}") if warning else Finding(OK, described)
+
+
+def twin(snapshot: Snapshot, name: str, source: Source) -> Finding:
+    """A twin that cannot be used only delays the map, so it fails no check."""
+    try:
+        resolved = inspect_twin(snapshot.connection, name, source)
+        measured = early.measure(snapshot, name, resolved, is_glance=True)
+    except DroughtError as error:
+        return Finding(WARNING, f"not used, so maps wait for the final data: {error}")
+    return Finding(OK, f"{measured}. Its newest image is of {resolved.inventory.starts[-1]:%Y-%m-%d}")
 
 
 def holes(source: ResolvedSource, survey: Survey) -> Finding:

@@ -122,9 +122,20 @@ ERA5: dict[str, tuple[str, Maker]] = {
 }
 
 
-def _rain(latitude: float, hourly: bool, band: str = "precipitation") -> dict[str, tuple[str, Maker]]:
+def _air_of_day(view: View) -> NDArray:
+    """A month's days average to its own mean."""
+    warmth = history().daily_warmth
+    return KELVIN + view.mean("air") + warmth[view.day] - warmth[MONTH_OF_DAY[view.day] == MONTH_OF_DAY].mean()
+
+
+ERA5_DAYS = {"total_precipitation_sum": ERA5["total_precipitation_sum"], "temperature_2m": ("f8", _air_of_day)}
+
+
+def _rain(
+    latitude: float, hourly: bool, band: str = "precipitation", seen_by: str = "satellite"
+) -> dict[str, tuple[str, Maker]]:
     def raw(view: View) -> NDArray:
-        return _without(view.rain() / (24 * view.days if hourly else 1), np.abs(view.places.lat) > latitude)
+        return _without(view.rain(seen_by) / (24 * view.days if hourly else 1), np.abs(view.places.lat) > latitude)
 
     return {band: ("f4", raw)}
 
@@ -193,7 +204,21 @@ PRODUCTS = {
         "5-year",
         "1975-01-01",
     ),
+    "projects/climate-engine-pro/assets/ce-chirps-prelim-pentad": Product(
+        _degrees(0.05, 60), _rain(60, False, seen_by="preliminary"), "pentad", "2025-01-01"
+    ),
+    "ECMWF/ERA5_LAND/DAILY_AGGR": Product(_degrees(0.1, 90.05, -180.05), ERA5_DAYS, "1", "1950-01-02", "2026-10-31"),
 }
+# How many days after the end of its period an image arrives. These come from producers' documents and users' logs.
+LAG_DAYS = {"hour": 1, "3-hour": 45, "1": 3, "8": 10, "16": 18, "month": 18, "year": 240, "5-year": 0}
+OWN_LAG_DAYS = {
+    "projects/climate-engine-pro/assets/ce-chirps-prelim-pentad": 3,
+    "ECMWF/ERA5_LAND/DAILY_AGGR": 7,
+    "ECMWF/ERA5_LAND/MONTHLY_AGGR": 35,
+    "NASA/GPM_L3/IMERG_MONTHLY_V07": 105,
+}
+# Final CHIRPS comes a month at a time, in the third week of the next.
+FINAL_PENTAD_DAYS = 19
 SUB_DAILY = {"hour": "h", "3-hour": "3h"}
 
 
@@ -216,6 +241,24 @@ def _schedule(product: Product) -> tuple[NDArray, NDArray]:
     days = np.flatnonzero(starts)
     kept = (DAYS[days] >= product.start) & (DAYS[days] <= product.end)
     return FIRST_MS + days[kept] * DAY_MS, np.diff(days, append=len(DAYS))[kept]
+
+
+def record_on(asset: str, today: pd.Timestamp | None) -> dict[str, Any] | None:
+    """With only the images that have arrived by that day. Without one, they all have."""
+    whole = record(asset)
+    if today is None or whole is None or whole["type"] != "IMAGE_COLLECTION":
+        return whole
+    return whole | {"times": whole["times"][_arrivals(asset) <= today.value // 1_000_000]}
+
+
+@cache
+def _arrivals(asset: str) -> NDArray:
+    product = PRODUCTS[asset]
+    times, lengths = _schedule(product)
+    if asset in OWN_LAG_DAYS or product.cadence != "pentad":
+        return times + (lengths + OWN_LAG_DAYS.get(asset, LAG_DAYS.get(str(product.cadence), 0))) * DAY_MS
+    next_months = times.astype("datetime64[ms]").astype("datetime64[M]") + 1
+    return next_months.astype("datetime64[ms]").astype(np.int64) + FINAL_PENTAD_DAYS * DAY_MS
 
 
 @cache

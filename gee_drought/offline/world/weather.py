@@ -16,6 +16,8 @@ DAYS = pd.date_range(MONTHS[0].start_time, MONTHS[-1].end_time)
 MONTH_OF_DAY = DAYS.to_period("M").asi8 - MONTHS[0].ordinal
 WAVES = 10
 KELVIN = 273.15
+PRELIMINARY_SHARE = 0.86
+"""Preliminary satellite rain is this share of the final, and has errors of its own."""
 
 
 class History:
@@ -37,7 +39,7 @@ class History:
         self.rain_share = showers / np.bincount(MONTH_OF_DAY, showers)[MONTH_OF_DAY]
         self.daily_warmth = rng.normal(0, 1.5, len(DAYS))
         self.luck = rng.random((len(DAYS) + 64, 4))
-        self.model_error = rng.normal(size=(len(MONTHS), WAVES + 1))
+        self.model_error, self.early_error = (rng.normal(size=(len(MONTHS), WAVES + 1)) for _ in range(2))
 
 
 def _persisting(shocks: NDArray, memory: float) -> NDArray:
@@ -110,6 +112,11 @@ class Places:
 
     def _satellite_rain(self, month: int) -> NDArray:
         return self.monthly("rain", month) * np.exp(0.2 * self.anomaly("rain_error", month))
+
+    def _preliminary_rain(self, month: int) -> NDArray:
+        return (
+            PRELIMINARY_SHARE * self.monthly("satellite_rain", month) * np.exp(0.1 * self.anomaly("early_error", month))
+        )
 
     def _model_rain(self, month: int) -> NDArray:
         return self.monthly("rain", month) * np.exp(0.25 * self.anomaly("model_error", month))

@@ -1,0 +1,123 @@
+"""A source's prompt twin: which months it covers, how it differs from the final data, and its corrected months."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import ee
+import numpy as np
+import pandas as pd
+
+from gee_drought.core.errors import DroughtError
+from gee_drought.core.grid import Grid
+from gee_drought.core.months import Months
+from gee_drought.earthengine.images import month_date
+from gee_drought.sources import composites
+from gee_drought.sources.resolved import OVERLAPPING, STEP_DAYS, STEPS_A_MONTH, ResolvedSource
+
+MOST_LACKING_DAYS = 6
+LEAST_OVERLAP, MOST_OVERLAP, RECENT_MONTHS = 6, 24, 3
+# Of a month's variance. A twin that leaves more would say less than half of what the month was like.
+MOST_REMAINING = 0.5
+# A twin that is further off is in another unit, or of another quantity.
+MOST_FACTOR = 2
+# Version 2 of CHIRPS reaches 50 degrees, and version 3 reaches 60.
+SAME_REACH_DEGREES = 5
+Normal = Callable[[pd.Period], ee.Image]
+
+
+def lacking_days(twin: ResolvedSource, month: pd.Period) -> int | None:
+    """How many days the twin lacks at the month's end. None if it lacks others, or too many."""
+    inventory = twin.inventory
+    if twin.span.covers(Months.only(month)):
+        return 0 if inventory.shares[month] >= twin.usual_share else None
+    starts = inventory.starts[inventory.starts.to_period("M") == month]
+    if not len(starts) or inventory.cadence in ("month", *OVERLAPPING):
+        return None
+    step = STEP_DAYS[inventory.cadence]
+    has_no_hole = (starts[-1] - month.start_time) / pd.Timedelta(days=1) < len(starts) * step
+    lacking = int(np.ceil(month.days_in_month - len(starts) * step))
+    return lacking if has_no_hole and 0 < lacking <= MOST_LACKING_DAYS else None
+
+
+def overlap(final: ResolvedSource, twin: ResolvedSource) -> Months:
+    """The newest months that both have. It stops if the twin cannot be measured on them."""
+    if final.is_catalog and final.product.early and twin.product is final.product.early:
+        reach, own = abs(twin.transform[5]), abs(final.transform[5])
+        if twin.crs == final.crs and abs(reach - own) > SAME_REACH_DEGREES:
+            raise DroughtError(f"it reaches {reach:.0f} degrees and not {own:.0f}, so it is another version")
+    shared = final.span.within(twin.span)
+    if len(shared) < LEAST_OVERLAP:
+        raise DroughtError(
+            f"it shares {len(shared)} whole month(s) with the final data, and {LEAST_OVERLAP} are needed"
+        )
+    return Months.only(shared.last).with_earlier(MOST_OVERLAP - 1).within(shared)
+
+
+@dataclass(frozen=True)
+class Twin:
+    """The final value is about `factor` times the twin's, plus `offset`."""
+
+    source: ResolvedSource
+    factor: float
+    offset: float
+    remaining: float
+    """What the corrected twin still misses, as a share of the variance of a month."""
+    months: int
+    """How many it was measured on."""
+
+    @classmethod
+    def measured(cls, source: ResolvedSource, own: pd.DataFrame, final: pd.DataFrame, variance: pd.DataFrame) -> "Twin":
+        """The tables are by month and cell. `variance` is the final data's from year to year. It stops at a poor twin."""
+        is_shared = own.notna() & final.notna()
+        if is_shared.any(axis=1).sum() < LEAST_OVERLAP or is_shared.sum(axis=None) < 0.9 * final.count().sum():
+            raise DroughtError("it has too few values in the region to be compared with the final data")
+        own, final, variance = (table.where(is_shared).dropna(how="all") for table in (own, final, variance))
+        factor, offset = 1.0, float((final - own).mean(axis=None))
+        if source.layer.kind != "mean":
+            with np.errstate(divide="ignore", invalid="ignore"):
+                factor, offset = float(np.nan_to_num(final.mean(axis=None) / own.mean(axis=None), nan=1)), 0.0
+        if not 1 / MOST_FACTOR <= factor <= MOST_FACTOR:
+            raise DroughtError(f"the final data is {factor:.3g} times as large, so it has another unit or meaning")
+        misses, usual = (final - factor * own - offset) ** 2, variance.mean(axis=None)
+        remaining = float(misses.mean(axis=None) / usual) if usual else 0.0
+        # In a dry season, small misses are large beside that season's own variance.
+        recent = misses.tail(RECENT_MONTHS).mean(axis=None) / max(
+            usual, variance.tail(RECENT_MONTHS).mean(axis=None), 1e-12
+        )
+        if max(remaining, recent) > MOST_REMAINING:
+            when = (
+                "" if remaining > MOST_REMAINING else f" in the last {RECENT_MONTHS} months, as another version would"
+            )
+            raise DroughtError(f"it misses {max(remaining, recent):.0%} of the final data's variance{when}")
+        return cls(source, factor, offset, remaining, len(final))
+
+    def __str__(self) -> str:
+        change = f"{self.offset:+.2g} {self.source.measured.units}" if self.offset else f"{self.factor - 1:+.0%}"
+        return (
+            f"{self.source.label} is corrected by {change}, and then misses {self.remaining:.0%} of the final data's "
+            f"variance over {self.months} months"
+        )
+
+    def missed(self, month: pd.Period) -> float:
+        """As `remaining`, with the days that are estimated. Each holds its share of the variance."""
+        return self.remaining + (lacking_days(self.source, month) or 0) / month.days_in_month
+
+    def image(self, month: pd.Period, grid: Grid, normal: Normal) -> ee.Image:
+        """Band `value`, corrected. The days that it lacks are taken to have usual weather."""
+        source, share = self.source, (lacking_days(self.source, month) or 0) / month.days_in_month
+        if not share:
+            return self._corrected(composites.monthly(source, month_date(month), grid)).toFloat()
+        cadence, kind = source.product.cadence, source.layer.kind
+        images = int((source.inventory.starts.to_period("M") == month).sum())
+        seen = images / (STEPS_A_MONTH.get(cadence) or month.days_in_month / STEP_DAYS[cadence])
+        product = replace(source.product, min_share=min(seen, source.product.min_share) if kind == "mean" else seen)
+        as_mean = replace(source, layer=replace(source.layer, kind="mean"), product=product)
+        mean = self._corrected(composites.monthly(as_mean, month_date(month), grid))
+        if kind == "mean":
+            # The days that it has are centred this much earlier in the season than the month is.
+            return mean.add(normal(month + 1).subtract(normal(month - 1)).multiply(share / 4)).toFloat()
+        total = mean.multiply(images if kind == "total" else images * STEP_DAYS[cadence])
+        return total.add(normal(month).multiply(share)).toFloat()
+
+    def _corrected(self, image: ee.Image) -> ee.Image:
+        return image.multiply(self.factor).add(self.offset)
