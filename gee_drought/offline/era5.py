@@ -28,6 +28,10 @@ RUNS, RUN_STEPS, PIXELS_ACROSS = 24, 120, 32
 MOST_FALL_TO_RISE = 0.25
 # With fewer steps than one in three hours, the course of a day can look the same. But rain's total never falls.
 MOST_FALL_OF_RAIN = 0.02
+# A running total carries its water for half a day on average. Rain late in the day only looks like one.
+LEAST_CARRIED = np.timedelta64(6, "h")
+# In metres. Smaller changes are rounding.
+LEAST_CHANGE = 1e-6
 # In metres a day. A region's mean stays under the first, and all but its wettest months under the second.
 WETTEST_CLIMATE, WET_MONTH = 0.04, 0.06
 # In metres a day. Nowhere do one in a hundred months, or days, have more.
@@ -38,15 +42,36 @@ EVAPORATION_TO_RAIN = 0.5
 
 def is_running_total(cube: xr.DataArray) -> bool:
     """Whether the values of a cube, by time, row and column, grow through each day and begin anew after midnight."""
-    ends = _times(cube)
-    is_coarse = _step(cube) > 3 * HOUR
-    if _step(cube) >= DAY or not _is_midnight(ends).any() or (is_coarse and RAIN.isdisjoint(_names(cube))):
+    if not _may_run(cube):
         return False
+    _, changes = _course_of_days(cube)
+    most_fall = MOST_FALL_OF_RAIN if _step(cube) > 3 * HOUR else MOST_FALL_TO_RISE
+    return bool(-changes[changes < 0].sum() < most_fall * changes[changes > 0].sum())
+
+
+def is_undecided(cube: xr.DataArray) -> bool:
+    """Whether `is_running_total` is only a guess: the cube is dry, or wet only in the last hours of a few days."""
+    if not _may_run(cube):
+        return False
+    carried, changes = _course_of_days(cube)
+    if not (np.abs(changes) > LEAST_CHANGE).any():
+        return True
+    rises = np.where(changes > 0, changes, 0)
+    is_late = np.nansum(carried) < LEAST_CARRIED / _step(cube) * rises.sum()
+    is_brief = rises.any(axis=(1, 2)).sum() * _step(cube) < DAY
+    return bool(is_late and is_brief) and is_running_total(cube)
+
+
+def _may_run(cube: xr.DataArray) -> bool:
+    is_fine_enough = _step(cube) <= 3 * HOUR or (_step(cube) < DAY and not RAIN.isdisjoint(_names(cube)))
+    return bool(is_fine_enough and _is_midnight(_times(cube)).any())
+
+
+def _course_of_days(cube: xr.DataArray) -> tuple[NDArray, NDArray]:
+    """For the steps within a day, the amount before each, and its change."""
     ends, values = _sample(cube)
     is_within_a_day = (np.diff(ends) == _step(cube)) & ~_is_midnight(ends[:-1])
-    changes = np.diff(np.abs(values), axis=0)[is_within_a_day]
-    most_fall = MOST_FALL_OF_RAIN if is_coarse else MOST_FALL_TO_RISE
-    return bool(-changes[changes < 0].sum() < most_fall * changes[changes > 0].sum())
+    return np.abs(values)[:-1][is_within_a_day], np.diff(np.abs(values), axis=0)[is_within_a_day]
 
 
 def daily_totals(running: xr.DataArray) -> xr.DataArray:

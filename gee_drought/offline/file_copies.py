@@ -18,10 +18,11 @@ import rasterio
 import xarray as xr
 from numpy.typing import NDArray
 from pyproj import CRS
+from rasterio.errors import RasterioIOError
 from rasterio.transform import Affine, array_bounds
 from rasterio.warp import transform_bounds
 
-from gee_drought.offline import era5, name_dates, netcdf_times
+from gee_drought.offline import era5, name_dates, netcdf_times, stacks
 from gee_drought.offline.space import WGS84, Projection
 from gee_drought.offline.store import Block, Store
 
@@ -29,20 +30,22 @@ X_NAMES, Y_NAMES = {"x", "lon", "longitude"}, {"y", "lat", "latitude"}
 # Hexadecimal digits that a double, and so a JSON reply, holds exactly.
 VERSION_DIGITS = 13
 VALUES_PER_READ = 2**20
-STATE_IT = 'state the first, as in first_month = "2001-01".'
-PLAIN_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
-STACK_POSITION = re.compile(r"^(\d+_)+")
+CUT_SHORT = "it is cut short or damaged. Download it again."
 
 
-def copy(store: Store, asset: str, path: Path, band: str, first_month: str | None) -> None:
-    """With `first_month`, steps that have no dates of their own are the months from then on."""
+def copy(store: Store, asset: str, path: Path, band: str, first_month: str | None, is_running: bool | None) -> None:
+    """With `first_month`, steps that have no dates of their own are the months from then on.
+
+    `is_running` says whether it holds running totals since midnight. With None, its own values decide.
+    """
     if path.suffix.lower() == ".gz":
         with TemporaryDirectory() as scratch:
-            copy(store, asset, _unpacked(path, Path(scratch)), band, first_month)
+            copy(store, asset, _unpacked(path, Path(scratch)), band, first_month, is_running)
     elif path.suffix.lower() in (".tif", ".tiff", ".cog"):
         _copy_geotiff(store, asset, path, band, first_month)
     else:
-        _copy_netcdf(store, asset, path, band, first_month)
+        _require_whole(path)
+        _copy_netcdf(store, asset, path, band, first_month, is_running)
 
 
 def _unpacked(path: Path, folder: Path) -> Path:
@@ -66,6 +69,7 @@ def _copy(
     unit: object,
     properties: dict[str, Any],
     band_count: int = 1,
+    **record: Any,
 ) -> None:
     """An image's version is a hash of its pixels and grid, so that a longer file leaves its old months as they were."""
     versions: list[int] = []
@@ -94,6 +98,7 @@ def _copy(
         properties=properties,
         shape=size,
         band_count=band_count,
+        **record,
     )
 
 
@@ -118,7 +123,28 @@ def _months_from(first_month: str, count: int) -> NDArray:
     return months.astype("datetime64[s]")
 
 
-def _copy_netcdf(store: Store, asset: str, path: Path, band: str, first_month: str | None) -> None:
+def _require_whole(path: Path) -> None:
+    """The NetCDF library makes up the values that a file of the classic formats lacks."""
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature in (b"CDF\x01", b"CDF\x02"):
+        # Imported here, because it is slow to load and few files need it.
+        from scipy.io import netcdf_file
+
+        try:
+            netcdf_file(path, mmap=True).close()
+        except (ValueError, IndexError, TypeError):
+            raise ValueError(CUT_SHORT) from None
+    elif signature == b"CDF\x05":
+        # SciPy does not read this one.
+        with xr.open_dataset(path, engine="netcdf4", decode_cf=False) as data:
+            if path.stat().st_size < data.nbytes:
+                raise ValueError(CUT_SHORT)
+
+
+def _copy_netcdf(
+    store: Store, asset: str, path: Path, band: str, first_month: str | None, is_running: bool | None
+) -> None:
     with xr.open_dataset(path, engine="netcdf4", decode_times=False, decode_timedelta=False) as data:
         if band not in data.data_vars:
             raise ValueError(f"it has no band {band!r}. Choose from: {', '.join(map(str, data.data_vars))}.")
@@ -137,16 +163,19 @@ def _copy_netcdf(store: Store, asset: str, path: Path, band: str, first_month: s
         layer = layer.sortby(x + times).sortby(y, ascending=False).transpose(*times, *y, *x)
         (left, x_size), (top, y_size) = _axis(layer[x[0]]), _axis(layer[y[0]])
         properties: dict[str, Any] = {}
+        record: dict[str, Any] = {}
         if times:
-            if is_summed := era5.is_running_total(layer):
+            record["is_undecided"] = era5.is_undecided(layer)
+            if is_summed := era5.is_running_total(layer) if is_running is None else is_running:
                 layer, properties = era5.daily_totals(layer), {"cadence": "day"}
             properties |= era5.conventions(layer, data.attrs, is_summed=is_summed)
+            record["early"] = netcdf_times.early_steps(layer)
         images = _steps(layer.variable) if times else [layer]
         stamps = _milliseconds(layer[times[0]]) if times else None
         grid = Projection(crs, (float(x_size), 0, float(left), 0, float(y_size), float(top)))
         size = (layer.shape[-2], layer.shape[-1])
         unit = properties.pop("unit", data[band].attrs.get("units"))
-        _copy(store, asset, band, grid, size, images, times=stamps, unit=unit, properties=properties)
+        _copy(store, asset, band, grid, size, images, times=stamps, unit=unit, properties=properties, **record)
 
 
 def _by_time(layer: xr.DataArray, places: list[Any], first_month: str | None) -> xr.DataArray:
@@ -163,7 +192,9 @@ def _by_time(layer: xr.DataArray, places: list[Any], first_month: str | None) ->
         raise ValueError(f"{layer.name} has no time axis. Remove first_month.")
     if others and not times:
         if not first_month:
-            raise ValueError(f"the axis {others[0]!r} of {layer.name} has no dates. If it runs over months, {STATE_IT}")
+            raise ValueError(
+                f"the axis {others[0]!r} of {layer.name} has no dates. If it runs over months, {stacks.STATE_IT}"
+            )
         times = {others[0]: _months_from(first_month, layer.sizes[others[0]])}
     return layer.assign_coords(times)
 
@@ -212,46 +243,28 @@ def _copy_geotiff(store: Store, asset: str, path: Path, band: str, first_month: 
         if file.crs is None:
             raise ValueError("it does not state its CRS. Save it with one.")
         names = [text or f"b{number}" for number, text in enumerate(file.descriptions, 1)]
-        numbers, dates = _bands_of(band, names, first_month)
-        images = (
-            file.read(n + 1, masked=True).astype(float).filled(np.nan) * file.scales[n] + file.offsets[n]
-            for n in numbers
-        )
-        times = None if dates is None else _milliseconds(dates)
-        grid, unit = Projection(_crs_name(file.crs.to_wkt()), file.transform[:6]), file.units[numbers[0]]
+        bands = stacks.bands_of(band, names, are_months=bool(first_month))
+        times = None
+        if dates := [each.date for each in bands if each.date]:
+            times = _milliseconds(name_dates.starts(dates))
+        elif first_month:
+            times = _milliseconds(_months_from(first_month, len(bands)))
         _copy(
-            store, asset, band, grid, file.shape, images, times=times, unit=unit, properties={}, band_count=file.count
+            store,
+            asset,
+            band,
+            Projection(_crs_name(file.crs.to_wkt()), file.transform[:6]),
+            file.shape,
+            (_pixels(file, each.at) for each in bands),
+            times=times,
+            unit=file.units[bands[0].at],
+            properties=name_dates.stated_periods((each.name, each.date) for each in bands),
+            band_count=file.count,
         )
 
 
-def _bands_of(band: str, names: list[str], first_month: str | None) -> tuple[list[int], Any]:
-    """The numbers of a variable's bands, and their dates if they are its steps."""
-    if band in names and not first_month and not all(map(PLAIN_DATE.fullmatch, names)):
-        return [names.index(band)], None
-    dated = {number: found for number, name in enumerate(names) if (found := name_dates.dated(name))}
-    if len(dated) == len(names) and not any(each.rest for each in dated.values()):
-        return list(dated), name_dates.starts(list(dated.values()))
-    if steps := {number: each for number, each in dated.items() if each.rest == band}:
-        return list(steps), name_dates.starts(list(steps.values()))
-    variables = [
-        dated[at].rest if at in dated else _without_position(name, at) if first_month else STACK_POSITION.sub("", name)
-        for at, name in enumerate(names)
-    ]
-    numbers = [number for number, variable in enumerate(variables) if variable == band]
-    if not numbers:
-        raise ValueError(f"it has no band {band!r}. Choose from: {', '.join(dict.fromkeys(variables))}.")
-    if not first_month:
-        raise ValueError(f"its bands of {band} have no dates. If they are months, {STATE_IT}")
-    if len(numbers) == 1 < len(names):
-        raise ValueError(
-            f"only one of its {len(names)} bands is {band!r}, so first_month has no steps to date. "
-            "Give the steps one description, or none, or each its date."
-        )
-    return numbers, _months_from(first_month, len(numbers))
-
-
-def _without_position(name: str, at: int) -> str:
-    """The steps of a stack without dates are called b1, b2 and so on, or 0_rain, 1_rain, or rain_1, rain_2."""
-    if name == f"b{at + 1}":
-        return "b1"
-    return re.sub(STACK_POSITION if STACK_POSITION.match(name) else rf"[_. ]({at}|{at + 1})$", "", name)
+def _pixels(file: rasterio.DatasetReader, at: int) -> NDArray:
+    try:
+        return file.read(at + 1, masked=True).astype(float).filled(np.nan) * file.scales[at] + file.offsets[at]
+    except RasterioIOError:
+        raise ValueError(CUT_SHORT) from None

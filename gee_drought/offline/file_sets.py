@@ -3,7 +3,8 @@
 import glob
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,11 @@ MOST_FILES = 50_000
 # Grids that were once held in single precision differ by less than this share of a pixel.
 SAME_GRID_PIXELS = 0.01
 ONE_RECORD = 'If they are not of one record, choose the files with a pattern, such as "folder/*rain*.tif".'
+VERSION = re.compile(r"(?<![a-z\d])v\.?(\d\d?(?:\.\d)?)(?!\d)")
+MONTH_NAME = re.compile(
+    r"(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    r"|nov(ember)?|dec(ember)?)(?![a-z])"
+)
 
 
 class Member(NamedTuple):
@@ -25,6 +31,11 @@ class Member(NamedTuple):
     asset: str
     record: dict[str, Any]
     """Of its copy in the store."""
+
+    @property
+    def is_running(self) -> bool:
+        """Whether it was read as running totals since midnight."""
+        return "cadence" in self.record["properties"]
 
 
 class Step(NamedTuple):
@@ -35,6 +46,10 @@ class Step(NamedTuple):
     @property
     def version(self) -> int:
         return self.member.record["versions"][self.position]
+
+    @property
+    def is_early(self) -> bool:
+        return self.position in self.member.record.get("early", [])
 
 
 def find(path: Path) -> dict[str, Path]:
@@ -61,20 +76,25 @@ def _in_any_case(pattern: str) -> str:
     return re.sub(r"(\[.+?\])|[A-Za-z]", lambda found: found[1] or f"[{found[0]}{found[0].swapcase()}]", pattern)
 
 
-def joined(copies: Iterable[Member]) -> dict[str, Any]:
-    """The collection's record. `copies` are taken one by one, so that a wrong file stops the copying early."""
+def joined(names: Iterable[str], copy: Callable[[str, bool | None], Member]) -> dict[str, Any]:
+    """The collection's record. `copy` takes a name, and whether the file holds running totals if that is known."""
     members: list[Member] = []
-    named: list[tuple[Member, name_dates.DatedName]] = []
-    for member in copies:
-        members.append(member)
+    dates: dict[str, name_dates.DatedName | None] = {}
+    first_with: dict[str, tuple[str, object]] = {}
+    # One by one, so that a wrong file stops the copying early.
+    for name in names:
+        members.append(member := copy(name, None))
         _require_alike(members[0], member)
-        if member.record["times"] is None:
-            named.append((member, _dated(member.name)))
-            if _family(named[0][1]) != _family(named[-1][1]):
+        dates[name] = _date_in_name(member)
+        for trait, value in _traits(member, dates[name]).items():
+            first, expected = first_with.setdefault(trait, (name, value))
+            if value != expected:
                 raise ValueError(
-                    f"{named[0][0].name} and {member.name} are named differently. {ONE_RECORD} "
-                    "If they are, name them alike."
+                    f"{first} and {name} are named differently. {ONE_RECORD} "
+                    "If they are, name them alike, and their folders too."
                 )
+    members = _read_alike(members, copy)
+    named = [(member, found) for member in members if member.record["times"] is None and (found := dates[member.name])]
     steps = [Step(time, member, at) for member in members for at, time in enumerate(member.record["times"] or [])]
     starts = name_dates.starts([name for _, name in named])
     steps += [Step(_milliseconds(start), member, 0) for (member, _), start in zip(named, starts, strict=True)]
@@ -85,25 +105,59 @@ def joined(copies: Iterable[Member]) -> dict[str, Any]:
         "times": [step.time for step in steps],
         "versions": [step.version for step in steps],
         "parts": [[step.member.asset, step.position] for step in steps],
-        "properties": _properties(members),
+        "properties": _properties(members) | name_dates.stated_periods(dates.items()),
     }
 
 
-def _dated(name: str) -> name_dates.DatedName:
-    """The folders may hold the date, or its first part, as in 2012/06.tif."""
-    stem = GRID_SUFFIX.sub("", name)
-    found = name_dates.dated(stem.rpartition("/")[2]) or name_dates.dated(stem)
+def _date_in_name(member: Member) -> name_dates.DatedName | None:
+    """A file with dates of its own needs none. The name of a single step may still say how long that is."""
+    times = member.record["times"]
+    if times is not None:
+        with suppress(ValueError):
+            return _dated(member.name) if len(times) == 1 else None
+        return None
+    found = _dated(member.name)
     if found is None:
         raise ValueError(
-            f"{name} has no date in its name, such as 2012.06, 201206, 2012-06-01 or A2012153. "
+            f"{member.name} has no date in its name, such as 2012.06, 201206, 2012-06-01 or A2012153. "
             "Rename it, or move it out of the folder. If the files are tiles of one layer, join them into one file."
         )
     return found
 
 
-def _family(name: name_dates.DatedName) -> object:
-    """What all the names of one record share. A number on its own may be the time at which the file was made."""
-    return name.has_day, re.findall(r"[^\W\d_]+\d*", name.rest.lower())
+def _dated(name: str) -> name_dates.DatedName | None:
+    """The folders may hold the date, or its first part, as in 2012/06.tif."""
+    stem = GRID_SUFFIX.sub("", name)
+    return name_dates.dated(stem.rpartition("/")[2]) or name_dates.dated(stem)
+
+
+def _traits(member: Member, found: name_dates.DatedName | None) -> dict[str, object]:
+    """What the names of one record share. A number on its own may be the time at which the file was made."""
+    name, times = MONTH_NAME.sub("", GRID_SUFFIX.sub("", member.name).lower()), member.record["times"]
+    traits: dict[str, object] = {}
+    if versions := set(VERSION.findall(name)):
+        traits["versions"] = versions
+    if found and times is None:
+        traits["form"] = found.has_day, re.findall(r"[^\W\d_]+\d*", MONTH_NAME.sub("", found.rest.lower()))
+    # A download without its year is often named at random. ERA5's early values belong with its final ones.
+    has_year = times is None or any(str(np.datetime64(time, "ms"))[:4] in name for time in times[:1] + times[-1:])
+    if has_year and not member.record.get("early"):
+        traits["words"] = set(re.findall(r"[^\W\d_]+", name))
+    return traits
+
+
+def _read_alike(members: list[Member], copy: Callable[[str, bool | None], Member]) -> list[Member]:
+    """A file that cannot show whether it holds running totals is read as the others are."""
+    decided = [member for member in members if not member.record.get("is_undecided")]
+    # Where none is sure, a file with some rain says more than a dry one.
+    first, *others = decided or [max(members, key=lambda member: member.is_running)]
+    for other in others:
+        if other.is_running != first.is_running:
+            raise ValueError(
+                f"only one of {first.name} and {other.name} shows running totals since midnight. "
+                f"Join the files into one, so that they are judged together. {ONE_RECORD}"
+            )
+    return [each if each.is_running == first.is_running else copy(each.name, first.is_running) for each in members]
 
 
 def _milliseconds(day: date) -> int:
@@ -122,11 +176,6 @@ def _require_alike(first: Member, other: Member) -> None:
             f"{first.name} has {ours['band_count']} bands and {other.name} has {theirs['band_count']}. "
             f"If the bands are days, give each its date as its description. {ONE_RECORD}"
         )
-    if ours["properties"].get("cadence") != theirs["properties"].get("cadence"):
-        raise ValueError(
-            f"only one of {first.name} and {other.name} shows running totals since midnight. "
-            f"Join the files into one, so that they are judged together. {ONE_RECORD}"
-        )
 
 
 def _have_same_corners(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
@@ -141,11 +190,11 @@ def _grid(record: dict[str, Any]) -> str:
 
 
 def _one_for_each_time(steps: list[Step]) -> list[Step]:
-    """The same pixels twice, as in a file and its packed original, count once."""
+    """The same pixels twice, as in a file and its packed original, count once. Final values replace early ones."""
     by_time: dict[int, Step] = {}
-    for step in steps:
+    for step in sorted(steps, key=lambda step: step.is_early):
         earlier = by_time.setdefault(step.time, step)
-        if earlier.version != step.version:
+        if earlier.version != step.version and earlier.is_early == step.is_early:
             when = np.datetime_as_string(np.datetime64(step.time, "ms"), "D")
             raise ValueError(
                 f"{earlier.member.name} and {step.member.name} are both of {when}, and their values differ. "

@@ -29,13 +29,17 @@ def serve(store: Store, path: Path, band: str, project: str, first_month: str | 
     folder = f"projects/{project}/assets/files"
     if path.is_file():
         asset = f"{folder}/{_content_id(path, band + (f' from {first_month}' if first_month else ''))}"
-        record = _made_once(store, asset, lambda: _copy(store, asset, path, band, first_month))
+        record = _made_once(store, asset, lambda: _copy(store, asset, path, band, first_month, None))
     else:
         files = file_sets.find(path)
         parts = {name: f"{folder}/parts/{_content_id(file, band)}" for name, file in files.items()}
-        members = (_member(store, name, parts[name], file, band) for name, file in files.items())
+
+        def member(name: str, is_running: bool | None) -> file_sets.Member:
+            reading = {None: "", True: "-running", False: "-not-running"}[is_running]
+            return _member(store, name, parts[name] + reading, files[name], band, is_running)
+
         asset = f"{folder}/{hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]}"
-        record = _made_once(store, asset, lambda: store.put(asset, file_sets.joined(members)))
+        record = _made_once(store, asset, lambda: store.put(asset, file_sets.joined(files, member)))
     if first_month and (begins := str(np.datetime64(min(record["times"]), "ms"))[:7]) != first_month:
         raise ValueError(f"its own dates begin in {begins}, and first_month is {first_month}. Remove first_month.")
     return ServedFile(asset, next(iter(record["bands"])), **record["about_file"])
@@ -70,10 +74,10 @@ def _record(store: Store, asset: str) -> dict[str, Any]:
     return record if {"about_file", "properties"} <= record.keys() else {}
 
 
-def _member(store: Store, name: str, asset: str, path: Path, band: str) -> file_sets.Member:
+def _member(store: Store, name: str, asset: str, path: Path, band: str, is_running: bool | None) -> file_sets.Member:
     try:
         if not _record(store, asset):
-            _copy(store, asset, path, band, None)
+            _copy(store, asset, path, band, None, is_running)
     except (OSError, ValueError) as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
@@ -83,8 +87,8 @@ def _member(store: Store, name: str, asset: str, path: Path, band: str) -> file_
     return file_sets.Member(name, asset, _record(store, asset))
 
 
-def _copy(store: Store, asset: str, path: Path, band: str, first_month: str | None) -> None:
+def _copy(store: Store, asset: str, path: Path, band: str, first_month: str | None, is_running: bool | None) -> None:
     # Imported here, because the readers are slow to load and a file is copied only once.
     from gee_drought.offline import file_copies
 
-    file_copies.copy(store, asset, path, band, first_month)
+    file_copies.copy(store, asset, path, band, first_month, is_running)

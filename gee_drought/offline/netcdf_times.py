@@ -38,6 +38,14 @@ def final_first(layer: xr.DataArray) -> xr.DataArray:
     return layer
 
 
+def early_steps(cube: xr.DataArray) -> list[int]:
+    """The positions of the steps that ERA5 marks as not final."""
+    if VERSION_AXIS not in cube.coords:
+        return []
+    marks = np.broadcast_to(cube[VERSION_AXIS].to_numpy().astype(str), len(cube))
+    return np.flatnonzero(np.char.lstrip(marks, "0") == "5").tolist()
+
+
 def _counted_dates(axis: xr.DataArray) -> np.ndarray:
     units, calendar = str(axis.attrs["units"]), axis.attrs.get("calendar", "standard")
     if origin := MONTHS_SINCE.match(units):

@@ -62,11 +62,22 @@ def _nested(source: ResolvedSource, start: ee.Date, days: ee.Number, smooth: boo
     """The raw total or mean and the share of the month seen, for images that each lie within one month."""
     layer, cadence = source.layer, source.product.cadence
     expected = STEPS_A_MONTH.get(cadence) or days.divide(STEP_DAYS[cadence])
-    window = (date.advance(layer.stamp_hours, "hour") for date in (start, start.advance(1, "month")))
-    images = source.collection().filterDate(*window).map(lambda image: _prepared(image, layer, smooth))
-    images = _with_zero(images, ["value"])
+
+    def images_from(first: ee.Date) -> ee.ImageCollection:
+        window = (date.advance(layer.stamp_hours, "hour") for date in (first, start.advance(1, "month")))
+        images = source.collection().filterDate(*window).map(lambda image: _prepared(image, layer, smooth))
+        return _with_zero(images, ["value"])
+
+    images = images_from(start)
     total, count = images.sum(), images.count().subtract(1).toDouble()
-    return (total if layer.kind == "total" else total.divide(count)), count.divide(ee.Image.constant(expected))
+    share = count.divide(ee.Image.constant(expected))
+    if layer.kind == "rate" and cadence in ("pentad", "dekad"):
+        # The last one runs to the month's end, so it has more days than the others, or fewer.
+        steps, length = STEPS_A_MONTH[cadence], STEP_DAYS[cadence]
+        last = images_from(start.advance((steps - 1) * length, "day")).sum()
+        amount = total.multiply(length).add(last.multiply(ee.Image.constant(days.subtract(steps * length))))
+        return amount.divide(ee.Image.constant(days)), share
+    return (total if layer.kind == "total" else total.divide(count)), share
 
 
 def _overlapping(source: ResolvedSource, start: ee.Date, days: ee.Number, smooth: bool) -> tuple[ee.Image, ee.Image]:

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import ee
+import numpy as np
 
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.months import Months
@@ -27,6 +28,7 @@ from gee_drought.sources.catalog import (
     Variable,
 )
 from gee_drought.sources.resolved import (
+    STEPS_A_MONTH,
     SUB_DAILY,
     Inventory,
     OwnGraph,
@@ -132,6 +134,8 @@ class _Declared:
     limits: tuple[float, float]
     extent: str = ""
     graph: OwnGraph | None = None
+    periods: Mapping[str, str] = field(default_factory=dict)
+    """Each period, such as a dekad, that the names of its files or bands state, with a name that does."""
 
     def fault(self, problem: str) -> DroughtError:
         return DroughtError(f"sources.{self.name}: {problem}")
@@ -185,7 +189,8 @@ def _declared(connection: Connection, name: str, source: Source) -> _Declared:
     lacks_unit = is_unitless(unit, measured) and source.measured(name) and not measured.is_rain
     limits = UNITLESS_LIMITS if lacks_unit else measured.limits
     layer = _own_layer(name, label, source, unit)
-    return _Declared(name, source, label, measured, product, layer, is_collection, limits, extent, graph)
+    periods = described.get("properties", {}).get("periods", {}) if extent else {}
+    return _Declared(name, source, label, measured, product, layer, is_collection, limits, extent, graph, periods)
 
 
 def _as_the_file_means(name: str, source: Source, unit: str | None, found: Mapping[str, Any]) -> Source:
@@ -272,6 +277,7 @@ def _resolved(declared: _Declared, answer: dict[str, Any]) -> ResolvedSource:
             raise declared.fault(f"the images of {declared.label} have no system:time_start. Date them.")
         if not declared.source.is_catalog and declared.source.cadence is None:
             product = replace(product, cadence=_cadence_of(declared, times))
+        _check_periods(declared, product.cadence)
     source = ResolvedSource(
         variable=declared.name,
         label=declared.label,
@@ -305,13 +311,28 @@ def _band(declared: _Declared, names: list[str]) -> str:
 
 
 def _cadence_of(declared: _Declared, times: list[int]) -> Cadence:
-    cadence = cadence_of(times)
+    cadence, months = cadence_of(times), np.array(times, "datetime64[ms]").astype("datetime64[M]")
+    if cadence is None and len(np.unique(months)) == len(months):
+        # A record may be kept only for some months of the year.
+        return "month"
     if cadence is None:
         raise declared.fault(
             f"{declared.label} has an image every {usual_step_days(times):.3g} days. Make it monthly yourself, "
             f"or state its cadence: one of {', '.join(CADENCES)}."
         )
     return cadence
+
+
+def _check_periods(declared: _Declared, cadence: Cadence) -> None:
+    """The rain of ten days must not pass for a month's. Their mean may, if the user says so."""
+    is_mean = declared.layer.kind == "mean"
+    others = [name for period, name in declared.periods.items() if period != cadence]
+    if others and cadence in STEPS_A_MONTH and not (is_mean and declared.source.cadence):
+        raise declared.fault(
+            f"{declared.label} is read by the {cadence}, but the name {others[0]} says that it covers another period. "
+            "Leave it out, or give all the parts of every month and no cadence."
+            + (f' To let it stand for its {cadence}, state cadence = "{cadence}".' if is_mean else "")
+        )
 
 
 def _valid_range(declared: _Declared, cadence: Cadence) -> tuple[float, float] | None:

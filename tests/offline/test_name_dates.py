@@ -18,6 +18,8 @@ MONTHLY = [
     "full_data_monthly_v2020_05_%Y%m",
     "pev%Y_%m",
     "%Y/%m",
+    "%Y/rain_%m",
+    "CHELSA_pr_%m_%Y_V.2.1",
 ]
 DAILY = [
     "chirps-v3.0.%Y.%m.%d",
@@ -27,6 +29,7 @@ DAILY = [
     "3B-DAY-GIS.MS.MRG.3IMERG.%Y%m%d-S000000-E235959.0000.V07B",
     "MOD13A3.A%Y%j.h20v10.061.2021123045678",
     "MOD13A3.061__1_km_monthly_NDVI_doy%Y%j_aid0001",
+    "MOD13A3.061__1_km_monthly_NDVI_doy%Y%j000000_aid0001",
     "%Y/%m/%d",
 ]
 
@@ -55,6 +58,24 @@ def test_a_period_is_dated_by_its_first_day():
 
 
 @pytest.mark.parametrize(
+    ("name", "day", "period"),
+    [
+        ("rain_20120201_20120229", 1, "month"),
+        ("rain_20120701_20120801", 1, "month"),
+        ("rain_20120701_20120730", 1, "other"),
+        ("rain_20120721_20120731", 21, "dekad"),
+        ("rain_20120721_20120725", 21, "pentad"),
+        ("rain2012_06-dk2", 11, "dekad"),
+        ("rain2012_06-pt6", 26, "pentad"),
+        ("rain_20120601", 1, None),
+    ],
+)
+def test_a_name_may_state_its_period(name, day, period):
+    found = dated(name)
+    assert (found.start.day, found.period, found.rest) == (day, period, "rain")
+
+
+@pytest.mark.parametrize(
     ("count", "days"), [(1, [1]), (3, [1, 11, 21]), (6, [1, 6, 11, 16, 21, 26]), (30, list(range(1, 31)))]
 )
 def test_the_whole_record_tells_dekads_pentads_and_days_apart(count, days):
@@ -62,7 +83,9 @@ def test_the_whole_record_tells_dekads_pentads_and_days_apart(count, days):
     assert starts(names) == [date(2012, month, day) for month in (5, 6) for day in days]
 
 
-@pytest.mark.parametrize(("months", "numbers"), [([6], [1, 2, 3]), ([5, 6], [1, 2]), ([5, 6], [1, 2, 6])])
+@pytest.mark.parametrize(
+    ("months", "numbers"), [([6], [1, 2, 3]), ([5, 6], [1, 2]), ([5, 6], [1, 2, 6]), ([5, 6], [3]), (["05", "06"], [1])]
+)
 def test_too_little_of_a_record_does_not(months, numbers):
     with pytest.raises(ValueError, match="days, pentads or dekads"):
         starts([dated(f"rain.2012.{month}.{number}") for month in months for number in numbers])

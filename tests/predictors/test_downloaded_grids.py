@@ -39,6 +39,10 @@ def tif(path, *bands, names=None, corner=(30, -20), unit=None):
     return path
 
 
+def cut(path, lost=9):
+    path.write_bytes(path.read_bytes()[:-lost])
+
+
 def rain(month):
     """No two months of a year have the same."""
     return JUNE * month.month / 6
@@ -146,6 +150,39 @@ def test_dekads_and_pentads_make_a_month_once_its_last_has_come(read, service, t
     assert str(inspect(service, {"rain2": gd.Source.from_file(last.parent, "b1")})["rain2"].span.last) == "2012-06"
 
 
+def test_named_dekads_make_a_month_and_a_rate_counts_by_their_days(read, tmp_path):
+    for month in MONTHS[2:]:
+        for number in (1, 2, 3):
+            tif(tmp_path / f"rain/rfe{month:%Y_%m}-dk{number}.v3.1.tif", JUNE * number / 6)
+    assert_june(read(tmp_path / "rain"))
+    july = read(tmp_path / "rain", month="2012-07", unit="mm/day")
+    np.testing.assert_allclose(july, JUNE_MM / 6 * (10 * 1 + 10 * 2 + 11 * 3), rtol=1e-5)
+    with pytest.raises(gd.DroughtError, match="dk1.v3.1.tif says that it covers another period"):
+        read(tmp_path / "rain/*dk1*")
+
+
+def test_part_of_a_month_is_not_the_months_rain(read, tmp_path):
+    for month in MONTHS[:3]:
+        tif(tmp_path / f"rain/r_{month:%Y%m%d}_{month:%Y%m}{month.days_in_month}.tif", rain(month))
+    assert_june(read(tmp_path / "rain"))
+    tif(tmp_path / "rain/r_20120701_20120710.tif", JUNE)
+    for cadence in (None, "month"):
+        with pytest.raises(gd.DroughtError, match="r_20120701_20120710.tif says that it covers another period"):
+            read(tmp_path / "rain", cadence=cadence)
+    assert_june(read(tmp_path / "rain", variable="greenness", cadence="month"))
+    for month in MONTHS:
+        cube([month], [JUNE]).to_netcdf(tmp_path / f"rfe{month:%Y_%m}-dk1.nc")
+    with pytest.raises(gd.DroughtError, match="dk1.nc says that it covers another period"):
+        read(tmp_path / "*.nc", "tp")
+
+
+@pytest.mark.parametrize("kept", [[6], [6, 7], [3, 6, 9, 12]])
+def test_a_record_of_some_months_of_the_year_is_monthly(read, tmp_path, kept):
+    months = [pd.Timestamp(year, month, 1) for year in (2011, 2012, 2013) for month in kept][:-1]
+    cube(months, [rain(month) / 1000 for month in months], units="1").to_netcdf(tmp_path / "ndvi.nc")
+    assert_june(1000 * read(tmp_path / "ndvi.nc", "tp", variable="ndvi"))
+
+
 def test_a_pattern_chooses_among_variables_and_a_packed_twin_counts_once(read, tmp_path):
     folder = monthly_files(tmp_path / "climate", "wc2.1_2.5m_prec_%Y-%m.tif")
     tif(folder / "wc2.1_2.5m_prec_2012-06.tif.gz", JUNE)
@@ -159,7 +196,9 @@ def test_a_pattern_chooses_among_variables_and_a_packed_twin_counts_once(read, t
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda folder: tif(folder / "old/rain_201206.tif", JUNE + 1), "and rain_201206.tif are both of 2012-06-01"),
+        (lambda folder: tif(folder / "2012/rain_201206.tif", JUNE + 1), "and rain_201206.tif are both of 2012-06-01"),
+        (lambda folder: tif(folder / "tamsat/rain_201208.tif", JUNE), "tamsat/rain_201208.tif are named differently"),
+        (lambda folder: cut(tif(folder / "rain_201208.tif", np.ones((60, 60)))), "201208.tif: it is cut short"),
         (lambda folder: tif(folder / "rain_20120815.tif", JUNE), "rain_20120815.tif are named differently"),
         (lambda folder: tif(folder / "rain_mean.tif", JUNE), "rain_mean.tif has no date in its name"),
         (lambda folder: tif(folder / "rain_201208.tif", JUNE, corner=(30.1, -20)), "201208.tif are on different grids"),
@@ -279,6 +318,30 @@ def test_a_number_after_the_name_counts_months_only_if_it_is_the_bands_position(
     assert_june(read(layers, "a_2", first_month="2012-05"))
 
 
+@pytest.mark.parametrize("form", ["{name}_{number:03d}", "{name}_{number}", "{number}_{name}", "{number}_2012_{name}"])
+def test_numbered_bands_are_placed_by_their_numbers(read, tmp_path, form):
+    bands = {
+        form.format(name=name, number=number): factor * JUNE * number / 6
+        for number in sorted(range(1, 13), key=str)
+        for name, factor in (("rain", 1), ("pet", 2))
+    }
+    assert_june(read(tif(tmp_path / "stack.tif", *bands.values(), names=list(bands)), "rain", first_month="2012-01"))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["0_rain", "1_rain", "3_rain"], "from 1_rain to 3_rain"),
+        (["rain_1", "rain_2", "rain_2"], "from rain_2 to rain_2"),
+        (["0_0_rain", "0_1_rain", "1_1_rain"], "from 0_1_rain to 1_1_rain"),
+        (["0_2012_rain", "1_2012_rain", "2_2012_rain"], "0_2012_rain has none"),
+    ],
+)
+def test_numbers_that_would_shift_the_months_stop_the_run(read, tmp_path, names, message):
+    with pytest.raises(gd.DroughtError, match=message):
+        read(tif(tmp_path / "stack.tif", JUNE, JUNE, JUNE, names=names), "rain", first_month="2012-04")
+
+
 def test_a_first_month_that_matches_nothing_is_refused(read, tmp_path):
     stack = tif(tmp_path / "stack.tif", *map(rain, MONTHS), names=list(MONTHS.strftime("%Y-%m")))
     for path in (stack, monthly_files(tmp_path / "rain")):
@@ -330,6 +393,57 @@ def test_running_totals_go_on_from_one_file_into_the_next(read, tmp_path):
     for month, part in totals.groupby("time.month"):
         part.to_netcdf(tmp_path / f"download ({month}).nc")
     assert_june(read(tmp_path / "*.nc", "tp"))
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_dry_file_or_one_with_late_rain_is_read_as_the_others_are(read, tmp_path, is_running):
+    hours = pd.date_range("2012-06-01", "2012-07-01 23:00", freq="h")
+    shares = pd.Series(0.0, hours)
+    shares[["2012-06-05 03:00", "2012-06-29 22:00", "2012-06-29 23:00"]] = [0.5, 0.25, 0.25]
+    if is_running:
+        shares = shares.groupby((hours - pd.Timedelta(hours=1)).date).cumsum()
+    values = cube(hours, [JUNE / 1000 * share for share in shares], units="m")
+    for first, last in (("06-01", "06-28"), ("06-29", "06-29"), ("06-30", "07-01")):
+        values.sel(time=slice(f"2012-{first}", f"2012-{last}")).to_netcdf(tmp_path / f"era5_2012-{first}.nc")
+    assert_june(read(tmp_path / "*.nc", "tp"))
+
+
+def test_a_file_of_final_values_replaces_one_of_early_values(read, tmp_path):
+    EARLY[2:].assign_coords(expver=("time", ["0005"] * 2)).to_netcdf(tmp_path / "early_2012.nc")
+    RAIN[:3].assign_coords(expver=("time", ["0001"] * 3)).to_netcdf(tmp_path / "final_2012.nc")
+    assert_june(read(tmp_path / "*.nc", "tp"))
+    assert_june(read(tmp_path / "*.nc", "tp", "2012-07") * 6 / 14)
+
+
+@pytest.mark.parametrize(
+    ("names", "are_alike"),
+    [
+        (["chirps-v2.0.2012", "chirps-v3.0.2012"], False),
+        (["chirps_2012", "tamsat_2012"], False),
+        (["era5_2012_apr", "era5_2012_june"], True),
+        (["9f3ac1", "b07e44"], True),
+    ],
+)
+def test_files_with_their_own_dates_are_of_one_product(read, tmp_path, names, are_alike):
+    for name, part in zip(names, (RAIN[:2], RAIN[2:]), strict=True):
+        part.to_netcdf(tmp_path / f"{name}.nc")
+    if are_alike:
+        assert_june(read(tmp_path / "*.nc", "tp"))
+    else:
+        with pytest.raises(gd.DroughtError, match="are named differently"):
+            read(tmp_path / "*.nc", "tp")
+
+
+@pytest.mark.parametrize("unlimited", [[], ["time"]])
+@pytest.mark.parametrize(("form", "lost"), [("CLASSIC", 4), ("64BIT", 4), ("64BIT_DATA", 2000)])
+def test_a_classic_netcdf_file_that_is_cut_short_is_named(read, tmp_path, form, lost, unlimited):
+    months, path = pd.date_range("2000-01", "2012-12", freq="MS"), tmp_path / "rain.nc"
+    values = cube(months, list(map(rain, months)))
+    values.to_netcdf(path, format=f"NETCDF3_{form}", engine="netcdf4", unlimited_dims=unlimited)
+    assert_june(read(path, "tp"))
+    cut(path, lost)
+    with pytest.raises(gd.DroughtError, match="rain.nc .* cut short"):
+        read(path, "tp")
 
 
 def test_a_file_of_winter_dew_does_not_turn_the_sign_of_the_others(read, tmp_path):
