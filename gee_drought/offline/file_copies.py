@@ -42,7 +42,10 @@ def copy(store: Store, asset: str, path: Path, band: str, first_month: str | Non
         with TemporaryDirectory() as scratch:
             copy(store, asset, _unpacked(path, Path(scratch)), band, first_month, is_running)
     elif path.suffix.lower() in (".tif", ".tiff", ".cog"):
-        _copy_geotiff(store, asset, path, band, first_month)
+        try:
+            _copy_geotiff(store, asset, path, band, first_month)
+        except RasterioIOError:
+            raise ValueError(CUT_SHORT) from None
     else:
         _require_whole(path)
         _copy_netcdf(store, asset, path, band, first_month, is_running)
@@ -264,7 +267,4 @@ def _copy_geotiff(store: Store, asset: str, path: Path, band: str, first_month: 
 
 
 def _pixels(file: rasterio.DatasetReader, at: int) -> NDArray:
-    try:
-        return file.read(at + 1, masked=True).astype(float).filled(np.nan) * file.scales[at] + file.offsets[at]
-    except RasterioIOError:
-        raise ValueError(CUT_SHORT) from None
+    return file.read(at + 1, masked=True).astype(float).filled(np.nan) * file.scales[at] + file.offsets[at]

@@ -141,8 +141,12 @@ def _traits(member: Member, found: name_dates.DatedName | None) -> dict[str, obj
         traits["form"] = found.has_day, re.findall(r"[^\W\d_]+\d*", MONTH_NAME.sub("", found.rest.lower()))
     # A download without its year is often named at random. ERA5's early values belong with its final ones.
     has_year = times is None or any(str(np.datetime64(time, "ms"))[:4] in name for time in times[:1] + times[-1:])
-    if has_year and not member.record.get("early"):
+    if member.record.get("early"):
+        return traits
+    if has_year:
         traits["words"] = set(re.findall(r"[^\W\d_]+", name))
+    if folders := {folder for folder in name.split("/")[:-1] if re.fullmatch(r"\D+", folder)}:
+        traits["folders"] = folders
     return traits
 
 

@@ -199,6 +199,7 @@ def test_a_pattern_chooses_among_variables_and_a_packed_twin_counts_once(read, t
         (lambda folder: tif(folder / "2012/rain_201206.tif", JUNE + 1), "and rain_201206.tif are both of 2012-06-01"),
         (lambda folder: tif(folder / "tamsat/rain_201208.tif", JUNE), "tamsat/rain_201208.tif are named differently"),
         (lambda folder: cut(tif(folder / "rain_201208.tif", np.ones((60, 60)))), "201208.tif: it is cut short"),
+        (lambda folder: (folder / "rain_201208.tif").write_bytes(b"II*\0\x08\0\0\0"), "201208.tif: it is cut short"),
         (lambda folder: tif(folder / "rain_20120815.tif", JUNE), "rain_20120815.tif are named differently"),
         (lambda folder: tif(folder / "rain_mean.tif", JUNE), "rain_mean.tif has no date in its name"),
         (lambda folder: tif(folder / "rain_201208.tif", JUNE, corner=(30.1, -20)), "201208.tif are on different grids"),
@@ -328,10 +329,17 @@ def test_numbered_bands_are_placed_by_their_numbers(read, tmp_path, form):
     assert_june(read(tif(tmp_path / "stack.tif", *bands.values(), names=list(bands)), "rain", first_month="2012-01"))
 
 
+@pytest.mark.parametrize("form", ["b{:02d}", "b{}", "{}_2012"])
+def test_bands_without_a_variable_are_placed_by_their_numbers(read, tmp_path, form):
+    bands = {form.format(number): JUNE * number / 6 for number in sorted(range(1, 13), key=str)}
+    assert_june(read(tif(tmp_path / "stack.tif", *bands.values(), names=list(bands)), first_month="2012-01"))
+
+
 @pytest.mark.parametrize(
     ("names", "message"),
     [
         (["0_rain", "1_rain", "3_rain"], "from 1_rain to 3_rain"),
+        (["0_pet", "2_rain", "1_rain"], "begin with 1_rain, later than 0_pet"),
         (["rain_1", "rain_2", "rain_2"], "from rain_2 to rain_2"),
         (["0_0_rain", "0_1_rain", "1_1_rain"], "from 0_1_rain to 1_1_rain"),
         (["0_2012_rain", "1_2012_rain", "2_2012_rain"], "0_2012_rain has none"),
@@ -421,17 +429,21 @@ def test_a_file_of_final_values_replaces_one_of_early_values(read, tmp_path):
         (["chirps-v2.0.2012", "chirps-v3.0.2012"], False),
         (["chirps_2012", "tamsat_2012"], False),
         (["era5_2012_apr", "era5_2012_june"], True),
+        (["chirps/rain", "tamsat/rain"], False),
         (["9f3ac1", "b07e44"], True),
+        (["9f3ac1/data_0", "b07e44/data_0"], True),
     ],
 )
 def test_files_with_their_own_dates_are_of_one_product(read, tmp_path, names, are_alike):
     for name, part in zip(names, (RAIN[:2], RAIN[2:]), strict=True):
-        part.to_netcdf(tmp_path / f"{name}.nc")
+        path = tmp_path / f"rain/{name}.nc"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        part.to_netcdf(path)
     if are_alike:
-        assert_june(read(tmp_path / "*.nc", "tp"))
+        assert_june(read(tmp_path / "rain", "tp"))
     else:
         with pytest.raises(gd.DroughtError, match="are named differently"):
-            read(tmp_path / "*.nc", "tp")
+            read(tmp_path / "rain", "tp")
 
 
 @pytest.mark.parametrize("unlimited", [[], ["time"]])
