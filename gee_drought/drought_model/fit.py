@@ -16,6 +16,7 @@ from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model.calibration import Calibration
 from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.drift import DriftCheck
+from gee_drought.drought_model.gauge_map import LAG, GaugeMap
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook
 from gee_drought.earthengine.classifiers import MAX_DEPTH, RUNNING_ESTIMATE, ServerModel, tree_texts
@@ -43,6 +44,19 @@ class ScaleFit:
     """Whether that gives a ServerModel, whose trees are in tables there."""
     is_tested: bool = True
     """False for a scale that has too few stations to be scored."""
+    gauge_map: GaugeMap | None = None
+
+    def from_gauges(self) -> "ScaleFit":
+        """With its `gauge_map` in place of its estimator."""
+        own = self.gauge_map
+        assert own
+        line = ServerModel(own.features, own.weights, own.intercept, [])
+        return ScaleFit(self.quantity, own.features, own.calibration, None, "", lambda: line, True, self.is_tested)
+
+    def with_thresholds(self, thresholds: tuple[float, ...]) -> "ScaleFit":
+        own = self.gauge_map
+        gauge_map = own and replace(own, calibration=own.calibration.with_thresholds(thresholds))
+        return replace(self, calibration=self.calibration.with_thresholds(thresholds), gauge_map=gauge_map)
 
     @property
     def is_of_stations_alone(self) -> bool:
@@ -154,6 +168,13 @@ class Fit:
     drift_check: DriftCheck | None
     settings: str = ""
     """A fingerprint of the estimator's parameters. Earlier formats have none."""
+    lag: int = 0
+    """A month is mapped from the features of so many months before it."""
+
+    def from_gauges(self) -> "Fit | None":
+        """Of the scales that have a `GaugeMap`. None if none has."""
+        scales = {scale: each.from_gauges() for scale, each in self.scales.items() if each.gauge_map}
+        return replace(self, scales=scales, lag=LAG) if scales else None
 
     @property
     def index(self) -> str:
@@ -175,9 +196,10 @@ class Fit:
 
     @property
     def features(self) -> list[str]:
-        """Of all the scales, and of their outlooks."""
+        """Of all the scales, of their outlooks and of their gauge maps."""
         lists = [each.features for each in self.scales.values()]
         lists += [each.outlook.features for each in self.scales.values() if each.outlook]
+        lists += [each.gauge_map.features for each in self.scales.values() if each.gauge_map]
         return list(dict.fromkeys(name for names in lists for name in names))
 
     @property
@@ -212,8 +234,4 @@ class Fit:
             )
 
     def with_thresholds(self, thresholds: tuple[float, ...]) -> "Fit":
-        scales = {
-            scale: replace(each, calibration=each.calibration.with_thresholds(thresholds))
-            for scale, each in self.scales.items()
-        }
-        return replace(self, scales=scales)
+        return replace(self, scales={scale: each.with_thresholds(thresholds) for scale, each in self.scales.items()})

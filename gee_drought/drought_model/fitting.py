@@ -19,6 +19,7 @@ from gee_drought.drought_model.calibration import Calibration, widening_for
 from gee_drought.drought_model.drift import DriftCheck
 from gee_drought.drought_model.features import stand_in_features
 from gee_drought.drought_model.fit import Fit, Network, ScaleFit
+from gee_drought.drought_model.gauge_set import GaugeSet
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook, OutlookData
 from gee_drought.drought_model.reports import reading_of
@@ -45,8 +46,9 @@ def _learn_scale(data: TrainingSet, is_tested: bool) -> ScaleFit:
     rows, quantity = data.rows, data.observations.quantity
     log.info(f"Training {name_of(data.estimator)} for {quantity} on {rows.training.sum():,} station-months")
     estimator, outlook = rows.fit(data.train, rows.training), data.outlook.fit() if data.outlook else None
-    digest = _digest(estimator)
-    return ScaleFit(quantity, data.features, data.calibration, outlook, digest, lambda: estimator, is_tested=is_tested)
+    fit = ScaleFit(quantity, data.features, data.calibration, outlook, _digest(estimator), lambda: estimator)
+    of_gauges = GaugeSet.of(data)
+    return replace(fit, is_tested=is_tested, gauge_map=of_gauges.fit() if of_gauges else None)
 
 
 def _digest(estimator: Fitted) -> str:

@@ -29,6 +29,7 @@ from gee_drought.predictors.map_screening import MapScreening
 from gee_drought.predictors.seasonality import DrySeason
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack
+from gee_drought.stations.indices.completion import NOTHING_COMPLETED
 
 MONTHS_PER_ASSET = 60
 # For the rest of the graph, and for the line breaks of the tree text, which JSON doubles.
@@ -64,7 +65,7 @@ class Mapper:
         if self.lacking_code:
             raise DroughtError(f"Mapping needs {self.lacking_code}. That is your own code, so give the Predictors too.")
         features = list(map(self.vocabulary.resolve, names))
-        return Stack(self.snapshot.inputs(self.fit.stored), features, fills_undefined=self.fit.is_validated)
+        return Stack(self.snapshot.inputs(self.fit.stored), features, self.fit.is_validated, self.fit.lag)
 
     def screening(self, scale: Scale) -> MapScreening:
         fit = self.fit.scales[scale]
@@ -85,12 +86,13 @@ class Mapper:
             )
         ids = self.fit.network.ids
         measured = self.reports.of(window).reindex(index=months, columns=ids)
-        completed = self.reports.completed_of(window).reindex(months, ids)
+        # A completed value may rest on the grids of its own month.
+        completed = (NOTHING_COMPLETED if self.fit.lag else self.reports.completed_of(window)).reindex(months, ids)
         return Evidence.of(self.layout, measured, completed, np.full(measured.shape, np.nan))
 
     def without_reports(self, scale: Scale, months: Sequence[pd.Period]) -> dict[pd.Period, str]:
-        """A map of the stations alone would show these months as normal everywhere, so it leaves them out."""
-        if not self.fit.scales[scale].is_of_stations_alone:
+        """A map of the stations alone would show nothing of these months' weather, so it leaves them out."""
+        if not (self.fit.lag or self.fit.scales[scale].is_of_stations_alone):
             return {}
         is_silent = np.isnan(self.reported(scale, pd.PeriodIndex(months, freq="M")).measured).all(axis=1)
         return {month: NO_REPORT for month, silent in zip(months, is_silent, strict=True) if silent}

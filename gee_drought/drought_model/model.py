@@ -282,6 +282,18 @@ class DroughtModel:
         model._features = {chosen: model._fit.scales[chosen].features}
         return model
 
+    def from_gauges(self) -> "DroughtModel | None":
+        """@private A copy that maps a month from the grids of the months before it, and the stations' reports of it.
+
+        It maps on the server, has no outlook, and cannot be saved. It lacks the scales that had too few rows.
+        None for a model without station correction or a standardised index, or of an earlier release.
+        """
+        if (fit := self.fitted.from_gauges()) is None:
+            return None
+        model = self._of(self.predictors, fit, self.reports, local=False)
+        model._lacking_code, model._checked_against = self._lacking_code, self._checked_against
+        return model
+
     def with_reports(self, newer: Any) -> "DroughtModel":
         """A copy that corrects its maps with newer reports of the same stations.
 
@@ -562,7 +574,7 @@ class DroughtModel:
         """@private Stop if the features no longer have the values that the model learnt from."""
         mapper = self.mapper()
         if (check := self.fitted.drift_check) and self._checked_against is not mapper.snapshot:
-            stack = mapper.stack_of(check.features or self.fitted.features)
+            stack = replace(mapper.stack_of(check.features or self.fitted.features), lag=0)
             check.require_unchanged(mapper.snapshot, stack, f"{remedy}, or undo the change.")
             self._checked_against = mapper.snapshot
 

@@ -147,7 +147,7 @@ class OutlookData:
         """And what it gives at each station, corrected by the other trained ones."""
         measured = np.where(trained_stations, self._measured(window), np.nan)
         chosen = self._training_months[:, None] & np.isfinite(measured + self._inputs.sum(axis=-1))
-        weights, intercept = _ridge(self._inputs[chosen], measured[chosen])
+        weights, intercept = ridge(self._inputs[chosen], measured[chosen])
         mapped, correction = self._inputs @ weights + intercept, None
         if self.is_corrected:
             completed = self.completed.get(window, NOTHING_COMPLETED)
@@ -206,7 +206,7 @@ class OutlookData:
         return {lead: by_month[..., at] for at, lead in enumerate(leads)}
 
 
-def _ridge(inputs: NDArray, target: NDArray) -> tuple[NDArray, float]:
+def ridge(inputs: NDArray, target: NDArray) -> tuple[NDArray, float]:
     centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
     spread[spread < 1e-6] = 1
     scaled = (inputs - centre) / spread

@@ -1,7 +1,7 @@
 """Features at the stations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,12 @@ class Samples:
     @property
     def centres(self) -> NDArray:
         return self.stack.inputs.grid.centres(self.cells)
+
+    def lagged(self, lag: int) -> "Samples":
+        """Each month has the features of an earlier one, at the stations' own cells. The first months have none."""
+        values = np.roll(self.at_stations(self.stack.names), lag, axis=0)
+        values[:lag] = np.nan
+        return replace(self, stack=replace(self.stack, lag=lag), input_shape=InputShape(), values=values)
 
     def by_id(self, values: NDArray, chosen: NDArray) -> dict[str, Any]:
         """The cells or places of the chosen stations."""

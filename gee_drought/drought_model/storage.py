@@ -29,6 +29,7 @@ from gee_drought.drought_model import stored_predictors
 from gee_drought.drought_model.calibration import Calibration
 from gee_drought.drought_model.drift import DriftCheck
 from gee_drought.drought_model.fit import Fit, Network, ScaleFit
+from gee_drought.drought_model.gauge_map import GaugeMap
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook
 from gee_drought.drought_model.reports import Reports
@@ -68,6 +69,8 @@ def describe(fit: Fit, predictors: Predictors, local: bool, reports: Reports | N
         "format": FORMAT,
         "id": fit.id,
         **_of_fit(fit),
+        # They are no part of the id, since they leave the model's own maps as they are.
+        "gauge_maps": {str(scale): asdict(each.gauge_map) for scale, each in fit.scales.items() if each.gauge_map},
         "local": local,
         "settings": fit.settings,
         "drift_check": fit.drift_check and asdict(fit.drift_check),
@@ -127,7 +130,7 @@ def restore(
     for entry in description["scales"]:
         quantity, outlook = Quantity(**entry["quantity"]), entry["outlook"] and Outlook.from_dict(entry["outlook"])
         calibration, read = Calibration.from_dict(entry["calibration"]), partial(read_estimator, entry)
-        is_tested = entry.get("is_tested", True)
+        is_tested, gauge_map = entry.get("is_tested", True), stored.get("gauge_maps", {}).get(str(quantity.scale))
         scales[quantity.scale] = ScaleFit(
             quantity,
             entry["features"],
@@ -137,6 +140,7 @@ def restore(
             read,
             is_on_server,
             is_tested,
+            GaugeMap.from_dict(gauge_map) if gauge_map else None,
         )
     network, options = dict(description["network"]), description["options"]
     network["fits"] = network["fits"] and IndexFits.from_json(network["fits"], where)

@@ -246,10 +246,10 @@ class TrainingSet:
         return TooFewStations(f"{self.observations.quantity} has {found}. It needs {needed}. {advice}.")
 
 
-def as_it_is(weights: NDArray) -> Converted:
-    """A line through zero."""
+def as_it_is(weights: NDArray, intercept: float = 0) -> Converted:
+    """A line with these numbers."""
     line = Converted(GRIDDED, {})
-    line.restore({"weights": weights.astype(float), "intercept": np.zeros(1)})
+    line.restore({"weights": weights.astype(float), "intercept": np.full(1, intercept, float)})
     return line
 
 

@@ -54,7 +54,7 @@ class MapScreening:
             lacking = self._lacking_rain(run, must_be_final) if self.stack.rain_windows else self._lacking_all(run)
             for month in run:
                 causes = {name: each for name, each in lacking.items() if self._holds_any(name, month, each)}
-                lacks_every_source = all(month in each for each in lacking.values())
+                lacks_every_source = all(month - self.stack.lag in each for each in lacking.values())
                 if causes and (self.stack.rain_windows or lacks_every_source):
                     reasons[month] = self._cause(month, list(causes))
         return reasons
@@ -102,13 +102,14 @@ class MapScreening:
     def _lacking_all(self, months: Months) -> dict[str, set[pd.Period]]:
         lacking = {}
         for source in self.stack.sources:
-            unsound = self.snapshot.screening.unsound(source.variable, months)
+            unsound = self.snapshot.screening.unsound(source.variable, self.stack.lagged(months))
             lacking[source.variable] = {month for month, verdict in unsound.items() if verdict.withheld == Withheld.ALL}
         return lacking
 
     def _holds_any(self, variable: str, month: pd.Period, chosen: set[pd.Period]) -> bool:
-        first = month - self.earlier - self.stack.rain_windows.get(variable, 1) + 1
-        return any(first <= each <= month for each in chosen)
+        last = month - self.stack.lag
+        first = last - self.earlier - self.stack.rain_windows.get(variable, 1) + 1
+        return any(first <= each <= last for each in chosen)
 
     def _cause(self, month: pd.Period, variables: list[str]) -> str:
         found = verdicts.findings(self.table(Months.only(month)))
@@ -148,10 +149,10 @@ class MapScreening:
 
     def _why_blank(self, windows: dict[str, set[int]], month: pd.Period) -> str:
         """The likeliest reason."""
-        inputs = self.stack.inputs
+        inputs, read = self.stack.inputs, self.stack.lagged(Months.only(month))
         for variable, lengths in windows.items():
             for origin in inputs.origins(variable):
-                if gap := self._source_gap(inputs.sources[origin], Months.only(month).with_earlier(max(lengths) - 1)):
+                if gap := self._source_gap(inputs.sources[origin], read.with_earlier(max(lengths) - 1)):
                     return gap
         land = inputs.land().updateMask(inputs.land()).rename("land")
         if self._blank_months(lambda date, months: land, "land", [month], 0):

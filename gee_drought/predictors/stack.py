@@ -96,6 +96,8 @@ class Stack:
     features: Sequence[Feature]
     fills_undefined: bool = True
     """Whether a model is given a neutral value where a feature has none."""
+    lag: int = 0
+    """A month gets the features of so many months before it, and reads nothing later."""
     _series: dict[Months, dict[str, Series]] = field(default_factory=dict, init=False, compare=False)
 
     @property
@@ -127,12 +129,12 @@ class Stack:
     @property
     def newest_month(self) -> pd.Period:
         """The newest that can be mapped."""
-        return max((source.span.last for source in self.leading_sources), default=this_month() - 1)
+        return max((source.span.last for source in self.leading_sources), default=this_month() - 1) + self.lag
 
     @property
     def months_back(self) -> int:
         """How many earlier months a month's features read."""
-        return max((max(lengths) for lengths in self.windows.values()), default=1) - 1
+        return max((max(lengths) for lengths in self.windows.values()), default=1) - 1 + self.lag
 
     def can_map(self, months: Months) -> bool:
         return not self._lacking(months, to_map=True)
@@ -147,6 +149,7 @@ class Stack:
             )
 
     def _lacking(self, months: Months, to_map: bool) -> list[ResolvedSource]:
+        months = self.lagged(months)
         is_led = self._has_leading_source(months)
         may_begin_later = is_led and to_map and self._follows_baseline(months)
         return [
@@ -166,7 +169,7 @@ class Stack:
 
     def reads(self, months: Months) -> dict[ResolvedSource, list[Months]]:
         """For each source, what the features of these months read of it."""
-        inputs = self.inputs
+        inputs, months = self.inputs, self.lagged(months)
         read = {inputs.sources[variable]: [months] for each in self.features for variable in each.variables}
         for variable, lengths in self.windows.items():
             for origin in inputs.origins(variable):
@@ -176,9 +179,8 @@ class Stack:
     def screened_months(self, months: Months) -> dict[str, Months]:
         """For each source that changes by month, all that the features of these months read of it."""
         reads = {source: spans for source, spans in self.reads(months).items() if source.is_monthly}
-        return {
-            source.variable: Months(min(span.first for span in spans), months.last) for source, spans in reads.items()
-        }
+        last = self.lagged(months).last
+        return {source.variable: Months(min(span.first for span in spans), last) for source, spans in reads.items()}
 
     def store_months(self, months: Months) -> None:
         """Composite, once, what these months read of the costly sources."""
@@ -197,7 +199,7 @@ class Stack:
                 value = value.unmask(each.neutral, False)
             for variable, window in each.reads:
                 if self.inputs.is_rain(variable):
-                    value = value.updateMask(scene.series[variable].gaps(date, window).eq(0))
+                    value = value.updateMask(scene.series[variable].gaps(scene.date, window).eq(0))
             bands.append(value)
         return self._joined(scene, bands, undefined)
 
@@ -212,15 +214,21 @@ class Stack:
 
     def mapped(self, date: ee.Date, months: Months) -> ee.Image:
         """Band `mapped`, masked where a map of these features is. For a model it reads only the rain, to be cheap."""
-        mapped, series = self.inputs.land(), self._scene(date, months).series
+        mapped, scene = self.inputs.land(), self._scene(date, months)
         for variable, window in self.rain_windows.items():
-            mapped = mapped.And(series[variable].gaps(date, window).eq(0))
+            mapped = mapped.And(scene.series[variable].gaps(scene.date, window).eq(0))
         if not self.fills_undefined:
             has_index = is_masked(self.for_models(date, months).select([0])).Not()
             mapped = mapped.And(has_index.Or(DrySeason(self.inputs, self.months_back + 1, hides_index=True).of(date)))
         return mapped.updateMask(mapped).rename("mapped")
 
+    def lagged(self, months: Months) -> Months:
+        """The months whose features these get."""
+        return Months(months.first - self.lag, months.last - self.lag)
+
     def _scene(self, date: ee.Date, months: Months) -> Scene:
+        if self.lag:
+            date, months = date.advance(-self.lag, "month"), self.lagged(months)
         if months not in self._series:
             self._series[months] = self._all_series(months)
         return Scene(self.inputs, self._series[months], months, date)
