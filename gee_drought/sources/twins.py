@@ -18,8 +18,11 @@ MOST_LACKING_DAYS = 6
 LEAST_OVERLAP, MOST_OVERLAP, RECENT_MONTHS = 6, 24, 3
 # Of a month's variance. A twin that leaves more would say less than half of what the month was like.
 MOST_REMAINING = 0.5
+# Likewise of a month's variance. A sound twin's errors in three months hardly ever add up to this.
+MOST_DRIFT = 0.8
 # A twin that is further off is in another unit, or of another quantity.
 MOST_FACTOR = 2
+TINY = 1e-9
 # Version 2 of CHIRPS reaches 50 degrees, and version 3 reaches 60.
 SAME_REACH_DEGREES = 5
 Normal = Callable[[pd.Period], ee.Image]
@@ -53,6 +56,21 @@ def overlap(final: ResolvedSource, twin: ResolvedSource) -> Months:
     return Months.only(shared.last).with_earlier(MOST_OVERLAP - 1).within(shared)
 
 
+def _correction(source: ResolvedSource, own: pd.DataFrame, final: pd.DataFrame) -> tuple[float, float]:
+    """A factor for an amount, such as rain, and an offset for a state, such as temperature."""
+    if source.layer.kind == "mean":
+        return 1.0, float((final - own).mean(axis=None))
+    return float((final.mean(axis=None) + TINY) / (own.mean(axis=None) + TINY)), 0.0
+
+
+def _drift(source: ResolvedSource, own: pd.DataFrame, final: pd.DataFrame) -> float:
+    """The mean square by which the recent months' own correction differs from that of the months before."""
+    recent = own.tail(RECENT_MONTHS)
+    factor, offset = _correction(source, recent, final.tail(RECENT_MONTHS))
+    old_factor, old_offset = _correction(source, own.head(-RECENT_MONTHS), final.head(-RECENT_MONTHS))
+    return float((((factor - old_factor) * recent + offset - old_offset) ** 2).mean(axis=None))
+
+
 @dataclass(frozen=True)
 class Twin:
     """The final value is about `factor` times the twin's, plus `offset`."""
@@ -72,23 +90,16 @@ class Twin:
         if is_shared.any(axis=1).sum() < LEAST_OVERLAP or is_shared.sum(axis=None) < 0.9 * final.count().sum():
             raise DroughtError("it has too few values in the region to be compared with the final data")
         own, final, variance = (table.where(is_shared).dropna(how="all") for table in (own, final, variance))
-        factor, offset = 1.0, float((final - own).mean(axis=None))
-        if source.layer.kind != "mean":
-            with np.errstate(divide="ignore", invalid="ignore"):
-                factor, offset = float(np.nan_to_num(final.mean(axis=None) / own.mean(axis=None), nan=1)), 0.0
+        factor, offset = _correction(source, own, final)
         if not 1 / MOST_FACTOR <= factor <= MOST_FACTOR:
             raise DroughtError(f"the final data is {factor:.3g} times as large, so it has another unit or meaning")
-        misses, usual = (final - factor * own - offset) ** 2, variance.mean(axis=None)
-        remaining = float(misses.mean(axis=None) / usual) if usual else 0.0
-        # In a dry season, small misses are large beside that season's own variance.
-        recent = misses.tail(RECENT_MONTHS).mean(axis=None) / max(
-            usual, variance.tail(RECENT_MONTHS).mean(axis=None), 1e-12
-        )
-        if max(remaining, recent) > MOST_REMAINING:
-            when = (
-                "" if remaining > MOST_REMAINING else f" in the last {RECENT_MONTHS} months, as another version would"
-            )
-            raise DroughtError(f"it misses {max(remaining, recent):.0%} of the final data's variance{when}")
+        usual = max(float(variance.mean(axis=None)), TINY)
+        # In a dry season, a small drift is large beside that season's own variance.
+        if _drift(source, own, final) > MOST_DRIFT * max(usual, variance.tail(RECENT_MONTHS).mean(axis=None)):
+            raise DroughtError(f"its bias has changed in the last {RECENT_MONTHS} months, as another version's would")
+        remaining = float(((final - factor * own - offset) ** 2).mean(axis=None) / usual)
+        if remaining > MOST_REMAINING:
+            raise DroughtError(f"it misses {remaining:.0%} of the final data's variance")
         return cls(source, factor, offset, remaining, len(final))
 
     def __str__(self) -> str:

@@ -107,7 +107,7 @@ def changed_lately(feed):
     [
         (lambda feed: setattr(feed, "twin", shuffled(feed.twin)), "of the final data's variance"),
         (lambda feed: setattr(feed, "twin", feed.twin / 25.4), "times as large, so it has another unit or meaning"),
-        (changed_lately, "in the last 3 months, as another version would"),
+        (changed_lately, "in the last 3 months, as another version's would"),
         (lambda feed: feed.edit("twin.nc", "gone.nc"), "gone.nc"),
     ],
 )
@@ -164,7 +164,7 @@ def test_a_dry_twin_leaves_no_bias_and_an_honest_interval(new_feed, today):
         study = with_only_the_twin(feed, month)
         study.monthly()
         for scale, maps in early.items():
-            maps.append([band(study, month, name, scale) for name in ("spei", "lower", "upper")])
+            maps.append(study.series(scale).select(month).to_xarray()[["spei", "lower", "upper"]].to_array()[:, 0])
     truth = held_out_spei(feed, ("1996-01", "2011-12"))
     study = feed.deliver("2015-12").open()
     model = study.monitor.model.with_reports(feed.deliver("2015-12", stations=KNOWN).open().stations)
