@@ -47,6 +47,15 @@ class Evidence:
     def measured(self) -> NDArray:
         return np.where((self.completed > 0) | self.is_short, np.nan, self.values)
 
+    @property
+    def known_share(self) -> NDArray:
+        """By month, the share of the window that the best quarter of the reports has measured.
+
+        It is below 1 when the whole network lacks a month, as before the gauges have reported it.
+        """
+        shares = pd.DataFrame(np.where(np.isnan(self.values), np.nan, 1 - self.completed))
+        return shares.quantile(0.75, axis=1).fillna(1).to_numpy()
+
     @classmethod
     def of(cls, layout: Layout, measured: pd.DataFrame, completed: Completed, estimates: NDArray) -> "Evidence":
         """The tables have the same months and stations."""
@@ -180,7 +189,7 @@ class Correction:
         mapped = evidence.of_months(evidence.months.isin(months))
         solved = [each.solve() for each in self.krigings.of(mapped)]
         coefficients = np.array([solved[0].coefficients, solved[-1].coefficients])
-        weights = self._weights(later.sums, mapped.months)
+        weights = self._weights(later.sums, mapped)
         return _KrigedSurface(
             mapped.months, mapped.layout.places, solved[0].reaches, coefficients, weights, self.krigings
         )
@@ -191,18 +200,18 @@ class Correction:
 
     def far_from_stations(self, trained: Evidence) -> NDArray:
         """What the map of some training months would be without their reports."""
-        weight = self._weights(None, trained.months)[["far_weight"]].to_numpy()
+        weight = self._weights(None, trained)[["far_weight"]].to_numpy()
         normal = self.krigings.normal(trained.months)
         return np.asarray(normal + weight * (trained.estimates - normal))
 
-    def _weights(self, later: pd.DataFrame | None, months: pd.PeriodIndex) -> pd.DataFrame:
-        weights = self.record.weights(later, months, most=1 if self.krigings.of_errors else 0)
-        return weights.assign(normal=self.krigings.normal(months)[:, 0])
+    def _weights(self, later: pd.DataFrame | None, evidence: Evidence) -> pd.DataFrame:
+        weights = self.record.weights(later, evidence.months, most=1 if self.krigings.of_errors else 0)
+        return weights.assign(normal=self.krigings.normal(evidence.months)[:, 0], known=evidence.known_share)
 
     def _at_stations(self, evidence: Evidence, left_out: _LeftOut) -> Adjustment:
         months, values = evidence.months, self.krigings.of(evidence)[0].values
         # It is asked only for how near the reporting stations are, so any coefficients will do.
-        reaches, weights = np.full(len(months), NO_REACH), self._weights(left_out.sums, months)
+        reaches, weights = np.full(len(months), NO_REACH), self._weights(left_out.sums, evidence)
         surface = _KrigedSurface(
             months, evidence.layout.places, reaches, np.array([values] * 2), weights, self.krigings
         )
@@ -245,7 +254,7 @@ class _KrigedSurface(Surface):
             weights[f"far_{name}"] + (weights[name] - weights[f"far_{name}"]) * support for name in ("weight", "spread")
         )
         kriged = of_values + weights["weight"] * (of_errors - of_values)
-        return Adjustment(slope, kriged + (1 - slope) * weights["normal"], support, spread)
+        return Adjustment(slope, kriged + (1 - slope) * weights["normal"], support * weights["known"], spread)
 
     def _adjustment_on_server(self, sums: ee.Image, weights: dict[str, ee.Image]) -> Adjustment:
         of_values, of_errors, nearness = (sums.select([at]) for at in range(3))
@@ -255,4 +264,5 @@ class _KrigedSurface(Surface):
             for name in ("weight", "spread")
         )
         kriged = of_errors.subtract(of_values).multiply(weights["weight"]).add(of_values)
-        return Adjustment(slope, kriged.subtract(slope.subtract(1).multiply(weights["normal"])), support, spread)
+        shift = kriged.subtract(slope.subtract(1).multiply(weights["normal"]))
+        return Adjustment(slope, shift, support.multiply(weights["known"]), spread)

@@ -140,7 +140,7 @@ def test_with_no_twin_the_gauges_give_the_early_map(feed, today):
 
 
 def held_out_spei(feed, reference):
-    """By scale, month and cell, of gauges that the study does not have. Cells with one of its own are blank."""
+    """By scale, month and cell, of gauges that the study does not have, in the gaps of its network."""
     months, rows, columns = weather_feed.MONTHS, *np.indices(feed.rain.shape[1:]).reshape(2, -1)
     ids = [f"H{number:02d}" for number in range(len(rows))]
     sites = pd.DataFrame({"station_id": ids, "lat": 13 - 0.5 * (rows + 0.5), "lon": 20 + 0.5 * (columns + 0.5)})
@@ -149,13 +149,13 @@ def held_out_spei(feed, reference):
     stations = Stations.from_frames(pd.DataFrame(records), sites)
     spei = {each: stations.spei(each, reference=reference).to_numpy().reshape(feed.rain.shape) for each in (1, 3)}
     for each in spei.values():
-        each[:, feed.rows, feed.columns] = np.nan
+        each[:, feed.rows, feed.columns] = each[..., weather_feed.GAUGED_COLUMNS :] = np.nan
     return spei
 
 
 @pytest.mark.long
 def test_a_dry_twin_leaves_no_bias_and_an_honest_interval(new_feed, today):
-    feed = new_feed.write_study().only_one_rain().with_twin()
+    feed = new_feed.write_study().only_one_rain().with_twin().edit("2009-01", "1997-01")
     feed.deliver(KNOWN).open().publish()
     months, early = pd.period_range(MONTH, "2015-11", freq="M").astype(str), {1: [], 3: []}
     for month in months:
@@ -173,9 +173,7 @@ def test_a_dry_twin_leaves_no_bias_and_an_honest_interval(new_feed, today):
         final = model.predict(f"{months[0]}:{months[-1]}", scale=scale).to_xarray()
         bias = 100 * (np.mean(spei <= -1) - np.mean(final["spei"].to_numpy() <= -1))
         covered = np.mean(((lower <= measured) & (measured <= upper))[np.isfinite(measured)])
-        f = np.mean(((final["lower"].values <= measured) & (measured <= final["upper"].values))[np.isfinite(measured)])
-        print(scale, bias, covered, f, np.mean(spei<=-1), np.mean(upper-lower), float((final["upper"]-final["lower"]).mean()))
-    assert 0
+        assert abs(bias) <= 2 and 0.75 <= covered <= 0.85
 
 
 def on_this_try_or_the_next(study):
