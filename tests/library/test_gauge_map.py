@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gee_drought as gd
 from gee_drought.core.errors import NothingToMap
+from gee_drought.evaluation.gauge_map import held_out_from_gauges
 
 REFERENCE, TRAINED, BEFORE, MONTH = (None, "2011-12"), "2008-01:2011-12", "2012-05", "2012-06"
 
@@ -100,6 +101,19 @@ def test_it_needs_the_rain_of_the_month_before_and_a_report_of_the_month(fitted,
     assert list(model.unmappable(f"{BEFORE}:{MONTH}")) == [pd.Period(MONTH)]
 
 
+def test_a_months_held_out_estimates_do_not_follow_its_own_grids(fitted, tmp_path):
+    def held_out(world):
+        model = gd.DroughtModel(world.predictors, LinearRegression(), folds=3)
+        target = stations_until(world, "2012-07").spei(3, REFERENCE)
+        return held_out_from_gauges(model.training_data(target, "2008-01:2012-07", "2012-01")).set_index("month")[
+            "spei"
+        ]
+
+    small_study.scale_source(folder := copy_of(fitted, tmp_path), "rain", [MONTH], lambda rain: rain * 0.7)
+    change = (held_out(open_world(folder)) - held_out(fitted)).abs()
+    assert change[MONTH].max() < 1e-6 < 0.01 < change["2012-07"].max()
+
+
 def test_a_model_that_maps_here_has_the_same_one_on_the_server(fitted):
     model = gd.DroughtModel(fitted.predictors, KNeighborsRegressor(), folds=3, local=True)
     model = model.fit(fitted.stations.spei(3, REFERENCE), TRAINED)
@@ -129,6 +143,12 @@ def test_a_model_that_was_stored_without_one_is_the_same_model_and_has_none(fitt
     model = gd.DroughtModel.load(tmp_path, fitted.predictors)
     assert model.from_gauges() is None
     xr.testing.assert_allclose(model.predict(MONTH).to_xarray(), fitted.reported.predict(MONTH).to_xarray())
+
+
+def test_it_follows_the_classes_that_a_published_model_is_given(fitted):
+    cuts = (-0.4, -0.9, -1.4, -1.9)
+    fit = fitted.model.fitted.with_thresholds(cuts).from_gauges()
+    assert fit.scales[3].calibration.thresholds == [[cut, cut] for cut in cuts]
 
 
 def test_a_model_without_station_correction_has_none(world):

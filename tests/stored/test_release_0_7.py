@@ -63,6 +63,7 @@ def test_the_saved_model_gives_the_map_that_it_gave(feed):
     model = DroughtModel.load(feed.folder / "model.zip", feed.open().predictors)
     spei = model.predict(PUBLISHED_AT).to_xarray()["spei"][0]
     np.testing.assert_allclose(spei, expected(feed, "saved_model.json"), atol=1e-5)
+    assert model.from_gauges() is None
 
 
 def test_the_results_folders_model_opens_with_both_scales(feed):

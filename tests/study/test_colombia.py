@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from study_rows import gauge_map_scores
 
 from gee_drought import DroughtModel, Study, evaluate
 from gee_drought.study import choices
@@ -21,3 +22,10 @@ def test_the_map_keeps_up_with_the_kriged_gauges_and_its_intervals_hold(shared, 
     weights = result.model.predict("2012:2024", screen=False).weights()
     assert weights["2012"].mean() > 0.7 > 0.5 > weights["2017":].mean()
     assert result.model.agreement(result.scored.last).drops(result.scored.last)
+
+
+@pytest.mark.long
+def test_the_gauges_early_map_is_no_worse_than_the_kriged_gauges_at_any_scale(shared, tmp_path):
+    early = gauge_map_scores(Study(shared / "data/colombia/study.toml", tmp_path))
+    assert (early["early"] >= early["kriged"]).all() and early["coverage"].between(0.76, 0.84).all()
+    assert (early["early"] >= [0.41, 0.35, 0.29, 0.205]).all()

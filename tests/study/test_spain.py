@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from study_rows import gauge_map_scores
 
 from gee_drought import Study
 
@@ -10,7 +11,7 @@ KNOWN_MONTHS = [0.55, 0.27, 0.65, 0.49, 0.32, 0.65, 0.57, 0.48]
 
 
 @pytest.mark.long
-def test_the_map_beats_gridded_spei_and_its_intervals_and_outlook_hold(shared, tmp_path):
+def test_the_map_beats_gridded_spei_and_its_intervals_outlook_and_early_map_hold(shared, tmp_path):
     study = Study(shared / "data/spain/study.toml", tmp_path)
     scores = study.train().set_index("scale")
     mapped, gridded = scores[scores["role"] == "map"], scores[scores["model"] == "gridded"]
@@ -20,3 +21,9 @@ def test_the_map_beats_gridded_spei_and_its_intervals_and_outlook_hold(shared, t
     assert mapped["interval_coverage"].between(0.76, 0.84).all()
     outlook = study.tables()["outlook_scores"].query("model == 'outlook'")
     assert (outlook["r2"].to_numpy() > np.subtract(KNOWN_MONTHS, 0.02)).all()
+
+    early, kriged = gauge_map_scores(study), scores[scores["model"] == "interpolation"]
+    # The early map's rows lack the first training month, which moves the kriging a little.
+    np.testing.assert_allclose(early[["n", "kriged"]], kriged[["n", "r2"]], atol=1e-4)
+    assert (early["early"] >= kriged["r2"].to_numpy()).all() and early["coverage"].between(0.76, 0.84).all()
+    assert (early["early"] >= [0.705, 0.750, 0.740, 0.695]).all()
