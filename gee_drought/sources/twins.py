@@ -85,7 +85,7 @@ class Twin:
 
     @classmethod
     def measured(cls, source: ResolvedSource, own: pd.DataFrame, final: pd.DataFrame, variance: pd.DataFrame) -> "Twin":
-        """The tables are by month and cell. `variance` is the final data's from year to year. It stops at a poor twin."""
+        """The tables are by month and cell. `variance` is the final data's over the years. A poor twin stops it."""
         is_shared = own.notna() & final.notna()
         if is_shared.any(axis=1).sum() < LEAST_OVERLAP or is_shared.sum(axis=None) < 0.9 * final.count().sum():
             raise DroughtError("it has too few values in the region to be compared with the final data")

@@ -66,7 +66,7 @@ def write_demo(folder: Path, recipe: str = recipes.DEFAULT, resolution: float = 
     if "soil_moisture.csv" in LIGHTER.get(recipe, "") and not (folder / "soil_moisture.csv").exists():
         write_csv(folder / "soil_moisture.csv", world.soil_table(SOIL_STATIONS, 2013, 2015))
     if not (folder / "zones.geojson").exists():
-        provinces = (world.record_on("FAO/GAUL/2025/level1", None) or {})["features"]
+        provinces = (world.record_on("FAO/GAUL/2025/level1") or {})["features"]
         zones = [
             {**each, "type": "Feature", "properties": {"name": each["properties"]["GAUL1_NAME"]}} for each in provinces
         ]

@@ -60,12 +60,9 @@ def test_the_days_that_a_twin_lacks_are_estimated(service, tmp_path, kind, facto
     source = inspect(service, {name: gd.Source.from_file(tmp_path / "days.nc", "own", unit=unit)})[name]
     twin, normals = Twin(source, factor, offset, 0.1, 24), {2: 50.0, 3: 62.0, 4: 74.0}
     image = twin.image(MARCH, REGION.grid, lambda month: ee.Image.constant(normals[month.month]))
-    if kind == "total":
-        expected = 1.25 * values[28:].sum(axis=0) + 4 * 2
-    else:
-        # The normal rises by 12 a month, and the 27 days are centred two days before the month's middle.
-        expected = values[28:].mean(axis=0) - 2 + 12 * 2 / 31
-    np.testing.assert_allclose(read_bands(service, image, 1, REGION.grid)[0], expected, rtol=1e-5)
+    # The normal rises by 12 a month, and the 27 days are centred two days before the month's middle.
+    expected = {"total": 1.25 * values[28:].sum(axis=0) + 4 * 2, "mean": values[28:].mean(axis=0) - 2 + 12 * 2 / 31}
+    np.testing.assert_allclose(read_bands(service, image, 1, REGION.grid)[0], expected[kind], rtol=1e-5)
     assert twin.missed(MARCH) == pytest.approx(0.1 + 4 / 31)
 
 

@@ -243,7 +243,7 @@ def _schedule(product: Product) -> tuple[NDArray, NDArray]:
     return FIRST_MS + days[kept] * DAY_MS, np.diff(days, append=len(DAYS))[kept]
 
 
-def record_on(asset: str, today: pd.Timestamp | None) -> dict[str, Any] | None:
+def record_on(asset: str, today: pd.Timestamp | None = None) -> dict[str, Any] | None:
     """With only the images that have arrived by that day. Without one, they all have."""
     whole = record(asset)
     if today is None or whole is None or whole["type"] != "IMAGE_COLLECTION":
