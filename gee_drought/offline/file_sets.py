@@ -90,8 +90,8 @@ def joined(names: Iterable[str], copy: Callable[[str, bool | None], Member]) -> 
             first, expected = first_with.setdefault(trait, (name, value))
             if value != expected:
                 raise ValueError(
-                    f"{first} and {name} are named differently. {ONE_RECORD} "
-                    "If they are, name them alike, and their folders too."
+                    f"{first} and {name} are named differently. If they are of one record, name them alike, and their "
+                    f"folders too. Write parts of a month as 2012.06-dk1 or 2012.06-pt1. {ONE_RECORD}"
                 )
     members = _read_alike(members, copy)
     named = [(member, found) for member in members if member.record["times"] is None and (found := dates[member.name])]

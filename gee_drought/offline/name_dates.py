@@ -28,8 +28,11 @@ LOOSE_FORMS = [
         rf"(?<!\d){YEAR}/(?P<words>[^\d/]+){MONTH}$",
     )
 ]
-# TAMSAT's dekads and pentads: 2012_06-dk1 and 2012_06-pt1.
-NAMED_PART = re.compile(r"[-_. ]?(?:dk(?P<dekad>[1-3])|pt(?P<pentad>[1-6]))(?!\d)", re.IGNORECASE)
+# TAMSAT's dekads and pentads: 2012_06-dk1 and 2012_06-pt1. Others write dek1, dekad_1 or pentad01.
+NAMED_PART = re.compile(
+    r"[-_. ]?(?:(?:dkd?|dek|de[ck]ade?)[-_ ]?(?P<dekad>\d\d?)|(?:pt|pent|pentad)[-_ ]?(?P<pentad>\d\d?))(?!\d)",
+    re.IGNORECASE,
+)
 VERSION = re.compile(r"(?<![a-z])v$", re.IGNORECASE)
 LONGEST_PERIOD = timedelta(days=31)
 # How many make a month, and their length in days. The last one runs to the month's end.
@@ -61,10 +64,18 @@ def dated(name: str) -> DatedName | None:
     for other in others:
         if not start <= _start(other) <= start + LONGEST_PERIOD:
             raise ValueError(f"{name} has two dates in its name, {first[0]} and {other[0]}. Rename it to keep one.")
-        period = _period(start, _start(other)) if day else None
+        if day:
+            period = _period(start, _start(other))
+        elif _start(other) > start and not other.groupdict().get("day"):
+            period = "other"
     if not day and (part := NAMED_PART.match(name, matches[-1].end())):
         period = str(part.lastgroup)
-        start = start.replace(day=1 + (int(part[period]) - 1) * PERIODS[period][1])
+        count, days = PERIODS[period]
+        # They are counted within the month or through the year.
+        months_before, earlier = divmod(int(part[period]) - 1, count)
+        if months_before not in (0, start.month - 1):
+            raise ValueError(f"{name} has no {period} of its month in its name. Count them from 1 to {count}.")
+        start = start.replace(day=1 + earlier * days)
         rest = name[: part.start()] + name[part.end() :]
     for match in matches:
         rest = rest.replace(match[0], match.groupdict().get("words", ""), 1)

@@ -67,6 +67,11 @@ def _in_order(steps: list[Band], bands: list[Band]) -> list[Band]:
     steps = [band._replace(numbers=band.numbers or (0,)) for band in steps]
     # Of two numbers, as in 0_11_rain, only the file's own order tells which counts the years.
     if all(len(band.numbers) == 1 for band in steps):
+        if all(re.fullmatch(name_dates.YEAR, str(band.numbers[0])) for band in steps):
+            raise ValueError(
+                f"its bands {steps[0].name} to {steps[-1].name} are named after years, and first_month is for months. "
+                "Give a band for each month. If these are months, give each its date as its description."
+            )
         if {band.numbers[0] - band.at for band in steps} in ({0}, {1}):
             return steps
         steps.sort(key=lambda band: band.numbers)

@@ -313,8 +313,15 @@ def _band(declared: _Declared, names: list[str]) -> str:
 def _cadence_of(declared: _Declared, times: list[int]) -> Cadence:
     cadence, months = cadence_of(times), np.array(times, "datetime64[ms]").astype("datetime64[M]")
     if cadence is None and len(np.unique(months)) == len(months):
-        # A record may be kept only for some months of the year.
-        return "month"
+        # A record may be kept only for some months of the year. But a season's or a year's image is dated alike.
+        has_neighbours = (np.diff(np.sort(months)).astype(int) == 1).any()
+        is_yearly = not (months.astype(int) % 12).any()
+        if has_neighbours or declared.periods or (declared.layer.kind == "mean" and not is_yearly):
+            return "month"
+        raise declared.fault(
+            f"{declared.label} has an image every {usual_step_days(times):.3g} days, so each may cover a day, a month, "
+            'a season or a year. If each covers one month, state cadence = "month". If not, give monthly images.'
+        )
     if cadence is None:
         raise declared.fault(
             f"{declared.label} has an image every {usual_step_days(times):.3g} days. Make it monthly yourself, "

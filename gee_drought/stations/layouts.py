@@ -53,8 +53,8 @@ MOST_WILDCARDS = 8
 
 def role_named(name: str) -> str:
     role = SYNONYMS.get(name.strip().lower(), name.strip().lower())
-    if role not in KEY_COLUMNS or role == "value":
-        raise DroughtError(f"unknown name {name!r}. {suggest(name, [*KEY_COLUMNS[:-2], 'variable'])}")
+    if role not in (*KEY_COLUMNS, "unit") or role == "value":
+        raise DroughtError(f"unknown name {name!r}. {suggest(name, [*KEY_COLUMNS[:-2], 'variable', 'unit'])}")
     return role
 
 

@@ -67,6 +67,10 @@ def test_a_period_is_dated_by_its_first_day():
         ("rain_20120721_20120725", 21, "pentad"),
         ("rain2012_06-dk2", 11, "dekad"),
         ("rain2012_06-pt6", 26, "pentad"),
+        ("rain_201206_dek3", 21, "dekad"),
+        ("rain_201206_dekad_17", 11, "dekad"),
+        ("rain_201206_pentad02", 6, "pentad"),
+        ("rain_201205_201206", 1, "other"),
         ("rain_20120601", 1, None),
     ],
 )

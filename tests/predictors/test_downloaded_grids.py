@@ -183,6 +183,33 @@ def test_a_record_of_some_months_of_the_year_is_monthly(read, tmp_path, kept):
     assert_june(1000 * read(tmp_path / "ndvi.nc", "tp", variable="ndvi"))
 
 
+@pytest.mark.parametrize(("step", "variable"), [("YS", "precipitation"), ("3MS", "precipitation"), ("YS", "ndvi")])
+def test_years_and_seasons_do_not_pass_for_months(read, tmp_path, step, variable):
+    starts = pd.date_range("2010-01", "2013-01", freq=step)
+    cube(starts, [JUNE] * len(starts), units="1" if variable == "ndvi" else "mm").to_netcdf(tmp_path / "x.nc")
+    with pytest.raises(gd.DroughtError, match="may cover a day, a month, a season or a year"):
+        read(tmp_path / "x.nc", "tp", "2012-01", variable)
+
+
+def test_sparse_totals_are_monthly_if_two_follow_each_other_or_the_user_says_so(read, tmp_path):
+    junes = [pd.Timestamp(year, 6, 15) for year in (2011, 2012, 2013)]
+    folder = monthly_files(tmp_path / "rain", "rain.%Y.%m.%d.tif", junes)
+    with pytest.raises(gd.DroughtError, match='state cadence = "month"'):
+        read(folder)
+    assert_june(read(folder, cadence="month"))
+    assert_june(read(monthly_files(folder, "rain.%Y.%m.%d.tif", [pd.Timestamp(2011, 7, 15)])))
+    for month in (3, 5, 7):
+        tif(tmp_path / f"pairs/rain_20120{month}_20120{month + 1}.tif", JUNE)
+    with pytest.raises(gd.DroughtError, match="covers another period"):
+        read(tmp_path / "pairs", month="2012-05")
+
+
+def test_bands_named_after_years_are_no_months(read, tmp_path):
+    stack = tif(tmp_path / "stack.tif", JUNE, JUNE, names=["rain_2012", "rain_2013"])
+    with pytest.raises(gd.DroughtError, match="rain_2012 to rain_2013 are named after years"):
+        read(stack, "rain", first_month="2012-06")
+
+
 def test_a_pattern_chooses_among_variables_and_a_packed_twin_counts_once(read, tmp_path):
     folder = monthly_files(tmp_path / "climate", "wc2.1_2.5m_prec_%Y-%m.tif")
     tif(folder / "wc2.1_2.5m_prec_2012-06.tif.gz", JUNE)

@@ -130,6 +130,19 @@ def test_a_twin_under_another_id_brings_a_closed_station_back(mirror, fetch):
     assert stations.sites.index.tolist() == [A] and rain(stations) == [5, *RAIN]
 
 
+def test_a_station_is_left_out_by_its_twins_id(both, fetch):
+    assert fetch(leave_out=["XXM0TWINOFA"]).sites.index.tolist() == [B]
+
+
+@pytest.mark.parametrize(("own", "twin", "kept"), [((1950, 1970), (1950, 2026), B), ((1950, 2025), (2024, 2026), A)])
+def test_a_closed_or_short_monthly_entry_does_not_hide_the_other(mirror, fetch, own, twin, kept):
+    mirror.add(A, 11, 21, rows_of(A, MONTHS[:2], PRCP=[1, 2]), years=(2020, 2025), wmo="60001")
+    for station, years in ((A, own), (B, twin)):
+        text = monthly_rows(station, MONTHS, RAIN) if station == kept else ""
+        mirror.add_monthly(station, 11.05, 21, text, years=years, wmo="60001")
+    assert rain(fetch()) == [1, 2, *RAIN[2:]]
+
+
 def test_a_frozen_monthly_file_is_named(both, mirror, fetch, caplog):
     mirror.files[monthly_path(B)] = monthly_rows(B, MONTHS[:3], RAIN[:3]).encode()
     assert (

@@ -190,6 +190,9 @@ CASES = {
     ),
     "merged years": Case(table(year=np.where(MONTH == 1, YEAR.astype(str), ""), month=MONTH, rain=RAIN), "fill_down ="),
     "water years": Case(table(year=YEAR + (MONTH > 9), month=MONTH, rain=RAIN), 'year_of = "last month"'),
+    "years under another name": Case(
+        {"rain.csv": pd.DataFrame(BY_MONTH, YEARS, ENGLISH).to_csv(index_label="Season")}, "columns ="
+    ),
     "a bad row in one sheet": Case(
         {"a.xlsx": {"Alto": pd.concat(map(dated, YEARS)), "Bajo": dated(2001).replace("2001-03", "March")}}, "layouts ="
     ),

@@ -12,6 +12,7 @@ import pandas as pd
 from gee_drought.core.errors import DroughtError, SettingAdvised
 from gee_drought.core.progress import log
 from gee_drought.stations.ghcn.downloads import Copy, Downloads
+from gee_drought.stations.indices.standardise import MIN_REFERENCE_VALUES
 from gee_drought.stations.layouts import SITE_COLUMNS
 from gee_drought.stations.reading.files import StationFile
 from gee_drought.stations.reading.formats.ghcn import STATION_LIST, read_station_list
@@ -55,7 +56,10 @@ class Catalog:
         self.troubles: dict[str, list[str]] = {}
         self.daily = _with_safe_ids(read_station_list(StationFile(self._required(STATION_LIST))))
         monthly = self._monthly_list() if settings.monthly_rain else read_monthly_list([])
-        self.monthly = _under_daily_ids(monthly, self.daily)
+        monthly = _under_daily_ids(monthly, self.daily)
+        # By each id of the monthly set, the one that its station has in `listing`.
+        self.listed_as: dict[str, str] = dict(zip(monthly["own_id"], monthly.index, strict=True))
+        self.monthly = monthly[~monthly.index.duplicated()]
         others = self.monthly[~self.monthly.index.isin(self.daily.index)]
         self.listing = pd.concat([self.daily, others[self.daily.columns]]) if len(others) else self.daily
 
@@ -132,9 +136,9 @@ def _under_daily_ids(monthly: pd.DataFrame, daily: pd.DataFrame) -> pd.DataFrame
     apart = np.abs(twins[["lat", "lon"]].to_numpy(float) - monthly[["lat", "lon"]].to_numpy(float)).max(axis=1)
     is_twin = (apart < SAME_NUMBER_DEGREES) & ~monthly.index.isin(daily.index)
     renamed = monthly.assign(own_id=monthly.index).set_axis(np.where(is_twin, twins["id"], monthly.index))
-    # Of several for one station, that of its own id is kept, or else the one that goes on longest.
-    renamed = renamed.iloc[np.lexsort((-renamed["last"].to_numpy(int), is_twin))]
-    return renamed[~renamed.index.duplicated()]
+    # Of several for one station, the best comes first: one with enough years, the latest to end, that of its own id.
+    first, last = renamed[["first", "last"]].to_numpy(int).T
+    return renamed.iloc[np.lexsort((is_twin, -last, last - first + 1 < MIN_REFERENCE_VALUES))]
 
 
 def read_monthly_list(lines: list[str]) -> pd.DataFrame:

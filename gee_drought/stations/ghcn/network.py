@@ -76,7 +76,8 @@ class _Network:
 
     def search(self, search: Search) -> tuple[list[str], pd.DataFrame]:
         """The stations, and the years that the inventory gives their daily files."""
-        if unknown := [name for name in self.settings.leave_out if name.upper() not in self.listing.index.str.upper()]:
+        known = {station.upper() for station in (*self.listing.index, *self.catalog.listed_as)}
+        if unknown := [name for name in self.settings.leave_out if name.upper() not in known]:
             problem = f"leave_out names {', '.join(unknown)}, which NOAA's lists do not have."
             if len(self.catalog.monthly) and not self.catalog.troubles:
                 raise DroughtError(f"{problem} Correct the id, or remove it.")
@@ -193,6 +194,7 @@ class _Network:
         held = {
             loose(station) for station in (*(each.station_id for each in self.own_records), *self.settings.leave_out)
         }
+        held |= {loose(station) for twin, station in self.catalog.listed_as.items() if loose(twin) in held}
         # A national id can equal the WMO's number for a station elsewhere, so its place must agree too.
         own = self._own_sites()
         by_number = {loose(station): site for station, site in own.iterrows() if loose(station) in held}

@@ -9,9 +9,10 @@ import pandas as pd
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.stations.layouts import FIELD, FileLayout, SitesLayout, first_match
 from gee_drought.stations.reading.accounts import stop_explained
+from gee_drought.stations.reading.blocks import Marks, refuse_other_blocks
 from gee_drought.stations.reading.headers import find_roles
 from gee_drought.stations.reading.sheets import Column, Sheet, id_text, made_column
-from gee_drought.stations.reading.titles import Marks, read_titles, refuse_other_blocks, with_titles
+from gee_drought.stations.reading.titles import read_titles, with_titles
 from gee_drought.stations.variables import fold
 
 COMMENT = re.compile(r"#+(\s|$)")
@@ -24,7 +25,7 @@ def arranged(sheet: Sheet, layout: SitesLayout, width: int, from_sheet: dict[str
     sheet, marks = sheet.noting("column", *filter(None, sheet.headers)), Marks()
     with stop_explained(sheet, layout):
         if isinstance(layout, FileLayout):
-            sheet, marks = read_titles(sheet, layout.from_titles)
+            sheet, marks = read_titles(sheet, layout)
             refuse_other_blocks(sheet, layout, marks)
         sheet = _within_header(_without_notes(sheet, layout.fill_down), width)
         sheet = _with_names(sheet, layout, "the path", layout.from_path if isinstance(layout, FileLayout) else {})

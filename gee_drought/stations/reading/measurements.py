@@ -39,13 +39,14 @@ class Part(NamedTuple):
 def parts_of(sheet: Sheet, roles: dict[str, int], values: Values, layout: Service) -> Iterator[Part]:
     header = sheet.headers[values.at]
     holds_any_variable = values.at == roles.get("value") or not values.variable
+    takes_row_units = holds_any_variable or sheet.made("unit")
     if values.variable:
         parts = [Part(values.variable, "" if holds_any_variable else header, values.unit, None)]
     else:
         parts = _elements(sheet.columns[roles["element"]], layout)
     units = sheet.column_named(*UNIT_HEADERS)
     for part in parts:
-        if not holds_any_variable or part.variable not in VARIABLES or part.variable in layout.units:
+        if not takes_row_units or part.variable not in VARIABLES or part.variable in layout.units:
             yield part
         elif units:
             yield from _by_unit(sheet, units, part)

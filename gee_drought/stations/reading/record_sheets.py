@@ -21,13 +21,19 @@ LETTER = re.compile(r"[^\W\d]")
 
 
 def record_sheets(file: StationFile, layout: Layout) -> list[Sheet]:
+    beside_months: list[str] = []
+
     def find(rows: Rows, is_tabular: list[bool]) -> Header:
         named = best_row(lambda cells: header_score(cells, layout))(rows, is_tabular)
         if named.points or layout.header:
             return named
+        beside_months.extend(row[0] for row in rows if len({month_number(cell) for cell in row[1:]} - {None}) == 12)
         return max(header_above_details(rows, layout.columns), _header_without_first_name(rows))
 
     sheets = read_sheets(file, layout, find)
+    if not sheets and beside_months and LETTER.search(beside_months[0]) and not layout.header_row:
+        problem = f"{file}: found a column for each month, and none of years. If {beside_months[0]!r} holds them, set"
+        raise LayoutAdvised(problem, columns={"year": beside_months[0]})
     if not sheets:
         raise _no_header(file, layout)
     return sheets

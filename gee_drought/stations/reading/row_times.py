@@ -43,12 +43,12 @@ def dated_rows(sheet: Sheet, roles: dict[str, int], values: list[Column]) -> She
     undated = ~np.all([column.where(test) for column, test in tests], axis=0)
     if "station_id" in roles and all(column.role for column, _ in tests):
         # Under dates that run across, only the name shows a row of totals.
-        undated |= sheet.columns[roles["station_id"]].where(_says_summary)
+        undated |= sheet.columns[roles["station_id"]].where(says_summary)
     if not undated.any():
         return sheet
     rest = sheet.take(undated)
     has_value = np.any([column.take(undated).where(is_number) for column in values], axis=0)
-    is_bad = has_value & ~np.any([column.where(_says_summary) for column in rest.columns], axis=0)
+    is_bad = has_value & ~np.any([column.where(says_summary) for column in rest.columns], axis=0)
     for column, test in tests:
         if (is_wrong := is_bad & ~(key := column.take(undated)).where(test)).any():
             if not key.text(int(np.argmax(is_wrong))) and not key.role and is_wrong.sum() > 1:
@@ -59,7 +59,7 @@ def dated_rows(sheet: Sheet, roles: dict[str, int], values: list[Column]) -> She
     return sheet.without(undated, "a row without a date")
 
 
-def _says_summary(text: str) -> bool:
+def says_summary(text: str) -> bool:
     return bool(SUMMARY_ROWS.fullmatch(fold(text)))
 
 

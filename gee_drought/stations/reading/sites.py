@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,9 @@ def _sites_of(sheet: Sheet, layout: SitesLayout, recorded: Collection[str], work
         layout = layout.model_copy(update={"coordinates": layout.coordinates or CHINESE})
     ids = station_ids(sheet, sheet.columns[roles["station_id"]])
     names = [text if text in recorded else EXTENSION.sub("", text) for text in ids.texts]
+    # An accent may be a character of its own. The records' way is kept, because a stored model has their ids.
+    as_recorded = {normalize("NFC", station): station for station in recorded}
+    names = [name if name in recorded else as_recorded.get(normalize("NFC", name), name) for name in names]
     table = pd.DataFrame({"station_id": np.array(names, object)[ids.codes], **site_details(sheet, roles, layout)})
     ignored = (*(name for at, name in enumerate(sheet.headers) if name and at not in roles.values()), *sheet.ignored)
     found = sheet.noting("key", "coordinates").found
@@ -127,6 +131,7 @@ def _says_total(text: str) -> bool:
 
 
 def loose(station: str) -> str:
+    station = normalize("NFC", station)
     return re.sub(r"(?<=\d)[, ](?=\d{3}(\D|$))", "", station).casefold().removeprefix("ghcnd:").lstrip("0")
 
 
