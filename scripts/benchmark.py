@@ -223,7 +223,7 @@ def image_reads(folder: Path) -> Iterator[Line]:
         "period": {"start": "2002-08", "end": "2026-09", "train_end": "2021-12"},
         "stations": {name: str(folder / f"{name}.csv") for name in ("sites", "records")},
     }
-    study, whole_world = Study(tables, folder / "out"), world.record
+    study, whole_world = Study(tables, folder / "out"), world.record_on
 
     def world_until(end: str, asset: str) -> dict[str, Any] | None:
         record = whole_world(asset)

@@ -92,7 +92,7 @@ class Sampler:
             path = self.cache / f"v{FORMAT}-{chunk.months.first}-{name}.npz"
             values = _stored(path)
             if values is None:
-                values = self._read(imager, bands, chunk.months, chunk.cells)
+                values = self.read(imager, bands, chunk.months, chunk.cells)
                 with atomic(path) as scratch:
                     np.savez(scratch, values=values)
             return values
@@ -108,7 +108,7 @@ class Sampler:
         samples[:, inside] = found[:, position.ravel()]
         return samples
 
-    def _read(self, imager: Imager, bands: Sequence[str], months: Months, cells: NDArray) -> NDArray:
+    def read(self, imager: Imager, bands: Sequence[str], months: Months, cells: NDArray) -> NDArray:
         if not self.packing_works:
             return self._read_windows(imager, bands, months, cells)
         try:

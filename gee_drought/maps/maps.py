@@ -25,6 +25,7 @@ from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import on_grid
 from gee_drought.earthengine.region import WHOLE_REGION, Region, read_place
+from gee_drought.earthengine.sampling import Sampler
 from gee_drought.earthengine.tasks import Outcome, is_remote
 from gee_drought.earthengine.vector_files import transformed
 from gee_drought.maps import areas, exports, history, netcdf, zonal
@@ -491,6 +492,13 @@ class Maps:
     def read(self, month: pd.Period, bands: Sequence[str], stride: int = 1) -> NDArray:
         """@private One month by band, row and column, which is computed once. "spei" stands for the index."""
         return self._backend.read([parse_month(month)], bands)[0, :, ::stride, ::stride]
+
+    def at_cells(self, month: pd.Period, bands: Sequence[str], cells: NDArray) -> NDArray:
+        """@private By band and cell. The server computes only those cells."""
+        if not isinstance(backend := self._backend, ServerBackend):
+            return np.asarray(backend.read([month], bands)[0][:, *cells.T])
+        sampler = Sampler(backend.connection, self.grid, backend.connection.cache)
+        return sampler.read(lambda *_: backend.selected(month, bands), bands, Months.only(month), cells)[0].T
 
     def picture(self, month: pd.Period, band: str, stride: int = 1) -> NDArray:
         """@private One month of `layers`, in which a mark tells the dry season from other cells without a value."""

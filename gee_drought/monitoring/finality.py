@@ -288,6 +288,12 @@ class Finality:
         then = self._basis_of(issued)
         return self.basis(Months.only(issued.month), then.first_read).has_lost_much(then)
 
+    def has_lost_reports(self, issued: IssuedMap) -> bool:
+        """As `is_held_back`, whatever the sources have."""
+        then = self._basis_of(issued)
+        now = self.basis(Months.only(issued.month), then.first_read)
+        return replace(now, source_gaps=then.source_gaps).has_lost_much(then)
+
     def why_still_marked(self, issued: IssuedMap) -> str:
         """A map that was marked may hold the fault itself, unless the sound sources are those that it was made from."""
         then = self._basis_of(issued)

@@ -86,7 +86,7 @@ class Update:
         self.series, self.model, self.fit, self.where = series, series.model, series.fit, series.where
         self.reporting, self.with_outlook, screening = reporting, with_outlook, series.model.screening()
         self.finality, self.stack = Finality(self.fit.id, screening, reporting), screening.stack
-        self._final = Maker(self.model, screening.snapshot)
+        self._final = Maker(self.model, self.finality)
         self._makers: dict[pd.Period, Maker] = {}
         self.doubts = Doubts(series.out / "monthly")
         self._notices = InputNotices(self.finality, self.model.reports, self.doubts)
@@ -102,22 +102,22 @@ class Update:
         ready = [month for month in delivered if month.month in self.fit.options.calendar_months]
         new = [month for month in ready if month not in self.series.months]
         self._prepare(new)
-        compared = self._to_compare(ready if asked else self.series.months, refresh or reissue)
+        with_early_data = self._plan_early(wanted, refresh, reissue, result) if self.makes_early_maps else []
+        stored = [month for month in (ready if asked else self.series.months) if month not in self._makers]
+        compared = self._to_compare(stored, refresh or reissue)
         replaced = {month: each for month, each in compared.items() if reissue or self._is_outdated(each)}
         replaced |= self._reweighed(compared)
         # Moving a month forward is no correction, so it does not depend on `refresh`.
-        recent = self.series.issued(ready if refresh else ready[-MOST_MONTHS_BACK:])
-        replaced |= {month: each for month, each in recent.items() if each.stage == EARLY}
-        held_back = [month for month, each in compared.items() if not reissue and self.finality.is_held_back(each)]
-        result.notices += self._notices.of_vanished(runs(held_back), "the series", "reissue those months")
-        self._prepare(list(replaced))
+        for month, each in self.series.issued(ready if refresh else ready[-MOST_MONTHS_BACK:]).items():
+            if each.stage == EARLY and month not in self._makers and not self.finality.has_lost_reports(each):
+                replaced[month] = each
+        held_back = [month for month in compared.keys() - replaced if self.finality.is_held_back(compared[month])]
+        replaced |= self.series.issued(with_early_data)
+        result.notices += self._notices.of_vanished(runs(sorted(held_back)), "the series", "reissue those months")
+        self._prepare([month for month in replaced if month <= self.stack.newest_month])
         # An old hole in a source must not fail every later run, but a series that has stalled needs a person.
         needed = {*new, *(replaced if reissue else ())}.intersection(ready if asked else ready[-1:])
-        due = sorted({*new, *replaced})
-        if self.makes_early_maps:
-            ahead = self._plan_early(wanted, due, reissue, result)
-            due, replaced = [*due, *ahead], replaced | self.series.issued(ahead)
-        todo = self._scales_to_map(due, needed, result)
+        todo = self._scales_to_map(sorted({*new, *replaced, *with_early_data}), needed, result)
 
         if dry_run:
             outcomes = [Outcome(f"{self.where}/{month}", "planned") for month in todo]
@@ -134,7 +134,7 @@ class Update:
             self.doubts.add(str(drop), f"{drop.source} agreement")
         result.outcomes = dict(sorted(result.outcomes.items()))
         of_history = self._update_history(dry_run, wait, result) if refresh and asked is None else []
-        result.notices += self._report_screening([*ready, *replaced], dry_run)
+        result.notices += self._report_screening([*ready, *compared.keys() & replaced], dry_run)
         result.doubts = self.doubts.new
 
         if any(outcome.state == "failed" for outcome in (*result.outcomes.values(), *of_history)):
@@ -146,19 +146,21 @@ class Update:
             result.status = Status.SOURCE_ENDED if ended and all(ended) else Status.NOTHING_NEW
         return result
 
-    def _plan_early(
-        self, wanted: Months, due: list[pd.Period], reissue: bool, result: MonthlyResult
-    ) -> list[pd.Period]:
-        """Choose the makers that use early data, and return the months that get an early map."""
-        early = EarlyMaps(self.series, self.reporting, self.stations, wanted.last)
-        ahead = early.due(wanted, reissue)
-        self._makers = ahead | {month: maker for month in due if (maker := early.completing(month))}
-        if ahead:
-            self.model.require_the_same_features(FIT_AGAIN)
+    def _plan_early(self, wanted: Months, refresh: bool, reissue: bool, result: MonthlyResult) -> list[pd.Period]:
+        """Choose the makers that use early data, and return those of their months that are due."""
+        early = EarlyMaps(self.series, self.finality, self.stations, wanted)
+        self._makers = early.makers
         for name, notice in early.faults.items():
             result.notices.append(notice)
             self.doubts.add(notice, f"twin of {name}")
-        return list(ahead)
+        stored = self.series.issued(list(self._makers))
+        due = [month for month in self._makers if reissue or month not in stored]
+        for month, each in stored.items():
+            if not reissue and (refresh or each.stage == EARLY) and early.is_due(each):
+                due.append(month)
+        if due:
+            self.model.require_the_same_features(FIT_AGAIN)
+        return due
 
     def _maker(self, month: pd.Period) -> Maker:
         return self._makers.get(month, self._final)
@@ -167,8 +169,9 @@ class Update:
         """Each model is held while its months are worked on."""
         for _, group in groupby(months, lambda month: id(self._maker(month))):
             own = list(group)
-            with self._maker(own[0]).held() as model:
-                yield model, own
+            maker = self._maker(own[0])
+            with maker.held():
+                yield maker.model, own
 
     def _shortfall(self, month: pd.Period) -> str:
         """Why a month's map is not final."""
@@ -200,8 +203,6 @@ class Update:
     def _reweighed(self, stored: dict[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
         """Those that would now trust the model differently, because earlier months have changed."""
         own = {month: each for month, each in stored.items() if self.finality.has_the_same_inputs(each)}
-        # Those that read preliminary data are made again anyway, once that is final.
-        own = {month: each for month, each in own.items() if "preliminary" not in each.about and each.stage != EARLY}
         moved = set()
         for scale in self.fit.corrected_scales:
             if then := issued.weights_of(own.values(), self.fit.scales[scale].quantity):
@@ -312,14 +313,14 @@ class Update:
 
     def _provenance(self, month: pd.Period, maps: list[Maps], earlier: IssuedMap | None) -> dict[str, Any]:
         maker, shortfall, publication = self._maker(month), self._shortfall(month), self.series.publication
-        reporting = Reporting.of(maker.model, publication) if maker.early_from else self.reporting
-        basis, counts = self.finality.basis(Months.only(month)), reporting.counts(Months.only(month))
+        basis, counts = maker.finality.basis(Months.only(month)), maker.finality.reports.counts(Months.only(month))
         return {
             "format": issued.FORMAT,
             "month": str(month),
             "issued": self.started,
             "stage": stage_of(maker, bool(shortfall), earlier),
             **maker.about,
+            **({"early_from": maker.early_from} if maker.early_from else {}),
             **changes_since_early(self.series, earlier, maps, is_early=bool(maker.early_from)),
             **({"replaces": kept_name(earlier), "first_issued": earlier.first_issued or "0"} if earlier else {}),
             "model": self.fit.name,

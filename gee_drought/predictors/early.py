@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import takewhile
 
 import ee
@@ -11,9 +11,11 @@ import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months
+from gee_drought.core.verdicts import DOUBTED
 from gee_drought.earthengine.images import month_date
 from gee_drought.predictors import baseline
 from gee_drought.predictors.snapshot import Snapshot
+from gee_drought.predictors.source_screening import SourceScreening
 from gee_drought.sources import twins
 from gee_drought.sources.listing import has_twin, inspect_twin
 from gee_drought.sources.resolved import ResolvedSource
@@ -24,26 +26,39 @@ from gee_drought.sources.twins import Twin
 
 # Until this day of the next month, the days that a twin lacks are waited for.
 ESTIMATED_FROM_DAY = 4
+# After this one, the user is told that it still lacks them.
+LATE_FROM_DAY = 5
+GLANCED_MONTHS = 60
 
 
 def measure(snapshot: Snapshot, name: str, twin: ResolvedSource, *, is_glance: bool = False) -> Twin:
-    """It stops at a twin that cannot be used. A glance reads no baseline, and takes the overlap's own variance."""
+    """It stops at a twin that cannot be used. A glance reads no baseline, and takes the variance of a few years."""
     final = snapshot.sources[name]
     months = twins.overlap(final, twin)
-    survey = snapshot.survey if is_glance else snapshot.screening.survey
+    if is_glance:
+        survey = snapshot.survey
+        usual = survey.values(final, Months.only(months.last).with_earlier(GLANCED_MONTHS - 1).within(final.span))
+        values = usual.reindex(months.index)
+    else:
+        survey = snapshot.screening.survey
+        usual, values = snapshot.screening.usual_values(name), snapshot.screening.sound_values(name, months)
     unstored = StoredMonths(snapshot.connection, snapshot.region.grid, "none")
     own = Survey(replace(survey.sampler, sources={twin.variable: twin}), unstored, survey.cells).values(twin, months)
-    values = survey.values(final, months) if is_glance else snapshot.screening.sound_values(name, months)
-    variance = pd.DataFrame([values.var()] * len(values), values.index)
-    if not is_glance:
-        usual = _variance(snapshot.screening.usual_values(name), 1).reindex(months.index.month)
-        variance = usual.set_axis(months.index).fillna(variance)
+    variance = _variance(usual, 1).reindex(months.index.month).set_axis(months.index).fillna(values.var())
     return Twin.measured(twin, own, values, variance)
 
 
 def _variance(values: pd.DataFrame, window: int) -> pd.DataFrame:
     """Of the totals of so many months, by calendar month and cell."""
     return values.rolling(window).sum().groupby(pd.PeriodIndex(values.index).month).var()
+
+
+def _fault_of(screening: SourceScreening, name: str, month: pd.Period) -> str:
+    source = screening.sources[name]
+    if month > source.span.last:
+        return source.waiting_for
+    verdict = screening.unsound(name, Months.only(month)).get(month)
+    return verdict.reason if verdict and verdict.state != DOUBTED else ""
 
 
 @dataclass
@@ -72,6 +87,7 @@ class EarlyData:
                     early.listed.append(name)
                 except DroughtError as error:
                     early.faults[name] = str(error).removeprefix(f"sources.{name}: ").rstrip(".")
+        early._drop_unsound_months()
         return early
 
     def _add(self, name: str, resolved: ResolvedSource, last: pd.Period) -> None:
@@ -86,12 +102,26 @@ class EarlyData:
             twin = self.twins[name] = measure(self.final, name, resolved)
             images = {month: twin.image(month, self.final.region.grid, partial(self._normal, name)) for month in months}
             self.sources[name] = final.with_early(images, resolved.version(Months(months[0], months[-1])))
-        elif resolved.span.last < last - 1:
-            raise DroughtError(f"{resolved.label} has no whole month since {resolved.span.last}")
+        lacking = final.span.last + len(months) + 1
+        if lacking <= last and today > (lacking + 1).start_time.replace(day=LATE_FROM_DAY):
+            self.faults[name] = f"{resolved.label} lacks over {twins.MOST_LACKING_DAYS} days of {lacking}"
 
     def _normal(self, name: str, month: pd.Period) -> ee.Image:
         return baseline.statistic(ee.Image(self.baselines[name]), month_date(month), 1, "mean")
 
+    def _drop_unsound_months(self) -> None:
+        """A twin's month is screened as a final one is. One that is only doubted may be a real drought."""
+        screening = self.snapshot.screening
+        for name, source in list(self.sources.items()):
+            months = Months(min(source.early), max(source.early))
+            for month in months:
+                if why := _fault_of(screening, name, month):
+                    self.faults[name] = f"its values of {month} are not sound ({why})"
+                    self.sources[name] = source.until(month - 1)
+                    vars(self).pop("snapshot", None)
+                    break
+
+    @cached_property
     def snapshot(self) -> Snapshot:
         return replace(self.final, listed={**self.final.listed, **self.sources})
 
@@ -105,7 +135,7 @@ class EarlyData:
     def is_expected(self, month: pd.Period) -> bool:
         """Whether a twin of rain may still give that month in time, so that a map without it would be wasted."""
         is_soon = self.final.connection.today <= (month + 1).start_time.replace(day=ESTIMATED_FROM_DAY)
-        return is_soon and any(self.final.sources[name].is_rain for name in self.listed)
+        return is_soon and any(self.final.sources[name].is_rain for name in set(self.listed) - self.faults.keys())
 
     def preliminary(self, month: pd.Period) -> list[str]:
         """The variables whose twins give that month."""

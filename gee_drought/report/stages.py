@@ -16,7 +16,8 @@ def shown_stage(issued: IssuedMap) -> str:
 def stage_notice(say: Wording, issued: IssuedMap) -> str:
     stage = shown_stage(issued)
     if stage == "early":
-        return say(f"early_from_{issued.early_from}")
+        days = int(issued.about.get("estimated_days", 0))
+        return " ".join([say(f"early_from_{issued.early_from}"), *[say("early_days", count=days)] * bool(days)])
     if stage == "provisional":
         return say("provisional", reason=issued.about.get("provisional_because", "too few stations had reported"))
     return say("trust_final")

@@ -312,6 +312,10 @@ class ResolvedSource:
         months, inventory = Months(self.span.first, max(images)), self.inventory.with_months(versions)
         return replace(self, months=months, images=inventory, early={**self.early, **images}, waiting_for="")
 
+    def until(self, last: pd.Period) -> "ResolvedSource":
+        early = {month: image for month, image in self.early.items() if month <= last}
+        return replace(self, months=Months(self.span.first, last), early=early)
+
     def image(self) -> ee.Image:
         """Of a layer that does not change."""
         if self.is_collection:

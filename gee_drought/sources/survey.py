@@ -85,12 +85,7 @@ def _trimmed(source: ResolvedSource, has_values: pd.Series, survey: Survey) -> R
     last, lack = source.span.last, source.waiting_for
     while last > has_values.index[0] and (lacking := _lack(source, last, has_values[last], survey)):
         last, lack = last - 1, lacking
-    early = {month: image for month, image in source.early.items() if month <= last}
-    return (
-        replace(source, months=Months(source.span.first, last), waiting_for=lack, early=early)
-        if last < source.span.last
-        else source
-    )
+    return replace(source.until(last), waiting_for=lack) if last < source.span.last else source
 
 
 def out_of_range(source: ResolvedSource, values: pd.DataFrame, survey: Survey) -> dict[pd.Period, str]:

@@ -22,6 +22,8 @@ MOST_REMAINING = 0.5
 MOST_DRIFT = 0.8
 # A twin that is further off is in another unit, or of another quantity.
 MOST_FACTOR = 2
+# Of the cells that the final data has.
+LEAST_COVER = 0.9
 TINY = 1e-9
 # Version 2 of CHIRPS reaches 50 degrees, and version 3 reaches 60.
 SAME_REACH_DEGREES = 5
@@ -29,24 +31,22 @@ Normal = Callable[[pd.Period], ee.Image]
 
 
 def lacking_days(twin: ResolvedSource, month: pd.Period) -> int | None:
-    """How many days the twin lacks at the month's end. None if it lacks others, or too many."""
+    """How many days the twin lacks of a month. None if they are too many."""
     inventory = twin.inventory
-    if twin.span.covers(Months.only(month)):
-        return 0 if inventory.shares[month] >= twin.usual_share else None
-    starts = inventory.starts[inventory.starts.to_period("M") == month]
-    if not len(starts) or inventory.cadence in ("month", *OVERLAPPING):
+    if twin.span.covers(Months.only(month)) and inventory.shares[month] >= twin.usual_share:
+        return 0
+    if inventory.cadence in ("month", *OVERLAPPING):
         return None
-    step = STEP_DAYS[inventory.cadence]
-    has_no_hole = (starts[-1] - month.start_time) / pd.Timedelta(days=1) < len(starts) * step
-    lacking = int(np.ceil(month.days_in_month - len(starts) * step))
-    return lacking if has_no_hole and 0 < lacking <= MOST_LACKING_DAYS else None
+    images = np.count_nonzero(inventory.starts.to_period("M") == month)
+    lacking = max(0, int(np.ceil(month.days_in_month - images * STEP_DAYS[inventory.cadence])))
+    return lacking if lacking <= MOST_LACKING_DAYS else None
 
 
 def overlap(final: ResolvedSource, twin: ResolvedSource) -> Months:
     """The newest months that both have. It stops if the twin cannot be measured on them."""
     if final.is_catalog and final.product.early and twin.product is final.product.early:
         reach, own = abs(twin.transform[5]), abs(final.transform[5])
-        if twin.crs == final.crs and abs(reach - own) > SAME_REACH_DEGREES:
+        if twin.crs == final.crs and own - reach > SAME_REACH_DEGREES:
             raise DroughtError(f"it reaches {reach:.0f} degrees and not {own:.0f}, so it is another version")
     shared = final.span.within(twin.span)
     if len(shared) < LEAST_OVERLAP:
@@ -87,7 +87,8 @@ class Twin:
     def measured(cls, source: ResolvedSource, own: pd.DataFrame, final: pd.DataFrame, variance: pd.DataFrame) -> "Twin":
         """The tables are by month and cell. `variance` is the final data's over the years. A poor twin stops it."""
         is_shared = own.notna() & final.notna()
-        if is_shared.any(axis=1).sum() < LEAST_OVERLAP or is_shared.sum(axis=None) < 0.9 * final.count().sum():
+        has_month = is_shared.any(axis=1)
+        if has_month.sum() < LEAST_OVERLAP or is_shared.sum(axis=None) < LEAST_COVER * final[has_month].count().sum():
             raise DroughtError("it has too few values in the region to be compared with the final data")
         own, final, variance = (table.where(is_shared).dropna(how="all") for table in (own, final, variance))
         factor, offset = _correction(source, own, final)
@@ -109,13 +110,16 @@ class Twin:
             f"variance over {self.months} months"
         )
 
+    def lacking_days(self, month: pd.Period) -> int:
+        return lacking_days(self.source, month) or 0
+
     def missed(self, month: pd.Period) -> float:
         """As `remaining`, with the days that are estimated. Each holds its share of the variance."""
-        return self.remaining + (lacking_days(self.source, month) or 0) / month.days_in_month
+        return self.remaining + self.lacking_days(month) / month.days_in_month
 
     def image(self, month: pd.Period, grid: Grid, normal: Normal) -> ee.Image:
         """Band `value`, corrected. The days that it lacks are taken to have usual weather."""
-        source, share = self.source, (lacking_days(self.source, month) or 0) / month.days_in_month
+        source, share = self.source, self.lacking_days(month) / month.days_in_month
         if not share:
             return self._corrected(composites.monthly(source, month_date(month), grid)).toFloat()
         cadence, kind = source.product.cadence, source.layer.kind

@@ -52,7 +52,9 @@ def test_a_twin_needs_six_months_of_overlap(tmp_path):
 
 @pytest.mark.parametrize(("kind", "factor", "offset"), [("total", 1.25, 0), ("mean", 1, -2)])
 def test_the_days_that_a_twin_lacks_are_estimated(service, tmp_path, kind, factor, offset):
-    days = pd.date_range("2026-02-01", "2026-03-27")
+    # The rain has a hole too.
+    days = pd.date_range("2026-02-01", "2026-03-27" if kind == "mean" else "2026-03-28")
+    days = days if kind == "mean" else days.drop("2026-03-10")
     values = np.random.default_rng(0).uniform(1, 9, (len(days), 3, 3)) + (280 if kind == "mean" else 0)
     centres = {"lat": [35.65, 35.55, 35.45], "lon": [100.25, 100.35, 100.45]}
     xr.Dataset({"own": (("time", "lat", "lon"), values)}, {"time": days, **centres}).to_netcdf(tmp_path / "days.nc")

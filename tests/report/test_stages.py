@@ -58,6 +58,11 @@ def test_each_stage_has_its_notice(about, stage, notice):
     assert issued.stage == stage and stage_notice(Wording(), issued).startswith(notice)
 
 
+def test_estimated_days_are_told():
+    issued = as_in_a_geotiff(**EARLY, early_from="grids", estimated_days=4)
+    assert stage_notice(Wording(), issued).endswith("were taken to have usual weather (days: 4).")
+
+
 def test_the_change_is_the_mean_of_the_months_that_have_one_at_that_scale():
     series = [
         as_in_a_geotiff(early_change_3=0.3, early_class_change_3=0.25),

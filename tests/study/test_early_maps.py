@@ -94,6 +94,29 @@ def test_a_twin_that_is_only_biased_gives_the_final_map(twinned):
         np.testing.assert_allclose(early[name][0], band(study, MONTH, name, 3), atol=2e-3)
 
 
+def test_an_early_map_is_made_again_only_for_a_notable_change(twinned):
+    def made(gauges=True):
+        study = with_only_the_twin(twinned, gauges=gauges)
+        return MONTH in study.monthly().outcomes, band(study, MONTH).mean()
+
+    first = made()[1]
+    twinned.gauge[twinned.at(MONTH), 0] += 1
+    assert made() == (False, first)
+    twinned.twin[twinned.at(MONTH)] *= 0.5
+    twinned.gauge[twinned.at(MONTH)] *= 0.5
+    is_made, drier = made()
+    assert is_made and drier < first - 0.5
+
+    # The reports vanish, first before the final grids arrive and then with them.
+    assert made(gauges=False) == (False, drier)
+    result = twinned.deliver(MONTH, stations=KNOWN).open().monthly()
+    assert not result.outcomes and any("the series stays as it is" in each for each in result.notices)
+
+
+def with_holes(feed):
+    feed.twin[feed.at(MONTH), :, :2] = np.nan
+
+
 def shuffled(rain):
     return np.random.default_rng(0).permutation(rain)
 
@@ -107,6 +130,7 @@ def changed_lately(feed):
     [
         (lambda feed: setattr(feed, "twin", shuffled(feed.twin)), "of the final data's variance"),
         (lambda feed: setattr(feed, "twin", feed.twin / 25.4), "times as large, so it has another unit or meaning"),
+        (lambda feed: setattr(feed, "twin", np.full_like(feed.twin, 60)), "of the final data's variance"),
         (changed_lately, "in the last 3 months, as another version's would"),
         (lambda feed: feed.edit("twin.nc", "gone.nc"), "gone.nc"),
     ],
@@ -119,6 +143,14 @@ def test_the_job_goes_on_without_a_bad_twin_and_says_so(twinned, spoil, why):
     assert why in notice and notice in result.doubts and list(issued(study)) == [KNOWN]
     (line,) = [each for each in command("check", twinned.study).splitlines() if "early twin" in each]
     assert "warning" in line and why in line
+
+
+@pytest.mark.parametrize("spoil", [with_holes, lambda feed: feed.twin[feed.at(MONTH)].fill(0)])
+def test_a_spoiled_month_of_the_twin_leaves_the_map_to_the_gauges(twinned, spoil):
+    spoil(twinned)
+    study = with_only_the_twin(twinned, gauges=True)
+    assert any(f"is not used: its values of {MONTH} are not sound" in each for each in study.monthly().doubts)
+    assert issued(study)[MONTH].early_from == "gauges"
 
 
 def test_with_no_twin_the_gauges_give_the_early_map(feed, today):

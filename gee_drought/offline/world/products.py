@@ -210,7 +210,7 @@ PRODUCTS = {
     "ECMWF/ERA5_LAND/DAILY_AGGR": Product(_degrees(0.1, 90.05, -180.05), ERA5_DAYS, "1", "1950-01-02", "2026-10-31"),
 }
 # How many days after the end of its period an image arrives. These come from producers' documents and users' logs.
-LAG_DAYS = {"hour": 1, "3-hour": 45, "1": 3, "8": 10, "16": 18, "month": 18, "year": 240, "5-year": 0}
+LAG_DAYS = {"hour": 1, "3-hour": 45, "1": 3, "8": 10, "16": 18, "month": 18, "year": 240}
 OWN_LAG_DAYS = {
     "projects/climate-engine-pro/assets/ce-chirps-prelim-pentad": 3,
     "ECMWF/ERA5_LAND/DAILY_AGGR": 7,
@@ -246,7 +246,8 @@ def _schedule(product: Product) -> tuple[NDArray, NDArray]:
 def record_on(asset: str, today: pd.Timestamp | None = None) -> dict[str, Any] | None:
     """With only the images that have arrived by that day. Without one, they all have."""
     whole = record(asset)
-    if today is None or whole is None or whole["type"] != "IMAGE_COLLECTION":
+    # The population's epochs are projections, and so are there before their time.
+    if today is None or whole is None or whole["type"] != "IMAGE_COLLECTION" or PRODUCTS[asset].cadence == "5-year":
         return whole
     return whole | {"times": whole["times"][_arrivals(asset) <= today.value // 1_000_000]}
 
