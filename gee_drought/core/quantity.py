@@ -13,6 +13,9 @@ HISTORY_BANDS = ("spei", "drought_class", "p_severe")
 """All that a history stores."""
 RANK_BANDS = ("months_in_drought", "start_is_known", "rank", "years", "dry_season")
 OUTLOOK_BANDS = ("spei", *PROBABILITY_BANDS, "dry_season")
+MONTHLY_RAIN_BANDS = ("rain_mm", "normal_mm")
+RAIN_BANDS = (*MONTHLY_RAIN_BANDS, "percent_of_normal")
+SEASON_BANDS = (*RAIN_BANDS, "rank", "return_period")
 LEADS = (1, 2, 3)
 """How many months an outlook looks ahead."""
 FLAG_FILLED, FLAG_UNFAMILIAR = 1, 2
@@ -37,6 +40,10 @@ class Quantity:
     scale: Scale = None
     is_standardised: bool = True
     """Whether it is in standard deviations, as SPEI is and soil moisture is not."""
+
+    @classmethod
+    def rain(cls, scale: int) -> "Quantity":
+        return cls("rain", scale, is_standardised=False)
 
     def __str__(self) -> str:
         return f"{self.title}-{self.scale}" if self.scale else self.title

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gee_drought.drought_model.oceans import Oceans
+from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
-from gee_drought.core.quantity import Quantity, Scale
+from gee_drought.core.quantity import LEADS, Quantity, Scale
 from gee_drought.drought_model.calibration import Calibration
 from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.drift import DriftCheck
@@ -170,11 +172,14 @@ class Fit:
     """A fingerprint of the estimator's parameters. Earlier formats have none."""
     lag: int = 0
     """A month is mapped from the features of so many months before it."""
+    rain: RainCorrection | None = None
+    """None where the gridded rain is mapped as it is."""
+    oceans: Oceans | None = None
 
     def from_gauges(self) -> "Fit | None":
         """Of the scales that have a `GaugeMap`. None if none has."""
         scales = {scale: each.from_gauges() for scale, each in self.scales.items() if each.gauge_map}
-        return replace(self, scales=scales, lag=LAG) if scales else None
+        return replace(self, scales=scales, lag=LAG, oceans=None) if scales else None
 
     @property
     def index(self) -> str:
@@ -209,7 +214,9 @@ class Fit:
 
     def leads(self, scale: Scale) -> list[int]:
         outlook = self.scales[scale].outlook
-        return [each.months_ahead for each in outlook.leads] if outlook else []
+        known = [each.months_ahead for each in outlook.leads] if outlook else []
+        # With none of its window known, only the oceans say anything.
+        return known + [lead for lead in LEADS if self.oceans and scale and lead >= scale]
 
     def scale_for(self, given: int | None, leads: Sequence[int] = ()) -> Scale:
         """By default, the shortest that has an outlook at these leads."""
@@ -220,8 +227,9 @@ class Fit:
         if not able:
             offered = "; ".join(f"{self.leads(each)} at scale {each}" for each in self.scales if self.leads(each))
             raise DroughtError(
-                f"The model has no outlook at the lead(s) {list(leads)}. It has {offered or 'none'}. One needs a scale "
-                "above its lead, outlook=True, a source of rain, and a target from Stations.spei or Stations.spi."
+                f"The model has no outlook at the lead(s) {list(leads)}. It has {offered or 'none'}. One needs "
+                "outlook=True, a source of rain, a target from Stations.spei or Stations.spi, and either a scale above "
+                "its lead or the source ocean."
             )
         return able[0]
 

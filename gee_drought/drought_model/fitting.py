@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gee_drought.drought_model.gridded_rain import GriddedRain
+from gee_drought.drought_model.oceans import Oceans
+from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT
 from gee_drought.core.months import Months
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Quantity, Scale, leads_of
-from gee_drought.drought_model import storage
+from gee_drought.drought_model import ocean_indices, storage
 from gee_drought.drought_model.calibration import Calibration, widening_for
 from gee_drought.drought_model.drift import DriftCheck
 from gee_drought.drought_model.features import stand_in_features
@@ -39,7 +42,13 @@ def learn(data: TrainingData) -> Fit:
     first, scales = data.first, {scale: _learn_scale(each, scale in data.tested) for scale, each in data.sets.items()}
     name, network = name_of(first.estimator), _network(data, scales)
     fit = _fit(name, first.predictors, first.options, data.samples, data.trained, scales, network, data.is_mapped)
-    return replace(fit, settings=data.estimator_settings())
+    gauges, fit = data.rain_at_gauges(), _with_oceans(fit, first.oceans)
+    return replace(fit, settings=data.estimator_settings(), rain=gauges and RainCorrection.fit(gauges))
+
+
+def _with_oceans(fit: Fit, oceans: Oceans | None) -> Fit:
+    fit = replace(fit, oceans=oceans)
+    return replace(fit, id=storage.id_of(fit)) if oceans else fit
 
 
 def _learn_scale(data: TrainingSet, is_tested: bool) -> ScaleFit:
@@ -152,4 +161,6 @@ def gridded(
     for scale in scales:
         ahead = outlook(scale) if leads[scale] else None
         fits[scale] = ScaleFit(Quantity(index, scale), [names[scale]], calibration, ahead, _digest(line), lambda: line)
-    return _fit(GRIDDED, predictors, options, samples, trained, fits, Network(), np.ones(len(places), bool))
+    fit = _fit(GRIDDED, predictors, options, samples, trained, fits, Network(), np.ones(len(places), bool))
+    rain = GriddedRain.of(snapshot, inputs.stored, predictors.vocabulary)
+    return _with_oceans(fit, ocean_indices.fit(predictors, rain, trained) if options.outlook else None)

@@ -9,10 +9,11 @@ import ee
 import numpy as np
 import pandas as pd
 
+from gee_drought.drought_model.gridded_rain import GriddedRain
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import runs
-from gee_drought.core.quantity import Scale
+from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model.correction import Evidence
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.layout import Layout
@@ -67,6 +68,12 @@ class Mapper:
         features = list(map(self.vocabulary.resolve, names))
         return Stack(self.snapshot.inputs(self.fit.stored), features, self.fit.is_validated, self.fit.lag)
 
+    @cached_property
+    def gridded_rain(self) -> GriddedRain | None:
+        """None unless the model reads rain in mm of the very month that it maps."""
+        rain = GriddedRain.of(self.snapshot, self.fit.stored, self.vocabulary)
+        return rain if rain and rain.is_in_mm and not self.fit.lag else None
+
     def screening(self, scale: Scale) -> MapScreening:
         fit = self.fit.scales[scale]
         return MapScreening(self.snapshot, self.stack_of(fit.features), fit.input_shape.months - 1)
@@ -96,6 +103,12 @@ class Mapper:
             return {}
         is_silent = np.isnan(self.reported(scale, pd.PeriodIndex(months, freq="M")).measured).all(axis=1)
         return {month: NO_REPORT for month, silent in zip(months, is_silent, strict=True) if silent}
+
+    def rain_maps(self, backend: Backend) -> Maps:
+        """Of single months."""
+        about: dict[str, Any] = {"thresholds": None, "observed": self.reports.rain, "is_tested": True}
+        first = next(iter(self.fit.scales))
+        return self.maps(backend, first, quantity=Quantity.rain(1), is_validated=self.fit.rain is not None, **about)
 
     def maps(self, backend: Backend, scale: Scale, **about: Any) -> Maps:
         fit, connection = self.fit, self.snapshot.connection

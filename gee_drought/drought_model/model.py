@@ -10,6 +10,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from gee_drought.drought_model import ocean_indices, outlook_by_year
+from gee_drought.drought_model.oceans import Effect
+from gee_drought.drought_model.outlook_maps import OutlookPrediction
+from gee_drought.drought_model.rain_maps import RainPrediction
 from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.files import refuse_overwrite
@@ -22,7 +26,7 @@ from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.history import History
 from gee_drought.drought_model.mapper import Mapper, months_per_asset
 from gee_drought.drought_model.options import ALL_MONTHS, Options
-from gee_drought.drought_model.predictions import OutlookPrediction, prediction_of
+from gee_drought.drought_model.predictions import prediction_of
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.training import TrainingData
@@ -43,6 +47,9 @@ from gee_drought.stations.indices import gauges
 from gee_drought.stations.indices.standardise import check_scale
 from gee_drought.stations.quality import verdicts as station_verdicts
 from gee_drought.stations.stations import with_defaults
+
+# Two bands a month leave room for many.
+RAIN_MONTHS_PER_ASSET = 240
 
 
 class DroughtModel:
@@ -70,7 +77,7 @@ class DroughtModel:
     calendar_months
         The months of the year, from 1 to 12, that are trained on and mapped.
     outlook
-        Whether each scale above 1 gets an outlook. It needs a source of rain, and a target from `spei` or `spi`.
+        Whether the scales get an outlook. It needs a source of rain, and a target from `spei` or `spi`.
     local
         Whether to map here even if the server could.
     folds
@@ -354,8 +361,8 @@ class DroughtModel:
         scale
             By default, the shortest. With `lead`, the shortest that has such an outlook.
         lead
-            The outlook so many months after each of `months`, or a list of such leads. It assumes usual weather. A
-            lead is at most 3, and less than the scale.
+            The outlook so many months after each of `months`, or a list of such leads. A lead is at most 3.
+            Without the source `ocean`, it assumes usual weather, and the lead must be less than the scale.
         store
             Export the maps to assets when they are first read, and read them from there. This suits a large region or
             many months. It does nothing for maps that are computed here.
@@ -376,6 +383,7 @@ class DroughtModel:
         with self.held():
             mapper = self.mapper()
             wanted = self._screened(mapper, chosen, wanted) if screen else wanted
+            indices = self._ocean_indices() if leads else None
         fit, stations = self.fitted.scales[chosen], len(self.fitted.network.cells)
         about: dict[str, Any] = {}
         if chosen and leads:
@@ -383,7 +391,9 @@ class DroughtModel:
             for run in runs(wanted):
                 mapper.stack.require(run, "The month to map", to_map=True)
                 mapper.stack.store_months(run)
-            backend: Backend = OutlookPrediction(mapper, chosen, wanted, leads)
+            ahead = OutlookPrediction(mapper, chosen, wanted, leads, indices)
+            backend: Backend = ahead
+            about["oceans"] = ahead.oceans
             stem, longest = f"outlook_{chosen}", months_per_asset(stations * len(leads), 0)
         else:
             backend = prediction = prediction_of(mapper, chosen, wanted)
@@ -395,10 +405,76 @@ class DroughtModel:
             backend = Store(backend, stem, longest)
         if not leads:
             return mapper.maps(backend, chosen, **about)
-        outlook = mapper.maps(
-            backend, chosen, lead=leads, thresholds=[[cut, cut] for cut in fit.calibration.probability_thresholds]
-        )
+        thresholds = [[cut, cut] for cut in fit.calibration.probability_thresholds]
+        outlook = mapper.maps(backend, chosen, lead=leads, thresholds=thresholds, **about)
         return outlook if np.ndim(lead) else outlook.select(lead=leads[0])
+
+    def rain(self, months: Any = None, scale: int = 1, *, store: bool = False) -> Maps:
+        """The rain in millimetres: the first source of rain, corrected by the gauges if they correct the model.
+
+        Parameters
+        ----------
+        months
+            Such as "2018-01:2018-12". By default, the whole record that the model has read, up to the newest month.
+        scale
+            Any window, in months. Its rain is the sum of its months.
+        store
+            As for `predict`.
+
+        Returns
+        -------
+        Maps
+            With the bands `rain_mm`, `normal_mm` and `percent_of_normal`.
+        """
+        with self.held():
+            mapper = self.mapper()
+        if (gridded := mapper.gridded_rain) is None:
+            raise DroughtError("This model reads no source of rain in millimetres, so it cannot map the rain.")
+        newest, (first, *_) = gridded.stack.newest_month, gridded.stack.leading_sources
+        wanted = gridded.record(self.fitted.trained, newest) if months is None else Months.parse(months)
+        gridded.stack.require(wanted, "The month to map", to_map=True)
+        check_scale(scale)
+        read = Months(max(wanted.first - scale + 1, min(first.span.first, wanted.first)), wanted.last)
+        gridded.stack.store_months(read)
+        backend: ServerBackend = RainPrediction(mapper, gridded, list(read))
+        if store:
+            backend = Store(backend, "rain", months_per_asset(len(self.fitted.network.cells), 0, RAIN_MONTHS_PER_ASSET))
+        return mapper.rain_maps(backend).totals(scale).select(wanted)
+
+    def rain_record(self, last: pd.Period | None = None) -> Months | None:
+        """@private The months that `rain` maps by default, up to one. None for a model that cannot map the rain."""
+        gridded = self.mapper().gridded_rain
+        return gridded and gridded.record(self.fitted.trained, last or gridded.stack.newest_month)
+
+    def outlook_scores(self, last: Any = None) -> pd.DataFrame:
+        """Score the outlook's method on gridded SPI over the whole record, leaving one year out at a time.
+
+        Parameters
+        ----------
+        last
+            The record's last month. By default, the newest.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `scale`, `lead` and the calendar `month` that the window ends in, or "all": `r2`, and `r2_usual_weather`
+            without the oceans. It is empty for a model without an outlook.
+        """
+        leads = {scale: self.leads(scale) for scale in self.scales if scale and self.leads(scale)}
+        with self.held():
+            gridded, record = self.mapper().gridded_rain, self.rain_record(last and parse_month(last))
+            if not (gridded and record and leads):
+                return pd.DataFrame(columns=outlook_by_year.COLUMNS)
+            return outlook_by_year.scores(gridded.surveyed(record), self._ocean_indices(), leads)
+
+    def ocean_effects(self, months: pd.PeriodIndex, lead: int) -> list[Effect]:
+        """@private On all the rain from each of these months up to so many later."""
+        with self.held():
+            oceans, indices = self.fitted.oceans, self._ocean_indices()
+        return oceans.effects(indices, months, lead, lead) if oceans and indices is not None else [Effect()] * len(months)
+
+    def _ocean_indices(self) -> pd.DataFrame | None:
+        return ocean_indices.for_outlook(self.predictors) if self.fitted.oceans else None
 
     def leads(self, scale: int | None = None) -> list[int]:
         """How many months ahead `predict` can look.

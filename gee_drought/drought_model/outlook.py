@@ -2,10 +2,10 @@
 
 At a lead of L months, k - L months of a k-month window are already known. A line on the features, corrected by the
 stations, maps the index of those known months. A second line takes that to the whole window. The months to come are
-taken to have usual weather, so they only widen the probabilities.
+taken to have usual weather, so they only widen the probabilities, unless the oceans shift them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gee_drought.drought_model.oceans import Effect
 from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT
 from gee_drought.core.months import ANY_YEAR
 from gee_drought.core.quantity import Quantity, Scale, leads_of
@@ -46,22 +47,36 @@ class Lead:
     """Its slope and its variance each run in a line with the `share` of the window's variation that is known."""
 
     months_ahead: int
-    known: KnownMonths
+    known: KnownMonths | None
     offset: float
     slope: list[float]
     """At a share of 0, and its change up to a share of 1."""
     variance: list[float]
     """Of the error, likewise."""
 
-    def finish(self, known: NDArray, share: NDArray, thresholds: Sequence[float]) -> dict[str, NDArray]:
-        """The index and its probabilities."""
+    @classmethod
+    def with_nothing_known(cls, months_ahead: int) -> "Lead":
+        return cls(months_ahead, None, 0, [0, 0], [1, 0])
+
+    def finish(
+        self, known: NDArray, share: NDArray, ocean: tuple[NDArray, NDArray], thresholds: Sequence[float]
+    ) -> dict[str, NDArray]:
+        """The index and its probabilities. `ocean` is the shift of the coming months, and the variance it explains."""
         slope, variance = (at_zero + change * share for at_zero, change in (self.slope, self.variance))
-        expected = np.clip(self.offset + slope * known, -INDEX_LIMIT, INDEX_LIMIT)
+        expected = np.clip(self.offset + slope * known + np.sqrt(1 - share) * ocean[0], -INDEX_LIMIT, INDEX_LIMIT)
+        variance = variance - (1 - share) * ocean[1]
         return {"spei": expected, **probabilities(expected, np.sqrt(np.maximum(variance, LEAST_VARIANCE)), thresholds)}
 
-    def finish_on_server(self, known: ee.Image, share: ee.Image, thresholds: Sequence[float]) -> ee.Image:
+    def finish_on_server(
+        self, known: ee.Image, share: ee.Image, ocean: Sequence[ee.Image], thresholds: Sequence[float]
+    ) -> ee.Image:
+        """`ocean` may be empty."""
         slope, variance = (share.multiply(change).add(at_zero) for at_zero, change in (self.slope, self.variance))
-        expected = known.multiply(slope).add(self.offset).clamp(-INDEX_LIMIT, INDEX_LIMIT)
+        expected = known.multiply(slope).add(self.offset)
+        if ocean:
+            to_come = share.multiply(-1).add(1)
+            expected, variance = expected.add(to_come.sqrt().multiply(ocean[0])), variance.subtract(to_come.multiply(ocean[1]))
+        expected = expected.clamp(-INDEX_LIMIT, INDEX_LIMIT)
         return ee.Image.cat(
             [expected, probabilities_on_server(expected, variance.max(LEAST_VARIANCE).sqrt(), thresholds)]
         )
@@ -104,6 +119,8 @@ class OutlookData:
     widening: float
     calendar_months: Sequence[int]
     """In which it is issued, and so scored."""
+    ocean_effects: Callable[[pd.PeriodIndex, int, int], list[Effect]] | None = None
+    """By month, scale and lead. They bear on its scores, and not on its fit."""
 
     @property
     def scale(self) -> int:
@@ -124,7 +141,7 @@ class OutlookData:
             fitted, known = self._fit(lead, trained_stations)
             future, chosen = self._future(lead), self._training_rows(lead, trained_stations)
             offset, slope = _line(future, [today], chosen & np.isfinite(today))
-            bands = fitted.finish(known, self._shares[lead], CLASS_THRESHOLDS["standard"])
+            bands = fitted.finish(known, self._shares[lead], self._ocean(lead), CLASS_THRESHOLDS["standard"])
             columns = {"observed": future, "outlook": bands.pop("spei"), "persistence": offset + slope * today, **bands}
             is_issued = (~self._training_months & months.month.isin(self.calendar_months))[:, None] & scored_stations
             month, station = np.nonzero(is_issued & np.isfinite(future + known + today))
@@ -133,6 +150,15 @@ class OutlookData:
             table["climatology"] = normals.reindex(months.month[month]).fillna(0).to_numpy()
             parts.append(table.assign(lead=lead, station_id=station, month=months[month].astype(str)))
         return parts
+
+    def _ocean(self, lead: int) -> tuple[NDArray, NDArray]:
+        """Of the months after the training."""
+        shift, explained = np.zeros((2, len(self.samples.months), 1))
+        if self.ocean_effects:
+            effects = self.ocean_effects(self.samples.months.index[~self._training_months], self.scale, lead)
+            shift[~self._training_months, 0] = [each.shift for each in effects]
+            explained[~self._training_months, 0] = [each.explained for each in effects]
+        return shift, explained
 
     def _fit(self, lead: int, trained_stations: NDArray) -> tuple[Lead, NDArray]:
         """With the map of the known months at the stations."""

@@ -1,7 +1,7 @@
 """What a model's stations have measured: its own target, or records and values that arrive after it was fitted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.observations import Observations
 from gee_drought.stations import IndexFits, StationIndices, Stations, apply_indices, fit_indices
 from gee_drought.stations.indices.completion import NOTHING_COMPLETED, Completed
-from gee_drought.stations.quality.network import NO_RECORDS
+from gee_drought.stations.quality.network import NO_RECORDS, CheckedRecords, measured
 from gee_drought.stations.quality.screening import are_many
 from gee_drought.stations.settings import PUBLIC_KEYS, StationOptions
 
@@ -51,6 +51,10 @@ class Reports:
     records: Stations | None = None
     completed: Mapping[int, Completed] = field(default_factory=dict)
     """Where a record is ragged or short. These values correct the map too, and count as no report."""
+    rain: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(index=pd.PeriodIndex([], freq="M")))
+    """The sound months, in mm."""
+    temperature: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(index=pd.PeriodIndex([], freq="M")))
+    """Their means in degrees Celsius. They are only shown, and so are not stored."""
 
     def of(self, window: Scale) -> pd.DataFrame:
         return self.observed.get(window, pd.DataFrame())
@@ -95,7 +99,21 @@ def of_target(fit: Fit, target: Mapping[Scale, Observations], earlier: Reports) 
     completed = dict(earlier.completed)
     for window, newer in (pair for each in target.values() for pair in each.completed.items()):
         completed[window] = newer.reindex(newer.values.index, usable).after(earlier.completed_of(window))
-    return Reports(observed, reported, weather or first.weather or earlier.weather, suspects, completed=completed)
+    reports = replace(earlier, observed=observed, reported=reported, suspects=suspects, completed=completed)
+    reports = replace(reports, weather=weather or first.weather or earlier.weather, records=None, left_out=Reports().left_out)
+    if first.made_from is None:
+        return reports
+    rain, temperature = (each.reindex(first.values.index) for each in _weather(fit, first.made_from.stations, usable))
+    return replace(
+        reports, rain=rain.combine_first(earlier.rain), temperature=temperature.combine_first(earlier.temperature)
+    )
+
+
+def _weather(fit: Fit, stations: CheckedRecords, usable: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rain and the temperature that they have measured themselves."""
+    tables = measured(stations)
+    rain, with_thermometer = tables["precip_mm"], [each for each in usable if each not in fit.network.gauges]
+    return rain.reindex(columns=usable), tables.get("tmean_c", rain * np.nan).reindex(columns=with_thermometer)
 
 
 def _known_stations(fit: Fit, sites: pd.DataFrame) -> list[str]:
@@ -170,7 +188,7 @@ def of_records(fit: Fit, stations: Stations, weather: StationWeather, completed:
     usable = [station for station in network.ids if station not in changed]
     of_usable = {window: each.reindex(each.values.index, usable) for window, each in completed.items()}
     suspects = _suspects(fit, stations.suspects)
-    return Reports(observed, reported, weather, suspects, left_out, stations, of_usable)
+    return Reports(observed, reported, weather, suspects, left_out, stations, of_usable, *_weather(fit, stations, usable))
 
 
 def _suspects(fit: Fit, spells: pd.DataFrame) -> pd.DataFrame:

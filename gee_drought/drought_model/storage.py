@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gee_drought.drought_model.oceans import Oceans
+from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic, check_format, write_text
 from gee_drought.core.grid import Grid
@@ -69,8 +71,9 @@ def describe(fit: Fit, predictors: Predictors, local: bool, reports: Reports | N
         "format": FORMAT,
         "id": fit.id,
         **_of_fit(fit),
-        # They are no part of the id, since they leave the model's own maps as they are.
+        # These two are no part of the id, since they leave the model's own maps as they are.
         "gauge_maps": {str(scale): asdict(each.gauge_map) for scale, each in fit.scales.items() if each.gauge_map},
+        "rain": fit.rain and asdict(fit.rain),
         "local": local,
         "settings": fit.settings,
         "drift_check": fit.drift_check and asdict(fit.drift_check),
@@ -102,6 +105,7 @@ def _of_fit(fit: Fit) -> Description:
             for each in fit.scales.values()
         ],
         "network": network | {"fits": fits and fits.to_json(), "completion": completion and completion.to_dict()},
+        **({"oceans": asdict(fit.oceans)} if fit.oceans else {}),
     }
 
 
@@ -114,6 +118,7 @@ def _of_reports(reports: Reports) -> Description:
         "completed": [[window, *map(_packed, each)] for window, each in reports.completed.items()],
         "weather": weather and [weather.places.to_dict("split"), _packed(weather.rain), _packed(weather.temperature)],
         "suspects": reports.suspects.to_dict("list"),
+        "rain": _packed(reports.rain),
     }
 
 
@@ -157,6 +162,8 @@ def restore(
         Network(**network),
         description["drift_check"] and DriftCheck(**description["drift_check"]),
         description.get("settings", ""),
+        rain=RainCorrection.from_dict(stored["rain"]) if stored.get("rain") else None,
+        oceans=Oceans(**stored["oceans"]) if "oceans" in stored else None,
     )
     return Contents(fit, _reports(description["reports"]) if description["reports"] else Reports(), description)
 
@@ -169,6 +176,8 @@ def _reports(stored: Description) -> Reports:
         for window, values, share, is_short in stored.get("completed", [])
     }
     reports = Reports(observed, reported, completed=completed)
+    if "rain" in stored:
+        reports = replace(reports, rain=_unpacked(stored["rain"]))
     if stored["weather"]:
         places, rain, temperature = stored["weather"]
         reports = replace(

@@ -8,6 +8,7 @@ from typing import Any
 
 from shapely.geometry import mapping, shape
 
+from gee_drought.sources.catalog import OCEAN, OISST
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import relative_path
 from gee_drought.core.grid import Grid
@@ -52,6 +53,7 @@ def describe(predictors: Predictors, features: Sequence[str], folder: Path) -> d
         "resolution": region.grid.resolution,
         "crs": region.grid.crs,
         "sources": sources,
+        "ocean": _ocean(predictors.ocean, folder),
         "features": [] if own_code else list(features),
         "baseline": ground_of(predictors)["baseline"],
         "land_cover_year": predictors.land_cover_year,
@@ -88,6 +90,11 @@ def _source(source: Source, folder: Path) -> dict[str, Any] | None:
     return {"images": asset, **options} if asset else None
 
 
+def _ocean(given: Any, folder: Path) -> str | None:
+    """A DataFrame is left out, as it would lack the later months anyway."""
+    return relative_path(given, folder) if isinstance(given, Path) else given if isinstance(given, str) else None
+
+
 def _rebuilt_source(stored: dict[str, Any], folder: Path) -> Source:
     options = dict(stored)
     images = (folder / options.pop("file")).resolve() if "file" in options else options.pop("images")
@@ -106,7 +113,9 @@ def rebuilt(
             f"{where} needs {' and '.join(described['own_code'])}. That is your own code, which a stored model never "
             "holds. Make the Predictors again, and give them."
         )
-    sources = {name: _rebuilt_source(stored, folder) for name, stored in described["sources"].items()}
+    sources: dict[str, Any] = {name: _rebuilt_source(stored, folder) for name, stored in described["sources"].items()}
+    if ocean := described.get("ocean"):
+        sources[OCEAN] = ocean if ocean == OISST else folder / ocean
     # An edge of over 180 degrees, as a wide bbox has, would be taken for one across the 180th meridian.
     outline = shape(described["outline"]).segmentize(180)
     zones = {name: shape(zone).segmentize(180) for name, zone in described["zones"].items()} or None

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -12,6 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gee_drought.drought_model.layout import Layout
+from gee_drought.drought_model.rain import RainAtGauges
+from gee_drought.stations.quality.network import measured
 from gee_drought.core.errors import DroughtError, list_reasons
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
@@ -134,6 +137,16 @@ class TrainingData:
         helps = without_rows["station_id"].isin(self.samples.stations[self.is_mapped].intersection(self.short))
         return pd.concat([self.unusable, without_rows[~helps]], ignore_index=True)
 
+    def rain_at_gauges(self, months: Months | None = None) -> RainAtGauges | None:
+        """By default, of the whole record up to the end of training. None where no gauge corrects the rain."""
+        samples, origin, rain = self.samples, self.first.observations.made_from, self.first.gridded_rain
+        if not (origin and rain and rain.is_in_mm and self.first.options.station_correction):
+            return None
+        gauges = measured(origin.stations)["precip_mm"].reindex(columns=samples.stations[self.is_mapped])
+        layout = Layout(samples.places[self.is_mapped], samples.centres[self.is_mapped])
+        span = months or rain.record(self.trained, self.trained.last)
+        return rain.at_gauges(gauges, layout, samples.cells[self.is_mapped], span)
+
     def estimator_settings(self) -> str:
         """A fingerprint of its parameters as they are now, without those that leave its estimates the same."""
         parameters: dict[str, Any] = getattr(self.first.estimator, "get_params", dict)()
@@ -164,6 +177,7 @@ class TrainingData:
             version("gee-drought"),
             [(each.observations.quantity, each.features, each.outlook_features) for each in self.sets.values()],
             self.completion and self.completion.to_dict(),
+            self.first.oceans and asdict(self.first.oceans),
             (self.first.options, str(self.trained), str(samples.months), samples.stack.inputs.stored),
             (first.sites.to_dict("split"), sorted(first.training_only)),
             first.origin and (first.origin.fits.to_json(), first.origin.settings.model_dump(exclude=NOT_ABOUT_READING)),

@@ -9,6 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from functools import partial
+from gee_drought.core.months import Months
+from gee_drought.drought_model import ocean_indices
+from gee_drought.drought_model.gridded_rain import GriddedRain
+from gee_drought.drought_model.oceans import Oceans
 from gee_drought.core.classes import CLASS_THRESHOLDS, rounded_cut
 from gee_drought.core.errors import DroughtError, TooFewStations
 from gee_drought.core.progress import log
@@ -201,7 +206,19 @@ class TrainingSet:
             trusts_model=self.trusts_model,
             widening=widening_for(baseline_years(self.predictors, self.samples.stack)),
             calendar_months=self.options.calendar_months,
+            ocean_effects=self.oceans and partial(self.oceans.effects, ocean_indices.read(self.predictors)),
         )
+
+    @cached_property
+    def gridded_rain(self) -> GriddedRain | None:
+        return GriddedRain.of(self.samples.snapshot, self.samples.stack.inputs.stored, self.predictors.vocabulary)
+
+    @cached_property
+    def oceans(self) -> Oceans | None:
+        if not (self.options.outlook and self.observations.origin):
+            return None
+        trained = Months(self.samples.months.first, self.last_trained)
+        return ocean_indices.fit(self.predictors, self.gridded_rain, trained)
 
     @property
     def trusts_model(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gee_drought.evaluation.rain import rain_scores
 from gee_drought.core.errors import DroughtError, TooFewStations
 from gee_drought.core.months import Months, both_ends
 from gee_drought.core.progress import log
@@ -233,7 +234,7 @@ def evaluate(
     data.warn_of_left_out()
     label = _settings_label(data.first.estimator)
     results = stacked({scale: Scoring(each, chosen, label).in_full() for scale, each in data.tested.items()})
-    return Evaluation(trial, data, results, series)
+    return Evaluation(trial, data, results | {"rain_scores": rain_scores(data)}, series)
 
 
 def _before(target: dict[Scale, Observations], month: pd.Period) -> dict[Scale, Observations]:

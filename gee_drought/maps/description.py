@@ -39,6 +39,8 @@ class Description:
     """False for a scale that stations correct, although they are too few to score it."""
     weights: Callable[[], Mapping[pd.Period, float] | pd.Series] = dict
     """Gives the weight of the model in each month's map that has one. That can take requests."""
+    oceans: Mapping[pd.Period, Mapping[str, float]] = field(default_factory=dict)
+    """By month, the ocean indices that its outlook rests on. With none, it assumes usual weather."""
 
     def was_trained_on(self, month: pd.Period) -> bool:
         return self.trained_apart.get(month, self.trained_until is not None and month <= self.trained_until)
@@ -72,6 +74,12 @@ class Description:
     def of_scale(self, month: pd.Period | None = None) -> dict[str, Any]:
         """The properties that are a scale's own, in an image that may hold several."""
         suffix = self.quantity.suffix
+        if self.lead:
+            return {f"oceans{suffix}": json.dumps(indices)} if month and (indices := self.oceans.get(month)) else {}
+        return {} if self.quantity.name == "rain" else self._of_index(month)
+
+    def _of_index(self, month: pd.Period | None) -> dict[str, Any]:
+        suffix = self.quantity.suffix
         return {
             f"class_cuts{suffix}": json.dumps(self.thresholds),
             **{f"weight{suffix}": weight for weight in (self.weights_of([month]).values() if month else ())},
@@ -87,6 +95,7 @@ class Description:
             "validated": int(self.is_validated),
             "quantity": self.quantity.stem,
             "standardised": int(self.quantity.is_standardised),
+            **self._of_index(month),
             **self.of_scale(month),
             **({"lead": self.lead} if self.lead and isinstance(self.lead, int) else {}),
         }

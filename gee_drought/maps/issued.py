@@ -17,7 +17,7 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import check_format
 from gee_drought.core.grid import Block, Grid, Tile, crs_name
 from gee_drought.core.months import Months
-from gee_drought.core.quantity import LEADS, MAP_BANDS, OUTLOOK_BANDS, Quantity, Scale, at_lead
+from gee_drought.core.quantity import LEADS, MAP_BANDS, OUTLOOK_BANDS, SEASON_BANDS, Quantity, Scale, at_lead
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
 from gee_drought.maps import geotiff
@@ -119,11 +119,15 @@ class IssuedMap:
         """For each band that it has. Earlier formats lack some, and a download has no scale in its names."""
         if isinstance(lead, tuple):
             names = {at_lead(band, each): quantity.stored(band, each) for each in lead for band in OUTLOOK_BANDS}
-        elif quantity.stored("spei") in self.bands:
-            names = {band: quantity.stored(band) for band in MAP_BANDS}
         else:
-            names = {band: quantity.shown(band) for band in MAP_BANDS}
+            bands = SEASON_BANDS if quantity.name == "rain" else MAP_BANDS
+            name_of = quantity.stored if quantity.stored(bands[0]) in self.bands else quantity.shown
+            names = {band: name_of(band) for band in bands}
         return {band: name for band, name in names.items() if name in self.bands}
+
+    def has(self, quantity: Quantity) -> bool:
+        """Of a series' map, which has an index at each scale, and may have its rain."""
+        return quantity in self.quantities or (quantity.name == "rain" and quantity.stored("rain_mm") in self.bands)
 
     def leads(self, quantity: Quantity) -> tuple[int, ...]:
         """Those of the outlook that was issued with it."""
@@ -139,6 +143,7 @@ class IssuedMap:
             is_validated=bool(int(self.about.get("validated", 1))),
             lead=int(self.about.get("lead", 0)),
             is_tested=f"untested{quantity.suffix}" not in self.about,
+            oceans={self.month: json.loads(self.about.get(f"oceans{quantity.suffix}", "{}"))},
         )
 
     def weight(self, quantity: Quantity) -> float | None:

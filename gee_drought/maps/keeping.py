@@ -8,6 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from gee_drought.maps.rain import Totals
+from gee_drought.maps.backends import Joined
+from gee_drought.core.quantity import MONTHLY_RAIN_BANDS
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import tasks
@@ -78,6 +81,12 @@ def of_issued(connection: Connection, region: Region, issued: Sequence[IssuedMap
     return Maps(backend, about, region, connection=connection)
 
 
+def rain_of_both(earlier: Maps, later: Maps) -> Maps:
+    """The single months' rain of two `Maps`. Where both have a month, it is the later one's."""
+    monthly = [each.monthly if isinstance(each, Totals) else each for each in (earlier._backend, later._backend)]
+    return later._alike(Totals(Joined(monthly, MONTHLY_RAIN_BANDS), 1), later.about)
+
+
 def export_all(maps: Sequence[Maps], to: str, overwrite: bool, wait: bool) -> list[tasks.Outcome]:
     """As `Maps.export` to anything but NetCDF. The tasks of all the scales run side by side."""
     each_map = [exports.OneMap(each._backend, each.about, month) for each in maps for month in each.months]
@@ -89,4 +98,6 @@ def _of_month(maps: Sequence[Maps], month: pd.Period) -> list[exports.OneMap]:
 
 
 def _exports(maps: Iterable[Maps]) -> list[tasks.Export]:
-    return [export for each in maps if isinstance(each._server, Store) for export in each._server.exports()]
+    """Totals of rain share the assets of their months."""
+    servers = (each._server.monthly if isinstance(each._server, Totals) else each._server for each in maps)
+    return [export for each in dict.fromkeys(servers) if isinstance(each, Store) for export in each.exports()]

@@ -20,7 +20,7 @@ from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.files import refuse_overwrite
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months, parse_month
-from gee_drought.core.quantity import OUTLOOK_BANDS, at_lead
+from gee_drought.core.quantity import OUTLOOK_BANDS, Quantity, at_lead
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import on_grid
@@ -28,7 +28,7 @@ from gee_drought.earthengine.region import WHOLE_REGION, Region, read_place
 from gee_drought.earthengine.sampling import Sampler
 from gee_drought.earthengine.tasks import Outcome, is_remote
 from gee_drought.earthengine.vector_files import transformed
-from gee_drought.maps import areas, exports, history, netcdf, zonal
+from gee_drought.maps import areas, exports, history, netcdf, rain, zonal
 from gee_drought.maps.backends import Backend, InMemory, ServerBackend, in_assets, joined, renamed
 from gee_drought.maps.description import Description
 from gee_drought.maps.opening import open_backend
@@ -52,7 +52,7 @@ class Maps:
     `flags`, then `p_moderate`, `p_severe` and `p_extreme`, which are the probabilities of that class or a worse one,
     and `dry_season`. That is 1 where the normal rain is under 5 mm a month. A map of SPI has no index or class there.
 
-    A history, an outlook and `ranks` have other `bands`. The months of an outlook are the last observed ones.
+    A history, an outlook, rain and `ranks` have other `bands`. The months of an outlook are the last observed ones.
 
     Parameters
     ----------
@@ -302,6 +302,47 @@ class Maps:
         record = self._with_index()
         sums = areas.summed(self.zone_sums(land_cover), record._backend, self.about.fixed_thresholds, self.months)
         return areas.tables(sums, self.months, list(self.region.whole_and_zones), land_cover, self.about.quantity)
+
+    def rain_table(self, land_cover: str | None = None) -> pd.DataFrame:
+        """For maps of rain, each zone's mean.
+
+        Parameters
+        ----------
+        land_cover
+            As for `areas`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By `month` and `zone`: the mapped `area_km2`, `rain_mm`, `normal_mm`, and the `percent_of_normal` of those two.
+        """
+        self._band("rain_mm")
+        zones, window = list(self.region.whole_and_zones), self.about.quantity.scale or 1
+        return rain.table(self.zone_sums(land_cover), self._backend, self.months, zones, window)
+
+    def totals(self, scale: int) -> "Maps":
+        """For maps of single months' rain, the rain over a longer window.
+
+        Parameters
+        ----------
+        scale
+            The window in months.
+
+        Returns
+        -------
+        Maps
+            Of the months whose whole window these maps have.
+        """
+        if self.about.quantity != Quantity.rain(1):
+            raise DroughtError(f"{self} are no maps of single months' rain. Those come from DroughtModel.rain(months).")
+        if not isinstance(scale, int) or scale < 1:
+            raise DroughtError(f"A scale is a whole number of months, and not {scale!r}.")
+        monthly = self._backend.monthly if isinstance(self._backend, rain.Totals) else self._backend
+        summed = self._alike(rain.totals(monthly, scale), replace(self.about, quantity=Quantity.rain(scale), title=""))
+        summed.months = sorted(set(summed.months) & set(self.months))
+        if not summed.months:
+            raise DroughtError(f"{self} hold no {scale} months in a row.")
+        return summed
 
     def history_table(self, land_cover: str | None = None) -> pd.DataFrame:
         """A few figures for each month and zone. It is much cheaper than `areas`, and so suits a long record.

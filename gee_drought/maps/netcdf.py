@@ -60,6 +60,10 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
         "flag_values": np.array([0, 1], np.int8),
         "flag_meanings": "other_season dry_season",
     },
+    "rain_mm": {"long_name": "precipitation over the window", "units": "mm"},
+    "normal_mm": {"long_name": "normal precipitation over the window", "units": "mm"},
+    "percent_of_normal": {"long_name": "precipitation as a share of its normal, with up to 10 mm added to both", "units": "%"},
+    "return_period": {"long_name": "years between seasons that are at least as dry", "units": "year"},
     "months_in_drought": {"long_name": "unbroken months in mild drought or worse, up to this one"},
     "start_is_known": {
         "long_name": "0 where those months run into a month without a value, so that there may have been more"
@@ -76,6 +80,10 @@ WHOLE_NUMBERS = dict.fromkeys(WHOLE_NUMBER_BANDS, "i1") | dict.fromkeys(
 ASSUMPTION = (
     "The outlook assumes usual weather. It is no weather forecast: all its skill comes from the months of the window "
     "that have already passed."
+)
+WITH_OCEANS = (
+    "The outlook is no weather forecast. It rests on the months of the window that have already passed, and on the "
+    "ocean indices that the attribute oceans gives. For months that this does not list, it assumes usual weather."
 )
 
 
@@ -130,7 +138,9 @@ def file_attributes(about: Description, months: Sequence[pd.Period]) -> dict[str
     }
     if weights := about.weights_of(months):
         attributes["weights"] = json.dumps({str(month): weight for month, weight in weights.items()})
-    attributes |= {"comment": ASSUMPTION} if about.lead else {}
+    if about.lead:
+        oceans = {str(month): indices for month in months if (indices := about.oceans.get(month))}
+        attributes |= {"comment": WITH_OCEANS, "oceans": json.dumps(oceans)} if oceans else {"comment": ASSUMPTION}
     return attributes | ({"scale": about.quantity.scale} if about.quantity.scale else {})
 
 
@@ -206,7 +216,7 @@ class NetcdfFile(Backend):
             self.months = [parse_month(f"{date.year}-{date.month}") for date in dates]
             known = {about.quantity.shown(band): band for band in ATTRIBUTES}
             names = {known[name]: name for name in file.variables if name in known}
-            if not names.keys() & {"spei", "rank"}:
+            if not names.keys() & {"spei", "rank", "rain_mm"}:
                 raise ValueError(f"it has no variable {about.quantity.name}")
             is_in_order = all(file[name].dimensions == dimensions(about) for name in names.values())
             if not is_in_order or self.months != sorted(set(self.months)):
@@ -275,7 +285,9 @@ def _description(attributes: dict[str, Any], lead: int | tuple[int, ...]) -> Des
     weights = {parse_month(month): weight for month, weight in json.loads(attributes.get("weights", "{}")).items()}
     about = Description(quantity, thresholds, model, model_id, is_generated, is_validated, lead=lead)
     is_tested = not own_title.endswith(UNTESTED)
-    return replace(about, title=own_title.removesuffix(UNTESTED), is_tested=is_tested, weights=weights.copy)
+    oceans = {parse_month(month): indices for month, indices in json.loads(attributes.get("oceans", "{}")).items()}
+    about = replace(about, title=own_title.removesuffix(UNTESTED), is_tested=is_tested)
+    return replace(about, weights=weights.copy, oceans=oceans)
 
 
 def _grid(file: Any) -> Grid:

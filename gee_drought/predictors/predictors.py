@@ -12,6 +12,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from pathlib import Path
+from gee_drought.sources.catalog import OCEAN, OISST
 from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.months import Months, both_ends, parse_month, runs
@@ -114,6 +116,9 @@ class Predictors:
             raise DroughtError(f'store_months is "years", "months" or "none", not {store_months!r}.')
         self.connection, self.region, self.lst_forest = connection, region, lst_forest
         named = expand_rain_list({str(name).lower(): given for name, given in sources.items()})
+        self.ocean = _checked_ocean(named.pop(OCEAN, None))
+        self.ocean_values: pd.DataFrame | None = None
+        """@private The indices, once they have been read."""
         self.sources = {name: given if isinstance(given, Source) else Source(given) for name, given in named.items()}
         self.vocabulary = Vocabulary(self.sources)
         self.features = self.vocabulary.for_each_rain(self._resolve(features))
@@ -370,6 +375,7 @@ class Predictors:
         return found.reindex(months).to_numpy()
 
     def _look_again(self, listed: Mapping[str, ResolvedSource]) -> None:
+        self.ocean_values = None
         loaded = {each.name: FormulaAssets.of(self.connection, each) for each in self.vocabulary.own_features}
         # A feature may have the name of a variable, so the two are kept apart.
         formulas = {f"formula {name}": assets for name, assets in loaded.items() if assets}
@@ -398,6 +404,16 @@ def _warn_of_composites(listed: Mapping[str, ResolvedSource]) -> None:
                 f"{source} is a composite, which has no grid. Each cell takes the value at its centre, and not "
                 "its mean. For the mean, give the images a grid with setDefaultProjection."
             )
+
+
+def _checked_ocean(given: Any) -> str | Path | pd.DataFrame | None:
+    if given is None or isinstance(given, pd.DataFrame):
+        return given
+    if isinstance(given, str) and given.lower() == OISST:
+        return OISST
+    if not isinstance(given, str | Path) or not Path(given).suffix:
+        raise DroughtError(f'The source {OCEAN} is "{OISST}", a file of monthly indices or a DataFrame, not {given!r}.')
+    return Path(given).expanduser().resolve()
 
 
 def _baseline_period(given: Any) -> BaselinePeriod:

@@ -164,6 +164,9 @@ _ERA5_DAYS = Product(
     "ECMWF/ERA5_LAND/DAILY_AGGR", "day", {name: _ERA5[name] for name in (PRECIPITATION, TEMPERATURE)}, _ERA5_LAND
 )
 
+# The ocean is a few numbers a month, and no grid, so it is no variable.
+OCEAN, OISST = "ocean", "oisst"
+
 SOURCES = {
     "mod13a1": Product("MODIS/061/MOD13A1", "16-day", _VEGETATION, _MODIS, min_share=0.4, ending=_TERRA_ENDS),
     "mod13a3": Product("MODIS/061/MOD13A3", "month", _VEGETATION, _MODIS, ending=_TERRA_ENDS),

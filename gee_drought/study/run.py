@@ -33,7 +33,7 @@ from gee_drought.study.paper.evidence import Evidence
 STATION_TABLES = (
     *("repeats", "stations_used", "predictions", "station_scores", "class_consistency", "reliability", "rain_sources"),
     *("monthly_consistency", "agreement", "importance", "correlations", "outlook_scores", "regional_scores"),
-    *("rain_by_year", "weights", "completed"),
+    *("rain_by_year", "rain_scores", "weights", "completed"),
     *("stations_left_out", "quality", "station_roles", "split_predictions", "search", "lst_scores"),
 )
 
