@@ -140,6 +140,14 @@ def _rain(
     return {band: ("f4", raw)}
 
 
+def _sea(normal: float) -> tuple[str, Maker]:
+    def raw(view: View) -> NDArray:
+        degrees = normal + view.mean("sea_anomaly") + 0.03 * history().daily_warmth[view.day]
+        return _without(100 * degrees, ~view.places.is_sea)
+
+    return "i2", raw
+
+
 def _heights(band: str, dtype: str) -> dict[str, tuple[str, Maker]]:
     return {band: (dtype, lambda view: view.places.elevation)}
 
@@ -208,6 +216,7 @@ PRODUCTS = {
         _degrees(0.05, 60), _rain(60, False, seen_by="preliminary"), "pentad", "2025-01-01"
     ),
     "ECMWF/ERA5_LAND/DAILY_AGGR": Product(_degrees(0.1, 90.05, -180.05), ERA5_DAYS, "1", "1950-01-02", "2026-10-31"),
+    "NOAA/CDR/OISST/V2_1": Product(_degrees(0.25, 90), {"sst": _sea(27), "anom": _sea(0)}, "1", "1981-09-01"),
 }
 # How many days after the end of its period an image arrives. These come from producers' documents and users' logs.
 LAG_DAYS = {"hour": 1, "3-hour": 45, "1": 3, "8": 10, "16": 18, "month": 18, "year": 240}

@@ -18,6 +18,8 @@ WAVES = 10
 KELVIN = 273.15
 PRELIMINARY_SHARE = 0.86
 """Preliminary satellite rain is this share of the final, and has errors of its own."""
+OCEAN_POOLS = ((-145, 0, 1.2), (60, 0, 0.35), (100, -5, 0.45))
+"""The longitude and latitude of each part of the sea that warms and cools by itself, and by how many degrees."""
 
 
 class History:
@@ -40,6 +42,7 @@ class History:
         self.daily_warmth = rng.normal(0, 1.5, len(DAYS))
         self.luck = rng.random((len(DAYS) + 64, 4))
         self.model_error, self.early_error = (rng.normal(size=(len(MONTHS), WAVES + 1)) for _ in range(2))
+        self.ocean = _persisting(rng.normal(size=(len(MONTHS), len(OCEAN_POOLS))), 0.9)
 
 
 def _persisting(shocks: NDArray, memory: float) -> NDArray:
@@ -103,6 +106,17 @@ class Places:
         town = 40 * np.exp(-((np.hypot(self.east - 0.6, self.north - 0.4) / 0.025) ** 2))
         return (town + 0.3 * self.lushness) * ~self.is_water
 
+    @cached_property
+    def is_sea(self) -> NDArray:
+        """The tropics, but for an island where Sumatra is."""
+        is_island = (np.abs(self.lon - 105) < 5) & (np.abs(self.lat + 2.5) < 2.5)
+        return (np.abs(self.lat) < 25) & ~is_island
+
+    @cached_property
+    def pools(self) -> NDArray:
+        lon, lat, degrees = np.array(OCEAN_POOLS).T[..., None]
+        return degrees * np.exp(-(((self.lon - lon) / 30) ** 2) - ((self.lat - lat) / 15) ** 2)
+
     def anomaly(self, name: str, month: int) -> NDArray:
         return getattr(history(), name)[month] @ self.waves
 
@@ -123,6 +137,9 @@ class Places:
 
     def _air(self, month: int) -> NDArray:
         return 8 + 21 * summer(month) - 0.0055 * self.elevation + 1.1 * self.anomaly("warm", month)
+
+    def _sea_anomaly(self, month: int) -> NDArray:
+        return history().ocean[month] @ self.pools
 
     def _soil(self, month: int) -> NDArray:
         return (0.25 - 0.13 * self.aridity) * np.exp(0.13 * self.anomaly("soil", month))
