@@ -110,4 +110,4 @@ def _sea_mean(anomalies: NDArray, box: Box) -> NDArray:
     lon, lat = np.meshgrid(TROPICS.x, TROPICS.y)
     inside = (box.west < lon) & (lon < box.east) & (box.south < lat) & (lat < box.north)
     cells = np.ma.masked_invalid(anomalies[:, inside])
-    return np.ma.average(cells, axis=1, weights=np.cos(np.radians(lat[inside]))).filled(np.nan)
+    return np.ma.filled(np.ma.average(cells, axis=1, weights=np.cos(np.radians(lat[inside]))), np.nan)
