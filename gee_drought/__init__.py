@@ -3,7 +3,7 @@
 `Study` does all that a study file describes. To work without one, open a `Connection`, and make `Predictors` from a
 `Region`, each `Source` and each `Feature`. A `DroughtModel` learns a target of the `Stations` from them, `evaluate`
 scores it, and it predicts `Maps`. `write_report` writes the pages of a run, and a `Monitor` maps each new month. A
-fault in your input raises `DroughtError`.
+`Season` sums the rain, and a `Trigger` calls for action. A fault in your input raises `DroughtError`.
 
 - `gee_drought.formulas` has the indices as functions of images.
 - `gee_drought.models` has our scikit-learn regressors.
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from gee_drought.predictors.features import Feature
     from gee_drought.predictors.predictors import Predictors
     from gee_drought.report.outputs import write_report
+    from gee_drought.seasons.season import Season
+    from gee_drought.seasons.trigger import Trigger
     from gee_drought.sources.source import Source
     from gee_drought.stations import Stations
     from gee_drought.study.study import Study
@@ -44,9 +46,11 @@ __all__ = [
     "Monitor",
     "Predictors",
     "Region",
+    "Season",
     "Source",
     "Stations",
     "Study",
+    "Trigger",
     "evaluate",
     "formulas",
     "models",
@@ -62,9 +66,11 @@ _MODULES = {
     "Monitor": "monitoring.monitor",
     "Predictors": "predictors.predictors",
     "Region": "earthengine.region",
+    "Season": "seasons.season",
     "Source": "sources.source",
     "Stations": "stations.stations",
     "Study": "study.study",
+    "Trigger": "seasons.trigger",
     "evaluate": "evaluation.evaluate",
     "write_report": "report.outputs",
 }

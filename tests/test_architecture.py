@@ -15,7 +15,7 @@ ROWS = [
     ["study"],
     ["monitoring"],
     ["report"],
-    ["evaluation"],
+    ["evaluation", "seasons"],
     ["drought_model"],
     ["maps"],
     ["models", "predictors", "stations"],

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.drought_model.oceans import Oceans
-from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
@@ -19,8 +17,10 @@ from gee_drought.drought_model.calibration import Calibration
 from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.drift import DriftCheck
 from gee_drought.drought_model.gauge_map import LAG, GaugeMap
+from gee_drought.drought_model.oceans import Oceans
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook
+from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.earthengine.classifiers import MAX_DEPTH, RUNNING_ESTIMATE, ServerModel, tree_texts
 from gee_drought.earthengine.connection import MAX_REQUEST_BYTES
 from gee_drought.models.base import Fitted, InputShape, TreeModel

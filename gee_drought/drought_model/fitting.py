@@ -10,9 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.drought_model.gridded_rain import GriddedRain
-from gee_drought.drought_model.oceans import Oceans
-from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT
 from gee_drought.core.months import Months
 from gee_drought.core.progress import log
@@ -23,8 +20,11 @@ from gee_drought.drought_model.drift import DriftCheck
 from gee_drought.drought_model.features import stand_in_features
 from gee_drought.drought_model.fit import Fit, Network, ScaleFit
 from gee_drought.drought_model.gauge_set import GaugeSet
+from gee_drought.drought_model.gridded_rain import GriddedRain
+from gee_drought.drought_model.oceans import Oceans
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook, OutlookData
+from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.drought_model.reports import reading_of
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.training import TrainingData
@@ -43,7 +43,7 @@ def learn(data: TrainingData) -> Fit:
     name, network = name_of(first.estimator), _network(data, scales)
     fit = _fit(name, first.predictors, first.options, data.samples, data.trained, scales, network, data.is_mapped)
     gauges, fit = data.rain_at_gauges(), _with_oceans(fit, first.oceans)
-    return replace(fit, settings=data.estimator_settings(), rain=gauges and RainCorrection.fit(gauges))
+    return replace(fit, settings=data.estimator_settings(), rain=RainCorrection.fit(gauges) if gauges else None)
 
 
 def _with_oceans(fit: Fit, oceans: Oceans | None) -> Fit:

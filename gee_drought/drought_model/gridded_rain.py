@@ -41,7 +41,7 @@ class GriddedRain:
 
     @property
     def is_in_mm(self) -> bool:
-        return not self._inputs.sources[self.variable].is_standardised
+        return not self._inputs.sources[self.variable].is_unitless
 
     def record(self, trained: Months | None, last: pd.Period) -> Months:
         """From the first month that the model has read, be it for a normal or for training."""

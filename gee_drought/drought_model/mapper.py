@@ -9,13 +9,13 @@ import ee
 import numpy as np
 import pandas as pd
 
-from gee_drought.drought_model.gridded_rain import GriddedRain
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import runs
 from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model.correction import Evidence
 from gee_drought.drought_model.fit import Fit
+from gee_drought.drought_model.gridded_rain import GriddedRain
 from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.reports import NO_REPORT, Reports
 from gee_drought.drought_model.samples import Samples

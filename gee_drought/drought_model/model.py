@@ -10,23 +10,32 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gee_drought.drought_model import ocean_indices, outlook_by_year
-from gee_drought.drought_model.oceans import Effect
-from gee_drought.drought_model.outlook_maps import OutlookPrediction
-from gee_drought.drought_model.rain_maps import RainPrediction
 from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.files import refuse_overwrite
 from gee_drought.core.months import Months, parse_month, runs
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
-from gee_drought.drought_model import completing, fitting, observations, options, reports, storage, stored_predictors
+from gee_drought.drought_model import (
+    completing,
+    fitting,
+    observations,
+    ocean_indices,
+    options,
+    outlook_by_year,
+    reports,
+    storage,
+    stored_predictors,
+)
 from gee_drought.drought_model.agreement import Agreement
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.history import History
 from gee_drought.drought_model.mapper import Mapper, months_per_asset
+from gee_drought.drought_model.oceans import Effect
 from gee_drought.drought_model.options import ALL_MONTHS, Options
+from gee_drought.drought_model.outlook_maps import OutlookPrediction
 from gee_drought.drought_model.predictions import prediction_of
+from gee_drought.drought_model.rain_maps import monthly_rain, station_table
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.training import TrainingData
@@ -47,9 +56,6 @@ from gee_drought.stations.indices import gauges
 from gee_drought.stations.indices.standardise import check_scale
 from gee_drought.stations.quality import verdicts as station_verdicts
 from gee_drought.stations.stations import with_defaults
-
-# Two bands a month leave room for many.
-RAIN_MONTHS_PER_ASSET = 240
 
 
 class DroughtModel:
@@ -430,21 +436,42 @@ class DroughtModel:
             mapper = self.mapper()
         if (gridded := mapper.gridded_rain) is None:
             raise DroughtError("This model reads no source of rain in millimetres, so it cannot map the rain.")
-        newest, (first, *_) = gridded.stack.newest_month, gridded.stack.leading_sources
-        wanted = gridded.record(self.fitted.trained, newest) if months is None else Months.parse(months)
-        gridded.stack.require(wanted, "The month to map", to_map=True)
         check_scale(scale)
-        read = Months(max(wanted.first - scale + 1, min(first.span.first, wanted.first)), wanted.last)
-        gridded.stack.store_months(read)
-        backend: ServerBackend = RainPrediction(mapper, gridded, list(read))
-        if store:
-            backend = Store(backend, "rain", months_per_asset(len(self.fitted.network.cells), 0, RAIN_MONTHS_PER_ASSET))
-        return mapper.rain_maps(backend).totals(scale).select(wanted)
+        newest = gridded.stack.newest_month
+        wanted = gridded.record(self.fitted.trained, newest) if months is None else Months.parse(months)
+        return monthly_rain(mapper, wanted, scale, store).totals(scale).select(wanted)
+
+    def rain_by_scale(self, months: Months, monthly: Maps | None = None, *, store: bool = False) -> dict[int, Maps]:
+        """@private Of one month and of each scale, as far as there is rain. It is summed from any `monthly` maps."""
+        if not (record := self.rain_record()) or not len(months := Months(months.first, min(months.last, record.last))):
+            return {}
+        windows = sorted({1, *filter(None, self.scales)})
+        if monthly is None or monthly.months[0] > months.first:
+            monthly = monthly_rain(self.mapper(), months, windows[-1], store)
+        # A window may reach back before the source began.
+        whole = [each for each in windows if monthly.months[0] + each - 1 <= months.last]
+        return {each: monthly.totals(each).select(months) for each in whole}
+
+    def stations_table(self, month: Any) -> pd.DataFrame:
+        """What each of its stations measured in a month.
+
+        Parameters
+        ----------
+        month
+            Such as "2018-07".
+
+        Returns
+        -------
+        pandas.DataFrame
+            `rain_mm`, `normal_mm`, `percent_of_normal`, `temperature_c` and the index at each scale. A value that the
+            screening doubts is left out.
+        """
+        return station_table(self.fitted, self.reports, parse_month(month))
 
     def rain_record(self, last: pd.Period | None = None) -> Months | None:
         """@private The months that `rain` maps by default, up to one. None for a model that cannot map the rain."""
         gridded = self.mapper().gridded_rain
-        return gridded and gridded.record(self.fitted.trained, last or gridded.stack.newest_month)
+        return gridded.record(self.fitted.trained, last or gridded.stack.newest_month) if gridded else None
 
     def outlook_scores(self, last: Any = None) -> pd.DataFrame:
         """Score the outlook's method on gridded SPI over the whole record, leaving one year out at a time.
@@ -471,7 +498,9 @@ class DroughtModel:
         """@private On all the rain from each of these months up to so many later."""
         with self.held():
             oceans, indices = self.fitted.oceans, self._ocean_indices()
-        return oceans.effects(indices, months, lead, lead) if oceans and indices is not None else [Effect()] * len(months)
+        return (
+            oceans.effects(indices, months, lead, lead) if oceans and indices is not None else [Effect()] * len(months)
+        )
 
     def _ocean_indices(self) -> pd.DataFrame | None:
         return ocean_indices.for_outlook(self.predictors) if self.fitted.oceans else None

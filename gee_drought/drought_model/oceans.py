@@ -75,7 +75,11 @@ class Oceans:
             left_out = month.year if month <= self._months[-1] else None
             means, weights, explained = (each[month.month - 1] for each in self._line(min(scale, lead), lead, left_out))
             is_used = (weights != 0) & ~np.isnan(values)
-            used = {name: round(float(value), 2) for name, value, use in zip(self.indices, values, is_used, strict=True) if use}
+            used = {
+                name: round(float(value), 2)
+                for name, value, use in zip(self.indices, values, is_used, strict=True)
+                if use
+            }
             shift = float(np.sum((weights * (values - means))[is_used]))
             effects.append(Effect(round(shift, 4), round(float(explained[is_used].sum()), 4), used))
         return effects

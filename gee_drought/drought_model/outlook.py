@@ -15,13 +15,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.drought_model.oceans import Effect
 from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT
 from gee_drought.core.months import ANY_YEAR
 from gee_drought.core.quantity import Quantity, Scale, leads_of
 from gee_drought.drought_model.calibration import AnyCorrection, correction_from, probabilities, probabilities_on_server
 from gee_drought.drought_model.correction import Correction, Evidence
 from gee_drought.drought_model.layout import Layout
+from gee_drought.drought_model.oceans import Effect
 from gee_drought.drought_model.samples import Samples
 from gee_drought.predictors.seasonality import known_share
 from gee_drought.stations.indices.completion import NOTHING_COMPLETED, Completed
@@ -75,7 +75,10 @@ class Lead:
         expected = known.multiply(slope).add(self.offset)
         if ocean:
             to_come = share.multiply(-1).add(1)
-            expected, variance = expected.add(to_come.sqrt().multiply(ocean[0])), variance.subtract(to_come.multiply(ocean[1]))
+            expected, variance = (
+                expected.add(to_come.sqrt().multiply(ocean[0])),
+                variance.subtract(to_come.multiply(ocean[1])),
+            )
         expected = expected.clamp(-INDEX_LIMIT, INDEX_LIMIT)
         return ee.Image.cat(
             [expected, probabilities_on_server(expected, variance.max(LEAST_VARIANCE).sqrt(), thresholds)]

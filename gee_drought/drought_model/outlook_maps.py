@@ -1,54 +1,43 @@
 """The outlook of one scale, computed on the server. It is made of lines, so it is there even for a local model."""
 
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
 
 import ee
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.core.classes import INDEX_LIMIT
-from gee_drought.core.grid import Block, Tile
-from gee_drought.core.months import Months, runs
+from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import (
-    FLAG_FILLED,
-    FLAG_UNFAMILIAR,
-    INDEX_BANDS,
-    MAP_BANDS,
     OUTLOOK_BANDS,
-    Scale,
     at_lead,
 )
 from gee_drought.drought_model.correcting import Correcting
-from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.mapper import Computed, Mapper
-from gee_drought.drought_model.outlook import Lead
-from gee_drought.drought_model.samples import pull_features
-from gee_drought.drought_model.surface import Adjustment, Surface
-from gee_drought.earthengine.classifiers import ServerModel
-from gee_drought.earthengine.identity import Identity, identity_of
-from gee_drought.earthengine.images import is_masked
-from gee_drought.earthengine.pixels import Piece, read_block
-from gee_drought.maps.backends import Backend
-from gee_drought.models.base import assemble, patch_cells
-from gee_drought.predictors.seasonality import DrySeason, known_share
-from gee_drought.predictors.stack import Stack
-
 from gee_drought.drought_model.oceans import Effect
-from gee_drought.drought_model.outlook import KnownMonths
+from gee_drought.drought_model.outlook import KnownMonths, Lead
+from gee_drought.drought_model.samples import pull_features
+from gee_drought.drought_model.surface import Surface
+from gee_drought.earthengine.classifiers import ServerModel
+from gee_drought.earthengine.identity import identity_of
 from gee_drought.earthengine.images import by_month
+from gee_drought.predictors.seasonality import DrySeason, known_share
 
 
 class OutlookPrediction(Computed):
     """Its months are the last observed ones. It has OUTLOOK_BANDS for each lead in turn."""
 
     def __init__(
-        self, mapper: Mapper, scale: int, months: Sequence[pd.Period], leads: Sequence[int], indices: pd.DataFrame | None
+        self,
+        mapper: Mapper,
+        scale: int,
+        months: Sequence[pd.Period],
+        leads: Sequence[int],
+        indices: pd.DataFrame | None,
     ) -> None:
         """`indices` are those of the oceans, for a model that uses them."""
         self.mapper, self.scale, self.fit, self.months = mapper, scale, mapper.fit.scales[scale], list(months)

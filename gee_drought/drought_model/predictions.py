@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
 
@@ -11,7 +10,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.core.classes import INDEX_LIMIT
 from gee_drought.core.grid import Block, Tile
 from gee_drought.core.months import Months, runs
 from gee_drought.core.naming import fingerprint
@@ -20,14 +18,11 @@ from gee_drought.core.quantity import (
     FLAG_UNFAMILIAR,
     INDEX_BANDS,
     MAP_BANDS,
-    OUTLOOK_BANDS,
     Scale,
-    at_lead,
 )
 from gee_drought.drought_model.correcting import Correcting
 from gee_drought.drought_model.correction import Correction
 from gee_drought.drought_model.mapper import Computed, Mapper
-from gee_drought.drought_model.outlook import Lead
 from gee_drought.drought_model.samples import pull_features
 from gee_drought.drought_model.surface import Adjustment, Surface
 from gee_drought.earthengine.classifiers import ServerModel
@@ -36,7 +31,6 @@ from gee_drought.earthengine.images import is_masked
 from gee_drought.earthengine.pixels import Piece, read_block
 from gee_drought.maps.backends import Backend
 from gee_drought.models.base import assemble, patch_cells
-from gee_drought.predictors.seasonality import DrySeason, known_share
 from gee_drought.predictors.stack import Stack
 
 LOCAL_TILE_SIDE = 128

@@ -37,13 +37,19 @@ class RainAtGauges:
 
     def only(self, stations: NDArray) -> "RainAtGauges":
         """The others are silent."""
-        return RainAtGauges(self.layout, self.months, np.where(stations, self.measured, np.nan), self.grid, self.grid_normals)
+        return RainAtGauges(
+            self.layout, self.months, np.where(stations, self.measured, np.nan), self.grid, self.grid_normals
+        )
 
     def normals(self) -> NDArray:
         """The gauges' own, for the years of the grid's normals, whichever years they have measured."""
         is_shared, calendar = np.isfinite(self.measured + self.grid), self.months.month.to_numpy()
         measured, grid = (
-            pd.DataFrame(np.where(is_shared, each, 0)).groupby(calendar).sum().reindex(range(1, 13), fill_value=0).to_numpy()
+            pd.DataFrame(np.where(is_shared, each, 0))
+            .groupby(calendar)
+            .sum()
+            .reindex(range(1, 13), fill_value=0)
+            .to_numpy()
             for each in (self.measured, self.grid)
         )
         ratio, pooled = (measured.sum(axis=0) + 1) / (grid.sum(axis=0) + 1), POOLED_YEARS * (self.grid_normals + 1)
@@ -71,7 +77,8 @@ class RainCorrection:
         means = np.nan_to_num(pd.DataFrame(normals).mean(axis=1)).round(1).tolist()
         of_normals, _ = Correction.fit(_of_normals(trained, normals), means, widening=1)
         of_departures, _ = Correction.fit(_of_departures(trained, normals), [0.0] * 12, widening=1)
-        return cls(np.where(np.isnan(normals), None, normals).tolist(), of_normals, of_departures)
+        listed = [[None if np.isnan(each) else each for each in month] for month in normals.tolist()]
+        return cls(listed, of_normals, of_departures)
 
     @property
     def gauge_normals(self) -> NDArray:

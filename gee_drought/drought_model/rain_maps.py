@@ -1,20 +1,30 @@
-"""Each month's rain in millimetres, and its normal, on the grid."""
+"""Each month's rain in millimetres, and its normal, on the grid and at the stations."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 
 import ee
+import numpy as np
 import pandas as pd
 
 from gee_drought.core.months import ANY_YEAR, Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import MONTHLY_RAIN_BANDS
+from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.gridded_rain import GriddedRain
-from gee_drought.drought_model.mapper import Computed, Mapper
+from gee_drought.drought_model.mapper import Computed, Mapper, months_per_asset
 from gee_drought.drought_model.rain import CUSHION_MM
+from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.surface import Surface
 from gee_drought.earthengine.images import month_date
+from gee_drought.maps.backends import ServerBackend
+from gee_drought.maps.maps import Maps
+from gee_drought.maps.rain import percent_of_normal
+from gee_drought.maps.store import Store
+
+# Two bands a month leave room for many.
+MONTHS_PER_ASSET = 240
 
 
 class RainPrediction(Computed):
@@ -66,3 +76,31 @@ class RainPrediction(Computed):
             self.correction.of_normals.surface(normals, ANY_YEAR.index),
             self.correction.of_departures.surface(departures, mapped),
         )
+
+
+def monthly_rain(mapper: Mapper, months: Months, window: int, store: bool) -> Maps:
+    """With the earlier months that a window needs, as far as the source has them."""
+    gridded = mapper.gridded_rain
+    assert gridded
+    gridded.stack.require(months, "The month to map", to_map=True)
+    first = min(months.first, gridded.stack.sources[0].span.first)
+    read = Months(max(months.first - window + 1, first), months.last)
+    gridded.stack.store_months(read)
+    backend: ServerBackend = RainPrediction(mapper, gridded, list(read))
+    if store:
+        backend = Store(backend, "rain", months_per_asset(len(mapper.fit.network.cells), 0, MONTHS_PER_ASSET))
+    return mapper.rain_maps(backend).totals(1)
+
+
+def station_table(fit: Fit, reports: Reports, month: pd.Period) -> pd.DataFrame:
+    sites = reports.sites(fit)
+
+    def of_month(table: pd.DataFrame) -> pd.Series:
+        return table.reindex(index=[month], columns=sites.index).iloc[0].astype(float)
+
+    rain = of_month(reports.rain)
+    normal = pd.Series(fit.rain.gauge_normals[month.month - 1] if fit.rain else np.nan, fit.network.ids, float)
+    weather = {"rain_mm": rain, "normal_mm": normal, "percent_of_normal": percent_of_normal(rain, normal, 1)}
+    indices = {each.quantity.stem: of_month(reports.of(scale)) for scale, each in fit.scales.items()}
+    table = sites.assign(month=str(month), **weather, temperature_c=of_month(reports.temperature), **indices)
+    return table.reset_index()

@@ -100,7 +100,9 @@ def of_target(fit: Fit, target: Mapping[Scale, Observations], earlier: Reports) 
     for window, newer in (pair for each in target.values() for pair in each.completed.items()):
         completed[window] = newer.reindex(newer.values.index, usable).after(earlier.completed_of(window))
     reports = replace(earlier, observed=observed, reported=reported, suspects=suspects, completed=completed)
-    reports = replace(reports, weather=weather or first.weather or earlier.weather, records=None, left_out=Reports().left_out)
+    reports = replace(
+        reports, weather=weather or first.weather or earlier.weather, records=None, left_out=Reports().left_out
+    )
     if first.made_from is None:
         return reports
     rain, temperature = (each.reindex(first.values.index) for each in _weather(fit, first.made_from.stations, usable))
@@ -188,7 +190,9 @@ def of_records(fit: Fit, stations: Stations, weather: StationWeather, completed:
     usable = [station for station in network.ids if station not in changed]
     of_usable = {window: each.reindex(each.values.index, usable) for window, each in completed.items()}
     suspects = _suspects(fit, stations.suspects)
-    return Reports(observed, reported, weather, suspects, left_out, stations, of_usable, *_weather(fit, stations, usable))
+    return Reports(
+        observed, reported, weather, suspects, left_out, stations, of_usable, *_weather(fit, stations, usable)
+    )
 
 
 def _suspects(fit: Fit, spells: pd.DataFrame) -> pd.DataFrame:

@@ -18,8 +18,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gee_drought.drought_model.oceans import Oceans
-from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic, check_format, write_text
 from gee_drought.core.grid import Grid
@@ -32,8 +30,10 @@ from gee_drought.drought_model.calibration import Calibration
 from gee_drought.drought_model.drift import DriftCheck
 from gee_drought.drought_model.fit import Fit, Network, ScaleFit
 from gee_drought.drought_model.gauge_map import GaugeMap
+from gee_drought.drought_model.oceans import Oceans
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import Outlook
+from gee_drought.drought_model.rain import RainCorrection
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.upgrade import upgrade
 from gee_drought.earthengine.classifiers import ServerModel

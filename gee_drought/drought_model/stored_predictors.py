@@ -8,13 +8,13 @@ from typing import Any
 
 from shapely.geometry import mapping, shape
 
-from gee_drought.sources.catalog import OCEAN, OISST
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import relative_path
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.region import Region
 from gee_drought.predictors.predictors import Predictors
+from gee_drought.sources.catalog import OCEAN, OISST
 from gee_drought.sources.resolved import plain_asset
 from gee_drought.sources.source import Source
 

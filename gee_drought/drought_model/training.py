@@ -12,9 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gee_drought.drought_model.layout import Layout
-from gee_drought.drought_model.rain import RainAtGauges
-from gee_drought.stations.quality.network import measured
 from gee_drought.core.errors import DroughtError, list_reasons
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
@@ -22,8 +19,10 @@ from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.drought_model import completing
 from gee_drought.drought_model.features import outlook_features, rival_features
+from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.observations import Observations, in_region
 from gee_drought.drought_model.options import Options
+from gee_drought.drought_model.rain import RainAtGauges
 from gee_drought.drought_model.reports import NOT_ABOUT_READING
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.training_set import MIN_TRAINING_ROWS, TrainingSet
@@ -33,6 +32,7 @@ from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.sources.catalog import TEMPERATURE
 from gee_drought.stations.indices.completion import Completion
+from gee_drought.stations.quality.network import measured
 
 
 @dataclass(frozen=True, eq=False)

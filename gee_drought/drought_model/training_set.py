@@ -1,7 +1,7 @@
 """One scale's target with its features: its rows, whether they are enough, and how a model learns them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,16 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from functools import partial
-from gee_drought.core.months import Months
-from gee_drought.drought_model import ocean_indices
-from gee_drought.drought_model.gridded_rain import GriddedRain
-from gee_drought.drought_model.oceans import Oceans
 from gee_drought.core.classes import CLASS_THRESHOLDS, rounded_cut
 from gee_drought.core.errors import DroughtError, TooFewStations
+from gee_drought.core.months import Months
 from gee_drought.core.progress import log
+from gee_drought.drought_model import ocean_indices
 from gee_drought.drought_model.calibration import Calibration, OutOfFold, widening_for
 from gee_drought.drought_model.features import rival_features
+from gee_drought.drought_model.gridded_rain import GriddedRain
 from gee_drought.drought_model.observations import Observations
+from gee_drought.drought_model.oceans import Oceans
 from gee_drought.drought_model.options import Options
 from gee_drought.drought_model.outlook import OutlookData
 from gee_drought.drought_model.rows import TRAINING_ONLY, CompletedRows, Rows, station_folds
@@ -206,7 +205,7 @@ class TrainingSet:
             trusts_model=self.trusts_model,
             widening=widening_for(baseline_years(self.predictors, self.samples.stack)),
             calendar_months=self.options.calendar_months,
-            ocean_effects=self.oceans and partial(self.oceans.effects, ocean_indices.read(self.predictors)),
+            ocean_effects=partial(self.oceans.effects, ocean_indices.read(self.predictors)) if self.oceans else None,
         )
 
     @cached_property

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gee_drought.evaluation.rain import rain_scores
 from gee_drought.core.errors import DroughtError, TooFewStations
 from gee_drought.core.months import Months, both_ends
 from gee_drought.core.progress import log
@@ -23,6 +22,7 @@ from gee_drought.drought_model.observations import Observations, not_inside, of_
 from gee_drought.drought_model.stored_predictors import have_same_sources
 from gee_drought.drought_model.training import TrainingData
 from gee_drought.evaluation import lst
+from gee_drought.evaluation.rain import rain_scores
 from gee_drought.evaluation.scoring import Scoring, against, by_region
 from gee_drought.evaluation.splits import Splits
 from gee_drought.models import registry

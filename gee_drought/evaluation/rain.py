@@ -28,7 +28,10 @@ def rain_scores(data: TrainingData) -> pd.DataFrame:
             estimates["interpolation"][:, is_scored] = _interpolated(trained, later, is_scored)
     lines = []
     for window in sorted({1, *filter(None, data.sets)}):
-        errors = {name: pd.DataFrame(each - later.measured).rolling(window).sum().to_numpy() for name, each in estimates.items()}
+        errors = {
+            name: pd.DataFrame(each - later.measured).rolling(window).sum().to_numpy()
+            for name, each in estimates.items()
+        }
         is_shared = np.isfinite(list(errors.values())).all(axis=0)
         for name, each in errors.items() if is_shared.any() else []:
             error = each[is_shared]
@@ -39,6 +42,6 @@ def rain_scores(data: TrainingData) -> pd.DataFrame:
 def _interpolated(trained: RainAtGauges, later: RainAtGauges, is_scored: NDArray) -> NDArray:
     """Kriging of each month's totals about their mean."""
     then, now = (pd.DataFrame(each.measured[:, ~is_scored]) for each in (trained, later))
-    departures = (each.sub(each.mean(axis=1), axis=0).to_numpy() for each in (then, now))
-    kriged = interpolate(*departures, later.layout.places[~is_scored], later.layout.centres[is_scored])
+    fitted_on, departures = (each.sub(each.mean(axis=1), axis=0).to_numpy() for each in (then, now))
+    kriged = interpolate(fitted_on, departures, later.layout.places[~is_scored], later.layout.centres[is_scored])
     return np.asarray(np.maximum(now.mean(axis=1).to_numpy()[:, None] + kriged, 0))

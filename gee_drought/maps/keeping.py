@@ -8,26 +8,30 @@ from typing import Any
 
 import pandas as pd
 
-from gee_drought.maps.rain import Totals
-from gee_drought.maps.backends import Joined
-from gee_drought.core.quantity import MONTHLY_RAIN_BANDS
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
+from gee_drought.core.quantity import MONTHLY_RAIN_BANDS
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.region import Region
 from gee_drought.maps import exports, netcdf
+from gee_drought.maps.backends import Joined
 from gee_drought.maps.description import Description
 from gee_drought.maps.issued import IssuedMap, backend_of, weights_of
 from gee_drought.maps.maps import Maps
+from gee_drought.maps.rain import Totals
 from gee_drought.maps.store import Store
 
 
 def key_of(maps: Maps) -> str:
     """A fingerprint of all that computed maps are made from. For others, it is of what holds them."""
-    backend = maps._backend
-    computed = backend.key(Months(maps.months[0], maps.months[-1]))
-    return computed or fingerprint([(owner.identity, list(own)) for owner, own in backend.parts(maps.months)])
+    parts = maps._backend.parts(maps.months)
+    return computed_key(maps) or fingerprint([(owner.identity, list(own)) for owner, own in parts])
+
+
+def computed_key(maps: Maps) -> str:
+    """Empty for maps that are only read."""
+    return maps._backend.key(Months(maps.months[0], maps.months[-1]))
 
 
 def assets_of(maps: Maps) -> list[str]:
@@ -77,7 +81,9 @@ def as_geotiff(maps: Sequence[Maps], month: pd.Period, path: Path, tags: dict[st
 def of_issued(connection: Connection, region: Region, issued: Sequence[IssuedMap], about: Description) -> Maps:
     """One scale, or its outlook, of images that `as_asset` or `as_geotiff` wrote."""
     backend = backend_of(connection, region.grid, about.quantity, issued, about.lead)
-    about = about if about.lead else replace(about, weights=partial(weights_of, issued, about.quantity))
+    has_weights = not about.lead and about.quantity.name != "rain"
+    if has_weights:
+        about = replace(about, weights=partial(weights_of, issued, about.quantity))
     return Maps(backend, about, region, connection=connection)
 
 

@@ -314,7 +314,7 @@ class Maps:
         Returns
         -------
         pandas.DataFrame
-            By `month` and `zone`: the mapped `area_km2`, `rain_mm`, `normal_mm`, and the `percent_of_normal` of those two.
+            By `month` and `zone`: the mapped `area_km2`, `rain_mm`, `normal_mm`, and `percent_of_normal` from those.
         """
         self._band("rain_mm")
         zones, window = list(self.region.whole_and_zones), self.about.quantity.scale or 1
@@ -533,6 +533,11 @@ class Maps:
     def read(self, month: pd.Period, bands: Sequence[str], stride: int = 1) -> NDArray:
         """@private One month by band, row and column, which is computed once. "spei" stands for the index."""
         return self._backend.read([parse_month(month)], bands)[0, :, ::stride, ::stride]
+
+    def ranked(self, title: str) -> "Maps":
+        """@private For totals of rain that end in the same calendar month, with each cell's rank among them."""
+        ranked = rain.Ranked(self._backend, self.months, self.about.quantity.scale or 1)
+        return self._alike(ranked, replace(self.about, title=title))
 
     def at_cells(self, month: pd.Period, bands: Sequence[str], cells: NDArray) -> NDArray:
         """@private By band and cell. The server computes only those cells."""

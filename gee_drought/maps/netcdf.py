@@ -62,7 +62,10 @@ ATTRIBUTES: dict[str, dict[str, Any]] = {
     },
     "rain_mm": {"long_name": "precipitation over the window", "units": "mm"},
     "normal_mm": {"long_name": "normal precipitation over the window", "units": "mm"},
-    "percent_of_normal": {"long_name": "precipitation as a share of its normal, with up to 10 mm added to both", "units": "%"},
+    "percent_of_normal": {
+        "long_name": "precipitation as a share of its normal, with up to 10 mm added to both",
+        "units": "%",
+    },
     "return_period": {"long_name": "years between seasons that are at least as dry", "units": "year"},
     "months_in_drought": {"long_name": "unbroken months in mild drought or worse, up to this one"},
     "start_is_known": {

@@ -1,7 +1,7 @@
 """Rain over a window of months, from maps of single months, and its figures by zone."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import ee
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gee_drought.core.grid import Block, Tile
 from gee_drought.core.months import Months, runs
 from gee_drought.core.naming import fingerprint
-from gee_drought.core.quantity import MONTHLY_RAIN_BANDS, RAIN_BANDS
+from gee_drought.core.quantity import MONTHLY_RAIN_BANDS, RAIN_BANDS, SEASON_BANDS
 from gee_drought.earthengine.images import is_masked, over_months, position_in
 from gee_drought.maps.backends import Backend, ServerBackend, in_assets, in_chunks
 from gee_drought.maps.zonal import ZoneSums
@@ -81,6 +81,38 @@ class TotalsOnServer(Totals, ServerBackend):
         percent = rain.add(cushion_mm(self.window)).divide(normal.add(cushion_mm(self.window))).multiply(100)
         bands = ee.Image.cat([rain, normal, percent]).toFloat().rename(list(self.bands))
         return bands.updateMask(sums.select("gap").eq(0))
+
+
+class Ranked(Backend):
+    """Totals of the same months in each year, with each cell's rank among them."""
+
+    bands = SEASON_BANDS
+
+    def __init__(self, totals: Backend, months: Sequence[pd.Period], window: int) -> None:
+        self.totals, self.months, self.window, self.grid = totals, list(months), window, totals.grid
+
+    def key(self, months: Months) -> str:
+        key = self.totals.key(Months(self.months[0], self.months[-1]))
+        return key and fingerprint(key, self.bands, self.months)
+
+    def own_blocks(self, months: Months, bands: Sequence[str], part: Tile) -> Iterator[Block]:
+        rain, normal = self._read[self.months.index(months.first), :, part.rows, part.columns]
+        ranks = ranks_of(self._read[:, 0, part.rows, part.columns], rain[np.newaxis])
+        layers = (rain, normal, percent_of_normal(rain, normal, self.window), *(each[0] for each in ranks))
+        chosen, whole = [layers[self.bands.index(band)] for band in bands], part.grid.whole()
+        yield Block(months, whole.rows, whole.columns, np.array([chosen], np.float32))
+
+    @cached_property
+    def _read(self) -> NDArray:
+        return self.totals.read(self.months, MONTHLY_RAIN_BANDS)
+
+
+def ranks_of(years: NDArray, chosen: NDArray | None = None) -> tuple[NDArray, NDArray]:
+    """The rank, 1 being the driest, and the return period of each year, or of some. Ties share the middle."""
+    chosen = years if chosen is None else chosen
+    drier, at_most = (np.array([test(years, each).sum(axis=0) for each in chosen]) for test in (np.less, np.less_equal))
+    rank = np.where(np.isnan(chosen), np.nan, (drier + 1 + at_most) / 2)
+    return rank, (np.isfinite(years).sum(axis=0) + 1) / rank
 
 
 def totals(monthly: Backend, window: int) -> Totals:

@@ -29,6 +29,8 @@ class Timeline:
     land_cover: str | None
     outlooks: Mapping[int, Maps] = field(default_factory=dict)
     """By scale, from the newest of the maps."""
+    rain: Mapping[int, Maps] = field(default_factory=dict)
+    """By window. They have no history."""
 
     @property
     def region(self) -> Region:
@@ -70,7 +72,9 @@ class Timeline:
         """One month's area tables and its outlook, beside `tables`."""
         areas = {scale: maps.select(month).area_tables(self.land_cover) for scale, maps in self.maps.items()}
         outlooks = {scale: {"outlook": self._outlook(scale, month)} for scale in self.outlooks}
-        return stacked(areas) | stacked(outlooks) | self.tables
+        rain = {scale: maps.select(month) for scale, maps in self.rain.items() if month in maps.months}
+        totals = {scale: {"rain": maps.rain_table(self.land_cover)} for scale, maps in rain.items()}
+        return stacked(areas) | stacked(outlooks) | stacked(totals) | self.tables
 
     def _outlook(self, scale: int, month: pd.Period) -> pd.DataFrame:
         """By lead and zone, the percent of the area that is expected in moderate drought or worse, with its range."""

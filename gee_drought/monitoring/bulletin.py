@@ -23,6 +23,7 @@ from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.timeline import Timeline
 from gee_drought.monitoring.history import REVISION
 from gee_drought.monitoring.job import MonthlyResult
+from gee_drought.monitoring.seasons import SeasonTables
 from gee_drought.monitoring.series import Series
 from gee_drought.report.bulletin import BulletinPage, Trust
 from gee_drought.report.methods import credits
@@ -30,6 +31,7 @@ from gee_drought.report.situation import Situation
 from gee_drought.report.stages import shown_stage
 from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import write_viewer
+from gee_drought.seasons.plan import TABLES as OF_PLAN
 
 MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
 OUR_VIEWER = b'<meta name="generator" content="gee-drought">'
@@ -45,6 +47,7 @@ class Bulletins:
     style: HouseStyle
     land_cover: str | None
     exposure: Exposure | None
+    seasons: SeasonTables
     overwrite: bool
     """Whether pages that this series did not write may be replaced."""
 
@@ -131,7 +134,7 @@ class Bulletin:
         situation = Situation.of(timeline, self.month, scale, tables)
         for name, table in tables.items():
             write_csv(self.path.with_name(f"{name}-{self.month}.csv"), table)
-        for name in {"exposure", "outlook", "revisions"} - set(tables):
+        for name in {"exposure", "outlook", "revisions", "rain", "stations", *OF_PLAN} - set(tables):
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
         keeping.write(self.path.with_name(f"standing_{scale}-{self.month}.nc"), ranks)
         probabilities = timeline.probabilities.get(scale, {})
@@ -162,7 +165,9 @@ class Bulletin:
 
     def _tables(self) -> Tables:
         timeline, exposure = self._timeline, self.bulletins.exposure
-        tables = timeline.tables_of(self.month)
+        tables = timeline.tables_of(self.month) | self.bulletins.seasons.of(self.month)
+        if len(stations := self.series.model.stations_table(self.month)):
+            tables["stations"] = stations
         if exposure:
             counts = {scale: exposure.table(maps.select(self.month)) for scale, maps in timeline.maps.items()}
             tables |= stacked({scale: {"exposure": table} for scale, table in counts.items()})

@@ -76,6 +76,8 @@ class MonthlyResult:
     viewer: Path | None = None
     doubts: list[str] = field(default_factory=list)
     """The notices that a person could settle, and that no earlier run in this folder has given."""
+    triggers: list[dict[str, Any]] = field(default_factory=list)
+    """How each trigger stands in each zone, as in triggers.json."""
 
 
 class Update:
@@ -301,15 +303,16 @@ class Update:
         return outcomes or tasks.run(series.connection, exports, until_done=wait)
 
     def _predicted(self, todo: ToMap) -> list[Maps]:
-        """Each scale, and then their outlooks."""
-        maps, outlooks = [], []
+        """Each scale, then their outlooks, and then the rain."""
+        maps, outlooks, rain = [], [], []
         for model, own in self._by_maker(todo):
+            rain += [each for run in runs(own) for each in model.rain_by_scale(run).values()]
             for scale in model.scales:
                 if len(months := pd.PeriodIndex([month for month in own if scale in todo[month]], freq="M")):
                     maps.append(model.predict(months, scale=scale, screen=False))
                     if self.with_outlook and (leads := model.leads(scale)):
                         outlooks.append(model.predict(months, scale=scale, lead=leads, screen=False))
-        return maps + outlooks
+        return maps + outlooks + rain
 
     def _provenance(self, month: pd.Period, maps: list[Maps], earlier: IssuedMap | None) -> dict[str, Any]:
         maker, shortfall, publication = self._maker(month), self._shortfall(month), self.series.publication
@@ -343,7 +346,7 @@ class Update:
             **{f"uncorrected_r2_{scale}": r2 for scale in counts if (r2 := publication.uncorrected_r2(scale))},
             **({"trained_until": str(self.fit.trained_until)} if self.fit.trained_until else {}),
             **({"refitted_until": str(publication.refitted_until)} if publication.refitted_until else {}),
-            **{key: value for each in maps if not each.about.lead for key, value in each.about.of_scale(month).items()},
+            **{key: value for each in maps for key, value in each.about.of_scale(month).items()},
             **{f"loses_to_{scale}": json.dumps(loss) for scale in self.fit.scales if (loss := publication.loss(scale))},
             **{f"untested_{scale}": 1 for scale in publication.untested},
             **({"agreement_dropped": json.dumps(drops)} if (drops := self._agreement.drops(month)) else {}),

@@ -1,6 +1,6 @@
 """`Monitor`: a published model and its monthly series."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.months import Months, parse_month
 from gee_drought.core.naming import slug
 from gee_drought.core.progress import log
-from gee_drought.core.quantity import Scale
+from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model import stored_predictors
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.earthengine.connection import Connection
@@ -20,10 +20,14 @@ from gee_drought.monitoring.bulletin import Bulletin, Bulletins
 from gee_drought.monitoring.finality import Reporting
 from gee_drought.monitoring.job import MonthlyResult, Update
 from gee_drought.monitoring.publication import Publication, all_series, of_region
+from gee_drought.monitoring.seasons import STATUS_FILE, SeasonTables
 from gee_drought.monitoring.series import Series
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import VIEWER
+from gee_drought.seasons.plan import Plan
+from gee_drought.seasons.season import Season
+from gee_drought.seasons.trigger import Trigger
 from gee_drought.sources.catalog import check_land_cover
 
 
@@ -53,6 +57,8 @@ class Monitor:
         False issues maps without their outlook.
     early
         False makes no early maps, and reads no preliminary data.
+    seasons, triggers
+        Lists of `Season` and of `Trigger`, for the bulletins. `update` writes how the triggers stand to triggers.json.
     usual_stations
         A map is provisional until three quarters of this number have reported. By default, it is counted.
 
@@ -90,6 +96,8 @@ class Monitor:
         land_cover: str | None = None,
         outlook: bool = True,
         early: bool = True,
+        seasons: Sequence[Season] = (),
+        triggers: Sequence[Trigger] = (),
         usual_stations: int | None = None,
     ) -> None:
         check_land_cover(land_cover)
@@ -99,7 +107,7 @@ class Monitor:
         self.out, name = _folder(out, publication.region_name), region_name or publication.region_name
         self.style = HouseStyle.of(name, title, logo, main_scale, wording, comments or {})
         self._land_cover, self._outlook, self._usual_stations = land_cover, outlook, usual_stations
-        self._early = early
+        self._early, self._plan = early, Plan.of(seasons, triggers)
         contents, lacking_code = publication.contents, ""
         if isinstance(connection := predictors, Connection):
             described = publication.described_predictors(connection)
@@ -277,10 +285,17 @@ class Monitor:
                 series, reporting = self._series(), Reporting.of(self.model, self.publication, self._usual_stations)
                 update = Update(series, reporting, stations, with_outlook=self._outlook, early=self._early)
                 result = update.run(asked, refresh=refresh, reissue=reissue, dry_run=dry_run, wait=wait)
-                if not dry_run and (bulletin or any(folder.glob("bulletin-*.html"))):
+                if not dry_run:
                     series.look_again()
                     bulletins = self._bulletins(series, folder, self.out / VIEWER, overwrite)
-                    bulletins.update(result, asked, write_new=bulletin)
+                    result.triggers = bulletins.seasons.write_status(folder / STATUS_FILE)
+                    result.notices += [
+                        f"The trigger {each['trigger']!r} is met for {each['year']}: {each['zone']}."
+                        for each in result.triggers
+                        if each["state"] == "met"
+                    ]
+                    if bulletin or any(folder.glob("bulletin-*.html")):
+                        bulletins.update(result, asked, write_new=bulletin)
         if not dry_run:
             # Last of all, so that a run which is cut short loses no message.
             update.doubts.mark_as_told()
@@ -316,6 +331,25 @@ class Monitor:
         if lead:
             return series.maps(issued, chosen, (lead,)).select(lead=lead)
         return series.maps(issued, chosen).with_history(lambda: _history(series, chosen))
+
+    def rain(self, scale: int = 1) -> Maps:
+        """The rain in the maps that have been issued.
+
+        Parameters
+        ----------
+        scale
+            1, or one of the model's.
+
+        Returns
+        -------
+        Maps
+            As from `DroughtModel.rain`.
+        """
+        series = self._series()
+        issued = series.issued(series.months).values()
+        if not any(each.has(Quantity.rain(scale)) for each in issued):
+            raise DroughtError(f"{series.where} has no map with the rain of {scale} month(s). See DroughtModel.rain.")
+        return series.rain(issued, scale)
 
     def history(self, scale: int | None = None) -> Maps:
         """The history that was published with the model.
@@ -376,7 +410,8 @@ class Monitor:
         return Series(self.publication, self.model, self.out)
 
     def _bulletins(self, series: Series, folder: Path, viewer: Path, overwrite: bool) -> Bulletins:
-        return Bulletins(series, folder, viewer, self.style, self._land_cover, self._exposure, overwrite)
+        seasons = SeasonTables(series, self._plan)
+        return Bulletins(series, folder, viewer, self.style, self._land_cover, self._exposure, seasons, overwrite)
 
 
 def _folder(out: str | Path | None, name: str) -> Path:

@@ -144,6 +144,14 @@ class Series(StoredMaps):
         )
         return keeping.of_issued(self.connection, predictors.region, chosen, about)
 
+    def rain(self, issued: Iterable[IssuedMap], scale: int) -> Maps:
+        """Of those that have it."""
+        quantity = Quantity.rain(scale)
+        chosen = [each for each in issued if each.has(quantity)]
+        about = replace(chosen[-1].description(quantity), thresholds=None, sites=self.model.reports.sites(self.fit))
+        about = replace(about, land=self.fit.stored.land if "landcover" in self.model.predictors.sources else None)
+        return keeping.of_issued(self.connection, self.model.predictors.region, chosen, about)
+
     def history(self, scale: Scale) -> Maps | None:
         """That of today's model."""
         if not self._histories:
@@ -167,7 +175,8 @@ class Series(StoredMaps):
             maps[scale] = self.maps(issued.values(), scale).with_history(self.history(scale))
             if leads := issued[month].leads(self.quantity(scale)):
                 outlooks[scale] = self.maps([issued[month]], scale, leads)
-        return Timeline(maps, month, land_cover, outlooks)
+        windows = [each for each in sorted({1, *maps}) if issued[month].has(Quantity.rain(each))]
+        return Timeline(maps, month, land_cover, outlooks, {each: self.rain(issued.values(), each) for each in windows})
 
     def _was_trained_on(self, made: IssuedMap) -> bool:
         """Whether the model that made a map had seen its month. Maps of earlier releases do not say."""

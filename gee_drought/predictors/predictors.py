@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, get_args
 
 import ee
@@ -12,8 +13,6 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from pathlib import Path
-from gee_drought.sources.catalog import OCEAN, OISST
 from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.months import Months, both_ends, parse_month, runs
@@ -31,7 +30,7 @@ from gee_drought.predictors.snapshot import FormulaAssets, Snapshot
 from gee_drought.predictors.source_screening import Corroboration
 from gee_drought.predictors.stack import Stack
 from gee_drought.predictors.station_cells import nearest_cells
-from gee_drought.sources.catalog import KELVIN_AT_FREEZING, PRECIPITATION, TEMPERATURE
+from gee_drought.sources.catalog import KELVIN_AT_FREEZING, OCEAN, OISST, PRECIPITATION, TEMPERATURE
 from gee_drought.sources.listing import inspect
 from gee_drought.sources.resolved import ResolvedSource
 from gee_drought.sources.source import Source, expand_rain_list

@@ -1,8 +1,9 @@
 """A model's maps, tables, report and viewer, written to a folder. What is current there is left alone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,12 +34,17 @@ from gee_drought.report.pages import PaperSection
 from gee_drought.report.run_report import RunReport
 from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import VIEWER, VIEWER_OF_RUN, place_of_runs_viewer, write_viewer
+from gee_drought.seasons.past import Past
+from gee_drought.seasons.plan import TABLES as OF_PLAN
+from gee_drought.seasons.plan import Plan, file_stem
+from gee_drought.seasons.season import Season
+from gee_drought.seasons.trigger import Trigger
 from gee_drought.sources.catalog import LAND_COVER, check_land_cover
 from gee_drought.stations.quality import verdicts as station_verdicts
 from gee_drought.stations.quality.network import CheckedRecords
 
 ASSET_LIST, HISTORY_LIST = "assets.json", "history.json"
-AREA_TABLES = ("area_by_class", "class_change", "months_in_drought", "history", "events")
+AREA_TABLES = ("area_by_class", "class_change", "months_in_drought", "history", "events", "rain")
 NO_SCORES = pd.DataFrame(columns=["scale", "split", "model", "role", "settings", "n", "r2", "rmse", "note"])
 
 
@@ -52,6 +58,8 @@ def write_report(
     history: bool = True,
     exposure: Exposure | bool = True,
     land_cover: str | None = None,
+    seasons: Sequence[Season] = (),
+    triggers: Sequence[Trigger] = (),
     overwrite: bool = False,
 ) -> Path:
     """Write all that a study's run does: the maps, their outlook and history, the tables, the report and the viewer.
@@ -72,7 +80,7 @@ def write_report(
         The name of the region or the study.
     history
         Whether to map all the months since the first that was trained on, for the ranks and the drought events.
-    exposure, land_cover
+    exposure, land_cover, seasons, triggers
         As for `Monitor`.
     overwrite
         Whether to replace results that the folder has.
@@ -106,7 +114,8 @@ def write_report(
         seen = evaluation.data.samples.months if evaluation else fit.trained or mapped
         span = Months(min(seen.first, mapped.first), max(seen.last, mapped.last))
         counted = exposure_of(exposure, model.predictors)
-        outputs = Outputs(model, mapped, span if history else None, folder, HouseStyle(title), counted)
+        plan = Plan.of(seasons, triggers)
+        outputs = Outputs(model, mapped, span if history else None, folder, HouseStyle(title), counted, plan)
         origin = evaluation and evaluation.data.first.observations.origin
         tables = evaluation.tables if evaluation else {"metrics": NO_SCORES}
         tables = tables | input_tables(model.predictors, span, fit.earlier_months, origin.stations if origin else None)
@@ -141,6 +150,7 @@ class Written(NamedTuple):
 
     maps: dict[int, Maps]
     outlooks: dict[int, Maps]
+    rain: dict[int, Maps]
 
 
 @dataclass(frozen=True)
@@ -151,6 +161,10 @@ class Outputs:
     out: Path
     style: HouseStyle
     exposure: Exposure | None
+    plan: Plan = Plan()
+
+    def _past(self) -> Past:
+        return Past(self.model, self.months.last)
 
     def predicted(self, months: Months, *, store: bool = False) -> dict[int, Maps]:
         """Of each scale for which the screening leaves something to map. It stops only if there is none."""
@@ -170,38 +184,43 @@ class Outputs:
         """Its own months, or others in files of their own."""
         model, folder, index = self.model, self.out / "maps", self.model.fitted.index
         ending = ".nc" if months is None else f"_{months}.nc".replace(" to ", "_")
+        self.plan.require_of(model)
         self.remove_dropped()
         # A few months are quicker to ask for directly than through an export.
         by_scale = self.predicted(months or self.months, store=months is None)
-        paths = {
-            (stem, scale): folder / f"{stem}_{scale}{ending}" for stem in (index, "outlook") for scale in model.scales
-        }
+        named = product((index, "outlook", "rain"), {1, *model.scales})
+        paths = {(stem, scale): folder / f"{stem}_{scale}{ending}" for stem, scale in named}
         wanted = {paths[index, scale]: maps for scale, maps in by_scale.items()}
         for scale, maps in by_scale.items():
             if leads := model.leads(scale):
                 mapped, path = pd.PeriodIndex(maps.months), paths["outlook", scale]
                 wanted[path] = model.predict(mapped, scale=scale, lead=leads, store=months is None, screen=False)
+        record = self._past().rain if self.plan and months is None else None
+        rain = model.rain_by_scale(months or self.months, record, store=months is None)
+        wanted |= {paths["rain", scale]: maps for scale, maps in rain.items()}
         for maps in wanted.values():
             maps.about = replace(maps.about, title=f"{maps.about.quantity} for {self.style.name}")
+        if record:
+            wanted |= {folder / f"{file_stem(season)}.nc": season.maps(record) for season in self.plan.seasons}
         # An earlier file of a scale that cannot be mapped now would pass for this run's.
-        for path in set(paths.values()) - wanted.keys():
+        for path in {*paths.values(), *(folder.glob("season_*.nc") if months is None else ())} - wanted.keys():
             if keeping.kept_index(path):
                 path.unlink()
         kept = keeping.in_files(wanted)
         if months is None:
-            write_json(
-                folder / ASSET_LIST, {"assets": [each for maps in wanted.values() for each in keeping.assets_of(maps)]}
-            )
+            assets = dict.fromkeys(each for maps in wanted.values() for each in keeping.assets_of(maps))
+            write_json(folder / ASSET_LIST, {"assets": list(assets)})
         outlooks = {scale: kept[paths["outlook", scale]] for scale in by_scale if model.leads(scale)}
-        return Written({scale: kept[paths[index, scale]] for scale in by_scale}, outlooks)
+        rain = {scale: kept[paths["rain", scale]] for scale in rain}
+        return Written({scale: kept[paths[index, scale]] for scale in by_scale}, outlooks, rain)
 
     def remove_dropped(self) -> None:
         """Remove our maps and outlooks of what the model no longer has."""
         index, scales = self.model.fitted.index, self.model.scales
-        wanted = {f"{stem}_{scale}" for scale in scales for stem in (index, "standing")}
+        wanted = {f"{stem}_{scale}" for scale in scales for stem in (index, "standing", "rain")} | {"rain_1"}
         outlooks = {f"outlook_{scale}" for scale in scales if self.model.leads(scale)}
         for path in (self.out / "maps").glob("*.nc"):
-            name = re.fullmatch(r"((?:spei|spi|outlook|standing)_\d+)(_\d{4}-\d\d){0,2}", path.stem)
+            name = re.fullmatch(r"((?:spei|spi|outlook|standing|rain)_\d+)(_\d{4}-\d\d){0,2}", path.stem)
             if not name or name[1] in wanted or not (kept := keeping.kept_index(path)):
                 continue
             if name[1] not in outlooks or kept != index:
@@ -223,7 +242,8 @@ class Outputs:
         latest = max(each.months[-1] for each in maps.values())
         # The pages show the newest month, so they do without the outlook of a scale that has no map of that.
         outlooks = {scale: each for scale, each in written.outlooks.items() if latest in each.months}
-        return Timeline(maps, max(each.record.months[-1] for each in maps.values()), land_cover, outlooks)
+        last = max(each.record.months[-1] for each in maps.values())
+        return Timeline(maps, last, land_cover, outlooks, written.rain)
 
     def write_tables(self, tables: Tables) -> None:
         for name, table in tables.items():
@@ -237,11 +257,14 @@ class Outputs:
             by_scale = {}
             for scale, maps in track(timeline.maps.items(), "Summing areas"):
                 by_scale[scale] = maps.area_tables(cover) | ({"exposure": exposure.table(maps)} if exposure else {})
-            return stacked(by_scale)
+            return stacked(by_scale) | stacked(
+                {each: {"rain": maps.rain_table(cover)} for each, maps in timeline.rain.items()}
+            )
 
         zones = [(name, zone.wkb_hex) for name, zone in timeline.region.zones.items()]
         maps = [(keeping.key_of(each), keeping.key_of(each.record)) for each in timeline.maps.values()]
-        key = fingerprint(maps, zones, [export.target for export in exposure.exports] if exposure else [])
+        rain = list(map(keeping.key_of, timeline.rain.values()))
+        key = fingerprint(maps, rain, zones, [export.target for export in exposure.exports] if exposure else [])
         self._remove_outdated_areas(key)
         tables = (
             kept_tables.kept_tables(self.out / "maps" / f"areas-{cover or 'all'}.json", key, summed) | timeline.tables
@@ -254,6 +277,18 @@ class Outputs:
             (self.out / "tables/exposure.csv").unlink(missing_ok=True)
         return tables
 
+    def of_weather(self, latest: pd.Period) -> Tables:
+        """The tables of the stations' newest month, the outlook's record, the seasons and the triggers."""
+        model = self.model
+        with model.held():
+            tables = self.plan.tables(self._past())
+            tables |= {"stations": model.stations_table(latest), "outlook_by_year": model.outlook_scores(latest)}
+        tables = {name: table for name, table in tables.items() if len(table)}
+        for name in {"stations", "outlook_by_year", *OF_PLAN} - tables.keys():
+            (self.out / f"tables/{name}.csv").unlink(missing_ok=True)
+        self.write_tables(tables)
+        return tables
+
     def report(self, timeline: Timeline, tables: Tables, methods: Methods, paper: PaperSection) -> Path:
         """report.html, with the viewer and each cell's standing in the newest month."""
         areas, latest = self.areas(timeline), max(each.months[-1] for each in timeline.maps.values())
@@ -264,7 +299,8 @@ class Outputs:
         credited = credits(self.model, timeline.land_cover, self.exposure)
         (self.out / VIEWER_OF_RUN).unlink(missing_ok=True)
         write_viewer(place_of_runs_viewer(self.out), self.style, timeline, latest, credited, issued=[])
-        report = RunReport(self.style.name, shown, timeline, ranks, tables | areas, methods, paper, credited)
+        tables = tables | areas | self.of_weather(latest)
+        report = RunReport(self.style.name, shown, timeline, ranks, tables, methods, paper, credited)
         return report.write(self.out)
 
     def _remove_outdated_areas(self, key: str) -> None:

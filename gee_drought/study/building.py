@@ -124,7 +124,7 @@ class Builder:
         return Predictors(
             self.connection,
             self.region,
-            sources,
+            sources | config.ocean_source,
             features,
             baseline=config.baseline if period else None,
             land_cover_year=period.last_trained.year if period else None,

@@ -33,13 +33,15 @@ from gee_drought.drought_model.options import (
 )
 from gee_drought.evaluation.splits import checked_repeats, checked_split, checked_test_share
 from gee_drought.predictors.baseline import MIN_YEARS
-from gee_drought.sources.catalog import LAND_COVER, PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES, Kind
+from gee_drought.seasons.plan import Plan
+from gee_drought.sources.catalog import LAND_COVER, OCEAN, OISST, PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES, Kind
 from gee_drought.sources.source import FILE_SUFFIXES, Source, expand_rain_list, is_further_rain
 from gee_drought.stations.layouts import as_texts
 from gee_drought.stations.settings import PET_METHODS, NetworkSettings, StationOptions
 from gee_drought.study import recipes
 from gee_drought.study.page_settings import BulletinSettings, ExposureSettings
 from gee_drought.study.paper_settings import PaperItem, check_labels, laid_over
+from gee_drought.study.season_settings import TriggerSettings, plan_of
 
 FORMAT = 1
 MAX_FILE_BYTES = 1_000_000
@@ -242,6 +244,10 @@ class OwnSource(Table):
         return Source(self.file or self.asset, **stated, early=early)
 
 
+class OceanFile(Table):
+    file: StudyPath
+
+
 class ModelSettings(Table):
     name: Annotated[str, StringConstraints(to_lower=True)]
     features: list[str] = Field(min_length=1)
@@ -316,6 +322,10 @@ class Config(Table):
     bulletin: BulletinSettings = BulletinSettings()
     exposure: ExposureSettings = ExposureSettings()
     paper: dict[str, PaperItem] = {}
+    seasons: dict[str, str] = {}
+    triggers: list[TriggerSettings] = []
+    ocean: OceanFile | Literal["oisst"] | None = None
+    """It is written under [sources], but is no grid."""
     _stated: dict[str, Any] = PrivateAttr(default_factory=dict)
 
     @field_validator("sources", mode="before")
@@ -359,6 +369,21 @@ class Config(Table):
             if self.period:
                 item.check_months(label, [self.period.months, self.map_months], self.target.months)
         return self
+
+    @model_validator(mode="after")
+    def _sound_plan(self) -> Self:
+        with as_value_error():
+            _ = self.plan
+        return self
+
+    @property
+    def plan(self) -> Plan:
+        return plan_of(self.seasons, self.triggers)
+
+    @property
+    def ocean_source(self) -> dict[str, Any]:
+        """As `Predictors` take it among their sources."""
+        return {OCEAN: self.ocean.file if isinstance(self.ocean, OceanFile) else self.ocean} if self.ocean else {}
 
     def stated(self, table: str) -> set[str]:
         """The keys of a table that the study itself gives, and not its recipe."""
@@ -483,10 +508,28 @@ def load(path: Path) -> Config:
     return from_tables({"name": path.stem, **given}, path.parent, path)
 
 
+def _with_ocean_apart(given: dict[str, Any], where: object) -> dict[str, Any]:
+    """A table [sources] that names only the ocean keeps the recipe's grids."""
+    if OCEAN in given:
+        raise DroughtError(f"{where}: {OCEAN} belongs under [sources].")
+    if not isinstance(given.get("sources"), dict) or OCEAN not in given["sources"]:
+        return given
+    others, sources = dict(given), dict(given["sources"])
+    ocean = sources.pop(OCEAN)
+    is_oisst = isinstance(ocean, str) and ocean.lower() == OISST
+    if not (is_oisst or (isinstance(ocean, dict) and ocean.keys() == {"file"})):
+        raise DroughtError(
+            f'{where}: sources.{OCEAN} is "{OISST}", or your own table, as in {{ file = "indices.csv" }}.'
+        )
+    del others["sources"]
+    return others | {OCEAN: OISST if is_oisst else ocean} | ({"sources": sources} if sources else {})
+
+
 def from_tables(given: dict[str, Any], folder: Path = Path(), where: object = "study") -> Config:
     """Lay a study's tables over its recipe's, key by key. [sources] and the region's outline are replaced whole."""
     check_format(given.get("format", FORMAT), FORMAT, where)
     defaults = recipes.load(str(given.get("recipe", recipes.DEFAULT))).study
+    given = _with_ocean_apart(given, where)
     if isinstance(given.get("sources"), dict):
         try:
             given = {**given, "sources": expand_rain_list(given["sources"])}

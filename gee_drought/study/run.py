@@ -55,7 +55,8 @@ class Run:
         config = self.config
         # A fault in these shows before anything is trained.
         exposure, style = self.builder.exposure, HouseStyle(config.name, **dict(config.bulletin))
-        return Outputs(self.trained.model, config.map_months, config.history_months, self.out, style, exposure)
+        model = self.trained.model
+        return Outputs(model, config.map_months, config.history_months, self.out, style, exposure, config.plan)
 
     def target(self, scale: int | Sequence[int] | None) -> xr.DataArray:
         target = self.builder.target.sel(station=self.builder.observations.sites.index.tolist())
@@ -104,8 +105,8 @@ class Run:
         possible = [each for each in self.config.target.scales if self.trained.model.leads(each)]
         if not possible or scale not in (None, *possible):
             raise DroughtError(
-                f"The study has an outlook at the scales {possible}. One needs a scale above 1 in target.scales, "
-                "as some of its months must be known, and maps.outlook = true."
+                f"The study has an outlook at the scales {possible}. One needs maps.outlook = true, and either "
+                "sources.ocean or a scale above 1 in target.scales, as some of its months must be known."
             )
         chosen = scale or possible[0]
         # Predicting a scale that has no map says why.

@@ -50,6 +50,8 @@ def _opened(builder: Builder) -> tuple[Monitor, Any]:
         land_cover=config.maps.land_cover,
         outlook=config.maps.outlook,
         early=config.maps.early,
+        seasons=config.plan.seasons,
+        triggers=config.plan.triggers,
         usual_stations=config.maps.usual_stations,
     )
     # The maps that were issued without their thresholds have those that were published.
@@ -71,6 +73,7 @@ def publish(run: Run, *, force: bool, take_over: bool, refit: bool | None, dry_r
     with builder.predictors.held():
         run.train()
         model = run.trained.model
+        config.plan.require_of(model)
         if bool(has_stations and earlier and earlier.refitted_until) if refit is None else refit:
             model = training.refitted(builder, run.trained)
             _explain_refit(builder, model.screening().stack.newest_month)

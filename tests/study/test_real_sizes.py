@@ -17,7 +17,8 @@ from gee_drought.drought_model.covariance import Covariance
 from gee_drought.drought_model.fit import INLINE_CHARACTERS, Fit, Network, ScaleFit
 from gee_drought.drought_model.history import History
 from gee_drought.drought_model.outlook import KnownMonths, Lead, Outlook
-from gee_drought.drought_model.predictions import OutlookPrediction, ServerPrediction
+from gee_drought.drought_model.outlook_maps import OutlookPrediction
+from gee_drought.drought_model.predictions import ServerPrediction
 from gee_drought.drought_model.record import Record
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.storage import Contents

@@ -1,0 +1,1 @@
+"""Seasons, and triggers for early action with their record."""
