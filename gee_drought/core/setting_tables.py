@@ -67,9 +67,10 @@ class Table(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggest(key, cls.model_fields)}")
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}. {suggest(key, known)}")
         return given
 
 

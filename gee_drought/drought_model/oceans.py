@@ -1,7 +1,7 @@
 """What the state of the oceans says about the rain of the next three months in a region.
 
 For each calendar month, a ridge regression takes the indices to the region's mean SPI of the coming months. An index
-takes part only if it has skill there, and only in the seasons in which it has.
+takes part only as far as it has skill there, and in that season.
 """
 
 from dataclasses import dataclass
@@ -19,10 +19,8 @@ from gee_drought.stations.indices.standardise import apply_spi, fit_spi
 LEAST_YEARS = 15
 # On standardised indices.
 RIDGE = 10
-# An index is admitted if its years, when shuffled, go with the rain as well as it does no more often than this.
-MOST_CHANCE, SHUFFLES = 0.02, 999
-# It is then used in a calendar month if, with the two beside it, its correlation is so many standard errors.
-LEAST_SIGNAL = 1.5
+# An index gets no weight if its years, when shuffled, go with the rain as well as it does more often than this.
+MOST_CHANCE, SHUFFLES, USUAL_INDICES = 0.02, 1000, 3
 # An index that lacks the newest months is taken to have stayed as it was.
 MOST_MONTHS_OLD = 2
 LONGEST = max(LEADS)
@@ -93,11 +91,11 @@ class Oceans:
         @cache
         def line(window: int, lead: int, left_out: int | None) -> _Line:
             indices, rain = self._by_year(window, lead, left_out)
-            return _fitted(indices, rain, admitted(left_out))
+            return _fitted(indices, rain, trust(left_out))
 
         @cache
-        def admitted(left_out: int | None) -> NDArray:
-            return _has_skill(*self._by_year(LONGEST, LONGEST, left_out))
+        def trust(left_out: int | None) -> NDArray:
+            return _trust(*self._by_year(LONGEST, LONGEST, left_out))
 
         return line
 
@@ -152,19 +150,22 @@ class _Paired(NamedTuple):
         return np.asarray((each + np.roll(each, 1, axis=-2) + np.roll(each, -1, axis=-2)) / 3)
 
 
-def _has_skill(indices: NDArray, rain: NDArray) -> NDArray:
-    """For each index, in its best season. The more indices are tried, the more each must show."""
+def _trust(indices: NDArray, rain: NDArray) -> NDArray:
+    """From 0 to 1 for each index, by its best season. The more indices are tried, the more each must show."""
     paired, years = _Paired.of(indices, rain), len(indices)
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(years), (SHUFFLES, 1)), axis=1)
     own, shuffled = (np.abs(paired.signals(each)).max(axis=-2) for each in (paired.scores, paired.scores[orders]))
-    chance = (1 + (shuffled >= own).sum(axis=0)) / (1 + SHUFFLES)
-    return np.asarray(chance <= MOST_CHANCE * min(1, 3 / len(chance)))
+    chance = (shuffled >= own).mean(axis=0)
+    most = MOST_CHANCE * min(1, USUAL_INDICES / len(chance))
+    return np.asarray(np.maximum(1 - chance / most, 0))
 
 
-def _fitted(indices: NDArray, rain: NDArray, is_admitted: NDArray) -> _Line:
+def _fitted(indices: NDArray, rain: NDArray, trust: NDArray) -> _Line:
     paired = _Paired.of(indices, rain)
-    scores = paired.scores * (is_admitted & (np.abs(paired.signals(paired.scores)) >= LEAST_SIGNAL))
+    # A weight fades out as its season's correlation falls to one standard error, which chance would give.
+    kept = trust * (1 - 1 / np.maximum(paired.signals(paired.scores) ** 2, 1))
+    scores = paired.scores * (kept > 0)
     products = np.einsum("ymi,ym->mi", scores, paired.rain)
-    penalised = np.einsum("ymi,ymj->mij", scores, scores) + RIDGE * np.eye(len(is_admitted))
-    weights = np.linalg.solve(penalised, products[..., None])[..., 0]
+    penalised = np.einsum("ymi,ymj->mij", scores, scores) + RIDGE * np.eye(len(trust))
+    weights = kept * np.linalg.solve(penalised, products[..., None])[..., 0]
     return _Line(paired.means, weights / paired.deviations, np.maximum(weights * products / paired.years, 0))

@@ -38,6 +38,7 @@ class Past:
         """Of the index or its outlook, in those of these months that have one."""
         fit, stack = self.model.fitted, self.model.screening().stack
         first = fit.trained.first if fit.trained else max(source.span.first for source in stack.sources)
+        first = max(first, self.rain.months[0] + scale - 1)
         wanted = [month for month in months if first <= month <= self.last and stack.can_map(Months.only(month))]
         try:
             return [self.model.predict(pd.PeriodIndex(wanted), scale=scale, lead=lead)] if wanted else []
