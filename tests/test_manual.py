@@ -1,5 +1,6 @@
 """The manual's links, tables and examples."""
 
+import json
 import re
 import shlex
 import shutil
@@ -18,7 +19,11 @@ PAGES = sorted([*ROOT.glob("*.md"), ROOT / "auth/README.md", *ROOT.glob("docs/*.
 NEEDS_AN_ACCOUNT = re.compile("my-project|my-cloud-project|my-bucket|drive://")
 # These set up the machine or sign in.
 NOT_OURS = ("pip", "make", "git", "cd", "source", "python3", "gcloud", "earthengine", "export", "chmod")
-MARKS = {"first-study": [pytest.mark.long, pytest.mark.xdist_group("demo")], "measurements": [pytest.mark.long]}
+MARKS = {
+    "first-study": [pytest.mark.long, pytest.mark.xdist_group("demo")],
+    "measurements": [pytest.mark.long],
+    "triggers": [pytest.mark.long],
+}
 
 
 def without_blocks(page):
@@ -81,6 +86,9 @@ def test_the_examples_of_a_page_run_in_their_order(page, published, request, mon
     if page.stem == "first-study":
         # Its first command then finds the work done.
         shutil.copytree(request.getfixturevalue("demo_folder"), "demo")
+    if page.stem == "triggers":
+        added = "".join(re.findall(r"```toml\n(.*?)```", page.read_text(), re.DOTALL))
+        Path("study.toml").write_text(Path("study.toml").read_text().replace("outlook = false", "") + added)
     if page.stem == "measurements":
         (published.parent / "shared").symlink_to(request.getfixturevalue("shared"))
     names = {}
@@ -94,3 +102,8 @@ def test_the_examples_of_a_page_run_in_their_order(page, published, request, mon
             command(*example[1:])
     if page.stem == "first-study":
         assert "July 2018" in Path("demo/monthly/bulletin-2018-07.html").read_text()
+    if page.stem == "triggers":
+        (status,) = json.loads(Path("out/monthly/triggers.json").read_text())["triggers"]
+        assert (
+            status["year"] == 2013 and [rule["state"] in ("met", "not met") for rule in status["rules"]] == [True] * 2
+        )

@@ -58,6 +58,7 @@ class Predictors:
         brings the features `snow`, `snow_anomaly_K` and `snow_condition`. If it measures precipitation, it also brings
         `snow_spi_K` and `snow_pci_K`. K is a number of months. `precipitation` may be a list. Its further sources are
         named `rain2`, `rain3` and so on, and each index of rain in `features` is made for them too, as `rain2_spi_3`.
+        `ocean` gives the outlook monthly indices: "oisst", or a file or DataFrame with `month` and a column for each.
     features
         Names, such as "spi_3", and your own `Feature` objects.
     baseline

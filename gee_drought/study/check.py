@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gee_drought.core.errors import DroughtError, TooFewStations
 from gee_drought.core.months import Months
 from gee_drought.core.progress import log
+from gee_drought.core.quantity import LEADS
 from gee_drought.drought_model.features import stand_in_features
 from gee_drought.earthengine import tasks
 from gee_drought.evaluation.evaluate import require_enough_to_score, stations_to_score
@@ -156,6 +157,11 @@ class _Checks:
                 self.findings[f"holes in {name}"] = checking.holes(source, snapshot.survey)
                 if self.config.maps.early and has_twin(name, stated := self.builder.predictors.sources[name]):
                     self.findings[f"early twin of {name}"] = checking.twin(snapshot, name, stated)
+        if self.config.ocean:
+            self._passes("source ocean", self._ocean)
+
+    def _ocean(self) -> Finding:
+        return checking.ocean(self.builder.predictors)
 
     def _rehearse(self, snapshot: Snapshot) -> None:
         rehearsal = Rehearsal(snapshot, self.builder.predictors.land_cover_year)
@@ -173,18 +179,20 @@ class _Checks:
         stand_ins = (
             [] if config.stations else stand_in_features(builder.predictors, snapshot, config.study_period.months.first)
         )
+        leads, has_oceans = choices.outlook_leads(config), config.ocean and config.maps.outlook
         demands = Demands(
             features=[*choices.sampled_features(config), *map(builder.predictors.vocabulary.resolve, stand_ins)],
             period=config.study_period.months,
             mapped=[month for month in config.map_months if month.month in config.target.months],
             gauged=None if gauged is None else Months(gauged[0], gauged[-1]),
             stations=0 if gauged is None else len(builder.observations.sites),
-            scales=len(config.target.scales),
-            outlooks=list(map(len, choices.outlook_leads(config).values())),
+            scales=config.target.scales,
+            outlooks=[len(LEADS)] * len(config.target.scales) if has_oceans else list(map(len, leads.values())),
             earlier_months=0 if gauged is None else input_shape_of(estimator).months - 1,
             maps_on_server=has_trees and not config.maps.local,
             history=config.history_months,
             exposure=builder.exposure,
+            has_seasons=bool(config.plan),
         )
         if not demands.mapped:
             raise DroughtError("[maps] holds no month of target.months. Widen one of the two.")

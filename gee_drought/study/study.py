@@ -178,7 +178,7 @@ class Study:
         return maps.with_history(partial(self._history, chosen, self._inputs))
 
     def outlook(self, scale: int | None = None) -> "xr.Dataset":
-        """The outlook from each month of [maps], which is written if it is not current. It assumes usual weather.
+        """The outlook from each month of [maps], which is written if it is not current.
 
         Parameters
         ----------

@@ -81,6 +81,7 @@ pet = "" # thornthwaite, hargreaves or penman-monteith
 
 # See `gee-drought list sources`. Your own is written { asset = "projects/...", band = "..." }.
 [sources]
+# ocean = "oisst" # lets the outlook use El Niño, where that has skill
 
 [model]
 name = "" # see `gee-drought list models`

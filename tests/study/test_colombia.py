@@ -19,6 +19,10 @@ def test_the_map_keeps_up_with_the_kriged_gauges_and_its_intervals_hold(shared, 
     # An independent script's kriging, on a few more gauges and other folds.
     np.testing.assert_allclose(kriged["r2"], [0.42, 0.21], atol=0.015)
     assert mapped["interval_coverage"].between(0.76, 0.84).all()
+    rain = result.results["rain_scores"].pivot(index="scale", columns="model", values=["rmse", "mae"]).stack(0)
+    assert (rain["rain_mm"] < 0.97 * rain[["grid", "interpolation"]].min(axis=1)).all() and len(rain) == 4
+    # An independent script's, with records that were not screened.
+    assert rain.loc[(1, "rmse"), ["grid", "interpolation"]].tolist() == pytest.approx([122, 94], rel=0.03)
     weights = result.model.predict("2012:2024", screen=False).weights()
     assert weights["2012"].mean() > 0.7 > 0.5 > weights["2017":].mean()
     assert result.model.agreement(result.scored.last).drops(result.scored.last)

@@ -22,6 +22,11 @@ def test_the_map_beats_gridded_spei_and_its_intervals_outlook_and_early_map_hold
     outlook = study.tables()["outlook_scores"].query("model == 'outlook'")
     assert (outlook["r2"].to_numpy() > np.subtract(KNOWN_MONTHS, 0.02)).all()
 
+    rain = study.tables()["rain_scores"].pivot(index="scale", columns="model", values=["rmse", "mae"]).stack(0)
+    assert (rain["rain_mm"] < rain[["grid", "interpolation"]].min(axis=1)).all() and len(rain) == 8
+    # An independent script's, with records that were not screened.
+    assert rain.at[(1, "rmse"), "grid"] == pytest.approx(25.6, abs=0.3)
+
     early, kriged = gauge_map_scores(study), scores[scores["model"] == "interpolation"]
     # The early map's rows lack the first training month, which moves the kriging a little.
     np.testing.assert_allclose(early[["n", "kriged"]], kriged[["n", "r2"]], atol=1e-4)

@@ -9,6 +9,8 @@ import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months
+from gee_drought.drought_model import ocean_indices
+from gee_drought.drought_model.oceans import MOST_MONTHS_OLD
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import on_grid
@@ -87,6 +89,14 @@ def twin(snapshot: Snapshot, name: str, source: Source) -> Finding:
     except DroughtError as error:
         return Finding(WARNING, f"not used, so maps wait for the final data: {error}")
     return Finding(OK, f"{measured}. Its newest image is of {resolved.inventory.starts[-1]:%Y-%m-%d}")
+
+
+def ocean(predictors: Predictors) -> Finding:
+    indices = ocean_indices.read(predictors).dropna(how="all")
+    described = f"{', '.join(indices.columns)}, from {indices.index[0]} to {indices.index[-1]}"
+    if indices.index[-1] < predictors.connection.today.to_period("M") - 1 - MOST_MONTHS_OLD:
+        return Finding(WARNING, f"{described}. Until it is brought up to date, new outlooks assume usual weather.")
+    return Finding(OK, described)
 
 
 def holes(source: ResolvedSource, survey: Survey) -> Finding:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from gee_drought.core.files import size_text
 from gee_drought.core.months import Months, runs
-from gee_drought.core.quantity import HISTORY_BANDS, MAP_BANDS, OUTLOOK_BANDS
+from gee_drought.core.quantity import HISTORY_BANDS, MAP_BANDS, MONTHLY_RAIN_BANDS, OUTLOOK_BANDS, RAIN_BANDS
+from gee_drought.drought_model import rain_maps
 from gee_drought.drought_model.fit import INLINE_CHARACTERS
 from gee_drought.drought_model.history import MONTHS_PER_PIECE
 from gee_drought.drought_model.mapper import months_per_asset
@@ -70,7 +71,7 @@ class Demands:
     gauged: Months | None
     """The months of the station records, which are held against the gridded rain."""
     stations: int
-    scales: int
+    scales: Sequence[int]
     outlooks: Sequence[int]
     """For each scale that has one, the number of its leads."""
     earlier_months: int
@@ -78,6 +79,7 @@ class Demands:
     maps_on_server: bool
     history: Months | None
     exposure: Exposure | None
+    has_seasons: bool
 
 
 class Estimate:
@@ -113,6 +115,8 @@ class Estimate:
                 by_collection.setdefault(tuple(source.assets), []).append(source)
         blocks = [PlannedBlock(sources, Months.only(sources[0].span.last)) for sources in by_collection.values()]
         maps = self._of_maps(months=1, exports=1)
+        if self.stack.rain_windows and self.work.maps_on_server:
+            maps += Cost(bytes=len({1, *self.work.scales}) * len(RAIN_BANDS) * self.cells * BYTES_PER_VALUE)
         return sum(map(self._of_block, blocks), maps + self._of_outlooks(1, 0, is_stored=self.work.maps_on_server))
 
     def _of_block(self, block: PlannedBlock) -> Cost:
@@ -146,7 +150,7 @@ class Estimate:
     def _of_history_and_exposure(self) -> Cost:
         work, cost = self.work, Cost()
         if work.history:
-            longest = months_per_asset(work.stations * work.scales, INLINE_CHARACTERS // 2, MONTHS_PER_PIECE)
+            longest = months_per_asset(work.stations * len(work.scales), INLINE_CHARACTERS // 2, MONTHS_PER_PIECE)
             cost += self._of_maps(len(work.history), len(work.history.chunks(longest)), len(HISTORY_BANDS))
         if work.exposure:
             pixels = sum(map(self._pixels, work.exposure.layers.sources.values()))
@@ -161,8 +165,20 @@ class Estimate:
         longest = months_per_asset(self.work.stations, INLINE_CHARACTERS // 2)
         mapped, stations = self.work.mapped, self.work.stations
         outlooks = sum(len(runs(mapped, months_per_asset(stations * leads, 0))) for leads in self.work.outlooks)
-        maps = self._of_maps(len(mapped), self.work.scales * len(runs(mapped, longest)))
-        return maps + self._of_outlooks(len(mapped), outlooks, is_stored=True)
+        maps = self._of_maps(len(mapped), len(self.work.scales) * len(runs(mapped, longest)))
+        return maps + self._of_outlooks(len(mapped), outlooks, is_stored=True) + self._of_rain()
+
+    def _of_rain(self) -> Cost:
+        """Single months, with those before the first map that its longest window or the seasons need."""
+        work, rains = self.work, [source for source in self.stack.sources if source.is_rain and not source.is_unitless]
+        if not rains:
+            return Cost()
+        record = self.snapshot.normal_years.within(rains[0].span)
+        first = min(record.first, work.period.first) if work.has_seasons else work.mapped[0] - max(work.scales) + 1
+        months = Months(max(first, rains[0].span.first), work.mapped[-1])
+        exports = len(runs(months, months_per_asset(work.stations, 0, rain_maps.MONTHS_PER_ASSET)))
+        layers = len(months) * self.cells
+        return Cost(exports, layers * len(MONTHLY_RAIN_BANDS) * BYTES_PER_VALUE, layers)
 
     def _of_outlooks(self, months: int, exports: int, *, is_stored: bool) -> Cost:
         bands = sum(self.work.outlooks) * len(OUTLOOK_BANDS) if is_stored else 0
@@ -175,7 +191,7 @@ class Estimate:
         return sum(max(windows) for windows in self.plan.windows.values())
 
     def _of_maps(self, months: int, exports: int, bands: int = len(MAP_BANDS)) -> Cost:
-        layers = months * self.work.scales * self.cells
+        layers = months * len(self.work.scales) * self.cells
         pixels = layers * self._months_read
         if not self.work.maps_on_server:
             return Cost(pixels=pixels)
