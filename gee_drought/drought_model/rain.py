@@ -74,8 +74,7 @@ class RainCorrection:
         normals = trained.normals().round(1)
         if np.isfinite(normals).any(axis=0).sum() < LEAST_GAUGES:
             return None
-        means = np.nan_to_num(pd.DataFrame(normals).mean(axis=1)).round(1).tolist()
-        of_normals, _ = Correction.fit(_of_normals(trained, normals), means, widening=1)
+        of_normals, _ = Correction.fit(_of_normals(trained, normals), [0.0] * 12, widening=1, trusts_model=False)
         of_departures, _ = Correction.fit(_of_departures(trained, normals), [0.0] * 12, widening=1)
         listed = [[None if np.isnan(each) else each for each in month] for month in normals.tolist()]
         return cls(listed, of_normals, of_departures)
@@ -91,13 +90,14 @@ class RainCorrection:
     def left_out(self, later: RainAtGauges) -> NDArray:
         """The rain at each gauge's cell, by the others. The months must begin with the first after the training."""
         normals, departures = self.evidence(later)
-        normal = np.maximum(self.of_normals.left_out(normals).of(normals.estimates), 0)[later.months.month - 1]
+        normal = np.maximum(later.grid_normals + self.of_normals.left_out(normals).shift, 0)[later.months.month - 1]
         departure = self.of_departures.left_out(departures).of(departures.estimates)
         return np.asarray(np.maximum(normal + departure * (normal + CUSHION_MM), 0))
 
 
 def _of_normals(gauges: RainAtGauges, normals: NDArray) -> Evidence:
-    return _evidence(gauges.layout, ANY_YEAR.index, gauges.grid_normals, normals)
+    """What the grid's normals lack is kriged by itself, so far from any gauge they stay as they are."""
+    return _evidence(gauges.layout, ANY_YEAR.index, np.zeros(normals.shape), normals - gauges.grid_normals)
 
 
 def _of_departures(gauges: RainAtGauges, normals: NDArray) -> Evidence:

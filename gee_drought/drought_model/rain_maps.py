@@ -54,7 +54,7 @@ class RainPrediction(Computed):
         departure = rain.subtract(normal).divide(normal.add(CUSHION_MM))
         of_normals, of_departures = self._surfaces
         in_any_year = month_date(ANY_YEAR.first).advance(date.get("month").subtract(1), "month")
-        normal = of_normals.on_server(in_any_year, ANY_YEAR, self.grid).on_server(normal).max(0)
+        normal = normal.add(of_normals.on_server(in_any_year, ANY_YEAR, self.grid).shift).max(0)
         departure = of_departures.on_server(date, months, self.grid).on_server(departure)
         rain = departure.multiply(normal.add(CUSHION_MM)).add(normal).max(0)
         return ee.Image.cat([rain, normal]).toFloat().rename(list(self.bands))

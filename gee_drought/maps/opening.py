@@ -18,6 +18,7 @@ from gee_drought.maps.issued import IssuedMap, backend_of
 from gee_drought.maps.netcdf import NetcdfFile
 
 MAP_NAME = re.compile(r"(?!drought_class_)(?:.*_)?(\d{4}-\d\d)")
+MAIN_BANDS = {"spei", "rain_mm"}
 
 
 def open_backend(where: str | Path, scale: int | None, connection: Connection | None) -> tuple[Backend, Description]:
@@ -61,7 +62,9 @@ def _of_issued(
     if len(wanted) != 1:
         raise DroughtError(f"{where} holds {', '.join(map(str, held))}. Choose one with `scale`.")
     (quantity,) = wanted
-    of_index = [each for each in found if quantity in each.quantities and "spei" in each.stored_names(quantity)]
+    of_index = [
+        each for each in found if quantity in each.quantities and MAIN_BANDS & each.stored_names(quantity).keys()
+    ]
     leads = {each.description(quantity).lead for each in of_index}
     if len(leads) != 1:
         raise DroughtError(f"{where} holds no maps of {quantity}, or outlooks beside them. Keep each kind apart.")

@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 import gee_drought as gd
 from gee_drought.drought_model import outlook_by_year
+from gee_drought.drought_model.oceans import Oceans
 from gee_drought.study import config
 
 pytestmark = pytest.mark.long
@@ -82,5 +83,8 @@ def test_other_regions_lose_next_to_nothing_by_the_oceans(shared, name):
     indices.index = pd.PeriodIndex(indices.index, freq="M")
     scores = outlook_by_year.scores(rain, indices, LEADS).query("month == 'all'")
     assert len(scores) == 12 and (scores["r2"] >= scores["r2_usual_weather"] - 0.005).all()
-    noise = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=len(indices))}, indices.index)
-    assert outlook_by_year.scores(rain, noise, {3: [3]}).eval("r2 == r2_usual_weather").all()
+    months = pd.period_range("1979-01", "2025-12", freq="M")
+    noise = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=len(months))}, months)
+    for lead in (1, 2, 3):
+        effects = Oceans.of(noise, rain).effects(noise, months[-12:], 3, lead)
+        assert not any(each.indices for each in effects)

@@ -90,8 +90,9 @@ def test_the_oceans_shift_the_outlook_only_in_their_season(tropics, model):
 
     scores = model.outlook_scores().set_index(["scale", "lead", "month"])
     assert scores.at[(3, 3, "2"), "r2"] > 0.4 > 0.01 > scores.at[(3, 3, "2"), "r2_usual_weather"]
-    # Two of three equal months are known.
-    assert scores.at[(3, 1, "5"), "r2_usual_weather"] == pytest.approx(2 / 3, abs=0.12)
+    known, whole = (np.log(sum(tropics.rain[month::12] for month in months)) for months in ((2, 3), (2, 3, 4)))
+    together = np.corrcoef(*((each - each.mean(axis=0)).ravel() for each in (known, whole)))[0, 1]
+    assert scores.at[(3, 1, "5"), "r2_usual_weather"] == pytest.approx(together**2, abs=0.04)
 
 
 def test_noise_hardly_ever_gets_a_weight(tropics):
@@ -164,7 +165,6 @@ def test_the_job_says_how_the_season_and_the_triggers_stand(other_tropics, tmp_p
     assert written["triggers"] == result.triggers and "The trigger 'act' is met for 2020: West." in result.notices
     np.testing.assert_allclose(monitor.rain(3).to_xarray()["rain_mm"][1], seasons_of(tropics, 3)[-1], rtol=1e-5)
 
-    # In January the oceans still bear on February, so take the year's own oceans out by hand.
     so_far = pd.read_csv(tmp_path / "out/monthly/season_so_far-2020-01.csv").set_index("zone").loc[WHOLE]
     until_now, whole = (tropics.mean(seasons_of(tropics, months)) for months in (3, 5))
     januaries, rest = pd.PeriodIndex([f"{year}-01" for year in YEARS], freq="M"), (whole - until_now)[:-1]
