@@ -138,7 +138,10 @@ class Bulletin:
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
         keeping.write(self.path.with_name(f"standing_{scale}-{self.month}.nc"), ranks)
         probabilities = timeline.probabilities.get(scale, {})
-        page = BulletinPage(self.style, situation, maps, ranks, probabilities, self._trust(scale), self._issued)
+        trust, triggers = self._trust(scale), self.bulletins.seasons.plan.triggers
+        page = BulletinPage(
+            self.style, situation, maps, ranks, probabilities, trust, self._issued, timeline.rain, triggers
+        )
         page.write(self.path, f"{self._series_key} {self._maps_key}")
 
     def write_viewer(self) -> Path:

@@ -1,8 +1,8 @@
-"""The bulletin: two A4 pages about one month."""
+"""The bulletin: two A4 pages about one month's drought, and then its rain, seasons, triggers and stations."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +23,20 @@ from gee_drought.maps.maps import Maps
 from gee_drought.maps.plotting import figures
 from gee_drought.report import bulletin_figures as drawn
 from gee_drought.report import pages
+from gee_drought.report.bulletin_rain import SeasonSoFar, rain_paragraph, station_listing
+from gee_drought.report.bulletin_triggers import TriggerState, trigger_notice
 from gee_drought.report.notes import class_notes
 from gee_drought.report.run_report import coverage
 from gee_drought.report.situation import ALL_PERCENT, AMOUNTS, Situation, shortened
 from gee_drought.report.stages import early_record, stage_notice
 from gee_drought.report.style import HouseStyle, Wording
 from gee_drought.report.summary import MUCH_PERCENT, Summary
+from gee_drought.seasons.trigger import Trigger
 
 LISTED_ZONES, LISTED_OUTSIDE, LISTED_SCALES = 7, 5, 8
 LOW_WEIGHT = 0.5
 LARGE_MAP_MM, SMALL_MAP_MM, CHART_MM = (186, 170), (58, 45), (186, 36)
+RAIN_MAP_MM = (88, 62)
 
 
 @dataclass(frozen=True)
@@ -111,11 +115,14 @@ class BulletinPage:
     trust: Trust
     issued: Sequence[IssuedMap]
     """The series up to this month, whose map is the last."""
+    rain: Mapping[int, Maps]
+    """By window."""
+    triggers: Sequence[Trigger]
 
+    @matplotlib.rc_context(figures.STYLE)  # type: ignore[arg-type]
     def write(self, path: Path, made_from: str) -> Path:
         say, month, about = self.style.say, self.situation.month, self.maps.about
-        with matplotlib.rc_context(figures.STYLE):  # type: ignore[arg-type]
-            pictures = self._pictures()
+        summary, triggers = Summary(self.situation, say), TriggerState.all_of(self.triggers, self.situation, say)
         return pages.write_page(
             path,
             "bulletin.html",
@@ -123,7 +130,12 @@ class BulletinPage:
             made_from=made_from,
             style=self.style,
             situation=self.situation,
-            opening=Summary(self.situation, say).paragraphs(),
+            opening=summary.paragraphs(),
+            basis=summary.basis,
+            rain=rain_paragraph(self.situation, say),
+            triggers=triggers,
+            trigger_notice=trigger_notice(triggers, say),
+            is_trigger_met=any(each.zones_in("met") for each in triggers),
             date=say.date(month),
             comment=self.style.comments.get(str(month), ""),
             about=about,
@@ -143,7 +155,8 @@ class BulletinPage:
             updated=self._revised(was_early=True),
             steps=drawn,
             **self._zone_table(),
-            **pictures,
+            **self._pictures(),
+            **self._rain_pages(),
         )
 
     def _other_scales(self) -> str:
@@ -193,12 +206,17 @@ class BulletinPage:
             columns[say("column_dry_season")] = zones["no_class"].map(percent)
         columns[say("column_change")] = zones["change"].map(lambda points: say.number(points, sign="+"))
         columns |= {say(f"column_{name}"): zones[name].map(say.amount) for name in AMOUNTS if name in zones}
+        if has_rain := len(rain := situation.rain(1)) > 0:
+            rain = rain.reindex(zones.index)
+            columns[say("column_rain_mm")] = rain["rain_mm"].map(say.number)
+            columns[say("column_percent_of_normal")] = rain["percent_of_normal"].map(say.ratio)
         if situation.last_lead:
             heading = say("column_expected", date=say.date(situation.month + situation.last_lead))
             columns[heading] = zones.apply(self._expected, axis=1)
         names = [say("whole_region"), *map(shortened, zones.index[1:])]
         rows = zip(names, zip(*columns.values(), strict=True), strict=True)
-        return {"headings": list(columns), "rows": list(rows), "more_zones": len(situation.mapped_zones) - len(zones)}
+        more = len(situation.mapped_zones) - len(zones)
+        return {"headings": list(columns), "rows": list(rows), "more_zones": more, "has_rain_columns": has_rain}
 
     def _expected(self, zone: pd.Series) -> str:
         """A share that falls because the dry season sets in would read as a recovery."""
@@ -209,9 +227,29 @@ class BulletinPage:
         is_setting_in = zone["no_class_then"] >= zone["no_class"] + MUCH_PERCENT
         return say("partly_no_class", share=share, dry=dry) if is_setting_in else share
 
+    @cached_property
+    def _canvas(self) -> figures.Canvas:
+        return figures.Canvas.of(self.maps.grid, self.maps.region.whole_and_zones.values(), self.maps.about.sites)
+
+    def _rain_pages(self) -> dict[str, Any]:
+        say, situation, month, canvas = self.style.say, self.situation, self.situation.month, self._canvas
+        rain = {window: self.rain[window] for window in sorted({1, situation.scale}) if len(situation.rain(window))}
+        pictures = []
+        for window, maps in rain.items():
+            heading = say("rain_map_month" if window == 1 else "rain_map_window", date=say.date(month), scale=window)
+            values = maps.picture(month, "percent_of_normal", canvas.stride)
+            pictures.append((heading, drawn.map_picture(canvas, values, drawn.PERCENT_OF_NORMAL, RAIN_MAP_MM)))
+        is_dry = canvas.at_stations(self.maps.select(month).layers("dry_season", canvas.stride)[0]) == 1
+        without_index = self.maps.about.sites.index[is_dry & situation.quantity.hides_dry_season]
+        return {
+            "rain_maps": pictures,
+            "is_rain_corrected": all(maps.about.is_validated for maps in rain.values()),
+            "seasons": SeasonSoFar.all_of(situation, say),
+            "stations": station_listing(situation, say, without_index),
+        }
+
     def _pictures(self) -> dict[str, Any]:
-        maps, situation, month = self.maps, self.situation, self.situation.month
-        canvas = figures.Canvas.of(maps.grid, maps.region.whole_and_zones.values(), maps.about.sites)
+        maps, situation, month, canvas = self.maps, self.situation, self.situation.month, self._canvas
         stride, observed = canvas.stride, maps.about.observed_in(month).to_numpy()
         dots = classes_with_gaps(observed, maps.about.station_thresholds or CLASS_THRESHOLDS["standard"])
         classes, dry_season = self._classes(month, stride), maps.select(month).layers("dry_season", stride)[0]

@@ -30,6 +30,8 @@ LETTER_MM, LINE_MM = 1.9, 4.2
 TRAINED_COLOUR, GAP_COLOUR = "#e6e6e6", "#7f9bb3"
 GAP_HEIGHT = 6
 RANK_EDGES = (1, 2, 3, 6)
+NORMAL_COLOUR, THIS_YEAR_COLOUR, DRY_YEAR_COLOURS = "#555555", "#0072b2", ("#662506", "#d55e00", "#e6b800")
+MOST_MONTH_NAMES = 7
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,12 @@ CLASSES = Steps((-0.5, 0.5, 1.5, 2.5, 3.5, 4.5), CLASS_COLOURS)
 CHANGE = Steps((-9, -0.5, 0.5, 9), ("#35978f", CLASS_COLOURS[0], "#bf5b17"))
 DURATION = Steps((0, 1, 4, 7, 13, 9999), CLASS_COLOURS, ("0", "1–3", "4–6", "7–12", "13+"))
 PROBABILITY = Steps((0, 0.2, 0.4, 0.6, 0.8, 1.01), CLASS_COLOURS, ("0–20%", "20–40%", "40–60%", "60–80%", "80–100%"))
+# ColorBrewer's brown to blue-green, which colour-blind readers can tell apart.
+PERCENT_OF_NORMAL = Steps(
+    (0, 50, 75, 90, 110, 125, 150, 1e9),
+    ("#8c510a", "#d8b365", "#f6e8c3", "#ececec", "#c7eae5", "#5ab4ac", "#01665e"),
+    ("<50%", "50–75%", "75–90%", "90–110%", "110–125%", "125–150%", ">150%"),
+)
 
 
 def rank_steps(years: int) -> Steps:
@@ -73,6 +81,15 @@ class Label:
     text: str
     left_percent: float
     top_percent: float
+
+
+@dataclass(frozen=True)
+class Chart:
+    source: str
+    ticks: list[Label]
+    colours: list[str]
+    names: list[str]
+    """What each colour stands for."""
 
 
 def map_picture(
@@ -130,3 +147,21 @@ def history_chart(history: pd.DataFrame, size_mm: tuple[float, float]) -> Figure
     panel.ticklabel_format(axis="x", useOffset=False)
     panel.yaxis.set_major_formatter(PercentFormatter())
     return figure
+
+
+def season_chart(totals: pd.DataFrame, names: list[str], months: list[str], size_mm: tuple[float, float]) -> Chart:
+    """`totals` has a row for each of the months. Its columns are the normal, the driest years and this year."""
+    left, width, steps = 0.07, 0.92, np.arange(len(months))
+    figure = Figure((size_mm[0] / MM_PER_INCH, size_mm[1] / MM_PER_INCH))
+    panel = figure.add_axes((left, 0.05, width, 0.9), xlim=(-0.5, len(months) - 0.5))
+    colours = [NORMAL_COLOUR, *DRY_YEAR_COLOURS[: len(names) - 2], THIS_YEAR_COLOUR]
+    strokes = {NORMAL_COLOUR: ("_--", 1.5), THIS_YEAR_COLOUR: ("o-", 2.5)}
+    for (_, line), colour in zip(totals.items(), colours, strict=True):
+        marks, thickness = strokes.get(colour, (".-", 1))
+        panel.plot(steps, line.to_numpy(), marks, color=colour, linewidth=thickness)
+    panel.set_xticks(steps, [])
+    panel.set_ylim(bottom=0)
+    panel.yaxis.set_major_locator(MaxNLocator(4))
+    named = steps[:: math.ceil(len(months) / MOST_MONTH_NAMES)]
+    ticks = [Label(months[at], round(100 * (left + width * (at + 0.5) / len(months)), 1), 100) for at in named]
+    return Chart(pages.embedded(figure, DPI), ticks, colours, names)

@@ -14,6 +14,7 @@ from gee_drought.maps.exposure import Exposure
 from gee_drought.models import registry
 from gee_drought.predictors.preparation import LstForest
 from gee_drought.predictors.stack import Stack
+from gee_drought.sources import oisst
 from gee_drought.sources.catalog import LAND_COVER_SOURCE, SOURCES
 from gee_drought.sources.resolved import ResolvedSource
 
@@ -47,6 +48,8 @@ GAP_RULES = {
 def credits(model: DroughtModel, land_cover: str | None, exposure: Exposure | None) -> list[str]:
     with model.held() as snapshot:
         lines = [source.product.credit for source in snapshot.listed.values()]
+    if model.fitted.oceans and isinstance(ocean := model.predictors.ocean, str) and ocean == "oisst":
+        lines.append(oisst.CREDIT)
     if model.reports.are_public(model.fitted):
         lines.append(NOAA_CREDIT)
     if land_cover and "landcover" not in snapshot.listed:

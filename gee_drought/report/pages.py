@@ -17,7 +17,6 @@ from gee_drought.core.classes import DRY_SEASON_COLOUR
 from gee_drought.core.files import atomic, read_cached_json, write_csv, write_json, write_text
 from gee_drought.core.progress import track
 from gee_drought.core.tables import Tables
-from gee_drought.maps.netcdf import ASSUMPTION
 from gee_drought.maps.plotting.figures import STYLE
 
 # --- Self-contained HTML pages. Every value is escaped, and a page may load nothing from anywhere.
@@ -52,7 +51,7 @@ def _environment() -> Environment:
     """One for the process, so that each template is compiled once."""
     environment = Environment(loader=PackageLoader("gee_drought.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters["cell"] = _cell
-    environment.globals |= {"usual_weather": ASSUMPTION, "dry_season_colour": DRY_SEASON_COLOUR}
+    environment.globals |= {"dry_season_colour": DRY_SEASON_COLOUR}
     return environment
 
 

@@ -32,11 +32,12 @@ from gee_drought.report import charts as figures
 from gee_drought.report.methods import Methods
 from gee_drought.report.notes import class_notes, far_verdict, outlook_verdict, verdict
 from gee_drought.report.options import featured_scale
+from gee_drought.report.outlook_basis import Basis
 from gee_drought.report.pages import PaperSection
 from gee_drought.report.station_maps import canvas_of
 
 PANEL_MONTHS = 4
-LISTED_EVENTS = 5
+LISTED_EVENTS = LISTED_SEASONS = 5
 HISTORY_CHART_MM = (250, 55)
 AREA_TABLES = ("area_by_class", "class_change", "months_in_drought")
 # Those that a study can stop having.
@@ -57,15 +58,14 @@ def class_picture(panels: Mapping[str, Maps], month: pd.Period, station_threshol
     return map_figures.class_maps(canvas, pictures, station_thresholds)
 
 
-def outlook_picture(maps: Maps, month: pd.Period, probabilities: Mapping[int, NDArray]) -> Figure:
+def outlook_picture(maps: Maps, month: pd.Period, probabilities: Mapping[int, NDArray], basis: Basis) -> Figure:
     """From `month`, a panel for each lead."""
     stride = canvas_of(maps).stride
     panels = {
         f"{maps.about.quantity}, {month + lead}": values[::stride, ::stride] for lead, values in probabilities.items()
     }
-    return map_figures.probability_maps(
-        canvas_of(maps), panels, "Chance of moderate drought or worse, with usual weather"
-    )
+    given = "given the state of the oceans" if basis.oceans else "with usual weather"
+    return map_figures.probability_maps(canvas_of(maps), panels, f"Chance of moderate drought or worse, {given}")
 
 
 def coverage(maps: Maps, month: pd.Period) -> dict[str, Any]:
@@ -128,9 +128,16 @@ class RunReport:
     def is_validated(self) -> bool:
         return self.featured.about.is_validated
 
+    @property
+    def _basis(self) -> Basis | None:
+        """Of the outlook that is shown."""
+        scales = self.timeline.probabilities
+        return Basis.in_english(self.timeline, self.featured.months[-1], featured_scale(scales)) if scales else None
+
     def write(self, out: Path) -> Path:
         latest = self.featured.months[-1]
         content = {"tables": self.tables | self._latest_areas(str(latest)) | self._impacts(str(latest))}
+        basis = self._basis
         return pages.write_page(
             out / "report.html",
             "report.html",
@@ -144,6 +151,8 @@ class RunReport:
             class_notes=class_notes({scale: maps.about.thresholds for scale, maps in self.maps.items()}, self.index),
             **coverage(self.featured, latest),
             screening=self._screening,
+            outlook_basis=basis and basis.note(max(self.timeline.probabilities[basis.scale])),
+            driest_seasons=self._driest_seasons,
             methods=self.methods.lines(),
             references=self.methods.references(),
             paper=self.paper.write(out),
@@ -157,6 +166,16 @@ class RunReport:
         found = verdicts.findings(self.tables["screening"])
         # With a hyphen at which no line breaks.
         return found.assign(**{end: found[end].astype(str).str.replace("-", "\u2011") for end in ("first", "last")})
+
+    @property
+    def _driest_seasons(self) -> pd.DataFrame:
+        """Of the whole region, with the newest."""
+        if "seasons" not in self.tables:
+            return pd.DataFrame()
+        lines = self.tables["seasons"]
+        lines = lines[lines["zone"] == WHOLE_REGION].drop(columns="zone").sort_values(["season", "rank"])
+        is_newest = lines["year"] == lines.groupby("season")["year"].transform("max")
+        return lines[(lines.groupby("season").cumcount() < LISTED_SEASONS) | is_newest]
 
     @property
     def _history(self) -> pd.DataFrame:
@@ -229,9 +248,9 @@ class RunReport:
                 "history": bulletin_figures.history_chart(self._history, HISTORY_CHART_MM),
                 "standing": map_figures.rank_maps(canvas, RankPictures.of(self.ranks[self.scale], canvas.stride)),
             }
-            if self.timeline.probabilities:
-                scale = featured_scale(self.timeline.probabilities)
-                drawn["outlook"] = outlook_picture(self.maps[scale], latest, self.timeline.probabilities[scale])
+            if basis := self._basis:
+                probabilities = self.timeline.probabilities[basis.scale]
+                drawn["outlook"] = outlook_picture(self.maps[basis.scale], latest, probabilities, basis)
             if self.is_validated:
                 drawn |= {"months": self._months(), **self._charts()}
             for name, figure in track(drawn.items(), "Drawing the report"):

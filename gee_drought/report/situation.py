@@ -2,13 +2,13 @@
 
 import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import pandas as pd
 
 from gee_drought.core.classes import CLASS_NAMES
-from gee_drought.core.quantity import Quantity
+from gee_drought.core.quantity import RAIN_BANDS, Quantity
 from gee_drought.core.tables import Tables
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.maps.timeline import Timeline
@@ -34,22 +34,34 @@ def isolated(name: str) -> str:
     return f"\u2068{name}\u2069" if is_right_to_left else name
 
 
+def as_text(name: str) -> str:
+    """A user's name, for a sentence or a cell."""
+    return isolated(shortened(name))
+
+
+def oceans_of(timeline: Timeline, month: pd.Period) -> dict[int, Mapping[str, float]]:
+    """By scale, the ocean indices that the outlook from this month rests on."""
+    return {scale: maps.about.oceans.get(month, {}) for scale, maps in timeline.outlooks.items()}
+
+
 @dataclass(frozen=True)
 class Situation:
     month: pd.Period
     quantity: Quantity
     land_cover: str | None
     tables: Tables
-    """The area tables, `history`, `events`, and any `exposure` and `outlook`, of all the scales."""
+    """The area tables, `history`, `events`, and any others that go with the bulletin, of all the scales."""
     grazing: Collection[str]
     """The zones that hardly reach into the region. They are not ranked."""
     shares_inside: Mapping[str, float]
     """Of each zone, the part that lies in the region."""
+    oceans: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, timeline: Timeline, month: pd.Period, scale: int, tables: Tables) -> "Situation":
         quantity, shares_inside = timeline.maps[scale].about.quantity, timeline.region.zone_shares_inside
-        return cls(month, quantity, timeline.land_cover, tables, timeline.grazing_zones, shares_inside)
+        oceans = oceans_of(timeline, month)
+        return cls(month, quantity, timeline.land_cover, tables, timeline.grazing_zones, shares_inside, oceans)
 
     @property
     def scale(self) -> int:
@@ -88,6 +100,13 @@ class Situation:
         if "outlook" not in self.tables:
             return pd.DataFrame(columns=["expected_moderate_or_worse", "no_class", "season_changes"], dtype=float)
         return self.table("outlook").query("lead == @lead").set_index("zone")
+
+    def rain(self, window: int) -> pd.DataFrame:
+        """By zone, for those that have it."""
+        if "rain" not in self.tables:
+            return pd.DataFrame(columns=RAIN_BANDS, dtype=float)
+        lines = self.tables["rain"]
+        return lines[lines["scale"] == window].set_index("zone")[list(RAIN_BANDS)].dropna()
 
     @cached_property
     def mapped_zones(self) -> pd.DataFrame:

@@ -58,6 +58,14 @@ class Wording:
             return self(f"percent_over{ending}", percent=self.percent(100 - least, decimals))
         return self("percent", number=self.number(value, decimals))
 
+    def ratio(self, percent: float, decimals: int = 0) -> str:
+        """A percent that is no share, so that 100 is not its end."""
+        return "–" if pd.isna(percent) else self("percent", number=self.number(percent, decimals))
+
+    def rank(self, rank: float) -> str:
+        """Equal years share the middle of their ranks."""
+        return self.number(rank, int(rank % 1 > 0))
+
     def listed(self, items: list[str]) -> str:
         *first, last = items
         return self("list", first=", ".join(first), last=last) if first else last

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from gee_drought.earthengine.region import WHOLE_REGION
-from gee_drought.report.situation import ALL_PERCENT, Situation, isolated, shortened
+from gee_drought.report.outlook_basis import Basis, ocean_names
+from gee_drought.report.situation import ALL_PERCENT, Situation, as_text
 from gee_drought.report.style import Wording
 
 # In percent of the mapped area: what is worth a word at all, and what is much.
@@ -30,6 +31,11 @@ class Summary:
             [*self._expectation(), self._longer_scales()],
         ]
         return [text for sentences in parts if (text := " ".join(filter(None, sentences)))]
+
+    @property
+    def basis(self) -> Basis:
+        situation = self.situation
+        return Basis(self.say, situation.month, situation.scale, situation.oceans.get(situation.scale, {}))
 
     @property
     def _whole(self) -> pd.Series:
@@ -62,7 +68,7 @@ class Summary:
         say, zones = self.say, self.situation.ranked_zones
         if len(zones) < 3 or round(zones["moderate_or_worse"].iloc[1]) < round(self._whole["moderate_or_worse"]):
             return ""
-        name, zone = isolated(shortened(zones.index[1])), zones.iloc[1]
+        name, zone = as_text(zones.index[1]), zones.iloc[1]
         land = self.situation.land(say, zone["mapped"] * self.situation.shares_inside[zones.index[1]])
         return say("state_worst", zone=name, moderate=say.percent(zone["moderate_or_worse"]), land=land)
 
@@ -104,8 +110,7 @@ class Summary:
         drier, wetter = int((means < means[month] - TIE).sum()), int((means > means[month] + TIE).sum())
         record = {"years": len(means), "first_year": means.index[0].year, "event": self._event()}
         if (tied := len(means) - drier - wetter) > 1:
-            middle = drier + (tied + 1) / 2
-            sentence = say("comparison_tied", tied=tied, rank=say.number(middle, int(middle % 1 > 0)), **record)
+            sentence = say("comparison_tied", tied=tied, rank=say.rank(drier + (tied + 1) / 2), **record)
         else:
             sentence = say("comparison", rank=self._rank(drier, wetter), **record)
         return f"{sentence} {say('comparison_part')}" if self._whole["no_class"] >= MUCH_PERCENT else sentence
@@ -142,12 +147,19 @@ class Summary:
         dry_season = say("outlook_dry_season", date=date, dry=say.percent(then["no_class"]), land=self._land)
         if then["no_class"] >= ALL_PERCENT:
             return [dry_season]
-        figures = {"date": date, "land": self._land, "expected": say.percent(whole["expected"])}
+        basis = self.basis
+        figures = {
+            "date": date,
+            "land": self._land,
+            "expected": say.percent(whole["expected"]),
+            "oceans": basis.indices,
+        }
         likely = say("outlook_range", low=say.percent(round(then["low"])), high=say.percent(round(then["high"])))
         if not _is_same_season(self.situation, lead):
             return [
-                say("outlook_new_season", **figures),
+                say(f"outlook_new_season{basis.ending}", **figures),
                 likely,
+                basis.unobserved(lead),
                 dry_season if then["no_class"] >= LEAST_PERCENT else "",
             ]
 
@@ -155,11 +167,13 @@ class Summary:
         now = say.percent(whole["expected_now"])
         differs = whole["expected_now"] >= LEAST_PERCENT and now != say.percent(whole["moderate_or_worse"])
         key = "outlook_stays" if abs(change) < CLEAR_CHANGE else "outlook_rises" if change > 0 else "outlook_falls"
+        forgets = say(f"outlook_forgets{basis.ending}", scale=self.situation.scale) if key == "outlook_falls" else ""
         return [
-            say(key, now=now, **figures),
+            say(key + basis.ending, now=now, **figures),
             likely,
-            say("outlook_now", now=now) if differs and "{now}" in say.texts[key] else "",
-            say("outlook_forgets", scale=self.situation.scale) if key == "outlook_falls" else "",
+            say("outlook_now", now=now) if differs and "{now}" in say.texts[key + basis.ending] else "",
+            basis.unobserved(lead),
+            forgets,
         ]
 
     def _longer_scales(self) -> str:
@@ -184,7 +198,12 @@ class Summary:
             )
             for each in longer
         ]
-        return say("longer_scales_ahead", date=say.date(self.situation.month + lead), shares=say.listed(moves))
+        told = say("longer_scales_ahead", date=say.date(self.situation.month + lead), shares=say.listed(moves))
+        oceans = {name: None for each in longer for name in each.oceans.get(each.scale, {})}
+        if oceans.keys() == self.basis.oceans.keys():
+            return told
+        other = say("longer_scales_oceans", oceans=ocean_names(say, oceans)) if oceans else say("longer_scales_usual")
+        return f"{told} {other}"
 
 
 def _is_same_season(situation: Situation, lead: int) -> bool:

@@ -23,11 +23,14 @@ from gee_drought.core.classes import (
     classes_with_gaps,
 )
 from gee_drought.core.grid import Grid
+from gee_drought.core.quantity import RAIN_BANDS
 from gee_drought.maps.history import SHARES
 from gee_drought.maps.issued import IssuedMap
+from gee_drought.maps.maps import Maps
 from gee_drought.maps.plotting.figures import Canvas
 from gee_drought.maps.timeline import Timeline
 from gee_drought.report import pages
+from gee_drought.report.outlook_basis import Basis
 from gee_drought.report.situation import shortened
 from gee_drought.report.stages import early_record, shown_stage, stage_notice
 from gee_drought.report.style import HouseStyle, Wording
@@ -84,12 +87,13 @@ def _stages(timeline: Timeline, issued: Sequence[IssuedMap]) -> dict[str, Any]:
 RECENT_MONTHS = 12
 # The most cells of a picture, and the bytes of each part of the page for all the scales together.
 CELLS = {"earlier": 10_000, "recent": 60_000}
-BYTES = {"earlier": 3_300_000, "recent": 2_700_000, "outlook": 600_000, "zones": 900_000, "stations": 500_000}
+BYTES = {"earlier": 3_000_000, "recent": 2_500_000, "outlook": 600_000, "zones": 900_000, "stations": 500_000}
+BYTES |= {"earlier rain": 550_000, "recent rain": 650_000, "rain by zone": 300_000}
 MOST_VERTICES, MOST_STATIONS = 25_000, 2500
 THINNING = 1.25
-# A map's values are bytes, and a table's are 16-bit numbers. viewer.js undoes these.
+# A map's values are bytes, and those of rain and of a table are 16-bit numbers. viewer.js undoes these.
 NO_BYTE, DRY_SEASON_BYTE, NO_NUMBER = 255, 254, -32768
-INDEX_STEP, INDEX_ZERO, PROBABILITY_STEP, TABLE_STEP = 0.1, 100, 0.01, 0.01
+INDEX_STEP, INDEX_ZERO, PROBABILITY_STEP = 0.1, 100, 0.01
 # Each figure is rounded once, here, to the decimals that the page shows.
 ZONE_DECIMALS = {"mean": 2} | dict.fromkeys([*SHARES, "dry_season"], 1)
 
@@ -123,7 +127,7 @@ def viewer_data(timeline: Timeline, latest: pd.Period, scale: int) -> dict[str, 
             "x": _rounded(canvas.stations[0], grid),
             "y": _rounded(canvas.stations[1], grid),
         },
-        "scales": {each: _scale(timeline, each, months, sites) for each in timeline.maps},
+        "scales": {each: _scale(timeline, each, months, latest, sites) for each in timeline.maps},
     }
 
 
@@ -132,10 +136,11 @@ def _sites(timeline: Timeline) -> pd.DataFrame:
     return sites.iloc[:: math.ceil(len(sites) / MOST_STATIONS) or 1]
 
 
-def _scale(timeline: Timeline, scale: int, months: pd.PeriodIndex, sites: pd.DataFrame) -> dict[str, Any]:
+def _scale(
+    timeline: Timeline, scale: int, months: pd.PeriodIndex, latest: pd.Period, sites: pd.DataFrame
+) -> dict[str, Any]:
     maps, mapped, grid = timeline.maps[scale], timeline.record(scale).months, timeline.region.grid
     budget = {part: size // len(timeline.maps) for part, size in BYTES.items()}
-    parts = {"earlier": mapped[:-RECENT_MONTHS], "recent": mapped[-RECENT_MONTHS:]}
     history = timeline.tables["history"]
     lines = pd.MultiIndex.from_product([months.astype(str), list(timeline.region.whole_and_zones)])
     by_zone = history[history["scale"] == scale].set_index(["month", "zone"]).reindex(lines)[list(ZONE_DECIMALS)]
@@ -144,7 +149,7 @@ def _scale(timeline: Timeline, scale: int, months: pd.PeriodIndex, sites: pd.Dat
     classes = classes_with_gaps(observed, maps.about.station_thresholds or CLASS_THRESHOLDS["standard"])
     content = {
         "hasDrySeason": bool(by_zone["dry_season"].any()),
-        "maps": [_maps(timeline, scale, own, CELLS[part], budget[part]) for part, own in parts.items() if own],
+        "maps": [_maps(timeline, scale, own, CELLS[part], budget[part]) for part, own in _parts(mapped).items()],
         "zones": _table(
             by_zone.astype(float).round(ZONE_DECIMALS).to_numpy().reshape(len(months), -1), budget["zones"]
         ),
@@ -157,9 +162,31 @@ def _scale(timeline: Timeline, scale: int, months: pd.PeriodIndex, sites: pd.Dat
         layers = {"outlook": _bytes(shown / PROBABILITY_STEP, shown == IN_DRY_SEASON)}
         content["outlook"] = {
             "leads": list(probabilities),
+            "notes": list(map(Basis.in_english(timeline, latest, scale).note, probabilities)),
             **_fitted(layers, grid.coarsened(stride), budget["outlook"]),
         }
+    if scale in timeline.rain and (with_rain := [each for each in timeline.rain[scale].months if each in months]):
+        content["rain"] = _rain(timeline.rain[scale].select(with_rain), timeline.land_cover, lines, budget)
     return content
+
+
+def _parts(months: Sequence[pd.Period]) -> dict[str, Sequence[pd.Period]]:
+    parts = {"earlier": months[:-RECENT_MONTHS], "recent": months[-RECENT_MONTHS:]}
+    return {part: own for part, own in parts.items() if own}
+
+
+def _rain(maps: Maps, land_cover: str | None, lines: pd.MultiIndex, budget: dict[str, int]) -> dict[str, Any]:
+    """In whole millimetres and percent. `lines` are the months and zones of the page's table."""
+    pictures = []
+    for part, months in _parts(maps.months).items():
+        own, stride = maps.select(list(months)), _stride(maps.grid, CELLS[part])
+        layers = {band: _numbers(own.layers(band, stride)) for band in ("rain_mm", "percent_of_normal")}
+        packed = _fitted(layers, maps.grid.coarsened(stride), budget[f"{part} rain"])
+        pictures.append({"months": list(map(str, months)), **packed})
+    by_zone = maps.rain_table(land_cover).set_index(["month", "zone"]).reindex(lines)[list(RAIN_BANDS)]
+    values = by_zone.to_numpy(float).reshape(lines.levshape[0], -1)
+    zones = _table(values, budget["rain by zone"], decimals=0)
+    return {"maps": pictures, "zones": zones, "isCorrected": maps.about.is_validated}
 
 
 def _stride(grid: Grid, most_cells: int) -> int:
@@ -194,12 +221,16 @@ def _fitted(layers: dict[str, NDArray], grid: Grid, budget: int) -> dict[str, An
         width, height = max(1, int(width / factor)), max(1, int(height / factor))
 
 
-def _table(values: NDArray, budget: int) -> dict[str, Any]:
+def _table(values: NDArray, budget: int, decimals: int = 2) -> dict[str, Any]:
     """From (month, column). `first` is the position of the first month that is kept."""
-    numbers, first = np.nan_to_num(values / TABLE_STEP, nan=NO_NUMBER).round().astype("<i2"), 0
+    numbers, first = _numbers(values * 10**decimals), 0
     while len(packed := _packed(numbers[first:])) > budget and first < len(numbers) - 1:
         first = len(numbers) - max(1, int((len(numbers) - first) * min(1 / THINNING, budget / len(packed))))
-    return {"first": first, "values": packed}
+    return {"first": first, "decimals": decimals, "values": packed}
+
+
+def _numbers(values: NDArray) -> NDArray:
+    return np.nan_to_num(values.clip(NO_NUMBER + 1, -NO_NUMBER - 1), nan=NO_NUMBER).round().astype("<i2")
 
 
 def _bytes(values: NDArray, in_dry_season: NDArray | bool) -> NDArray:

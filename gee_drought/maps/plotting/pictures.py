@@ -21,6 +21,7 @@ from gee_drought.maps.description import Description
 from gee_drought.maps.plotting.figures import (
     CLASS_STYLE,
     INDEX_STYLE,
+    PROBABILITY_COLOURS,
     PROBABILITY_STYLE,
     STYLE,
     WIDTH,
@@ -31,6 +32,20 @@ from gee_drought.maps.plotting.figures import (
 MOST_COLUMNS = 4
 SINGLE_WIDTH = 6
 ANIMATION_DPI = 100
+# By band: its colours, and the value at which they begin. Brown is dry, as in the maps of an index.
+OPEN_SCALES = {
+    "rain_mm": ("YlGnBu", 0),
+    "normal_mm": ("YlGnBu", 0),
+    "rank": ("BrBG", 1),
+    "return_period": (PROBABILITY_COLOURS, 1),
+}
+LABELS = {
+    "rain_mm": "rain (mm)",
+    "normal_mm": "normal rain (mm)",
+    "percent_of_normal": "percent of normal",
+    "rank": "rank (1 is the driest)",
+    "return_period": "return period (years)",
+}
 
 
 class Painter:
@@ -77,7 +92,12 @@ class Painter:
             return {"cmap": "Purples", "norm": Normalize(0, 3 if self.band == "flags" else 1)}
         if self.about.quantity.is_standardised and self.band in INDEX_BANDS:
             return INDEX_STYLE
+        if self.band == "percent_of_normal":
+            return {**INDEX_STYLE, "norm": Normalize(0, 200)}
         values = np.ma.masked_equal(np.ma.masked_invalid(list(self.pictures.values())), IN_DRY_SEASON)
+        if self.band in OPEN_SCALES:
+            colours, least = OPEN_SCALES[self.band]
+            return {"cmap": colours, "norm": Normalize(least, values.filled(least).max(initial=least + 1))}
         return {**INDEX_STYLE, "norm": Normalize(values.min(), values.max())}
 
     def _draw(self, panel: Axes, month: pd.Period, width: float) -> None:
@@ -97,6 +117,6 @@ class Painter:
         if self.band == "drought_class":
             class_legend(figure)
             return
-        label = str(self.about.quantity) if self.band == "spei" else self.band
+        label = str(self.about.quantity) if self.band == "spei" else LABELS.get(self.band, self.band)
         colours = ScalarMappable(self.style["norm"], self.style["cmap"])
         figure.colorbar(colours, ax=figure.axes, location="bottom", shrink=0.5, aspect=30, label=label)

@@ -3,22 +3,28 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const NO_BYTE = 255, DRY_SEASON_BYTE = 254, NO_NUMBER = -32768;
 const SHARES = ["mild or worse", "moderate or worse", "severe or worse", "extreme", "dry season"];
 const ZONE_COLUMNS = 1 + SHARES.length;
+const RAIN_COLUMNS = ["rain (mm)", "normal (mm)", "percent of normal"];
 const LISTED_ROWS = 200;
 const OPTIONS = { responsive: true, displaylogo: false, displayModeBar: false };
 const evenly = (colours) => colours.map((colour, at) => [at / (colours.length - 1), colour]);
 const stepped = (colours) =>
   colours.flatMap((colour, at) => [[at / colours.length, colour], [(at + 1) / colours.length, colour]]);
 const CHANCE = { value: (byte) => byte, range: [0, 100], colours: evenly(data.colours), hover: "%{z}%", suffix: "%" };
+const DRY_TO_WET = evenly(["#543005", "#bf812d", "#f0efe8", "#35978f", "#003c30"]);
+const RAIN = { value: (number) => number, isRain: true };
 const LAYERS = {
   class: { name: "Drought class", value: (byte) => byte, range: [-0.5, 4.5], colours: stepped(data.colours), hover: "%{text}" },
   index: {
     name: data.index,
     value: (byte) => (byte - 100) / 10,
     range: [-2.5, 2.5],
-    colours: evenly(["#543005", "#bf812d", "#f0efe8", "#35978f", "#003c30"]),
+    colours: DRY_TO_WET,
     hover: "%{z}",
   },
   severe: { name: "Chance of severe drought", ...CHANCE },
+  // Rain has no upper end, so each picture sets its own.
+  rain_mm: { name: "Rain", ...RAIN, colours: evenly(["#ffffd9", "#c7e9b4", "#41b6c4", "#225ea8", "#081d58"]), hover: "%{z} mm", suffix: " mm" },
+  percent_of_normal: { name: "Percent of normal rain", ...RAIN, range: [0, 200], colours: DRY_TO_WET, hover: "%{z}%", suffix: "%" },
   outlook: { name: "Outlook", ...CHANCE },
 };
 
@@ -50,7 +56,7 @@ async function table(packed, columns) {
   const numbers = new Int16Array(await unpacked(packed.values));
   return (step, column) => {
     const number = numbers[(step - packed.first) * columns + column];
-    return step < packed.first || number === NO_NUMBER ? null : number / 100;
+    return step < packed.first || number === NO_NUMBER ? null : number / 10 ** packed.decimals;
   };
 }
 const zoneTable = () => table(scale().zones, data.zones.length * ZONE_COLUMNS);
@@ -65,7 +71,8 @@ function fill(id, options) {
 }
 
 function offerLayers() {
-  const has = { class: true, index: true, severe: data.hasChances, outlook: Boolean(scale().outlook) };
+  const { outlook, rain } = scale();
+  const has = { class: true, index: true, severe: data.hasChances, rain_mm: rain, percent_of_normal: rain, outlook };
   fill("layer", Object.keys(LAYERS).filter((name) => has[name]).map((name) => [name, LAYERS[name].name]));
   fill("lead", (scale().outlook?.leads ?? []).map((lead, at) => [at, monthAfter(data.latest, lead)]));
   const isOutlook = element("layer").value === "outlook";
@@ -77,29 +84,32 @@ function offerLayers() {
 
 // The layer's cells, and those that are in their dry season. `isDry` tells that of a place.
 async function picture(name) {
-  const part = name === "outlook" ? scale().outlook : scale().maps.find((each) => each.months.includes(month()));
+  const layer = LAYERS[name], { maps } = layer.isRain ? scale().rain : scale();
+  const part = name === "outlook" ? scale().outlook : maps.find((each) => each.months.includes(month()));
   if (!part) return null;
   const step = name === "outlook" ? Number(element("lead").value) : part.months.indexOf(month());
-  const bytes = new Uint8Array(await unpacked(part.layers[name]), step * part.width * part.height, part.width * part.height);
-  if (bytes.every((byte) => byte === NO_BYTE)) return null;
-  const layer = LAYERS[name], [west, south, east, north] = part.bounds;
+  const size = part.width * part.height, [Codes, missing, dry] = layer.isRain ? [Int16Array, NO_NUMBER] : [Uint8Array, NO_BYTE, DRY_SEASON_BYTE];
+  const codes = new Codes(await unpacked(part.layers[name])).subarray(step * size, (step + 1) * size);
+  if (codes.every((code) => code === missing)) return null;
+  const [zmin, zmax] = layer.range ?? [0, codes.reduce((most, code) => Math.max(most, code), 1)];
+  const [west, south, east, north] = part.bounds;
   const dx = (east - west) / part.width, dy = (south - north) / part.height;
   const rows = (value) =>
-    Array.from({ length: part.height }, (_, row) => Array.from(bytes.subarray(row * part.width, (row + 1) * part.width), value));
+    Array.from({ length: part.height }, (_, row) => Array.from(codes.subarray(row * part.width, (row + 1) * part.width), value));
   const placed = { type: "heatmap", x0: west + dx / 2, dx, y0: north + dy / 2, dy, hoverongaps: false };
-  const z = rows((byte) => (byte >= DRY_SEASON_BYTE ? null : layer.value(byte)));
+  const z = rows((code) => (code === missing || code === dry ? null : layer.value(code)));
   const values = {
     ...placed, z,
     text: name === "class" ? z.map((row) => row.map((code) => data.classes[code])) : undefined,
-    zmin: layer.range[0], zmax: layer.range[1], colorscale: layer.colours, showscale: name !== "class",
+    zmin, zmax, colorscale: layer.colours, showscale: name !== "class",
     colorbar: { orientation: "h", y: 0, yanchor: "top", thickness: 12, len: 0.7, ticksuffix: layer.suffix },
     hovertemplate: `${layer.hover}<extra></extra>`,
   };
-  const drySeason = bytes.includes(DRY_SEASON_BYTE) && {
-    ...placed, z: rows((byte) => (byte === DRY_SEASON_BYTE ? 1 : null)),
+  const drySeason = codes.includes(dry) && {
+    ...placed, z: rows((code) => (code === dry ? 1 : null)),
     colorscale: stepped([data.drySeasonColour]), showscale: false, hovertemplate: "dry season<extra></extra>",
   };
-  const isDry = (x, y) => bytes[Math.floor((y - north) / dy) * part.width + Math.floor((x - west) / dx)] === DRY_SEASON_BYTE;
+  const isDry = (x, y) => !layer.isRain && codes[Math.floor((y - north) / dy) * part.width + Math.floor((x - west) / dx)] === dry;
   return { values, drySeason, isDry };
 }
 
@@ -108,7 +118,9 @@ async function stationDots(name, cells) {
   const dots = names.map((station, at) => {
     const value = valueAt(step, at), isDry = name !== "outlook" && cells?.isDry(x[at], y[at]);
     const colour = isDry ? data.drySeasonColour : data.colours[valueAt(step, names.length + at)] ?? "white";
-    return { text: `${escaped(station)}: ${isDry ? "dry season" : value ?? "no report"}`, colour: name === "class" ? colour : "white" };
+    // The stations' values are of the index, and would pass for rain on a map of that.
+    const reading = LAYERS[name].isRain ? "" : `: ${isDry ? "dry season" : value ?? "no report"}`;
+    return { text: escaped(station) + reading, colour: name === "class" ? colour : "white" };
   });
   return {
     type: "scatter", mode: "markers", name: "stations", x, y, text: dots.map((dot) => dot.text), hoverinfo: "text",
@@ -133,9 +145,11 @@ async function drawMap() {
   const shown = isOutlook ? `Chance of moderate drought or worse in ${element("lead").selectedOptions[0].text}` : `${LAYERS[name].name} in ${month()}`;
   element("heading").textContent = `${shown}, ${element("scale").value}-month scale`;
   element("note").textContent = [
-    !cells && "This month has no map.",
+    !cells && (LAYERS[name].isRain ? "This month has no map of rain." : "This month has no map."),
+    cells && LAYERS[name].isRain && `The rain is from gridded data${scale().rain.isCorrected ? ", corrected by the gauges" : " alone"}.`,
+    cells && name === "percent_of_normal" && "A few millimetres are added to both the rain and the normal, so that a dry season stays near 100%.",
     cells?.drySeason && "Grey-violet marks the dry season. So little rain is normal then that there is no drought class.",
-    isOutlook && `From ${data.latest}. ${USUAL_WEATHER}`,
+    isOutlook && `From ${data.latest}. ${scale().outlook.notes[element("lead").value]}`,
     data.trained.includes(month()) && "The model was trained on this month.",
   ].filter(Boolean).join(" ");
   element("key").hidden = name !== "class";
@@ -183,6 +197,12 @@ async function drawTable() {
     zone,
     cells: [name, ...header.slice(1).map((_, at) => valueAt(step, zone * ZONE_COLUMNS + at)?.toFixed(at ? 1 : 2) ?? "")],
   }));
+  const { rain } = scale();
+  if (rain) {
+    const rainAt = await table(rain.zones, data.zones.length * RAIN_COLUMNS.length);
+    header.push(...RAIN_COLUMNS);
+    for (const { zone, cells } of lines) cells.push(...RAIN_COLUMNS.map((_, at) => rainAt(step, zone * RAIN_COLUMNS.length + at) ?? ""));
+  }
   const [whole, ...zones] = lines;
   // A zone that hardly reaches into the region is never among the worst.
   const badness = (line) => (data.grazing.includes(line.zone) ? -1 : line.cells[3]);
@@ -200,6 +220,8 @@ async function drawTable() {
   element("table-heading").textContent = `Zones in ${month()}`;
   element("table-note").textContent = [
     step < scale().zones.first && `To keep this page small, its tables begin in ${data.months[scale().zones.first]}.`,
+    rain && step < rain.zones.first && `To keep this page small, its figures of rain begin in ${data.months[rain.zones.first]}.`,
+    rain && element("scale").value !== "1" && `The rain is that of the last ${element("scale").value} months.`,
     ordered.length > LISTED_ROWS && `The first ${LISTED_ROWS} rows are shown. The download has all.`,
   ].filter(Boolean).join(" ");
 }
