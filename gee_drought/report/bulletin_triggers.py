@@ -16,7 +16,7 @@ from gee_drought.seasons.trigger import ANY_RULE, Trigger
 NAMED_TRIGGERS, NAMED_ZONES, LISTED_ROWS = 3, 4, 16
 MOST_URGENT_FIRST = ("met", "unknown", "waiting", "not met")
 COUNTS = ("worthy_action", "action_in_vain", "failure_to_act")
-COLUMNS = ("zone", "rule", "issued", "value", "threshold", "state", "years", *COUNTS)
+COLUMNS = ("zone", "rule", "value", "threshold", "state", "years", *COUNTS)
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,15 @@ class TriggerState:
         return self.trigger.bad_years is not None
 
     @property
+    def rules(self) -> list[str]:
+        """By the numbers that the table gives them."""
+        say, months = self.say, (pd.Period(now["issue_month"], "M") for now in self.zones[0]["rules"])
+        return [
+            say("rule", number=number, rule=self._rule(rule), date=say.date(month))
+            for number, (rule, month) in enumerate(zip(self.trigger.rules, months, strict=True), 1)
+        ]
+
+    @property
     def listing(self) -> Listing:
         by_zone = [self._rows(zone) for zone in self.zones[:LISTED_ROWS]]
         shown = by_zone[: max(1, LISTED_ROWS // len(by_zone[0]))]
@@ -73,12 +82,11 @@ class TriggerState:
         """Joined rules begin with a row for any of them."""
         say, rows = self.say, {}
         if len(self.trigger.rules) > 1:
-            rows[ANY_RULE] = (say("rule_any"), "", "", "", self._state(zone))
+            rows[ANY_RULE] = (say("rule_any"), "", "", self._state(zone))
         for number, (rule, now) in enumerate(zip(self.trigger.rules, zone["rules"], strict=True), 1):
             limit = say("at_least" if rule.is_chance else "at_most", value=self._value(rule, now["threshold"]))
             rows[str(number)] = (
-                self._rule(rule),
-                say.date(pd.Period(now["issue_month"], "M")),
+                str(number),
                 self._value(rule, now["value"]),
                 "–" if now["threshold"] is None else limit,
                 self._state(now),

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 import loopback
 import nbformat
 import numpy as np
+import pandas as pd
 import PIL.Image
 import pytest
 
@@ -31,6 +32,10 @@ def test_the_report_stands_alone_and_leads_with_the_map_and_the_verdict(page, re
     assert page.locator("img").first.bounding_box()["y"] < page.locator("#verdict").bounding_box()["y"] < 800
     assert page.locator("#verdict li").count() == 4
     assert ("Generated data" in page.inner_text("body")) == (name == "demo")
+    scores = pd.read_csv(request.getfixturevalue(f"{name}_folder") / "tables/rain_scores.csv")
+    shown = page.locator("#rain-scores td.number").all_text_contents()
+    expected = scores.drop(columns="model").to_numpy().ravel()
+    assert [float(each.replace(",", "")) for each in shown] == pytest.approx(expected, abs=0.051)
 
 
 def test_names_stay_text_in_the_page(page, trained_folder):

@@ -46,6 +46,8 @@ class Case:
     """By scale, the chances in two months."""
     people: dict | None = None
     """By class."""
+    oceans: dict = field(default_factory=dict)
+    """By scale, the indices that its outlook rests on."""
 
     def values(self, scale=3):
         """The dry season is in August."""
@@ -74,7 +76,11 @@ class Case:
             is_dry = values == IN_DRY_SEASON
             layers |= {f"p_moderate_lead{lead}": np.where(is_dry, np.nan, values), f"dry_season_lead{lead}": is_dry}
         backend = InMemory(maps.grid, [NOW], np.array([list(layers.values())], float), list(layers))
-        return Maps(backend, replace(maps.about, lead=(1, 2)), maps.region)
+        return Maps(
+            backend,
+            replace(maps.about, lead=(1, 2), oceans={NOW: self.oceans.get(maps.about.quantity.scale, {})}),
+            maps.region,
+        )
 
     def _maps(self, scale, region):
         values = self.values(scale)
@@ -294,6 +300,19 @@ def test_a_drought_in_full(service, drought):
         "earlier dry months by itself. On longer time scales, the share is expected to go from 100% to 90% (12-month) "
         "by October 2011."
     )
+
+
+def test_the_outlook_says_what_it_rests_on_at_each_scale(service, drought):
+    indices = {"nino34": 2.56, "iod": -0.4, "my {index}": 0}
+    third = replace(drought, oceans={3: indices, 12: indices}).opening(service)[2]
+    assert third.startswith(
+        "Given Niño 3.4 at +2.56, the Indian Ocean Dipole at -0.40 and my {index} at 0.00, the share of the area in "
+        "moderate drought or worse is expected to fall from 60% to 30% by October 2011."
+    )
+    assert "usual weather" not in third and "need not be a recovery" in third and third.endswith("October 2011.")
+    assert replace(drought, oceans={3: indices}).opening(service)[2].endswith("2011. That assumes usual weather.")
+    third = replace(drought, oceans={12: {"iod": 1}}).opening(service)[2]
+    assert third.startswith("With usual weather") and third.endswith("That allows for the Indian Ocean Dipole.")
 
 
 def test_a_translation_has_its_own_months_marks_and_order(service, drought, tmp_path):

@@ -12,7 +12,7 @@ import weather_feed
 import xarray as xr
 
 from gee_drought import Region
-from gee_drought.core.quantity import MAP_BANDS, Quantity
+from gee_drought.core.quantity import MAP_BANDS, RAIN_BANDS, Quantity
 from gee_drought.maps.description import Description
 from gee_drought.maps.history import SHARES
 from gee_drought.maps.maps import Maps
@@ -95,7 +95,9 @@ def test_each_control_shows_what_the_maps_and_tables_hold(open_page, demo_folder
     table = pd.read_csv(download.value.path()).set_index(["zone", "month"])
     assert download.value.suggested_filename == "spei-1-2014-07.csv" and len(table) == 3
     expected = history.loc[table.index, ["mean", *SHARES]].round({"mean": 2} | dict.fromkeys(SHARES, 1))
-    np.testing.assert_array_equal(table, expected)
+    np.testing.assert_array_equal(table.iloc[:, :-3], expected)
+    rain = pd.read_csv(demo_folder / "tables/rain.csv").query("scale == 1").set_index(["zone", "month"])
+    np.testing.assert_allclose(table.iloc[:, -3:], rain.reindex(table.index)[list(RAIN_BANDS)], atol=0.501)
     assert page.outside == page.alerts == []
 
 
@@ -113,7 +115,7 @@ def test_names_stay_text_in_the_viewer_and_in_its_table(page, trained_folder):
 
 
 @pytest.mark.long
-def test_25_years_of_a_million_cells_and_many_zones_stay_under_15_megabytes(page, tmp_path):
+def test_25_years_of_a_million_cells_and_many_zones_stay_under_15_megabytes(page, tmp_path, monkeypatch):
     """Noise, which cannot be compressed."""
     rng, months = np.random.default_rng(0), list(pd.period_range("2001-01", "2025-12", freq="M"))
     zones = {
@@ -123,7 +125,8 @@ def test_25_years_of_a_million_cells_and_many_zones_stay_under_15_megabytes(page
 
     def layers(months, name, stride):
         side = region.grid.coarsened(stride).width
-        return rng.random((len(months), side, side), "f4") * (6 if name == "spei" else 1) - 3 * (name == "spei")
+        spread = 6 if name == "spei" else 900 if name in RAIN_BANDS else 1
+        return rng.random((len(months), side, side), "f4") * spread - 3 * (name == "spei")
 
     sites = pd.DataFrame(rng.uniform(0, 10, (2400, 2)), columns=["lon", "lat"]).assign(name="A station")
     observed, cuts = pd.DataFrame(rng.normal(size=(300, 2400)), months), [[cut, cut] for cut in (-0.5, -1, -1.5, -2)]
@@ -135,7 +138,10 @@ def test_25_years_of_a_million_cells_and_many_zones_stay_under_15_megabytes(page
     )
     history = pd.DataFrame(rng.uniform(0, 100, (len(lines), 6)), lines, ["mean", *SHARES, "dry_season"]).reset_index()
     probabilities = {k: {lead: rng.random((1000, 1000)) for lead in (1, 2)} for k in (3, 6, 12)}
-    timeline = Timeline(maps, months[-1], None)
+    by_zone = pd.DataFrame(rng.uniform(0, 900, (len(lines), 3)), lines, list(RAIN_BANDS))
+    rain = {k: Maps(noise, replace(about, quantity=Quantity.rain(k)), region) for k in maps}
+    monkeypatch.setattr(Maps, "rain_table", lambda *_: by_zone.loc[1].reset_index())
+    timeline = Timeline(maps, months[-1], None, rain=rain)
     vars(timeline).update(tables={"history": history}, probabilities=probabilities, grazing_zones=[])
     path = write_viewer(tmp_path / "viewer.html", HouseStyle("Large"), timeline, months[-1], [], [])
     assert 10e6 < path.stat().st_size < 15e6
@@ -168,7 +174,7 @@ def test_the_dry_season_is_drawn_and_counted_and_a_sliver_comes_last(page, tmp_p
     assert (np.isnan(classes) == (np.arange(8) < 6)).all() and dry_season["z"] == [[1] * 6 + [None] * 2] * 6
     assert all(text.endswith("dry season") for text in dots["text"]) and "dry season" in page.inner_text("#note")
     rows = [row.split("\t") for row in page.locator("#table tr").all_inner_texts()]
-    assert [(row[0], row[-1]) for row in rows[1:]] == [
+    assert [(row[0], row[rows[0].index("dry season (%)")]) for row in rows[1:]] == [
         ("(whole region)", "75.0"),
         ("East", "33.3"),
         ("West", "100.0"),
