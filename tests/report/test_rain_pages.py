@@ -8,7 +8,7 @@ import pytest
 import weather_feed
 import xarray as xr
 from matplotlib.figure import Figure
-from test_viewer import choose, settled, trace
+from report.viewer_controls import choose, settled, trace
 from weather_feed import MONTHS
 
 from gee_drought import Maps, Season, Trigger

@@ -10,6 +10,7 @@ import pytest
 import shapely
 import weather_feed
 import xarray as xr
+from report.viewer_controls import choose, settled, trace
 
 from gee_drought import Region
 from gee_drought.core.quantity import MAP_BANDS, RAIN_BANDS, Quantity
@@ -21,21 +22,6 @@ from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import write_viewer
 
 SCREENS = {"desktop": {"width": 1200}, "phone": {"width": 380, "has_touch": True, "is_mobile": True}}
-
-
-def settled(page):
-    page.wait_for_selector("body[aria-busy=false]")
-    return page
-
-
-def choose(page, **controls):
-    for control, value in controls.items():
-        page.select_option(f"#{control}", str(value))
-        settled(page)
-
-
-def trace(page, chart, key):
-    return np.array(page.evaluate(f"document.getElementById('{chart}').data[0].{key}"), float)
 
 
 def press(page, lon, lat, screen):
