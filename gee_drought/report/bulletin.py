@@ -36,7 +36,7 @@ from gee_drought.seasons.trigger import Trigger
 LISTED_ZONES, LISTED_OUTSIDE, LISTED_SCALES = 7, 5, 8
 LOW_WEIGHT = 0.5
 LARGE_MAP_MM, SMALL_MAP_MM, CHART_MM = (186, 170), (58, 45), (186, 36)
-RAIN_MAP_MM = (88, 62)
+RAIN_MAP_MM = (88, 52)
 
 
 @dataclass(frozen=True)
