@@ -206,13 +206,13 @@ class BulletinPage:
             columns[say("column_dry_season")] = zones["no_class"].map(percent)
         columns[say("column_change")] = zones["change"].map(lambda points: say.number(points, sign="+"))
         columns |= {say(f"column_{name}"): zones[name].map(say.amount) for name in AMOUNTS if name in zones}
+        if situation.last_lead:
+            heading = say("column_expected", date=say.date(situation.month + situation.last_lead))
+            columns[heading] = zones.apply(self._expected, axis=1)
         if has_rain := len(rain := situation.rain(1)) > 0:
             rain = rain.reindex(zones.index)
             columns[say("column_rain_mm")] = rain["rain_mm"].map(say.number)
             columns[say("column_percent_of_normal")] = rain["percent_of_normal"].map(say.ratio)
-        if situation.last_lead:
-            heading = say("column_expected", date=say.date(situation.month + situation.last_lead))
-            columns[heading] = zones.apply(self._expected, axis=1)
         names = [say("whole_region"), *map(shortened, zones.index[1:])]
         rows = zip(names, zip(*columns.values(), strict=True), strict=True)
         more = len(situation.mapped_zones) - len(zones)

@@ -87,7 +87,7 @@ def test_the_bulletin_gives_the_rain_the_season_and_the_triggers(page, study):
         "In June 2013, the area had {} mm of rain on average, against a normal of {} mm ({} of normal). "
         "The last 3 months had {} mm, against {} mm ({})."
     ).format(*figures(study, "Whole region", 6), *figures(study, "Whole region", 4))
-    assert {row[0]: tuple(row[-3:-1]) for row in rows(page, "#zones")[1:]} == {
+    assert {row[0]: tuple(row[-2:]) for row in rows(page, "#zones")[1:]} == {
         zone: figures(study, zone, 6)[::2] for zone in ZONES
     }
     assert page.locator("#rain-maps img").count() == 2 and "No gauge has corrected" in page.inner_text("#rain-maps")
