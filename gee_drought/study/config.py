@@ -3,7 +3,7 @@
 import tomllib
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import (
@@ -33,7 +33,6 @@ from gee_drought.drought_model.options import (
 )
 from gee_drought.evaluation.splits import checked_repeats, checked_split, checked_test_share
 from gee_drought.predictors.baseline import MIN_YEARS
-from gee_drought.seasons.plan import Plan
 from gee_drought.sources.catalog import LAND_COVER, OCEAN, OISST, PRECIPITATION, SOURCES, TEMPERATURE, VARIABLES, Kind
 from gee_drought.sources.source import FILE_SUFFIXES, Source, expand_rain_list, is_further_rain
 from gee_drought.stations.layouts import as_texts
@@ -42,6 +41,9 @@ from gee_drought.study import recipes
 from gee_drought.study.page_settings import BulletinSettings, ExposureSettings
 from gee_drought.study.paper_settings import PaperItem, check_labels, laid_over
 from gee_drought.study.season_settings import TriggerSettings, plan_of
+
+if TYPE_CHECKING:
+    from gee_drought.seasons.plan import Plan
 
 FORMAT = 1
 MAX_FILE_BYTES = 1_000_000
@@ -372,12 +374,13 @@ class Config(Table):
 
     @model_validator(mode="after")
     def _sound_plan(self) -> Self:
-        with as_value_error():
-            _ = self.plan
+        if self.seasons or self.triggers:
+            with as_value_error():
+                _ = self.plan
         return self
 
     @property
-    def plan(self) -> Plan:
+    def plan(self) -> "Plan":
         return plan_of(self.seasons, self.triggers)
 
     @property

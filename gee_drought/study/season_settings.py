@@ -3,15 +3,18 @@
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.setting_tables import Table
-from gee_drought.seasons.plan import Plan
-from gee_drought.seasons.season import Season
-from gee_drought.seasons.trigger import Trigger
+
+# Seasons need the model and xarray, which reading a study without seasons should not wait for.
+if TYPE_CHECKING:
+    from gee_drought.seasons.plan import Plan
+    from gee_drought.seasons.season import Season
+    from gee_drought.seasons.trigger import Trigger
 
 
 class RuleSettings(Table):
@@ -30,7 +33,9 @@ class TriggerSettings(RuleSettings):
     bad_years: list[int] | None = None
     others: list[RuleSettings] = Field(default=[], alias="or")
 
-    def trigger(self, seasons: Mapping[str, Season]) -> Trigger:
+    def trigger(self, seasons: Mapping[str, "Season"]) -> "Trigger":
+        from gee_drought.seasons.trigger import Trigger
+
         if self.season not in seasons:
             advice = suggest(self.season, seasons) if seasons else f'Add {self.season} = "11:03", say, under [seasons].'
             raise DroughtError(
@@ -44,6 +49,9 @@ class TriggerSettings(RuleSettings):
         return reduce(or_, map(one, [self, *self.others]))
 
 
-def plan_of(seasons: Mapping[str, str], triggers: Sequence[TriggerSettings]) -> Plan:
+def plan_of(seasons: Mapping[str, str], triggers: Sequence[TriggerSettings]) -> "Plan":
+    from gee_drought.seasons.plan import Plan
+    from gee_drought.seasons.season import Season
+
     named = {name: Season(name, months) for name, months in seasons.items()}
     return Plan.of(named.values(), [each.trigger(named) for each in triggers])
