@@ -109,7 +109,8 @@ def test_the_estimates_are_what_a_run_and_a_month_then_start_and_store(study, tm
     assert 0 < record["eecu_seconds"] == pytest.approx(reported.sum(), abs=0.05 * run.tasks)
     # Pentads of 155 months, land cover, a baseline of 132 months in two windows and one in one, and 14 maps.
     # Then 66 months of history, and the land cover twice more for the hectares: by cell, and by zone.
-    assert run.pixels == 120 * (6 * 155 + 1 + 132 * (1 + 3) + 132 + (14 + 66) * (3 + 1) + 2)
+    # The rain is of the 14 months, and of the two before them that the first 3-month total needs.
+    assert run.pixels == 120 * (6 * 155 + 1 + 132 * (1 + 3) + 132 + (14 + 66) * (3 + 1) + 2 + (14 + 2))
 
     study.publish()
     study.monthly()

@@ -34,7 +34,8 @@ def test_the_stored_map_equals_the_runs_and_is_made_once(published, job):
         pixels(study.connection, image, study.region.grid, 18), [each[name] for each in own for name in MAP_BANDS]
     )
     policies = [*["MEAN"] * 3, "MODE", "SAMPLE", *["MEAN"] * 3, "MODE"]
-    assert [band["pyramidingPolicy"] for band in maps["2012-07"]["bands"]] == policies * 2
+    of_rain = ["MEAN"] * 3
+    assert [band["pyramidingPolicy"] for band in maps["2012-07"]["bands"]] == policies * 2 + of_rain * 2
     assert (
         maps["2012-07"]["properties"].items()
         >= {"model_id": publication.fit.id, "provisional": 0, "stations_reported": 18}.items()

@@ -99,6 +99,8 @@ def test_a_study_without_stations_maps_gridded_spei_and_claims_nothing(mixed, to
     np.testing.assert_array_equal(study.series().to_xarray()["spei"][0], maps["spei"][1])
     for page in (study.out / "report.html", result.bulletin):
         text = re.sub('"data:[^"]*"', "", page.read_text())
+        # The outlook's method is scored on the grids, which needs no station.
+        text = re.sub('(?s)<section id="outlook-by-year">.*?</section>', "", text)
         assert "Not validated locally" in text and "assumes usual weather" in text
         assert "r2" not in text and "expected moderate" not in text and "Dots" not in text
     with pytest.raises(DroughtError, match=r"needs a \[stations\] table"):

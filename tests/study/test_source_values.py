@@ -119,6 +119,7 @@ def test_a_month_that_is_trusted_under_maps_is_mapped(published, job):
 
 @pytest.mark.parametrize("change", [lambda rain: rain * np.nan, lambda rain: rain * 0 - 9999])
 def test_an_image_without_rain_is_waited_for(published, job, change):
+    edit(published, "[maps]", "[maps]\nearly = false")
     whole = (published / "grids.nc").read_bytes()
     scale_source(published, "rain", ["2013-12"], change)
     assert "is late: it has no whole month since 2013-11 (2013-12 has no values in the region)" in job(
@@ -151,12 +152,16 @@ def test_an_old_hole_in_the_rain_leaves_its_months_out_and_one_in_lst_is_filled(
     said = job("monthly", "--month", "2013-05:2013-09", code=1)
     assert said.count("precipitation is missing in 2013-06 (it has no values in the region)") >= 3
     maps = stored(published)[2]
-    assert {month: len(each["bands"]) // 8 for month, each in maps.items()} == {
-        "2013-05": 2,
-        "2013-07": 1,
-        "2013-08": 1,
-        "2013-09": 2,
+    bands = {month: {band["id"] for band in each["bands"]} for month, each in maps.items()}
+    short, long = {"spei_1"}, {"spei_3"}
+    assert {month: names & (short | long) for month, names in bands.items()} == {
+        "2013-05": short | long,
+        "2013-07": short,
+        "2013-08": short,
+        "2013-09": short | long,
     }
+    assert np.isnan(band(published, "2013-08", "rain_mm_3")).all()
+    assert np.isfinite(band(published, "2013-08", "rain_mm_1")).any()
     assert np.nanmin(band(published, "2013-09", "flags_3") % 2) == 1
     for arguments in (["map"], ["export", "--to", published / "tifs"], ["export", "--to", "drive://maps"]):
         assert "The map of SPEI-1 cannot be made" in run(*arguments, "--month", "2013-06", code=1)
