@@ -68,7 +68,8 @@ class EarlyMaps:
             if not is_open or month.month not in self.model.fitted.options.calendar_months:
                 continue
             maker = self._from_twins(month)
-            has_grids = issued and issued.early_from == GRIDS
+            # A twin's map outlives the twin, but not the finding that its values were wrong.
+            has_grids = issued and issued.early_from == GRIDS and month not in self._data.unsound
             if not maker and is_early and not has_grids and not self._data.is_expected(month):
                 maker = self._from_gauges(month)
             if maker:

@@ -11,7 +11,6 @@ import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months
-from gee_drought.core.verdicts import DOUBTED
 from gee_drought.earthengine.images import month_date
 from gee_drought.predictors import baseline
 from gee_drought.predictors.snapshot import Snapshot
@@ -58,7 +57,7 @@ def _fault_of(screening: SourceScreening, name: str, month: pd.Period) -> str:
     if month > source.span.last:
         return source.waiting_for
     verdict = screening.unsound(name, Months.only(month)).get(month)
-    return verdict.reason if verdict and verdict.state != DOUBTED else ""
+    return verdict.reason if verdict else ""
 
 
 @dataclass
@@ -73,6 +72,8 @@ class EarlyData:
     """The variables whose twins are there, whether or not they have new months."""
     faults: dict[str, str] = field(default_factory=dict)
     """By variable, why its twin is not used."""
+    unsound: set[pd.Period] = field(default_factory=set)
+    """The months in which a twin failed the screening."""
 
     @classmethod
     def up_to(
@@ -110,13 +111,14 @@ class EarlyData:
         return baseline.statistic(ee.Image(self.baselines[name]), month_date(month), 1, "mean")
 
     def _drop_unsound_months(self) -> None:
-        """A twin's month is screened as a final one is. One that is only doubted may be a real drought."""
+        """A twin's month is screened as a final one is. One that is doubted waits for the gauges to bear it out."""
         screening = self.snapshot.screening
         for name, source in list(self.sources.items()):
             months = Months(min(source.early), max(source.early))
             for month in months:
                 if why := _fault_of(screening, name, month):
                     self.faults[name] = f"its values of {month} are not sound ({why})"
+                    self.unsound.add(month)
                     self.sources[name] = source.until(month - 1)
                     vars(self).pop("snapshot", None)
                     break

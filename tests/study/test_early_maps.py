@@ -153,6 +153,19 @@ def test_a_spoiled_month_of_the_twin_leaves_the_map_to_the_gauges(twinned, spoil
     assert issued(study)[MONTH].early_from == "gauges"
 
 
+def test_a_twin_in_another_unit_for_one_month_makes_no_map_and_undoes_an_earlier_one(twinned):
+    sound = twinned.twin[twinned.at(MONTH)].copy()
+    twinned.twin[twinned.at(MONTH)] = sound / 31
+    study = with_only_the_twin(twinned)
+    assert any(f"its values of {MONTH} are not sound" in each for each in study.monthly().doubts)
+    assert MONTH not in issued(study)
+    for values, gauges, expected in ((sound, False, "grids"), (sound / 31, True, "gauges")):
+        twinned.twin[twinned.at(MONTH)] = values
+        study = with_only_the_twin(twinned, gauges=gauges)
+        study.monthly()
+        assert issued(study)[MONTH].early_from == expected
+
+
 def test_with_no_twin_the_gauges_give_the_early_map(feed, today):
     today("2013-08")
     assert MONTH not in feed.deliver(KNOWN).open().monthly().outcomes
