@@ -62,11 +62,12 @@ def test_one_year_of_two_numbers_and_a_short_second_number(write, years, digits)
     assert read(file) == {"rain": expected("2003-10", f"{years[-1] + 1}-09")}
 
 
-def test_a_column_called_water_year(write):
-    file = write("rain.csv", wide([2003, 2004], WATER_ORDER, name="Water Year"))
+@pytest.mark.parametrize("name", ["Water Year", "WY"])
+def test_a_column_called_water_year(write, name):
+    file = write("rain.csv", wide([2003, 2004], WATER_ORDER, name=name))
     assert read(file, **following(file, "columns ="), year_of="first month") == {"rain": expected("2003-10", "2005-09")}
     with pytest.raises(DroughtError, match="should have water years"):
-        read(write("rain.csv", wide([2003, 2004], name="Water Year")), columns={"year": "Water Year"})
+        read(write("rain.csv", wide([2003, 2004], name=name)), columns={"year": name})
 
 
 @pytest.mark.parametrize("table", [wide, long])
@@ -75,6 +76,9 @@ def test_a_column_called_water_year(write):
     ("title", "names"),
     [
         ("Station {}", ["101", "102"]),
+        ("Station: {}", ["Lodwar", "Kitale airport"]),
+        ("Station: {}", ["KE-1985", "KE-2011"]),
+        ("Station: {}", ["25 de Mayo", "25 de Julio"]),
         ("{}", ["Alto", "Alto Verde"]),
         ("{}", ["Alto", "Long Beach"]),
         ("{}\nMonthly rainfall (mm)", ["Alto", "Bajo"]),
@@ -99,6 +103,17 @@ def test_a_later_block_in_another_unit(write, table, title):
     text = f"Station: A\n{title.format('mm')}\n{table([2003])}Station: A\n{title.format('0.1 mm')}\n"
     file = write("rain.csv", text + table([2004], factor=10))
     assert read(file, **following(file, "from_titles =")) == {"A": expected("2003-01", "2004-12")}
+
+
+def test_a_later_block_whose_unit_stands_alone(write):
+    file = write("rain.csv", f"Station: A\n(mm)\n{long([2003])}Station: A\n(0.1 mm)\n{long([2004], factor=10)}")
+    assert read(file, **following(file, "from_titles =")) == {"A": expected("2003-01", "2004-12")}
+
+
+def test_a_season_of_december_and_january_is_not_taken_for_a_table_in_reverse(write):
+    rows = [f"{y}/{y % 100 + 1:02},{m},{rain(y + (m == 1), m)}\n" for y in (2003, 2004) for m in (12, 1)]
+    found = read(write("rain.csv", "Year,Month,Rain\n" + "".join(rows)))
+    assert found == {"rain": expected("2003-12", "2004-01") | expected("2004-12", "2005-01")}
 
 
 def test_blocks_of_stations_and_elements(write):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gee_drought.stations.layouts import Layout, LayoutAdvised
 from gee_drought.stations.reading.dates import DATE_ROLES, YEAR, is_date, month_number
-from gee_drought.stations.reading.headers import UNITS_LABEL, find_roles, variable_in
+from gee_drought.stations.reading.headers import UNITS_LABEL, find_roles, unit_in, variable_in
 from gee_drought.stations.reading.row_times import says_summary
 from gee_drought.stations.reading.sheets import Sheet
 from gee_drought.stations.variables import VARIABLES, fold
@@ -21,11 +21,13 @@ Titles = dict[int, list[str]]
 
 LABEL = re.compile(r"[^\d:=]+[:=]\s*")
 # What differs between the pages of one table: their numbers, dates and times.
-PAGING = re.compile(
-    r"\b(?:page|p[aá]gina|seite|sheet|table|part)\W*\d+(?: of \d+|/\d+)?|\bcont(?:inued|'?d)?\b|[\d:]+:\d+"
-    rf"|\d+[-/.]\d+[-/.]\d+|(?:\b\d\d?[-/.])?{YEAR.pattern}(?:[-/.]\d\d?\b)?",
-    re.IGNORECASE,
+PAGE = re.compile(
+    r"\b(?:page|p[aá]gina|seite|sheet|table|part)\W*\d+(?: of \d+|/\d+)?|\bcont(?:inued|'?d)?\b", re.IGNORECASE
 )
+PAGING = re.compile(
+    rf"{PAGE.pattern}|[\d:]+:\d+|\d+[-/.]\d+[-/.]\d+|(?:\b\d\d?[-/.])?{YEAR.pattern}(?:[-/.]\d\d?\b)?", re.IGNORECASE
+)
+LATER_YEAR = re.compile(rf"\s[\W\d]*{YEAR.pattern}")
 BLOCK_ROLES = ("station_id", "year", "element", "unit")
 MOST_NAME_WORDS = 4
 
@@ -40,6 +42,9 @@ class Statement(NamedTuple):
     @property
     def gist(self) -> str:
         """The same on every page of one station's table."""
+        if self.role == "station_id" and not LATER_YEAR.search(self.text):
+            # An id may look like a date, as KE-1985 and 25 de Mayo do.
+            return fold(PAGE.sub("", self.text))
         words = re.split(r"\W+", PAGING.sub(" ", self.text))
         rest = fold("".join(word for word in words if word.isdigit() or not month_number(word) or len(words) == 1))
         return fold(self.text) if self.role in ("year", "unit") or (self.role and not rest) else rest
@@ -91,9 +96,15 @@ def _statements(row: list[str], sheet: Sheet, layout: Layout) -> Iterator[Statem
             label = _label(cell, layout)
             cell = cell[len(label) :].strip()
         if cell:
-            role = _role_of(label, layout) or "element" * bool(len(cell) > 2 and variable_in(cell))
+            role = _role_of(label, layout) or _role_of_text(cell)
             yield Statement(f"{label.strip()} " if label else "*," * at, cell, role)
             label = ""
+
+
+def _role_of_text(text: str) -> str:
+    if text[0] + text[-1] == "()" and any(unit_in(variable, text[1:-1]) for variable in VARIABLES):
+        return "unit"
+    return "element" * bool(len(text) > 2 and variable_in(text))
 
 
 def telling_titles(
@@ -171,6 +182,8 @@ def _differences(sheet: Sheet, layout: Layout, marks: Marks, lacking: set[str]) 
                 continue
             role = said.role or "station_id" * (not is_named)
             text = f"{said.label}{{{role.replace('element', 'variable')}}}"
+            if role == "unit" and not fold(said.label):
+                text = "({unit})"
             if role == "element" and role not in lacking and (found := variable_in(said.text)) and found[1]:
                 role, text = "unit", "({unit})" if "(" in said.text else "in {unit}"
             if role in lacking and (at, role) not in read:
@@ -181,8 +194,10 @@ def _is_title(said: Statement, alike: list[Statement], has_header: bool, is_abov
     """Whether it says something new, and is no note or stray cell. `alike` are the first titles with its label."""
     if not said.gist or said.gist in [each.gist for each in alike]:
         return False
+    if said.role == "unit":
+        return True
     if fold(said.label):
-        return said.role == "unit" or is_above_header or bool(alike and (has_header or said.is_short))
+        return is_above_header or bool(alike and (has_header or said.is_short or said.role == "station_id"))
     if said.gist.isdigit():
         return any(each.gist.isdigit() for each in alike)
     return not month_number(said.text) and (is_above_header or any(map(said.is_like, alike)))

@@ -13,7 +13,7 @@ from gee_drought.stations.reading.headers import find_roles
 from gee_drought.stations.reading.sheets import Sheet
 
 TWO_YEARS = re.compile(r"(\d{4})\s*[-/–]\s*(\d{1,4})")
-WATER_YEAR = re.compile(r"water|h[iy]dro", re.IGNORECASE)
+WATER_YEAR = re.compile(r"water|h[iy]dro|^wy$", re.IGNORECASE)
 
 
 def with_first_years(sheet: Sheet, layout: Layout) -> Sheet | None:
@@ -75,7 +75,8 @@ def _months_of_years(sheet: Sheet, roles: dict[str, int], year: np.ndarray, mont
     keys = pd.unique((series * 10_000 + year) * 100 + month)
     table = pd.DataFrame({"series": keys // 10**6, "year": keys // 100 % 10_000, "month": keys % 100})
     by_year = ["series", "year"]
-    if np.sign(table.groupby(by_year)["month"].diff()).sum() < 0:
+    steps = table.groupby(by_year)["month"].diff() % 12
+    if (steps > 6).sum() > (steps < 6).sum():
         # The newest rows come first.
         table = table[::-1]
     months = table.assign(step=table.groupby(by_year)["month"].diff() % 12).groupby(by_year)
