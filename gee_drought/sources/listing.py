@@ -333,7 +333,7 @@ def _cadence_of(declared: _Declared, times: list[int]) -> Cadence:
     cadence, months = cadence_of(times), np.array(times, "datetime64[ms]").astype("datetime64[M]")
     if cadence is None and len(np.unique(months)) == len(months):
         # A record may be kept only for some months of the year. But a season's or a year's image is dated alike.
-        has_neighbours = (np.diff(np.sort(months)).astype(int) == 1).any()
+        has_neighbours = np.count_nonzero(np.diff(np.sort(months)).astype(int) == 1) >= len(months) / 4
         is_yearly = not (months.astype(int) % 12).any()
         if has_neighbours or declared.periods or (declared.layer.kind == "mean" and not is_yearly):
             return "month"

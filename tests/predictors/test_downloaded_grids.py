@@ -191,6 +191,13 @@ def test_years_and_seasons_do_not_pass_for_months(read, tmp_path, step, variable
         read(tmp_path / "x.nc", "tp", "2012-01", variable)
 
 
+def test_one_stray_month_does_not_make_seasons_months(read, tmp_path):
+    starts = pd.date_range("2010-01", "2013-01", freq="3MS").union([pd.Timestamp("2011-02")])
+    cube(starts, [JUNE] * len(starts), units="mm").to_netcdf(tmp_path / "x.nc")
+    with pytest.raises(gd.DroughtError, match="may cover a day, a month, a season or a year"):
+        read(tmp_path / "x.nc", "tp", "2012-01")
+
+
 def test_sparse_totals_are_monthly_if_two_follow_each_other_or_the_user_says_so(read, tmp_path):
     junes = [pd.Timestamp(year, 6, 15) for year in (2011, 2012, 2013)]
     folder = monthly_files(tmp_path / "rain", "rain.%Y.%m.%d.tif", junes)
@@ -457,6 +464,7 @@ def test_a_file_of_final_values_replaces_one_of_early_values(read, tmp_path):
         (["chirps_2012", "tamsat_2012"], False),
         (["era5_2012_apr", "era5_2012_june"], True),
         (["chirps/rain", "tamsat/rain"], False),
+        (["chirps/rain", "era5/rain"], False),
         (["9f3ac1", "b07e44"], True),
         (["9f3ac1/data_0", "b07e44/data_0"], True),
     ],
