@@ -69,12 +69,17 @@ class EarlyMaps:
                 continue
             maker = self._from_twins(month)
             # A twin's map outlives the twin, but not the finding that its values were wrong.
-            has_grids = issued and issued.early_from == GRIDS and month not in self._data.unsound
+            has_grids = issued and issued.early_from == GRIDS and not self._is_disproved(month)
             if not maker and is_early and not has_grids and not self._data.is_expected(month):
                 maker = self._from_gauges(month)
             if maker:
                 makers[month] = maker
         return makers
+
+    def _is_disproved(self, month: pd.Period) -> bool:
+        """Whether the month has a map from a twin's values that have since failed the screening."""
+        issued = self.series.issued([month]).get(month)
+        return bool(issued and issued.early_from == GRIDS and month in self._data.unsound)
 
     def is_due(self, issued: IssuedMap) -> bool:
         """Whether its month's maker would give a later stage, or a notably other map. Each new map costs a task."""
@@ -147,7 +152,9 @@ class EarlyMaps:
         assert alone
         maker, scale = self._maker(alone, self.final), alone.scales[0]
         reported = maker.finality.reports.counts(Months.only(month))[scale]
-        is_enough = reported >= max(1, LEAST_GAUGES_SHARE * self.finality.reports.usual_in(month)[scale])
+        # A map from few gauges is better than a wrong one.
+        least_share = 0 if self._is_disproved(month) else LEAST_GAUGES_SHARE
+        is_enough = reported >= max(1, least_share * self.finality.reports.usual_in(month)[scale])
         return replace(maker, early_from=GAUGES) if is_enough else None
 
 

@@ -20,8 +20,7 @@ MOST_FILES = 50_000
 SAME_GRID_PIXELS = 0.01
 ONE_RECORD = 'If they are not of one record, choose the files with a pattern, such as "folder/*rain*.tif".'
 VERSION = re.compile(r"(?<![a-z\d])v\.?(\d\d?(?:\.\d)?)(?!\d)")
-# A single digit after a letter, as in era5, is part of a word.
-WORD_FOLDER = re.compile(r"(?:\D|(?<=[a-z])\d(?!\d))+")
+RANDOM_FOLDER = re.compile(r"[\da-f-]{6,}")
 MONTH_NAME = re.compile(
     r"(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
     r"|nov(ember)?|dec(ember)?)(?![a-z])"
@@ -147,8 +146,9 @@ def _traits(member: Member, found: name_dates.DatedName | None) -> dict[str, obj
         return traits
     if has_year:
         traits["words"] = set(re.findall(r"[^\W\d_]+", name))
-    if folders := {folder for folder in name.split("/")[:-1] if WORD_FOLDER.fullmatch(folder)}:
-        traits["folders"] = folders
+    folders = [folder for folder in name.split("/")[:-1] if not RANDOM_FOLDER.fullmatch(folder)]
+    if words := set(re.findall(r"[^\W\d_]+", " ".join(folders))):
+        traits["folders"] = words
     return traits
 
 

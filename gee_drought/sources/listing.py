@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,9 @@ from gee_drought.sources.resolved import (
     usual_step_days,
 )
 from gee_drought.sources.source import CADENCES, Source
+
+# So many equal steps between images are a cadence, and no gaps.
+EVEN_STEPS = 4
 
 # --- The unit that a source states, as NetCDF files spell it, turned into the variable's own.
 
@@ -333,7 +337,9 @@ def _cadence_of(declared: _Declared, times: list[int]) -> Cadence:
     cadence, months = cadence_of(times), np.array(times, "datetime64[ms]").astype("datetime64[M]")
     if cadence is None and len(np.unique(months)) == len(months):
         # A record may be kept only for some months of the year. But a season's or a year's image is dated alike.
-        has_neighbours = np.count_nonzero(np.diff(np.sort(months)).astype(int) == 1) >= len(months) / 4
+        steps = np.diff(np.sort(months)).astype(int).tolist()
+        skips_evenly = any(step > 1 and len(list(run)) >= EVEN_STEPS for step, run in groupby(steps))
+        has_neighbours = 1 in steps and not skips_evenly
         is_yearly = not (months.astype(int) % 12).any()
         if has_neighbours or declared.periods or (declared.layer.kind == "mean" and not is_yearly):
             return "month"

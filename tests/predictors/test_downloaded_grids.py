@@ -191,8 +191,9 @@ def test_years_and_seasons_do_not_pass_for_months(read, tmp_path, step, variable
         read(tmp_path / "x.nc", "tp", "2012-01", variable)
 
 
-def test_one_stray_month_does_not_make_seasons_months(read, tmp_path):
-    starts = pd.date_range("2010-01", "2013-01", freq="3MS").union([pd.Timestamp("2011-02")])
+@pytest.mark.parametrize("monthly", [("2011-02", "2011-02"), ("2013-01", "2013-09")])
+def test_some_single_months_do_not_make_seasons_months(read, tmp_path, monthly):
+    starts = pd.date_range("2010-01", "2013-01", freq="3MS").union(pd.date_range(*monthly, freq="MS"))
     cube(starts, [JUNE] * len(starts), units="mm").to_netcdf(tmp_path / "x.nc")
     with pytest.raises(gd.DroughtError, match="may cover a day, a month, a season or a year"):
         read(tmp_path / "x.nc", "tp", "2012-01")
@@ -464,7 +465,8 @@ def test_a_file_of_final_values_replaces_one_of_early_values(read, tmp_path):
         (["chirps_2012", "tamsat_2012"], False),
         (["era5_2012_apr", "era5_2012_june"], True),
         (["chirps/rain", "tamsat/rain"], False),
-        (["chirps/rain", "era5/rain"], False),
+        (["chirps/rain", "era5_0.25/rain"], False),
+        (["part1/rain", "part2/rain"], True),
         (["9f3ac1", "b07e44"], True),
         (["9f3ac1/data_0", "b07e44/data_0"], True),
     ],

@@ -105,8 +105,10 @@ def test_a_later_block_in_another_unit(write, table, title):
     assert read(file, **following(file, "from_titles =")) == {"A": expected("2003-01", "2004-12")}
 
 
-def test_a_later_block_whose_unit_stands_alone(write):
-    file = write("rain.csv", f"Station: A\n(mm)\n{long([2003])}Station: A\n(0.1 mm)\n{long([2004], factor=10)}")
+@pytest.mark.parametrize("title", ["({})", "[{}]"])
+def test_a_later_block_whose_unit_stands_alone(write, title):
+    first, later = (f"Station: A\n{title.format(unit)}\n" for unit in ("mm", "0.1 mm"))
+    file = write("rain.csv", first + long([2003]) + later + long([2004], factor=10))
     assert read(file, **following(file, "from_titles =")) == {"A": expected("2003-01", "2004-12")}
 
 
@@ -114,6 +116,12 @@ def test_a_season_of_december_and_january_is_not_taken_for_a_table_in_reverse(wr
     rows = [f"{y}/{y % 100 + 1:02},{m},{rain(y + (m == 1), m)}\n" for y in (2003, 2004) for m in (12, 1)]
     found = read(write("rain.csv", "Year,Month,Rain\n" + "".join(rows)))
     assert found == {"rain": expected("2003-12", "2004-01") | expected("2004-12", "2005-01")}
+
+
+def test_only_januaries_and_decembers_are_calendar_years(write):
+    rows = [f"{y},{m},{rain(y, m)}\n" for y in (2003, 2004) for m in (1, 12)]
+    found = read(write("rain.csv", "Year,Month,Rain\n" + "".join(rows)))["rain"]
+    assert found == {"2003-01": 61, "2003-12": 72, "2004-01": 81, "2004-12": 92}
 
 
 def test_blocks_of_stations_and_elements(write):
@@ -133,6 +141,9 @@ def test_blocks_of_stations_and_elements(write):
         ("Station: Alto\nObserver: Ana", "Station: Alto\nObserver: Eva", True),
         ("Alto\nPrinted 3 May 2020 10:15", "Alto\nPrinted 3 May 2020 10:16", True),
         ("Alto", "Total,812\nAlto", True),
+        ("Station: Alto(2003)", "Station: Alto(2004)", True),
+        ("Station: Alto 10:31", "Station: Alto 10:32", True),
+        ("Rainfall (mm)", "(millimetres)", True),
         ("Alto", "Gauge moved", False),
         ("Alto", "missing", False),
         ("Note: read at nine", "Note: new gauge from here on", False),

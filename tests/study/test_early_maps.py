@@ -159,6 +159,7 @@ def test_a_twin_in_another_unit_for_one_month_makes_no_map_and_undoes_an_earlier
     study = with_only_the_twin(twinned)
     assert any(f"its values of {MONTH} are not sound" in each for each in study.monthly().doubts)
     assert MONTH not in issued(study)
+    twinned.gauge[twinned.at(MONTH), 6:] = np.nan
     for values, gauges, expected in ((sound, False, "grids"), (sound / 31, True, "gauges")):
         twinned.twin[twinned.at(MONTH)] = values
         study = with_only_the_twin(twinned, gauges=gauges)

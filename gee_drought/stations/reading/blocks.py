@@ -12,7 +12,7 @@ from gee_drought.stations.reading.dates import DATE_ROLES, YEAR, is_date, month_
 from gee_drought.stations.reading.headers import UNITS_LABEL, find_roles, unit_in, variable_in
 from gee_drought.stations.reading.row_times import says_summary
 from gee_drought.stations.reading.sheets import Sheet
-from gee_drought.stations.variables import VARIABLES, fold
+from gee_drought.stations.variables import VARIABLES, Unit, fold
 
 Marks = dict[str, dict[int, str]]
 """For each role, what titles give it, by their lines."""
@@ -27,7 +27,8 @@ PAGE = re.compile(
 PAGING = re.compile(
     rf"{PAGE.pattern}|[\d:]+:\d+|\d+[-/.]\d+[-/.]\d+|(?:\b\d\d?[-/.])?{YEAR.pattern}(?:[-/.]\d\d?\b)?", re.IGNORECASE
 )
-LATER_YEAR = re.compile(rf"\s[\W\d]*{YEAR.pattern}")
+LATER_DATE = re.compile(rf"[\s(][\W\d]*{YEAR.pattern}|\s\d+(?::|/\d+/)\d")
+BRACKETS = "()[]"
 BLOCK_ROLES = ("station_id", "year", "element", "unit")
 MOST_NAME_WORDS = 4
 
@@ -42,9 +43,9 @@ class Statement(NamedTuple):
     @property
     def gist(self) -> str:
         """The same on every page of one station's table."""
-        if self.role == "station_id" and not LATER_YEAR.search(self.text):
+        if self.role == "station_id" and not LATER_DATE.search(self.text):
             # An id may look like a date, as KE-1985 and 25 de Mayo do.
-            return fold(PAGE.sub("", self.text))
+            return fold(PAGE.sub("", self.text) or self.text)
         words = re.split(r"\W+", PAGING.sub(" ", self.text))
         rest = fold("".join(word for word in words if word.isdigit() or not month_number(word) or len(words) == 1))
         return fold(self.text) if self.role in ("year", "unit") or (self.role and not rest) else rest
@@ -102,9 +103,16 @@ def _statements(row: list[str], sheet: Sheet, layout: Layout) -> Iterator[Statem
 
 
 def _role_of_text(text: str) -> str:
-    if text[0] + text[-1] == "()" and any(unit_in(variable, text[1:-1]) for variable in VARIABLES):
-        return "unit"
-    return "element" * bool(len(text) > 2 and variable_in(text))
+    if len(text) > 2 and variable_in(text):
+        return "element"
+    return "unit" * bool(len(text.strip(BRACKETS)) > 1 and _units(text))
+
+
+def _units(text: str) -> set[Unit]:
+    """Those that a title means, however it spells them."""
+    named = variable_in(text)
+    found = [named[1]] if named else [unit_in(variable, text.strip(BRACKETS)) for variable in VARIABLES]
+    return set(filter(None, found))
 
 
 def telling_titles(
@@ -183,7 +191,7 @@ def _differences(sheet: Sheet, layout: Layout, marks: Marks, lacking: set[str]) 
             role = said.role or "station_id" * (not is_named)
             text = f"{said.label}{{{role.replace('element', 'variable')}}}"
             if role == "unit" and not fold(said.label):
-                text = "({unit})"
+                text = said.text.replace(said.text.strip(BRACKETS), "{unit}")
             if role == "element" and role not in lacking and (found := variable_in(said.text)) and found[1]:
                 role, text = "unit", "({unit})" if "(" in said.text else "in {unit}"
             if role in lacking and (at, role) not in read:
@@ -195,7 +203,7 @@ def _is_title(said: Statement, alike: list[Statement], has_header: bool, is_abov
     if not said.gist or said.gist in [each.gist for each in alike]:
         return False
     if said.role == "unit":
-        return True
+        return not any(_units(said.text) & _units(each.text) for each in alike)
     if fold(said.label):
         return is_above_header or bool(alike and (has_header or said.is_short or said.role == "station_id"))
     if said.gist.isdigit():

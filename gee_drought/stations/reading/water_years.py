@@ -76,7 +76,7 @@ def _months_of_years(sheet: Sheet, roles: dict[str, int], year: np.ndarray, mont
     table = pd.DataFrame({"series": keys // 10**6, "year": keys // 100 % 10_000, "month": keys % 100})
     by_year = ["series", "year"]
     steps = table.groupby(by_year)["month"].diff() % 12
-    if (steps > 6).sum() > (steps < 6).sum():
+    if (steps > 6).sum() > (steps < 6).sum() and (table.groupby(by_year)["month"].diff() < 0).any():
         # The newest rows come first.
         table = table[::-1]
     months = table.assign(step=table.groupby(by_year)["month"].diff() % 12).groupby(by_year)
