@@ -43,5 +43,5 @@ $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/pip
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) ".[networks,notebook,dev]"
+	$(INSTALL) ".[networks,notebook,pdf,dev]"
 	touch $@ $(VENV)/.base
