@@ -307,14 +307,16 @@ def init(path: Path, recipe: str, overwrite: bool) -> None:
 
 @click.command()
 @click.argument("path", type=click.Path(path_type=Path, dir_okay=False), default="wording.toml")
+@click.option("--language", default="en", show_default=True, help="Start from our words in en, es, fr or zh.")
 @overwrite_flag
-def wording(path: Path, overwrite: bool) -> None:
-    """Write the bulletin's words to a file, for you to translate."""
+def wording(path: Path, language: str, overwrite: bool) -> None:
+    """Write the words of the bulletin and the viewer to a file, for you to translate or correct."""
     from gee_drought.core.files import refuse_overwrite, write_text
-    from gee_drought.report.style import ENGLISH
+    from gee_drought.report.options import checked_language, language_file
 
     refuse_overwrite(path, overwrite)
-    write_text(path, ENGLISH.read_text(encoding="utf-8"))
+    checked_language(language)
+    write_text(path, language_file(language).read_text(encoding="utf-8"))
     click.echo(f'Wrote {path}. Translate it, and set wording = "{path.name}" under [bulletin].')
 
 

@@ -29,7 +29,8 @@ from gee_drought.report.notes import class_notes
 from gee_drought.report.run_report import coverage
 from gee_drought.report.situation import ALL_PERCENT, AMOUNTS, Situation, shortened
 from gee_drought.report.stages import early_record, stage_notice
-from gee_drought.report.style import HouseStyle, Wording
+from gee_drought.report.style import HouseStyle
+from gee_drought.report.wording import Wording
 from gee_drought.report.summary import MUCH_PERCENT, Summary
 from gee_drought.seasons.trigger import Trigger
 

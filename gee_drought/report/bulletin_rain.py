@@ -11,7 +11,7 @@ from gee_drought.report import bulletin_figures as drawn
 from gee_drought.report.listing import Listing, zone_name
 from gee_drought.report.outlook_basis import ocean_names
 from gee_drought.report.situation import Situation, as_text
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 from gee_drought.seasons.progress import NORMAL
 
 LISTED_STATIONS, LISTED_ZONES = 20, 7

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gee_drought.report.listing import Listing, zone_name
 from gee_drought.report.situation import Situation, as_text
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 from gee_drought.seasons.plan import status
 from gee_drought.seasons.rule import INDICES, Rule
 from gee_drought.seasons.trigger import ANY_RULE, Trigger

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.report.situation import as_text
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 
 
 class Listing(NamedTuple):

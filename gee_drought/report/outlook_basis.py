@@ -7,7 +7,7 @@ import pandas as pd
 
 from gee_drought.maps.timeline import Timeline
 from gee_drought.report.situation import as_text, oceans_of
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 from gee_drought.sources import oisst
 
 

@@ -12,7 +12,7 @@ from gee_drought.core.quantity import RAIN_BANDS, Quantity
 from gee_drought.core.tables import Tables
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.maps.timeline import Timeline
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 
 LONGEST_NAME = 60
 WORST_FIRST = ("moderate_or_worse", "severe_or_worse", "extreme")

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from gee_drought.core.quantity import Quantity
 from gee_drought.maps.issued import IssuedMap
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 
 
 def shown_stage(issued: IssuedMap) -> str:

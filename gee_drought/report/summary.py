@@ -7,7 +7,7 @@ import pandas as pd
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.report.outlook_basis import Basis, ocean_names
 from gee_drought.report.situation import ALL_PERCENT, Situation, as_text
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 
 # In percent of the mapped area: what is worth a word at all, and what is much.
 LEAST_PERCENT, MUCH_PERCENT = 1, 5

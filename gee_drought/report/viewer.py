@@ -33,7 +33,8 @@ from gee_drought.report import pages
 from gee_drought.report.outlook_basis import Basis
 from gee_drought.report.situation import shortened
 from gee_drought.report.stages import early_record, shown_stage, stage_notice
-from gee_drought.report.style import HouseStyle, Wording
+from gee_drought.report.style import HouseStyle
+from gee_drought.report.wording import Wording
 
 VIEWER, VIEWER_OF_RUN = "viewer.html", "viewer-of-run.html"
 

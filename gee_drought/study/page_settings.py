@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from gee_drought.core.setting_tables import Month, StudyPath, Table, checked_by
-from gee_drought.report.options import checked_comments, checked_title
+from gee_drought.report.options import checked_comments, checked_language, checked_title, checked_zones
 from gee_drought.sources.source import FILE_SUFFIXES, Source
 
 
@@ -15,6 +15,9 @@ class BulletinSettings(Table):
     scale: int | None = None
     wording: StudyPath | None = None
     comments: Annotated[dict[Month, str], checked_by(checked_comments)] = {}
+    language: Annotated[str | None, checked_by(checked_language)] = None
+    zones: Annotated[list[str] | bool, checked_by(checked_zones)] = False
+    pdf: bool = False
 
 
 class PopulationRaster(Table):

@@ -18,7 +18,7 @@ from gee_drought.report.bulletin_triggers import TriggerState, trigger_notice
 from gee_drought.report.methods import credits
 from gee_drought.report.outlook_basis import Basis
 from gee_drought.report.situation import Situation
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 
 pytestmark = pytest.mark.xdist_group("rain pages")
 

@@ -14,7 +14,7 @@ from gee_drought.core.quantity import Quantity
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.monitoring.series import StoredMaps
 from gee_drought.report.stages import early_record, stage_notice
-from gee_drought.report.style import Wording
+from gee_drought.report.wording import Wording
 
 EARLY = {"stage": "early", "provisional": 1, "provisional_because": "the final data has not arrived"}
 UNKNOWN = "How much the early maps of this series change is not known yet."
