@@ -494,13 +494,13 @@ class DroughtModel:
                 return pd.DataFrame(columns=outlook_by_year.COLUMNS)
             return outlook_by_year.scores(gridded.surveyed(record), self._ocean_indices(), leads)
 
-    def ocean_effects(self, months: pd.PeriodIndex, lead: int) -> list[Effect]:
-        """@private On all the rain from each of these months up to so many later."""
+    def ocean_effects(self, months: pd.PeriodIndex, lead: int, scale: int | None = None) -> list[Effect]:
+        """@private On an outlook from each of these months. By default, on all the rain up to its lead."""
         with self.held():
             oceans, indices = self.fitted.oceans, self._ocean_indices()
-        return (
-            oceans.effects(indices, months, lead, lead) if oceans and indices is not None else [Effect()] * len(months)
-        )
+        if not oceans or indices is None:
+            return [Effect()] * len(months)
+        return oceans.effects(indices, months, scale or lead, lead)
 
     def _ocean_indices(self) -> pd.DataFrame | None:
         return ocean_indices.for_outlook(self.predictors) if self.fitted.oceans else None

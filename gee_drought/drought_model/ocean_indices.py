@@ -8,7 +8,7 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months
 from gee_drought.core.progress import log
 from gee_drought.drought_model.gridded_rain import GriddedRain
-from gee_drought.drought_model.oceans import Oceans
+from gee_drought.drought_model.oceans import LEAST_YEARS, Oceans, is_outlier
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.sources import oisst
 from gee_drought.stations.reading.index_table import read_index_table
@@ -20,6 +20,12 @@ def read(predictors: Predictors) -> pd.DataFrame:
         given = predictors.ocean
         is_own = isinstance(given, Path | pd.DataFrame)
         predictors.ocean_values = read_index_table(given) if is_own else oisst.indices(predictors.connection)
+        for name, column in predictors.ocean_values.items():
+            if len(far := column[is_outlier(column, column)]):
+                log.warning(
+                    f"The ocean index {name} has {len(far)} value(s) far from the others, such as {far.iloc[0]:g} in "
+                    f"{far.index[0]}. They are taken to be missing."
+                )
     return predictors.ocean_values
 
 
@@ -39,4 +45,11 @@ def for_outlook(predictors: Predictors) -> pd.DataFrame:
 def fit(predictors: Predictors, rain: GriddedRain | None, trained: Months) -> Oceans | None:
     if predictors.ocean is None or rain is None or not rain.is_in_mm:
         return None
-    return Oceans.of(read(predictors), rain.surveyed(rain.record(trained, trained.last)))
+    record = rain.record(trained, trained.last)
+    years = read(predictors).reindex(record.index).count() // 12
+    for name, count in years[years < LEAST_YEARS].items():
+        log.warning(
+            f"The outlook does without the ocean index {name}. It has {count} years in {record}, and needs "
+            f"{LEAST_YEARS}. Give a longer table, or train on later years too."
+        )
+    return Oceans.of(read(predictors), rain.surveyed(record))

@@ -24,6 +24,10 @@ MOST_CHANCE, SHUFFLES, USUAL_INDICES = 0.02, 1000, 3
 # An index that lacks the newest months is taken to have stayed as it was.
 MOST_MONTHS_OLD = 2
 LONGEST = max(LEADS)
+# In median deviations from the median, of which the strongest El Niño has about four. Beyond it lie codes like 99.9.
+MOST_DEVIATIONS = 12
+# Today's index is the fitted one if their difference varies by less than this share of the fitted one's spread.
+MOST_DISAGREEMENT = 0.5
 
 
 class Effect(NamedTuple):
@@ -34,6 +38,12 @@ class Effect(NamedTuple):
     """The share of its variance."""
     indices: dict[str, float] = {}
     """The values that it rests on. With none, the weather is taken to be usual."""
+    weights: dict[str, float] = {}
+    """Of the indices that count in this month."""
+
+    @property
+    def lacking(self) -> list[str]:
+        return [name for name in self.weights if name not in self.indices]
 
 
 class _Line(NamedTuple):
@@ -61,13 +71,14 @@ class Oceans:
             return [None if np.isnan(each) else round(each, 3) for each in map(float, values)]
 
         means = [pd.DataFrame(spi_of(rain, window)).mean(axis=1) for window in range(1, LONGEST + 1)]
-        columns = {str(name): listed(column) for name, column in indices.reindex(rain.index).items()}
+        trained = indices.reindex(rain.index)
+        columns = {str(name): listed(column.mask(is_outlier(column, column))) for name, column in trained.items()}
         return cls(str(rain.index[0]), columns, list(map(listed, means)))
 
     def effects(self, today: pd.DataFrame, months: pd.PeriodIndex, scale: int, lead: int) -> list[Effect]:
         """For an outlook from each of these months. `today` are the indices as they are known now."""
         calendar = pd.period_range(months.min() - MOST_MONTHS_OLD, months.max())
-        known = today.reindex(calendar, columns=list(self.indices)).ffill(limit=MOST_MONTHS_OLD).loc[months]
+        known = self._continued(today).reindex(calendar).ffill(limit=MOST_MONTHS_OLD).loc[months]
         effects = []
         for month, values in zip(months, known.to_numpy(float), strict=True):
             left_out = month.year if month <= self._months[-1] else None
@@ -79,8 +90,27 @@ class Oceans:
                 if use
             }
             shift = float(np.sum((weights * (values - means))[is_used]))
-            effects.append(Effect(round(shift, 4), round(float(explained[is_used].sum()), 4), used))
+            own = {name: round(float(weight), 4) for name, weight in zip(self.indices, weights, strict=True) if weight}
+            effects.append(Effect(round(shift, 4), round(float(explained[is_used].sum()), 4), used, own))
         return effects
+
+    def weighted_months(self) -> dict[str, list[int]]:
+        """By index, the calendar months of issue in which the longest outlook uses it."""
+        weights = self._line(LONGEST, LONGEST, None).weights
+        return {name: (np.flatnonzero(own) + 1).tolist() for name, own in zip(self.indices, weights.T, strict=True)}
+
+    def _continued(self, today: pd.DataFrame) -> pd.DataFrame:
+        """The training months as they were fitted, and today's later months on the same footing."""
+        given = {str(name).casefold(): column for name, column in today.items()}
+        columns = {}
+        for name, fitted in self._table.items():
+            own = given.get(str(name).casefold(), fitted[:0])
+            columns[name] = pd.concat([fitted, _rebased(own, fitted)[own.index > self._months[-1]]])
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.indices, self._months, dtype=float)
 
     @cached_property
     def _months(self) -> pd.PeriodIndex:
@@ -101,8 +131,7 @@ class Oceans:
 
     def _by_year(self, window: int, lead: int, left_out: int | None) -> tuple[NDArray, NDArray]:
         """The indices by year, calendar month and index, and the rain that followed them."""
-        months = self._months
-        table = pd.DataFrame(self.indices, months, dtype=float)
+        months, table = self._months, self._table
         rain = pd.Series(self.rain[window - 1], months, float).shift(-lead)
         if left_out is not None:
             # With the months whose outlook shares rain with one of that year's.
@@ -110,6 +139,26 @@ class Oceans:
         years = pd.period_range(f"{months[0].year}-01", f"{months[-1].year}-12", freq="M")
         indices = table.reindex(years).to_numpy().reshape(-1, 12, len(self.indices))
         return indices, rain.reindex(years).to_numpy().reshape(-1, 12, 1)
+
+
+def is_outlier(values: pd.Series, usual: pd.Series) -> pd.Series:
+    """Each distinct value of `usual` counts once, so that a code is found however often it occurs."""
+    distinct = usual.drop_duplicates()
+    centre = distinct.median()
+    return (values - centre).abs() > MOST_DEVIATIONS * (distinct - centre).abs().median()
+
+
+def _rebased(today: pd.Series, fitted: pd.Series) -> pd.Series:
+    """Providers change the years of their normal. An index that differs in more than that is another, and missing."""
+    differences = (today - fitted).dropna()
+    if len(differences):
+        calendar, today_calendar = (pd.PeriodIndex(each.index).month for each in (differences, today))
+        offsets = differences.groupby(calendar).median().round(2)
+        rest = (differences - offsets[calendar].to_numpy()).abs()
+        if rest.median() > MOST_DISAGREEMENT * (fitted - fitted.median()).abs().median():
+            return today * np.nan
+        today = today - offsets.reindex(today_calendar, fill_value=0).to_numpy()
+    return today.mask(is_outlier(today, fitted))
 
 
 def spi_of(rain: pd.DataFrame, window: int) -> NDArray:

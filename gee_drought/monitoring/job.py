@@ -25,6 +25,7 @@ from gee_drought.earthengine.tasks import Outcome
 from gee_drought.maps import issued, keeping
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.maps import Maps
+from gee_drought.monitoring import oceans
 from gee_drought.monitoring.early import (
     EARLY,
     GAUGES,
@@ -108,7 +109,7 @@ class Update:
         stored = [month for month in (ready if asked else self.series.months) if month not in self._makers]
         compared = self._to_compare(stored, refresh or reissue)
         replaced = {month: each for month, each in compared.items() if reissue or self._is_outdated(each)}
-        replaced |= self._reweighed(compared)
+        replaced |= self._reweighed(compared) | self._with_newer_oceans(compared)
         # Moving a month forward is no correction, so it does not depend on `refresh`.
         for month, each in self.series.issued(ready if refresh else ready[-MOST_MONTHS_BACK:]).items():
             if each.stage == EARLY and month not in self._makers and not self.finality.has_lost_reports(each):
@@ -131,6 +132,9 @@ class Update:
             result.outcomes[str(month)] = outcome
             if why := self._shortfall(month):
                 result.notices.append(f"{month} is {EARLY if self._maker(month).early_from else PROVISIONAL}: {why}.")
+        for name, notice in oceans.lacking(self.model, max(todo)).items() if todo and self.with_outlook else ():
+            result.notices.append(notice)
+            self.doubts.add(notice, f"ocean index {name}")
         for drop in self._agreement.drops(max(todo)) if todo else []:
             result.notices.append(str(drop))
             self.doubts.add(str(drop), f"{drop.source} agreement")
@@ -157,8 +161,9 @@ class Update:
             self.doubts.add(notice, f"twin of {name}")
         stored = self.series.issued(list(self._makers))
         due = [month for month in self._makers if reissue or month not in stored]
+        renewed = self._with_newer_oceans(stored)
         for month, each in stored.items():
-            if not reissue and (refresh or each.stage == EARLY) and early.is_due(each):
+            if not reissue and (refresh or each.stage == EARLY) and (month in renewed or early.is_due(each)):
                 due.append(month)
         if due:
             self.model.require_the_same_features(FIT_AGAIN)
@@ -201,6 +206,12 @@ class Update:
         if is_unmasked and any(issued.month.month in self._dry_months.get(scale, ()) for scale in issued.scales):
             return not self.finality.is_held_back(issued)
         return self.finality.is_outdated(issued)
+
+    def _with_newer_oceans(self, stored: dict[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
+        """A map from the gauges alone never reads them."""
+        from_grids = {month: each for month, each in stored.items() if each.early_from != GAUGES}
+        outdated = oceans.outdated(self.model, from_grids) if self.with_outlook else {}
+        return {month: each for month, each in outdated.items() if not self._maker(month).finality.is_held_back(each)}
 
     def _reweighed(self, stored: dict[pd.Period, IssuedMap]) -> dict[pd.Period, IssuedMap]:
         """Those that would now trust the model differently, because earlier months have changed."""

@@ -290,7 +290,8 @@ class Monitor:
                     bulletins = self._bulletins(series, folder, self.out / VIEWER, overwrite)
                     result.triggers = bulletins.seasons.write_status(folder / STATUS_FILE)
                     result.notices += [
-                        f"The trigger {each['trigger']!r} is met for {each['year']}: {each['zone']}."
+                        f"The trigger {each['trigger']!r} is met for {each['year']}, as of {series.months[-1]}: "
+                        f"{each['zone']}."
                         for each in result.triggers
                         if each["state"] == "met"
                     ]

@@ -14,6 +14,7 @@ from gee_drought.core.tables import Tables
 from gee_drought.maps import keeping
 from gee_drought.maps.maps import Maps
 from gee_drought.monitoring.series import Series
+from gee_drought.report.stages import shown_stage
 from gee_drought.seasons.past import Past
 from gee_drought.seasons.plan import STATUS_FORMAT, Plan, status
 
@@ -77,5 +78,9 @@ class SeasonTables:
         if written.get("made_from") != key:
             written = {"format": STATUS_FORMAT, "month": str(month), "stage": issued[month].stage, "made_from": key}
             written["triggers"] = status(self.of(month)["triggers"], month)
+            stages = {str(each.month): shown_stage(each) for each in issued.values()}
+            for rule in (rule for line in written["triggers"] for rule in line["rules"]):
+                # A month from before the series is mapped from final data.
+                rule["stage"] = None if rule["value"] is None else stages.get(rule["issue_month"], "final")
             write_json(path, written)
         return list(written["triggers"])

@@ -80,6 +80,8 @@ class Methods:
         data = [_source(line) for line in self.sources_read().to_dict("records")]
         if connection.is_generated:
             data.insert(0, "The catalog's data below is not real: a generated world stands in for it.")
+        if fit.oceans:
+            data.append(_oceans(fit.oceans.weighted_months()))
         if self.evaluation is None:
             with_pet = " and Thornthwaite's PET" if index == "SPEI" else ""
             return [f"Map: {index} from gridded rain{with_pet}, with no model and no station.", grid, *data, software]
@@ -165,6 +167,13 @@ def _reconstruction(forest: LstForest) -> str:
 
 def _months_read(source: ResolvedSource, spans: list[Months]) -> str:
     return str(Months(min(each.first for each in spans), max(each.last for each in spans)).within(source.span))
+
+
+def _oceans(weighted: dict[str, list[int]]) -> str:
+    used = [f"{name} from the months {', '.join(map(str, own))}" for name, own in weighted.items() if own]
+    unused = [name for name, own in weighted.items() if not own]
+    told = f"Oceans: the outlook uses {' and '.join(used) or 'no index'}."
+    return f"{told} The training years show no skill of {', '.join(unused)}." if unused else told
 
 
 def _source(line: dict) -> str:

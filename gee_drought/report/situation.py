@@ -92,8 +92,9 @@ class Situation:
 
     @cached_property
     def last_lead(self) -> int | None:
+        """The longest that rests on an observed month or on the oceans. Any longer one is only the usual chance."""
         leads = self.table("outlook")["lead"] if "outlook" in self.tables else []
-        return int(max(leads)) if len(leads) else None
+        return max((int(lead) for lead in leads if lead < self.scale or self.oceans.get(self.scale)), default=None)
 
     def outlook(self, lead: int | None) -> pd.DataFrame:
         """By zone. It is empty where there is none."""

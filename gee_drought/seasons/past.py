@@ -27,6 +27,8 @@ class Past:
     def _rain_record(self, last: pd.Period) -> Months:
         if (record := self.model.rain_record(last)) is None:
             raise DroughtError("Seasons and triggers need a model that reads a source of rain in millimetres.")
+        if record.last < record.first:
+            raise DroughtError(f"The record of rain begins in {record.first}, so it has nothing up to {last}.")
         return record
 
     def by_month(self, season: Season) -> pd.DataFrame:

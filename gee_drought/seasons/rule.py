@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gee_drought.core.classes import IN_DRY_SEASON
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import PROBABILITY_BANDS
 from gee_drought.core.tables import kept_tables
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.maps import keeping
+from gee_drought.maps.history import MOST_DRY_SEASON
 from gee_drought.maps.maps import Maps
 from gee_drought.seasons.past import Past
 from gee_drought.seasons.season import LEAST_COVER, Season
@@ -23,6 +25,8 @@ PERCENT = "percent_of_normal"
 INDICES = ("spei", "spi")
 INDICATORS = (*INDICES, PERCENT, *PROBABILITY_BANDS)
 LONGEST_WINDOW = 48
+# In months. A rule that is issued earlier was more likely meant for the season that has just ended.
+LONGEST_WAIT = 6
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,11 @@ class Rule:
             raise DroughtError(f"The share of a zone is above 0 and at most 1, such as 0.25, and not {self.share!r}.")
         if self.scale is not None and not _is_whole(self.scale, LONGEST_WINDOW):
             raise DroughtError(f"A scale is a number of months from 1 to {LONGEST_WINDOW}, and not {self.scale!r}.")
+        if (wait := self._months_left - len(self.season) + 1) > LONGEST_WAIT:
+            raise DroughtError(
+                f"In month {self.issue_month}, the season {self.season.name!r} is over, and the next is {wait} months "
+                "away. To judge a season that has ended, give its last month as the issue_month."
+            )
         if self.window < 1:
             raise DroughtError(
                 f"The season {self.season.name!r} has not begun in month {self.issue_month}. Give a scale."
@@ -115,13 +124,19 @@ class Rule:
             found = [totals.select(months)] if months else []
         else:
             found = past.maps(list(issued), self.window, self.lead)
-        lines = [self._kept_values(past, each) for each in found]
+        lines = [self._informed(self._kept_values(past, each), each) for each in found]
         table = pd.concat(lines) if lines else pd.DataFrame(columns=["month", "zone", "value"])
         table["year"] = [issued[pd.Period(month)] for month in table["month"]]
         zones = list(past.rain.region.whole_and_zones)
         return (
             table.pivot(index="year", columns="zone", values="value").reindex(index=years, columns=zones).astype(float)
         )
+
+    def _informed(self, values: pd.DataFrame, maps: Maps) -> pd.DataFrame:
+        """With no observed month and no ocean index, a chance is the usual one, which says nothing of this year."""
+        if self.lead < self.window:
+            return values
+        return values[values["month"].isin([str(month) for month, used in maps.about.oceans.items() if used])]
 
     def _kept_values(self, past: Past, maps: Maps) -> pd.DataFrame:
         """Decades of maps that have to be computed are read once."""
@@ -144,27 +159,33 @@ class Rule:
     def _of_zones(self, maps: Maps) -> Iterator[tuple[str, str, float, float]]:
         weights, band = maps.zone_sums(None).weights, "spei" if self.indicator in INDICES else self.indicator
         for month in maps.months:
-            layer = self._as_dry_is_low(maps.read(month, [band]).ravel())
+            layer = maps.picture(month, band).ravel().astype(float)
+            layer = np.where(layer == IN_DRY_SEASON, np.inf, self._as_dry_is_low(layer))
             for at, zone in enumerate(maps.region.whole_and_zones):
                 own = slice(*weights.indptr[at : at + 2])
                 values, areas = layer[weights.indices[own]], weights.data[own]
                 values, areas = values[~np.isnan(values)], areas[~np.isnan(values)]
-                value = self._of_cells(values.astype(float), areas) if areas.sum() > 0 else np.nan
+                value = self._of_cells(values, areas) if areas.sum() > 0 else np.nan
                 yield str(month), zone, float(areas.sum()), self._as_dry_is_low(value)
 
     def _of_cells(self, values: NDArray, areas: NDArray) -> float:
+        """A cell in the dry season is infinite: it reaches no threshold, and has no part in the mean."""
+        has_class = np.isfinite(values)
+        if 100 * areas[~has_class].sum() > MOST_DRY_SEASON * areas.sum():
+            return np.nan
         if self.share is None:
-            return float(np.average(values, weights=areas))
+            return float(np.average(values[has_class], weights=areas[has_class]))
         order = np.argsort(values)
         reached = np.cumsum(areas[order]) / areas.sum()
-        return float(values[order][np.searchsorted(reached, self.share - 1e-9)])
+        value = values[order][np.searchsorted(reached, self.share - 1e-9)]
+        return float(value) if np.isfinite(value) else np.nan
 
     def thresholds(self, values: pd.DataFrame, last_trained: pd.Period) -> pd.DataFrame:
         """Those of a return period come from the training years. None comes from the year that it is for."""
         if self.return_period is None:
             return pd.DataFrame(self.threshold, values.index, values.columns, dtype=float)
         trained = self._as_dry_is_low(values[[self.issued(year) <= last_trained for year in values.index]])
-        if (count := int(trained.count().max())) < self.return_period:
+        if 0 < (count := int(trained.count().max())) < self.return_period:
             raise DroughtError(
                 f"A return period of {self.return_period:g} years needs as many training years with a value of "
                 f"{self.indicator} in month {self.issue_month}, and there are {count}. Give a threshold instead."
@@ -173,11 +194,12 @@ class Rule:
         return self._as_dry_is_low(pd.DataFrame(lines, values.index, values.columns))
 
     def _rare_value(self, others: NDArray) -> NDArray:
-        """By zone. A new year is at most the rth of n others in r of n + 1 years."""
+        """By zone. A new year is at most the rth of n others in r of n + 1 years, unless values are equal."""
         assert self.return_period
         rank = ((np.isfinite(others).sum(axis=0) + 1) // self.return_period).astype(int)
-        ranked = np.vstack([np.full(others.shape[1], np.nan), np.sort(others, axis=0)])
-        return np.asarray(ranked[rank, np.arange(others.shape[1])])
+        ranked = np.vstack([np.sort(others, axis=0), np.full(others.shape[1], np.nan)])
+        too_common = ranked[rank, np.arange(others.shape[1])]
+        return np.asarray(np.fmax.reduce(np.where(ranked < too_common, ranked, np.nan), axis=0))
 
     def is_met(self, values: pd.DataFrame, thresholds: pd.DataFrame) -> pd.DataFrame:
         """Missing where that cannot be said."""

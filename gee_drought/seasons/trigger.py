@@ -1,7 +1,7 @@
 """`Trigger`: rules for early action in a season, and their record."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from operator import or_
@@ -12,6 +12,7 @@ import pandas as pd
 
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.months import parse_month
+from gee_drought.core.progress import log
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.earthengine.retries import ServiceError
@@ -28,6 +29,10 @@ OUTCOMES = {
 }
 ANY_RULE, ALL_ZONES = "any", "all"
 USUAL_RETURN_PERIOD = 5
+NEVER_JUDGED = (
+    "Its indicator is the same every year, as in a dry season, or as a chance is that rests on no observed month "
+    "and on no ocean index with skill. Choose a later issue_month, or a longer scale."
+)
 COLUMNS = [
     *("trigger", "season", "zone", "year", "rule", "issued", "indicator", "value", "threshold", "is_met"),
     *("season_rank", "outcome", "listed_outcome", "is_held_out"),
@@ -87,8 +92,8 @@ class Trigger:
         zones: str | Sequence[str] = (),
         bad_years: Sequence[int] | None = None,
     ) -> None:
-        self.name, self.season, self.zones = name, season, [zones] if isinstance(zones, str) else list(zones)
-        self.bad_years = None if bad_years is None else list(bad_years)
+        self.name, self.season, self.zones = name, season, _listed(zones or ())
+        self.bad_years = None if bad_years is None else _listed(bad_years)
         with self._named():
             if not isinstance(season, Season):
                 raise DroughtError(f'Its season is a Season, as in Season("rains", "11:03"), and not {season!r}.')
@@ -106,6 +111,11 @@ class Trigger:
 
     def __repr__(self) -> str:
         return f"<Trigger {self.name}: {' or '.join(f'{rule} in month {rule.issue_month}' for rule in self.rules)}>"
+
+    @property
+    def bad_return_period(self) -> float:
+        """A season is bad if it is at least this rare: the shortest of the rules' return periods, or five years."""
+        return min((rule.return_period for rule in self.rules if rule.return_period), default=USUAL_RETURN_PERIOD)
 
     def record(self, model: DroughtModel, last: Any = None) -> pd.DataFrame:
         """What it would have done in each year. The first call exports the record of rain, and maps each issue month.
@@ -176,6 +186,8 @@ class Trigger:
             with self._named():
                 values = rule.values(past, years)[zones]
                 thresholds = rule.thresholds(values, last_trained)
+            if values.isna().all(axis=None) or thresholds.isna().all(axis=None):
+                log.warning(f"Rule {number} of the trigger {self.name!r} can be judged in no year. {NEVER_JUDGED}")
             columns = {"value": values, "threshold": thresholds, "is_met": rule.is_met(values, thresholds)}
             part = pd.DataFrame({name: pd.concat(dict(table.items())) for name, table in columns.items()}).set_axis(
                 lines
@@ -195,16 +207,17 @@ class Trigger:
         return record.iloc[order].assign(trigger=self.name, season=self.season.name).reset_index(drop=True)[COLUMNS]
 
     def _judged(self, record: pd.DataFrame, past: Past) -> pd.DataFrame:
-        """A bad season is one that is at least as rare as the trigger is meant to be."""
         seasons = self.season.totals(past.by_month(self.season))[["zone", "year", "rank", "return_period"]]
         record = record.merge(seasons.rename(columns={"rank": "season_rank"}), how="left", on=["zone", "year"])
-        is_bad = record["return_period"] >= (self.rules[0].return_period or USUAL_RETURN_PERIOD)
+        is_bad = record["return_period"] >= self.bad_return_period
         is_judged = record["is_met"].notna() & record["season_rank"].notna()
 
         def outcomes(bad: pd.Series) -> pd.Series:
             pairs = zip(record["is_met"].fillna(False), bad, strict=True)
             return pd.Series([OUTCOMES[bool(met), bool(each)] for met, each in pairs], record.index).where(is_judged)
 
+        if outside := [year for year in self.bad_years or [] if year not in set(record["year"][is_judged])]:
+            log.warning(f"The record of the trigger {self.name!r} lacks its bad years {', '.join(map(str, outside))}.")
         listed = None if self.bad_years is None else outcomes(record["year"].isin(self.bad_years))
         return record.assign(outcome=outcomes(is_bad), listed_outcome=listed)
 
@@ -216,3 +229,7 @@ class Trigger:
             raise
         except DroughtError as error:
             raise DroughtError(f"The trigger {self.name!r}: {error}") from None
+
+
+def _listed(given: Any) -> list:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -162,7 +162,11 @@ def test_the_job_says_how_the_season_and_the_triggers_stand(other_tropics, tmp_p
     written = json.loads((tmp_path / "out/monthly/triggers.json").read_text())
     west = next(each for each in written["triggers"] if each["zone"] == "West")
     assert (written["month"], written["stage"], west["year"], west["state"]) == ("2020-01", "final", 2020, "met")
-    assert written["triggers"] == result.triggers and "The trigger 'act' is met for 2020: West." in result.notices
+    assert (
+        written["triggers"] == result.triggers
+        and "The trigger 'act' is met for 2020, as of 2020-01: West." in result.notices
+    )
+    assert west["rules"][0]["stage"] == "final"
     np.testing.assert_allclose(monitor.rain(3).to_xarray()["rain_mm"][1], seasons_of(tropics, 3)[-1], rtol=1e-5)
 
     so_far = pd.read_csv(tmp_path / "out/monthly/season_so_far-2020-01.csv").set_index("zone").loc[WHOLE]
@@ -187,6 +191,51 @@ def test_the_job_says_how_the_season_and_the_triggers_stand(other_tropics, tmp_p
     assert not monitor.series(3, lead=3).about.oceans[pd.Period("2020-11")]
 
 
+def test_a_late_table_leaves_a_chance_unknown_until_it_is_brought_up_to_date(other_tropics, tmp_path):
+    trigger, table = gd.Trigger("act", RAINS, 12, "p_moderate", scale=3, threshold=0.01), other_tropics.indices
+    options = {"triggers": trigger, "out": tmp_path / "out", "exposure": False}
+    monitor = gd.Monitor.publish("tropics", other_tropics.model(), history=False, **options)
+    table.query("month < '2019-09'").to_csv(tmp_path / "ocean.csv", index=False)
+    result = monitor.update(months="2019-12")
+    assert result.triggers[0]["state"] == "unknown" and "does without the ocean index nino" in result.doubts[0]
+    table.to_csv(tmp_path / "ocean.csv", index=False)
+    result = monitor.update(months="2019-12")
+    assert list(result.outcomes) == ["2019-12"] and result.triggers[0]["state"] == "met"
+    assert not monitor.update(months="2019-12").outcomes
+    table.query("month < '2019-09'").to_csv(tmp_path / "ocean.csv", index=False)
+    assert not monitor.update(months="2019-12").outcomes
+
+
+def test_codes_another_normal_and_another_letter_case_change_no_outlook(tropics):
+    rain = pd.DataFrame(tropics.rain.reshape(480, -1), tropics.months)[:360]
+    indices, months = tropics.indices.set_axis(tropics.months)[["nino"]], tropics.months[10::12]
+
+    def shifts(trained, today):
+        return [each.shift for each in Oceans.of(trained, rain).effects(today, months, 3, 3)]
+
+    coded, clean = indices.copy(), shifts(indices, indices)
+    coded.loc[["1990-11", "2015-11"], "nino"] = -999.9, 99.9
+    assert shifts(coded, coded) == shifts(coded.mask(coded.abs() > 9), coded.mask(coded.abs() > 9))
+    absolute = (indices["nino"] + 26 + np.sin(tropics.months.month.to_numpy())).to_frame("NINO")
+    assert shifts(indices, absolute) == pytest.approx(clean, abs=0.01) and np.std(clean) > 0.4
+    another = tropics.indices.set_axis(tropics.months)[["noise"]].set_axis(["nino"], axis=1)
+    assert shifts(indices, another) == clean[:30] + [0] * 10
+
+
+def test_equal_years_do_not_make_a_rare_rule_common():
+    (rule,) = gd.Trigger("act", RAINS, 1, "percent_of_normal", return_period=4).rules
+    values = pd.DataFrame({"constant": [80.0] * 12, "nearly": [50.0] + [80.0] * 11}, range(2001, 2013))
+    is_met = rule.is_met(values, rule.thresholds(values, pd.Period("2011-12")))
+    assert is_met["constant"].isna().all() and not is_met["nearly"][1:].any()
+
+
+def test_a_zone_that_is_mostly_in_its_dry_season_has_no_value(other_tropics):
+    other_tropics.rain[:, :, 3] = 80 + np.random.default_rng(0).gamma(4, 9, (480, 3))
+    trigger = gd.Trigger("act", gd.Season("winter", "06:08"), 8, "spi", threshold=0, share=0.5, zones="all")
+    values = trigger.record(other_tropics.model()).groupby("zone")["value"].count()
+    assert values.to_dict() == {WHOLE: 0, "East": 40, "West": 0}
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -198,6 +247,7 @@ def test_the_job_says_how_the_season_and_the_triggers_stand(other_tropics, tmp_p
         (lambda: gd.Trigger("a", RAINS, 9, "spi", threshold=-1), "has not begun in month 9"),
         (lambda: gd.Trigger("a", RAINS, 12, "spi", threshold=-1), "would be of 2 months"),
         (lambda: gd.Trigger("a", RAINS, 1, "spei", threshold=-1), "The model maps spi"),
+        (lambda: gd.Trigger("a", RAINS, 4, "spi", threshold=-1, scale=6), "is over, and the next is 7 months away"),
         (lambda: TRIGGER, "ends 4 months after month 11"),
         (lambda: gd.Trigger("a", RAINS, 1, "spi", threshold=-1, zones=["west"]), "no zone 'west'.*West"),
         (lambda: gd.Trigger("a", RAINS, 1, "percent_of_normal", return_period=50), "and there are 29"),
