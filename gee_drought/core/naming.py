@@ -28,3 +28,9 @@ def slug(text: str) -> str:
     """Text made fit for an asset or task name. Two different texts never share a slug."""
     plain = re.sub(r"[^A-Za-z0-9_-]+", "-", text).strip("-")[:28]
     return plain if plain == text else f"{plain}-{fingerprint(text)[:6]}".lstrip("-")
+
+
+def file_name(text: str) -> str:
+    """As `slug`, but letters of every script are kept, for people to find the file by."""
+    plain = re.sub(r"[^\w-]+", "-", text).strip("-")[:40]
+    return plain if plain == text else f"{plain}-{fingerprint(text)[:6]}".lstrip("-")

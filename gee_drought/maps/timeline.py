@@ -71,10 +71,13 @@ class Timeline:
     def tables_of(self, month: pd.Period) -> Tables:
         """One month's area tables and its outlook, beside `tables`."""
         areas = {scale: maps.select(month).area_tables(self.land_cover) for scale, maps in self.maps.items()}
-        outlooks = {scale: {"outlook": self._outlook(scale, month)} for scale in self.outlooks}
         rain = {scale: maps.select(month) for scale, maps in self.rain.items() if month in maps.months}
         totals = {scale: {"rain": maps.rain_table(self.land_cover)} for scale, maps in rain.items()}
-        return stacked(areas) | stacked(outlooks) | stacked(totals) | self.tables
+        return stacked(areas) | self.outlook_table(month) | stacked(totals) | self.tables
+
+    def outlook_table(self, month: pd.Period) -> Tables:
+        """`outlook`, if there is one."""
+        return stacked({scale: {"outlook": self._outlook(scale, month)} for scale in self.outlooks})
 
     def _outlook(self, scale: int, month: pd.Period) -> pd.DataFrame:
         """By lead and zone, the percent of the area that is expected in moderate drought or worse, with its range."""

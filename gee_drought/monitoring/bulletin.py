@@ -3,8 +3,8 @@
 import json
 import re
 import shutil
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +13,8 @@ import pandas as pd
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic, write_csv
 from gee_drought.core.months import Months
-from gee_drought.core.naming import fingerprint
+from gee_drought.core.naming import file_name, fingerprint
+from gee_drought.core.progress import track
 from gee_drought.core.tables import Tables, stacked
 from gee_drought.drought_model.agreement import Drop
 from gee_drought.evaluation.rivals import Loss
@@ -22,15 +23,18 @@ from gee_drought.maps.exposure import Exposure
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.timeline import Timeline
 from gee_drought.monitoring.history import REVISION
-from gee_drought.monitoring.job import MonthlyResult
+from gee_drought.monitoring.job import MonthlyResult, Status
 from gee_drought.monitoring.seasons import SeasonTables
 from gee_drought.monitoring.series import Series
-from gee_drought.report.bulletin import BulletinPage, Trust
+from gee_drought.report.bulletin import BulletinPage
+from gee_drought.report.bulletin_triggers import TriggerState
 from gee_drought.report.methods import credits
+from gee_drought.report.pdf import print_pages
 from gee_drought.report.situation import Situation
 from gee_drought.report.stages import shown_stage
-from gee_drought.report.style import HouseStyle
-from gee_drought.report.viewer import write_viewer
+from gee_drought.report.style import HouseStyle, checked_zones_of
+from gee_drought.report.trust import Trust
+from gee_drought.report.viewer import Viewer
 from gee_drought.seasons.plan import TABLES as OF_PLAN
 
 MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
@@ -65,6 +69,13 @@ class Bulletins:
             result.notices.append(f"Bulletins that were written again: {', '.join(map(str, outdated))}.")
         if due or outdated:
             result.viewer = bulletins[max(bulletins)].write_viewer()
+        try:
+            for month in sorted({*due, *outdated}):
+                bulletins[month].write_other_forms()
+        except DroughtError as error:
+            # The run's other notices must still reach the user.
+            result.notices.append(str(error))
+            result.status = Status.FAILED
         if due:
             result.bulletin = bulletins[due[-1]].path
         result.notices += self.series.notices
@@ -97,19 +108,17 @@ class Bulletin:
     @property
     def is_anothers(self) -> bool:
         """Whether the file at its place is no bulletin of this series."""
-        return self._written_from()[:1] != (self._series_key,)
+        return not self._is_ours(self.path)
+
+    def _is_ours(self, path: Path) -> bool:
+        return _written_from(path)[:1] == (self._series_key,)
 
     def is_outdated(self) -> bool:
         """Whether there is a bulletin of this series for the month, whose maps or comment have been replaced."""
         if not self.path.exists():
             return False
-        written = self._written_from()
+        written = _written_from(self.path)
         return not written or (written[0] == self._series_key and written[1] != self._maps_key)
-
-    def _written_from(self) -> tuple[str, ...]:
-        """The keys of the series and of the maps. Bulletins of release 0.1.0 have none."""
-        found = MADE_FROM.search(self.path.read_text(encoding="utf-8", errors="replace"))
-        return found.groups() if found else ()
 
     def keep_if_history_is_lost(self) -> list[str]:
         """Today's model may lack a scale of an earlier map, or any history. A notice says where the old files went."""
@@ -128,24 +137,58 @@ class Bulletin:
         ]
 
     def write(self) -> None:
-        timeline, tables = self._timeline, self._tables()
-        scale = self.style.main_scale(timeline.maps)
-        maps, ranks = timeline.maps[scale], timeline.maps[scale].ranks(self.month)
-        situation = Situation.of(timeline, self.month, scale, tables)
+        """The region's page and the tables."""
+        page, tables = self._page, self._tables
         for name, table in tables.items():
             write_csv(self.path.with_name(f"{name}-{self.month}.csv"), table)
         for name in {"exposure", "outlook", "revisions", "rain", "stations", *OF_PLAN} - set(tables):
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
-        keeping.write(self.path.with_name(f"standing_{scale}-{self.month}.nc"), ranks)
-        probabilities = timeline.probabilities.get(scale, {})
-        trust, triggers = self._trust(scale), self.bulletins.seasons.plan.triggers
-        page = BulletinPage(
-            self.style, situation, maps, ranks, probabilities, trust, self._issued, timeline.rain, triggers
-        )
-        page.write(self.path, f"{self._series_key} {self._maps_key}")
+        keeping.write(self.path.with_name(f"standing_{page.situation.scale}-{self.month}.nc"), page.ranks)
+        self._write_page(page, self.path)
+
+    def write_other_forms(self, more_zones: Sequence[str] = ()) -> None:
+        """The zones' pages and the PDFs. A zone's page that is there already is kept in line with the region's."""
+        zones = self._timeline.region.zones
+        wanted = {*self.style.own_zones(zones), *checked_zones_of(more_zones, zones)}
+        paths = {zone: path for zone in zones if (path := self.path_of(zone)).exists() or zone in wanted}
+        for zone, path in track(paths.items(), "Writing the zones' bulletins") if paths else ():
+            if not path.exists() or self._is_ours(path) or (zone in wanted and self.bulletins.overwrite):
+                self._write_page(replace(self._page, zone=zone), path)
+            elif zone in wanted:
+                raise DroughtError(f"{path} is not a page of this series. Give another folder, or overwrite=True.")
+        if self.style.pdf:
+            print_pages([self.path, *filter(self._is_ours, paths.values())])
+
+    def path_of(self, zone: str) -> Path:
+        return self.path.parent / "zones" / file_name(zone) / self.path.name
+
+    def _write_page(self, page: BulletinPage, path: Path) -> None:
+        page.write(path, f"{self._series_key} {self._maps_key}")
+        if self.style.pdf:
+            # Should the printing fail, the earlier PDF must not pass for this page's.
+            path.with_suffix(".pdf").unlink(missing_ok=True)
 
     def write_viewer(self) -> Path:
-        return write_viewer(self.bulletins.viewer, self.style, self._timeline, self.month, self._credits, self._issued)
+        triggers = self.bulletins.seasons.plan.triggers
+        viewer = Viewer(self.style, self._timeline, self.month, self._tables, triggers, self._credits, self._issued)
+        return viewer.write(self.bulletins.viewer)
+
+    @cached_property
+    def _page(self) -> BulletinPage:
+        timeline = self._timeline
+        scale = self.style.main_scale(timeline.maps)
+        situation = Situation.of(timeline, self.month, scale, self._tables)
+        return BulletinPage(
+            self.style,
+            situation,
+            timeline.maps[scale],
+            timeline.maps[scale].ranks(self.month),
+            timeline.probabilities.get(scale, {}),
+            self._trust(scale),
+            self._issued,
+            timeline.rain,
+            TriggerState.all_of(self.bulletins.seasons.plan.triggers, situation, self.style.say),
+        )
 
     @property
     def _issued(self) -> list[IssuedMap]:
@@ -166,6 +209,7 @@ class Bulletin:
         more = self.style.comments.get(str(self.month)), self.series.publication.about.get(REVISION)
         return fingerprint([each.about for each in self._issued], *filter(None, more))
 
+    @cached_property
     def _tables(self) -> Tables:
         timeline, exposure = self._timeline, self.bulletins.exposure
         tables = timeline.tables_of(self.month) | self.bulletins.seasons.of(self.month)
@@ -232,3 +276,9 @@ class Bulletin:
             drops=[Drop(*each) for each in json.loads(about.get("agreement_dropped", "[]"))],
             has_grids=own.early_from != "gauges",
         )
+
+
+def _written_from(path: Path) -> tuple[str, ...]:
+    """The keys of the series and of the maps. Bulletins of release 0.1.0 have none."""
+    found = MADE_FROM.search(path.read_text(encoding="utf-8", errors="replace"))
+    return found.groups() if found else ()

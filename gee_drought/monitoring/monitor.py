@@ -23,6 +23,7 @@ from gee_drought.monitoring.publication import Publication, all_series, of_regio
 from gee_drought.monitoring.seasons import STATUS_FILE, SeasonTables
 from gee_drought.monitoring.series import Series
 from gee_drought.predictors.predictors import Predictors
+from gee_drought.report.options import checked_comments, checked_language, checked_title, checked_zones
 from gee_drought.report.style import HouseStyle
 from gee_drought.report.viewer import VIEWER
 from gee_drought.seasons.plan import Plan
@@ -49,6 +50,12 @@ class Monitor:
     title, logo, main_scale, wording, comments
         Of the bulletin: its title, a picture file, the scale that it leads with, a file of its sentences in another
         language, and a text for each of some months.
+    language
+        Of the bulletin and the viewer: "en", or the machine translations "es", "fr" and "zh".
+    zones
+        The names of those that get a bulletin of their own, or True for all.
+    pdf
+        Whether each bulletin is also written as a PDF. That needs the extra `pdf`.
     exposure
         An `Exposure` for the bulletins, or False for none. By default, what the catalog and the sources allow.
     land_cover
@@ -92,6 +99,9 @@ class Monitor:
         main_scale: int | None = None,
         wording: str | Path | None = None,
         comments: Mapping[Any, str] | None = None,
+        language: str | None = None,
+        zones: Sequence[str] | bool = False,
+        pdf: bool = False,
         exposure: Exposure | bool = True,
         land_cover: str | None = None,
         outlook: bool = True,
@@ -105,7 +115,17 @@ class Monitor:
             raise DroughtError(f"usual_stations is a number from 1 up, not {usual_stations}.")
         self.publication, self.collection = publication, publication.collection
         self.out, name = _folder(out, publication.region_name), region_name or publication.region_name
-        self.style = HouseStyle.of(name, title, logo, main_scale, wording, comments or {})
+        self.style = HouseStyle(
+            name,
+            title=checked_title(title),
+            logo=Path(logo).expanduser() if logo else None,
+            scale=main_scale,
+            wording=Path(wording).expanduser() if wording else None,
+            comments=checked_comments(comments or {}),
+            language=checked_language(language),
+            zones=checked_zones(zones),
+            pdf=pdf,
+        )
         self._land_cover, self._outlook, self._usual_stations = land_cover, outlook, usual_stations
         self._early, self._plan = early, Plan.of(seasons, triggers)
         contents, lacking_code = publication.contents, ""
@@ -187,7 +207,7 @@ class Monitor:
             publication = publisher.prepare(Months.parse(months) if months else None, properties or {})
         # A fault in the options shows while the series still has its current model.
         monitor = cls(publication, predictors, **options)
-        _ = monitor.style.embedded_logo, monitor.style.say
+        _ = monitor.style.embedded_logo, monitor.style.say, monitor.style.own_zones(predictors.region.zones)
         if not dry_run:
             publisher.hand_over(publication)
         monitor.model.reports = model.reports
@@ -370,7 +390,9 @@ class Monitor:
             raise DroughtError(f"{self.collection} has no history at that scale. Publishing again adds it.")
         return maps
 
-    def bulletin(self, month: Any = None, out: str | Path | None = None, *, overwrite: bool = False) -> Path:
+    def bulletin(
+        self, month: Any = None, out: str | Path | None = None, *, zone: str | None = None, overwrite: bool = False
+    ) -> Path:
         """Write a month's bulletin with its tables. That of the newest month comes with the viewer.
 
         Parameters
@@ -379,6 +401,8 @@ class Monitor:
             One that has a map. By default, the newest.
         out
             A folder. By default, `monthly` in the monitor's own.
+        zone
+            Also write this zone's own bulletin, and return that.
         overwrite
             Whether to replace pages that this series did not write.
 
@@ -402,9 +426,10 @@ class Monitor:
             page.write()
             if chosen == series.months[-1]:
                 page.write_viewer()
+            page.write_other_forms([] if zone is None else [zone])
         for notice in (*notices, *series.notices):
             log.warning(notice)
-        return page.path
+        return page.path if zone is None else page.path_of(zone)
 
     def _series(self) -> Series:
         self.publication = self.publication.as_it_is_now(self.model.predictors.connection)

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
-from shapely.ops import polylabel
 
 from gee_drought.core.classes import CLASS_COLOURS, IN_DRY_SEASON
 from gee_drought.earthengine.outlines import in_crs
@@ -96,26 +95,33 @@ def map_picture(
     canvas: Canvas, values: NDArray, steps: Steps, box_mm: tuple[float, float], dots: NDArray | None = None
 ) -> Picture:
     """As large as fits in a box of this width and height."""
-    shape = canvas.stretch * canvas.grid.height / canvas.grid.width
+    shape = canvas.aspect
     width = min(box_mm[0], box_mm[1] / shape)
     figure = Figure((width / MM_PER_INCH, width * shape / MM_PER_INCH))
     observed = canvas.no_stations if dots is None else dots
     canvas.draw_bare(figure.add_axes((0, 0, 1, 1)), values, observed, steps.style, 22)
-    return Picture(pages.embedded(figure, DPI), round(width, 1), round(width * shape, 1), IN_DRY_SEASON in values)
+    has_dry_season = IN_DRY_SEASON in canvas.window(values)[0]
+    return Picture(pages.embedded(figure, DPI), round(width, 1), round(width * shape, 1), has_dry_season)
 
 
 def zone_labels(canvas: Canvas, zones: Mapping[str, BaseGeometry], picture: Picture) -> list[Label]:
     """In the order given, each name that does not cover an earlier one."""
-    west, south, east, north = canvas.grid.bounds
+    west, south, east, north = canvas.bounds
     labels: list[Label] = []
     taken: list[BaseGeometry] = []
-    for name, zone in list(zones.items())[: 5 * MOST_LABELS]:
-        text, centre = shortened(name, LONGEST_LABEL), _middle(in_crs(zone, canvas.grid.crs), canvas.grid.resolution)
+    centres = middles(in_crs(np.array(list(zones.values()), object), canvas.grid.crs))
+    for name, centre in zip(zones, centres, strict=True):
+        if len(labels) == MOST_LABELS:
+            break
+        text = shortened(name, LONGEST_LABEL)
         half = LETTER_MM * sum(map(_width, text)) / 2
         x = np.clip((centre.x - west) / (east - west) * picture.width_mm, half, max(picture.width_mm - half, half))
-        y = (north - centre.y) / (north - south) * picture.height_mm
+        y = np.clip(
+            (north - centre.y) / (north - south) * picture.height_mm, LINE_MM / 2, picture.height_mm - LINE_MM / 2
+        )
         box = shapely.box(x - half, y - LINE_MM / 2, x + half, y + LINE_MM / 2)
-        if len(labels) < MOST_LABELS and not shapely.intersects(box, taken).any():
+        is_in_view = west <= centre.x <= east and south <= centre.y <= north
+        if is_in_view and not shapely.intersects(box, taken).any():
             taken.append(box)
             labels.append(Label(text, round(100 * x / picture.width_mm, 1), round(100 * y / picture.height_mm, 1)))
     return labels
@@ -126,9 +132,9 @@ def _width(letter: str) -> float:
     return 2 if unicodedata.east_asian_width(letter) in "WF" else 1.35 if letter.isupper() else 1
 
 
-def _middle(zone: BaseGeometry, tolerance: float) -> shapely.Point:
-    """The point that is deepest inside its largest part."""
-    return polylabel(max(shapely.get_parts(zone), key=lambda part: part.area), tolerance / 4)
+def middles(zones: NDArray) -> NDArray:
+    """The point that is deepest inside each."""
+    return np.asarray(shapely.get_point(shapely.maximum_inscribed_circle(zones, np.sqrt(shapely.area(zones)) / 20), 0))
 
 
 def history_chart(history: pd.DataFrame, size_mm: tuple[float, float]) -> Figure:

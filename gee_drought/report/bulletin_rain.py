@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.report import bulletin_figures as drawn
 from gee_drought.report.listing import Listing, zone_name
 from gee_drought.report.outlook_basis import ocean_names
-from gee_drought.report.situation import Situation, as_text
+from gee_drought.report.situation import Figures, Situation, as_text
 from gee_drought.report.wording import Wording
 from gee_drought.seasons.progress import NORMAL
 
@@ -18,7 +19,7 @@ LISTED_STATIONS, LISTED_ZONES = 20, 7
 CHART_MM = (150, 42)
 
 
-def _figures(say: Wording, line: pd.Series) -> dict[str, str]:
+def _figures(say: Wording, line: Figures) -> dict[str, str]:
     rain, normal = say.number(line["rain_mm"]), say.number(line["normal_mm"])
     return {"rain": rain, "normal": normal, "percent": say.ratio(line["percent_of_normal"])}
 
@@ -29,24 +30,26 @@ def _columns(say: Wording, lines: pd.DataFrame) -> dict[str, pd.Series]:
     return {f"column_{name}": lines[name].map(shown) for name, shown in formats.items() if lines[name].notna().any()}
 
 
-def rain_paragraph(situation: Situation, say: Wording) -> str:
+def rain_paragraph(situation: Situation, say: Wording, zone: str) -> str:
     """Of the month, and of the bulletin's time scale."""
-    told, land = [], situation.land(say, situation.whole["mapped"])
+    told, land = [], situation.land(say, zone)
     for window in sorted({1, situation.scale}):
-        if WHOLE_REGION in (zones := situation.rain(window)).index:
-            key, figures = "rain_month" if window == 1 else "rain_window", _figures(say, zones.loc[WHOLE_REGION])  # type: ignore[arg-type]
-            told.append(say(key, date=say.date(situation.month), scale=window, land=land, **figures))
-    return " ".join(told)
+        if line := situation.rain_in(zone, window):
+            key = "rain_month" if window == 1 else "rain_window"
+            told.append(say(key, date=say.date(situation.month), scale=window, land=land, **_figures(say, line)))
+    return say.joined(told)
 
 
-def station_listing(situation: Situation, say: Wording, in_dry_season: Collection[str]) -> Listing | None:
+def station_listing(
+    situation: Situation, say: Wording, in_dry_season: Collection[str], outside: Collection[str] = ()
+) -> Listing | None:
     """Those that reported, the driest first. The stations `in_dry_season` have no index to show."""
     if "stations" not in situation.tables:
         return None
     index, table = situation.quantity.stem, situation.tables["stations"]
     # An earlier map may have a scale that today's model lacks.
     table = table.reindex(columns=table.columns.union([index], sort=False))
-    table = table.dropna(subset=["rain_mm", "temperature_c", index], how="all")
+    table = table[~table["station_id"].isin(outside)].dropna(subset=["rain_mm", "temperature_c", index], how="all")
     if table.empty:
         return None
     lines = table.sort_values(["percent_of_normal", index], kind="stable").head(LISTED_STATIONS)
@@ -79,7 +82,7 @@ class SeasonSoFar:
         lines = self.situation.tables[table]
         return lines[lines["season"] == self.name]
 
-    @property
+    @cached_property
     def _any(self) -> pd.Series:
         """For what all the zones share."""
         return self._zones.iloc[0]
@@ -94,23 +97,26 @@ class SeasonSoFar:
         ends = {"first": self.say.date(first), "last": self.say.date(first + int(self._any["months"]) - 1)}
         return self.say("season_heading", season=as_text(self.name), **ends)
 
-    @property
-    def paragraph(self) -> str:
-        if WHOLE_REGION not in self._zones.index:
+    @cached_property
+    def _lines(self) -> dict[Any, Figures]:
+        return dict(self._zones.to_dict("index"))
+
+    def paragraph(self, zone: str) -> str:
+        if zone not in self._lines:
             return ""
-        say, whole = self.say, self._zones.loc[[WHOLE_REGION]].iloc[0]
-        counts = {name: int(whole[name]) for name in ("months_so_far", "months")}
-        told = [say("season_total" if self._is_over else "season_so_far", **counts, **_figures(say, whole))]
-        if whole["years"] > 1:
-            told.append(say("season_rank", rank=say.rank(whole["rank"]), years=int(whole["years"])))
-        limit = say.number(whole["drought_below_mm"])
-        if pd.isna(whole["drought_below_mm"]):
+        say, own = self.say, self._lines[zone]
+        counts = {name: int(own[name]) for name in ("months_so_far", "months")}
+        told = [say("season_total" if self._is_over else "season_so_far", **counts, **_figures(say, own))]
+        if own["years"] > 1:
+            told.append(say("season_rank", rank=say.rank(own["rank"]), years=int(own["years"])))
+        limit = say.number(own["drought_below_mm"])
+        if pd.isna(own["drought_below_mm"]):
             told.append(say("season_without_history"))
         elif self._is_over:
-            told.append(say(f"season_ended_{_outcome(whole)}", limit=limit))
+            told.append(say(f"season_ended_{_outcome(own)}", limit=limit))
         else:
-            told.append(say("season_chance", chance=say.percent(whole["chance_of_drought"]), limit=limit))
-        return " ".join(told)
+            told.append(say("season_chance", chance=say.percent(own["chance_of_drought"]), limit=limit))
+        return say.joined(told)
 
     @property
     def basis(self) -> str:
@@ -121,22 +127,23 @@ class SeasonSoFar:
             return self.say("season_basis_oceans", oceans=ocean_names(self.say, oceans.split(", ")))
         return self.say("season_basis")
 
-    @property
-    def listing(self) -> Listing:
-        """The whole region, and then the zones with the least of their normal rain."""
+    def listing(self, zone: str) -> Listing:
+        """The whole region, and then this zone, or else those with the least of their normal rain."""
         say, zones = self.say, self._zones.drop(list(self.situation.grazing), errors="ignore")
+        if zone != WHOLE_REGION:
+            zones = self._zones[self._zones.index.isin([WHOLE_REGION, zone])]
         keys = zones["percent_of_normal"].mask(zones.index == WHOLE_REGION, -1)
         lines = zones.loc[keys.sort_values(kind="stable").index[: LISTED_ZONES + 1]]
         ranks = zip(lines["rank"], lines["years"], strict=True)
         columns = {
-            "column_zone": [zone_name(say, zone) for zone in lines.index],
+            "column_zone": [zone_name(say, name) for name in lines.index],
             **_columns(say, lines),
             "column_rank": [say("rank_of", rank=say.rank(rank), years=int(years)) for rank, years in ranks],
         }
         if lines["drought_below_mm"].notna().any():
             columns["column_drought_below"] = lines["drought_below_mm"].map(say.number)
             if self._is_over:
-                outcomes = (_outcome(line) for _, line in lines.iterrows())
+                outcomes = map(_outcome, lines.to_dict("records"))
                 columns["column_outcome"] = [say(f"outcome_{each}") if each else "–" for each in outcomes]
             else:
                 columns["column_chance"] = lines["chance_of_drought"].map(partial(say.percent, short=True))
@@ -144,6 +151,7 @@ class SeasonSoFar:
 
     @cached_property
     def chart(self) -> drawn.Chart | None:
+        """Of the whole region."""
         if "season_curves" not in self.situation.tables or WHOLE_REGION not in self._zones.index:
             return None
         curves, year = self._own("season_curves"), str(self._any["year"])
@@ -156,7 +164,7 @@ class SeasonSoFar:
         return drawn.season_chart(totals[[NORMAL, *driest, year]], names, month_names, CHART_MM)
 
 
-def _outcome(zone: pd.Series) -> str:
+def _outcome(zone: Figures) -> str:
     """Of a whole season. It is empty where there are too few years to tell."""
     if pd.isna(zone["drought_below_mm"]):
         return ""

@@ -1,11 +1,13 @@
 """What a bulletin says of the triggers: which are met, and each rule with its record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.report.listing import Listing, zone_name
 from gee_drought.report.situation import Situation, as_text
 from gee_drought.report.wording import Wording
@@ -39,6 +41,17 @@ class TriggerState:
             for trigger in triggers
             if (own := [line for line in lines if line["trigger"] == trigger.name])
         ]
+
+    def seen_from(self, zone: str) -> "TriggerState":
+        """A zone's readers hear of that zone and of the whole region. It may be left with no zone."""
+        if zone == WHOLE_REGION:
+            return self
+        own = [self._by_zone[each] for each in (zone, WHOLE_REGION) if each in self._by_zone]
+        return replace(self, zones=own)
+
+    @cached_property
+    def _by_zone(self) -> dict[str, dict[str, Any]]:
+        return {line["zone"]: line for line in self.zones}
 
     def zones_in(self, state: str) -> list[str]:
         return [line["zone"] for line in self.zones if line["state"] == state]
@@ -122,6 +135,10 @@ class TriggerState:
         return [str(driest["years"]), *counts]
 
 
+def seen_from(states: Sequence[TriggerState], zone: str) -> list[TriggerState]:
+    return [own for each in states if (own := each.seen_from(zone)).zones]
+
+
 def trigger_notice(states: Sequence[TriggerState], say: Wording) -> str:
     """For the first page. A trigger that cannot be judged must not pass for one that is not met."""
     told = [each.sentence(state) for state in ("met", "unknown") for each in states if each.zones_in(state)]
@@ -129,4 +146,4 @@ def trigger_notice(states: Sequence[TriggerState], say: Wording) -> str:
         told[NAMED_TRIGGERS:] = [say("trigger_more", count=len(told) - NAMED_TRIGGERS)]
     if states and not told:
         return say("triggers_waiting" if any(each.zones_in("waiting") for each in states) else "triggers_not_met")
-    return " ".join(told)
+    return say.joined(told)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from gee_drought.core.classes import fixed_thresholds
 from gee_drought.evaluation.rivals import LEAST_LOSS
+from gee_drought.report.wording import Wording
 
 RIVAL_WORDS = {
     "rainfall": "gridded rainfall alone",
@@ -60,24 +61,23 @@ def _against_best(own: pd.Series, rivals: pd.DataFrame) -> str:
     )
 
 
-def class_notes(thresholds: dict[int, list[list[float]] | None], index: str = "SPEI") -> list[str]:
+def class_notes(
+    thresholds: dict[int, list[list[float]] | None], index: str = "SPEI", say: Wording | None = None
+) -> list[str]:
     """Sentences from each scale's cuts, as Calibration holds them. None stands for a map that does not give them."""
-    notes = []
+    notes, say = [], say or Wording()
     for scale, ends in thresholds.items():
         if ends is None:
-            notes.append("This map does not record its class cuts. They may be calibrated, and so milder than usual.")
+            notes.append(say("cuts_unknown"))
         elif fixed := fixed_thresholds(ends):
-            notes.append(f"Mild, moderate, severe and extreme drought begin at an {index} of {_listed(fixed, 'g')}.")
+            exact = [f"{cut:g}".replace(".", say.texts["decimal_mark"]) for cut in fixed]
+            notes.append(say("cuts_fixed", index=index, cuts=_listed(say, exact)))
         else:
-            far, near = (_listed(side, ".2f") for side in zip(*ends, strict=True))
-            where = far if far == near else f"{far} far from stations, and of {near} among many"
-            notes.append(
-                f"The classes of {index}-{scale} are calibrated, so that each is as common as at the stations: "
-                f"mild, moderate, severe and extreme drought begin at an {index} of {where}."
-            )
+            far, near = (_listed(say, [say.number(cut, 2) for cut in side]) for side in zip(*ends, strict=True))
+            cuts = far if far == near else say("cuts_far_and_near", far=far, near=near)
+            notes.append(say("cuts_calibrated", index=index, scale=scale, cuts=cuts))
     return list(dict.fromkeys(notes))
 
 
-def _listed(thresholds: Sequence[float], style: str) -> str:
-    *first, last = (format(cut, style) for cut in thresholds)
-    return f"{', '.join(first)} and {last}"
+def _listed(say: Wording, cuts: Sequence[str]) -> str:
+    return say("cuts", **dict(zip(("mild", "moderate", "severe", "extreme"), cuts, strict=True)))

@@ -54,7 +54,5 @@ class Basis:
 
     def note(self, lead: int) -> str:
         """For the viewer and the report, under maps up to this lead."""
-        rests = f"rests on the state of the oceans: {self.indices}" if self.oceans else "assumes usual weather"
-        skill = "The rest of its skill" if self.oceans else "All its skill"
-        passed = f"{skill} comes from the months of the window that have already passed."
-        return f"The outlook {rests}. It is no weather forecast. {self.unobserved(lead) or passed}"
+        rests = self.say(f"outlook_note{self.ending}", oceans=self.indices)
+        return self.say.joined([rests, self.unobserved(lead) or self.say(f"outlook_passed{self.ending}")])

@@ -33,7 +33,7 @@ from gee_drought.report.methods import Methods, credits
 from gee_drought.report.pages import PaperSection
 from gee_drought.report.run_report import RunReport
 from gee_drought.report.style import HouseStyle
-from gee_drought.report.viewer import VIEWER, VIEWER_OF_RUN, place_of_runs_viewer, write_viewer
+from gee_drought.report.viewer import VIEWER, VIEWER_OF_RUN, Viewer, place_of_runs_viewer
 from gee_drought.seasons.past import Past
 from gee_drought.seasons.plan import TABLES as OF_PLAN
 from gee_drought.seasons.plan import Plan, file_stem
@@ -45,6 +45,7 @@ from gee_drought.stations.quality.network import CheckedRecords
 
 ASSET_LIST, HISTORY_LIST = "assets.json", "history.json"
 AREA_TABLES = ("area_by_class", "class_change", "months_in_drought", "history", "events", "rain")
+OF_A_MONTH = ("area_by_class", "exposure", "rain")
 NO_SCORES = pd.DataFrame(columns=["scale", "split", "model", "role", "settings", "n", "r2", "rmse", "note"])
 
 
@@ -298,8 +299,11 @@ class Outputs:
             keeping.write(self.out / f"maps/standing_{scale}.nc", each)
         credited = credits(self.model, timeline.land_cover, self.exposure)
         (self.out / VIEWER_OF_RUN).unlink(missing_ok=True)
-        write_viewer(place_of_runs_viewer(self.out), self.style, timeline, latest, credited, issued=[])
         tables = tables | areas | self.of_weather(latest)
+        newest = {name: areas[name][areas[name]["month"] == str(latest)] for name in OF_A_MONTH if name in areas}
+        newest = tables | newest | timeline.outlook_table(latest)
+        viewer = Viewer(self.style, timeline, latest, newest, self.plan.triggers, credited)
+        viewer.write(place_of_runs_viewer(self.out))
         report = RunReport(self.style.name, shown, timeline, ranks, tables, methods, paper, credited)
         return report.write(self.out)
 

@@ -1,9 +1,12 @@
 """The figures of one month at one scale. All come from the tables that go with the bulletin."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import pandas as pd
 
@@ -21,6 +24,9 @@ AMOUNTS = ("people", "cropland_ha", "grassland_ha")
 ALL_PERCENT = 99.5
 # Two months can be compared if the smaller of their areas with an index is at least this share of the larger.
 COMPARABLE_AREA = 0.8
+
+Figures = Mapping[Any, Any]
+"""One line of a table."""
 
 
 def shortened(name: str, length: int = LONGEST_NAME) -> str:
@@ -72,48 +78,84 @@ class Situation:
         table = self.tables[name]
         return table[table["scale"] == self.scale]
 
+    @cached_property
     def at_every_scale(self) -> list["Situation"]:
         scales = sorted(self.tables["area_by_class"]["scale"].unique())
         return [replace(self, quantity=replace(self.quantity, scale=int(scale))) for scale in scales]
 
-    @cached_property
-    def history(self) -> pd.DataFrame:
-        """Of the whole region, by month."""
+    # --- One zone's figures. The viewer asks for those of thousands, so each is looked up in a table made once.
+
+    def figures(self, zone: str) -> Figures:
+        """Its line of `zones`."""
+        return self._figures[zone]
+
+    def expected(self, zone: str, lead: int | None) -> Figures:
+        """Its line of the table `outlook`. It is empty where there is none."""
+        return self._expected.get((lead, zone), {})
+
+    def same_months(self, zone: str) -> dict[int, float]:
+        """By year, its mean in this calendar month. A year that lacks much of the usual area is left out."""
+        return self._same_months.get(zone, {})
+
+    def events(self, zone: str) -> list[Figures]:
+        """Its droughts, the worst first."""
+        return self._events.get(zone, [])
+
+    def rain_in(self, zone: str, window: int) -> Figures:
+        """It is empty where there is none."""
+        return self._rain.get((window, zone), {})
+
+    def history(self, zone: str) -> pd.DataFrame:
+        """By month."""
         lines = self.table("history")
-        lines = lines[lines["zone"] == WHOLE_REGION]
+        lines = lines[lines["zone"] == zone]
         return lines.set_index(pd.PeriodIndex(lines["month"], freq="M"))
 
     @cached_property
-    def same_months(self) -> pd.Series:
-        """The region's mean in this month of each year. A year that lacks much of the usual area is left out."""
-        lines = self.history[self.history.index.month == self.month.month].dropna(subset="mean")
+    def _figures(self) -> dict[str, Figures]:
+        return _by(self.zones.reset_index(), "zone")
+
+    @cached_property
+    def _expected(self) -> dict[tuple[int | None, str], Figures]:
+        return _by(self.table("outlook"), "lead", "zone") if "outlook" in self.tables else {}
+
+    @cached_property
+    def _rain(self) -> dict[tuple[int, str], Figures]:
+        return _by(self.tables["rain"].dropna(subset=RAIN_BANDS), "scale", "zone") if "rain" in self.tables else {}
+
+    @cached_property
+    def _events(self) -> dict[str, list[Figures]]:
+        events = defaultdict(list)
+        for event in self.table("events").to_dict("records"):
+            events[event["zone"]].append(event)
+        return events
+
+    @cached_property
+    def _same_months(self) -> dict[str, dict[int, float]]:
+        lines = self.table("history")
+        lines = lines[lines["month"].str.endswith(f"-{self.month.month:02}")].dropna(subset="mean")
         areas = self._area_with_index(lines)
-        return lines.loc[_are_comparable(areas, areas.median()), "mean"]
+        lines = lines[_are_comparable(areas, areas.groupby(lines["zone"]).transform("median"))]
+        means: dict[str, dict[int, float]] = defaultdict(dict)
+        for zone, month, mean in lines[["zone", "month", "mean"]].itertuples(index=False):
+            means[zone][int(month[:4])] = mean
+        return means
+
+    # --- All the zones together.
+
+    @cached_property
+    def leads(self) -> list[int]:
+        return sorted({int(lead) for lead, _ in self._expected if lead})
 
     @cached_property
     def last_lead(self) -> int | None:
         """The longest that rests on an observed month or on the oceans. Any longer one is only the usual chance."""
-        leads = self.table("outlook")["lead"] if "outlook" in self.tables else []
-        return max((int(lead) for lead in leads if lead < self.scale or self.oceans.get(self.scale)), default=None)
-
-    def outlook(self, lead: int | None) -> pd.DataFrame:
-        """By zone. It is empty where there is none."""
-        if "outlook" not in self.tables:
-            return pd.DataFrame(columns=["expected_moderate_or_worse", "no_class", "season_changes"], dtype=float)
-        return self.table("outlook").query("lead == @lead").set_index("zone")
-
-    def rain(self, window: int) -> pd.DataFrame:
-        """By zone, for those that have it."""
-        if "rain" not in self.tables:
-            return pd.DataFrame(columns=RAIN_BANDS, dtype=float)
-        lines = self.tables["rain"]
-        return lines[lines["scale"] == window].set_index("zone")[list(RAIN_BANDS)].dropna()
+        return max((lead for lead in self.leads if lead < self.scale or self.oceans.get(self.scale)), default=None)
 
     @cached_property
-    def mapped_zones(self) -> pd.DataFrame:
-        """By name: the whole region, and the zones that have a map."""
+    def zones(self) -> pd.DataFrame:
+        """By name, with the whole region first. People and hectares are those in moderate drought or worse."""
         zones = self.table("area_by_class").set_index("zone").drop(columns=["month", "land_cover"]).astype(float)
-        zones = zones[zones["moderate_or_worse"].notna() | (zones.index == WHOLE_REGION)]
         now, before = (self._history_in(month).reindex(zones.index) for month in (self.month, self.month - 1))
         is_comparable = _are_comparable(self._area_with_index(now), self._area_with_index(before))
         zones = zones.assign(
@@ -122,16 +164,15 @@ class Situation:
             no_class=zones["dry_season"] * self.quantity.hides_dry_season,
             # A map without probabilities is the very index that its outlook predicts.
             expected_now=zones["expected_moderate_or_worse"].fillna(zones["moderate_or_worse"]),
-            expected=self.outlook(self.last_lead)["expected_moderate_or_worse"],
-            no_class_then=self.outlook(self.last_lead)["no_class"],
         )
         if "exposure" in self.tables:
-            zones = zones.join(self.amounts(CLASS_NAMES[2:]))
+            zones = zones.join(self._amounts(CLASS_NAMES[2:])).join(self._amounts(["unmapped"]).add_prefix("unmapped_"))
         return zones
 
-    @property
-    def whole(self) -> pd.Series:
-        return self.mapped_zones.iloc[0]
+    @cached_property
+    def mapped_zones(self) -> pd.DataFrame:
+        """The whole region, and the zones that have a map."""
+        return self.zones[self.zones["moderate_or_worse"].notna() | (self.zones.index == WHOLE_REGION)]
 
     @cached_property
     def ranked_zones(self) -> pd.DataFrame:
@@ -142,16 +183,15 @@ class Situation:
         order = keys.sort_values([*WORST_FIRST, "dryness"], ascending=False).index
         return self.mapped_zones.loc[[WHOLE_REGION, *order]]
 
-    def amounts(self, classes: Collection[str]) -> pd.DataFrame:
-        """By zone, the people and hectares in these classes."""
+    def land(self, say: Wording, zone: str | None = None) -> str:
+        """What a share is of. Without a zone, that is all the land, be it mapped or not."""
+        mapped = 100 if zone is None else self.figures(zone)["mapped"] * self.shares_inside.get(zone, 1)
+        return land(say, self.land_cover, is_all=mapped >= ALL_PERCENT)
+
+    def _amounts(self, classes: Collection[str]) -> pd.DataFrame:
         exposure = self.table("exposure")
         chosen = exposure[exposure["class"].isin(classes)]
         return chosen.groupby("zone")[[name for name in AMOUNTS if name in exposure]].sum()
-
-    def land(self, say: Wording, mapped_percent: float = 100) -> str:
-        """What a share is of."""
-        key = "land" if mapped_percent >= ALL_PERCENT else "mapped_land"
-        return say(f"{key}_of_cover", cover=self.land_cover) if self.land_cover else say(key)
 
     def _history_in(self, month: pd.Period) -> pd.DataFrame:
         lines = self.table("history")
@@ -163,3 +203,13 @@ class Situation:
 
 def _are_comparable(areas: pd.Series, others: pd.Series | float) -> pd.Series:
     return (areas / others).between(COMPARABLE_AREA, 1 / COMPARABLE_AREA)
+
+
+def land(say: Wording, cover: str | None, *, is_all: bool) -> str:
+    key = "land" if is_all else "mapped_land"
+    return say(f"{key}_of_cover", cover=say("cover_" + cover.replace("-", "_"))) if cover else say(key)
+
+
+def _by(table: pd.DataFrame, *columns: str) -> dict[Any, Figures]:
+    key = itemgetter(*columns)
+    return {key(line): line for line in table.to_dict("records")}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import PIL.Image
 
-from gee_drought.core.errors import DroughtError
+from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.report.options import featured_scale
 from gee_drought.report.wording import Wording
 
@@ -43,6 +43,12 @@ class HouseStyle:
         """An earlier map may lack the scale that is set now."""
         return self.scale if self.scale and self.scale in scales else featured_scale(scales)
 
+    def own_zones(self, offered: Collection[str]) -> list[str]:
+        """Those that get a bulletin of their own."""
+        if isinstance(self.zones, bool):
+            return list(offered) if self.zones else []
+        return checked_zones_of(self.zones, offered)
+
     @cached_property
     def embedded_logo(self) -> str | None:
         if self.logo is None:
@@ -51,6 +57,13 @@ class HouseStyle:
         if not (kind and self.logo.is_file() and self.logo.stat().st_size <= MAX_LOGO_BYTES and _is_picture(self.logo)):
             raise DroughtError(f"The logo {self.logo} is not a PNG, JPEG or SVG file of at most 2 MiB. Give one.")
         return f"data:image/{kind};base64," + base64.b64encode(self.logo.read_bytes()).decode()
+
+
+def checked_zones_of(names: Sequence[str], offered: Collection[str]) -> list[str]:
+    for name in (name for name in names if name not in offered):
+        advice = suggest(str(name), offered) if offered else "Give the region its zones first."
+        raise DroughtError(f"The region has no zone {name!r} to write a bulletin for. {advice}")
+    return list(names)
 
 
 def _is_picture(path: Path) -> bool:

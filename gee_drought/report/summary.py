@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.report.outlook_basis import Basis, ocean_names
-from gee_drought.report.situation import ALL_PERCENT, Situation, as_text
+from gee_drought.report.situation import ALL_PERCENT, Figures, Situation, as_text
 from gee_drought.report.wording import Wording
 
 # In percent of the mapped area: what is worth a word at all, and what is much.
@@ -23,14 +24,17 @@ MOST_LONGER_SCALES, MOST_RANKED_EVENTS = 3, 10
 class Summary:
     situation: Situation
     say: Wording
+    zone: str = WHOLE_REGION
 
     def paragraphs(self) -> list[str]:
-        parts = [
-            [self._state(), self._extreme(), self._dry_season(), self._coverage(), self._unmapped_people()],
-            [self._comparison()],
-            [*self._expectation(), self._longer_scales()],
-        ]
-        return [text for sentences in parts if (text := " ".join(filter(None, sentences)))]
+        return list(filter(None, [self.present(), self.comparison(), self.future()]))
+
+    def present(self) -> str:
+        told = [self._state(), self._extreme(), self._dry_season(), self._coverage()]
+        return self.say.joined([*told, self._people(), self._unmapped_people()])
+
+    def future(self) -> str:
+        return self.say.joined([self.expectation(self.situation.last_lead), self._longer_scales()])
 
     @property
     def basis(self) -> Basis:
@@ -38,82 +42,96 @@ class Summary:
         return Basis(self.say, situation.month, situation.scale, situation.oceans.get(situation.scale, {}))
 
     @property
-    def _whole(self) -> pd.Series:
-        return self.situation.whole
+    def _figures(self) -> Figures:
+        return self.situation.figures(self.zone)
 
     @property
     def _land(self) -> str:
-        return self.situation.land(self.say, self._whole["mapped"])
+        return self.situation.land(self.say, self.zone)
 
     @property
     def _has_no_class(self) -> bool:
-        return self._whole["no_class"] >= ALL_PERCENT
+        return self._figures["no_class"] >= ALL_PERCENT
 
     def _state(self) -> str:
-        say, whole, date = self.say, self._whole, self.say.date(self.situation.month)
-        if pd.isna(whole["moderate_or_worse"]):
+        say, own, date = self.say, self._figures, self.say.date(self.situation.month)
+        if pd.isna(own["moderate_or_worse"]):
             return say("state_without_map", date=date, land=self.situation.land(say))
         if self._has_no_class:
-            return say("state_in_dry_season", date=date, dry=say.percent(whole["no_class"]), land=self._land)
-        # People are counted on all land, and not on one cover.
-        has_people = whole.get("people", 0) >= 1 and not self.situation.land_cover
-        people = say("state_people", people=say.amount(whole["people"])) if has_people else ""
-        if whole["moderate_or_worse"] < LEAST_PERCENT:
+            return say("state_in_dry_season", date=date, dry=say.percent(own["no_class"]), land=self._land)
+        people = say("state_people", people=say.amount(own["people"])) if self._has_people_inline else ""
+        if own["moderate_or_worse"] < LEAST_PERCENT:
             return say("state_without_drought", date=date, land=self._land, people=people)
-        shares = {"moderate": say.percent(whole["moderate_or_worse"]), "severe": say.percent(whole["severe_or_worse"])}
+        shares = {"moderate": say.percent(own["moderate_or_worse"]), "severe": say.percent(own["severe_or_worse"])}
         return say("state", date=date, land=self._land, **shares, people=people, worst=self._worst_zone())
+
+    @property
+    def _has_people_inline(self) -> bool:
+        """People are counted on all land, and not on one cover."""
+        return self._figures.get("people", 0) >= 1 and not self.situation.land_cover
+
+    def _people(self) -> str:
+        """What the first sentence leaves unsaid."""
+        say, own = self.say, self._figures
+        if self._has_people_inline or self._has_no_class or pd.isna(own["moderate_or_worse"]):
+            return ""
+        if "people" not in own:
+            return say("people_not_counted")
+        return say("people_on_all_land", people=say.amount(own["people"])) if own["people"] >= 1 else say("people_none")
 
     def _worst_zone(self) -> str:
         """None is named if even the worst is better off than the region, whose drought then lies outside them."""
+        if self.zone != WHOLE_REGION:
+            return ""
         say, zones = self.say, self.situation.ranked_zones
-        if len(zones) < 3 or round(zones["moderate_or_worse"].iloc[1]) < round(self._whole["moderate_or_worse"]):
+        if len(zones) < 3 or round(zones["moderate_or_worse"].iloc[1]) < round(self._figures["moderate_or_worse"]):
             return ""
         name, zone = as_text(zones.index[1]), zones.iloc[1]
-        land = self.situation.land(say, zone["mapped"] * self.situation.shares_inside[zones.index[1]])
+        land = self.situation.land(say, zones.index[1])
         return say("state_worst", zone=name, moderate=say.percent(zone["moderate_or_worse"]), land=land)
 
     def _extreme(self) -> str:
-        extreme = self._whole["extreme"]
+        extreme = self._figures["extreme"]
         return (
             self.say("extreme", extreme=self.say.percent(extreme), land=self._land) if extreme >= MUCH_PERCENT else ""
         )
 
     def _dry_season(self) -> str:
-        say, whole = self.say, self._whole
-        if whole["no_class"] >= LEAST_PERCENT and not self._has_no_class:
-            return say("dry_season_spi", dry=say.percent(whole["no_class"]), land=self._land)
-        if whole["moderate_or_worse"] >= LEAST_PERCENT:
-            share = 100 * whole["drought_in_dry_season"] / whole["moderate_or_worse"]
+        say, own = self.say, self._figures
+        if own["no_class"] >= LEAST_PERCENT and not self._has_no_class:
+            return say("dry_season_spi", dry=say.percent(own["no_class"]), land=self._land)
+        if own["moderate_or_worse"] >= LEAST_PERCENT:
+            share = 100 * own["drought_in_dry_season"] / own["moderate_or_worse"]
             return say("dry_season_spei", share=say.percent(share)) if share >= LEAST_PERCENT else ""
         return ""
 
     def _coverage(self) -> str:
-        mapped = self._whole["mapped"]
+        mapped = self._figures["mapped"]
         if 0 < mapped <= 100 - MUCH_PERCENT:
-            return self.say("state_coverage", mapped=self.say.percent(mapped), land=self.situation.land(self.say))
+            key = "state_coverage" if self.zone == WHOLE_REGION else "state_coverage_of_zone"
+            return self.say(key, mapped=self.say.percent(mapped), land=self.situation.land(self.say))
         return ""
 
     def _unmapped_people(self) -> str:
-        if "people" not in self._whole:
-            return ""
-        people = self.situation.amounts(["unmapped"])["people"][WHOLE_REGION]
+        people = self._figures.get("unmapped_people", 0)
         return self.say("unmapped_people", people=self.say.amount(people)) if people >= 1 else ""
 
-    def _comparison(self) -> str:
-        say, month, means = self.say, self.situation.month, self.situation.same_months
-        if self._has_no_class or pd.isna(self._whole["mean"]):
+    def comparison(self) -> str:
+        say, year, means = self.say, self.situation.month.year, self.situation.same_months(self.zone)
+        if self._has_no_class or pd.isna(self._figures["mean"]):
             return ""
         if len(means) < LEAST_YEARS:
             return say("comparison_without_history")
-        if month not in means.index:
+        if year not in means:
             return say("comparison_without_area")
-        drier, wetter = int((means < means[month] - TIE).sum()), int((means > means[month] + TIE).sum())
-        record = {"years": len(means), "first_year": means.index[0].year, "event": self._event()}
+        drier = sum(mean < means[year] - TIE for mean in means.values())
+        wetter = sum(mean > means[year] + TIE for mean in means.values())
+        record = {"years": len(means), "first_year": min(means), "event": self._event()}
         if (tied := len(means) - drier - wetter) > 1:
             sentence = say("comparison_tied", tied=tied, rank=say.rank(drier + (tied + 1) / 2), **record)
         else:
             sentence = say("comparison", rank=self._rank(drier, wetter), **record)
-        return f"{sentence} {say('comparison_part')}" if self._whole["no_class"] >= MUCH_PERCENT else sentence
+        return say.joined([sentence, say("comparison_part") if self._figures["no_class"] >= MUCH_PERCENT else ""])
 
     def _rank(self, drier: int, wetter: int) -> str:
         """From the numbers of years that were."""
@@ -122,13 +140,12 @@ class Summary:
         return self.say("dry_rank" if drier <= wetter else "wet_rank", ordinal=self.say.ordinal(min(drier, wetter) + 1))
 
     def _event(self) -> str:
-        say, events = self.say, self.situation.table("events")
-        events = events[events["zone"] == WHOLE_REGION]
-        going = events[events["end"] == str(self.situation.month)]
-        if going.empty:
+        say, events = self.say, self.situation.events(self.zone)
+        month = str(self.situation.month)
+        if not (going := next((event for event in events if event["end"] == month), None)):
             return ""
-        rank, start = int(going["rank"].item()), say.date(pd.Period(going["start"].item(), "M"))
-        if not going["start_is_known"].item():
+        rank, start = int(going["rank"]), say.date(pd.Period(going["start"], "M"))
+        if not going["start_is_known"]:
             # What is not known of it may outweigh the droughts that rank before it.
             return say("event_since_worst" if rank == 1 and len(events) > 1 else "event_since", start=start)
         if len(events) == 1:
@@ -139,11 +156,14 @@ class Summary:
             return say("event_minor", start=start, events=len(events))
         return say("event_rank", start=start, ordinal=say.ordinal(rank), events=len(events))
 
-    def _expectation(self) -> list[str]:
-        say, lead, whole = self.say, self.situation.last_lead, self._whole
-        if not lead or pd.isna(whole["expected"]):
+    def expectation(self, lead: int | None) -> str:
+        return self.say.joined(self._expectation(lead))
+
+    def _expectation(self, lead: int | None) -> list[str]:
+        say, own, then = self.say, self._figures, self.situation.expected(self.zone, lead)
+        if not lead or pd.isna(expected := then.get("expected_moderate_or_worse", np.nan)):
             return [say("outlook_missing")]
-        then, date = self.situation.outlook(lead).loc[WHOLE_REGION], say.date(self.situation.month + lead)
+        date = say.date(self.situation.month + lead)
         dry_season = say("outlook_dry_season", date=date, dry=say.percent(then["no_class"]), land=self._land)
         if then["no_class"] >= ALL_PERCENT:
             return [dry_season]
@@ -151,11 +171,11 @@ class Summary:
         figures = {
             "date": date,
             "land": self._land,
-            "expected": say.percent(whole["expected"]),
+            "expected": say.percent(expected),
             "oceans": basis.indices,
         }
         likely = say("outlook_range", low=say.percent(round(then["low"])), high=say.percent(round(then["high"])))
-        if not _is_same_season(self.situation, lead):
+        if not _is_same_season(then):
             return [
                 say(f"outlook_new_season{basis.ending}", **figures),
                 likely,
@@ -163,29 +183,29 @@ class Summary:
                 dry_season if then["no_class"] >= LEAST_PERCENT else "",
             ]
 
-        change = whole["expected"] - whole["expected_now"]
-        now = say.percent(whole["expected_now"])
-        differs = whole["expected_now"] >= LEAST_PERCENT and now != say.percent(whole["moderate_or_worse"])
+        change = expected - own["expected_now"]
+        now = say.percent(own["expected_now"])
+        differs = own["expected_now"] >= LEAST_PERCENT and now != say.percent(own["moderate_or_worse"])
         key = "outlook_stays" if abs(change) < CLEAR_CHANGE else "outlook_rises" if change > 0 else "outlook_falls"
         forgets = say(f"outlook_forgets{basis.ending}", scale=self.situation.scale) if key == "outlook_falls" else ""
         return [
             say(key + basis.ending, now=now, **figures),
             likely,
-            say("outlook_now", now=now) if differs and "{now}" in say.texts[key + basis.ending] else "",
+            say("outlook_now", now=now) if differs and "{now}" in say(key + basis.ending) else "",
             basis.unobserved(lead),
             forgets,
         ]
 
     def _longer_scales(self) -> str:
         """They keep the drought that a short window has forgotten, or soon will."""
-        say, lead = self.say, self.situation.last_lead
-        longer = [each for each in self.situation.at_every_scale() if each.scale > self.situation.scale]
-        longer = [each for each in longer if each.whole["no_class"] < ALL_PERCENT][-MOST_LONGER_SCALES:]
+        say, zone, lead = self.say, self.zone, self.situation.last_lead
+        longer = [each for each in self.situation.at_every_scale if each.scale > self.situation.scale]
+        longer = [each for each in longer if each.figures(zone)["no_class"] < ALL_PERCENT][-MOST_LONGER_SCALES:]
         if not longer:
             return ""
-        if not lead or not all(_is_same_season(each, lead) for each in longer):
+        if not lead or not all(_is_same_season(each.expected(zone, lead)) for each in longer):
             shares = [
-                say("scale_share", scale=each.scale, share=say.percent(each.whole["moderate_or_worse"]))
+                say("scale_share", scale=each.scale, share=say.percent(each.figures(zone)["moderate_or_worse"]))
                 for each in longer
             ]
             return say("longer_scales_now", shares=say.listed(shares))
@@ -193,8 +213,8 @@ class Summary:
             say(
                 "scale_outlook",
                 scale=each.scale,
-                now=say.percent(each.whole["expected_now"]),
-                expected=say.percent(each.outlook(lead).loc[WHOLE_REGION, "expected_moderate_or_worse"]),
+                now=say.percent(each.figures(zone)["expected_now"]),
+                expected=say.percent(each.expected(zone, lead)["expected_moderate_or_worse"]),
             )
             for each in longer
         ]
@@ -203,9 +223,9 @@ class Summary:
         if oceans.keys() == self.basis.oceans.keys():
             return told
         other = say("longer_scales_oceans", oceans=ocean_names(say, oceans)) if oceans else say("longer_scales_usual")
-        return f"{told} {other}"
+        return say.joined([told, other])
 
 
-def _is_same_season(situation: Situation, lead: int) -> bool:
+def _is_same_season(then: Figures) -> bool:
     """Whether there is an outlook, for much the same area as has a class today. Only then can the two be compared."""
-    return bool(situation.outlook(lead)["season_changes"].get(WHOLE_REGION, 100) < MUCH_PERCENT)
+    return bool(then.get("season_changes", 100) < MUCH_PERCENT)

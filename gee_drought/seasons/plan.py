@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.naming import fingerprint, slug
+from gee_drought.core.naming import file_name, fingerprint
 from gee_drought.core.tables import Tables
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.seasons import progress
@@ -67,7 +67,7 @@ class Plan:
 
 
 def file_stem(season: Season) -> str:
-    return f"season_{slug(season.name)}"
+    return f"season_{file_name(season.name)}"
 
 
 def status(record: pd.DataFrame, month: pd.Period) -> list[dict[str, Any]]:

@@ -23,6 +23,7 @@ from gee_drought.monitoring.preflight.checks import FAILED, OK, WARNING, Finding
 from gee_drought.monitoring.preflight.costs import Demands, Estimate
 from gee_drought.monitoring.preflight.rehearsal import Rehearsal, trial_export
 from gee_drought.predictors.snapshot import Snapshot
+from gee_drought.report.pdf import print_pages
 from gee_drought.report.style import HouseStyle
 from gee_drought.sources.listing import has_twin, inspect
 from gee_drought.study import bug_report, choices
@@ -92,7 +93,7 @@ class _Checks:
 
     def run(self, write: bool) -> dict[str, Finding]:
         is_trainable = self._passes("study file", self._study_file)
-        if self.config.bulletin.logo or self.config.bulletin.wording:
+        if self.config.bulletin.model_fields_set:
             self._passes("bulletin", self._bulletin)
         if not self._passes("credentials and project", self._connection):
             return self.findings
@@ -139,6 +140,8 @@ class _Checks:
 
     def _bulletin(self) -> Finding:
         style = HouseStyle(self.config.name, **dict(self.config.bulletin))
+        if style.pdf:
+            print_pages([])
         return Finding(
             OK, f"in the language {style.say('language')!r}, with{'' if style.embedded_logo else 'out'} a logo"
         )

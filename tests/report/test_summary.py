@@ -20,8 +20,8 @@ from gee_drought.maps.description import Description
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.timeline import Timeline
 from gee_drought.report.situation import Situation
-from gee_drought.report.wording import Wording
 from gee_drought.report.summary import Summary
+from gee_drought.report.wording import Wording
 
 NOW, CUTS = pd.Period("2011-08"), (-0.5, -1, -1.5, -2)
 HEIGHT, WIDTH = 4, 10

@@ -1,0 +1,54 @@
+// What is chosen. It lives in the address, so that a view can be shared, reloaded and gone back from.
+const LEADS = Object.keys(data.leads);
+const OPENING_VIEW = {
+  month: data.latest, scale: data.mainScale, layer: "class", lead: LEADS.at(-1) ?? "",
+  compare: "", zone: "", station: "", zoom: "",
+};
+let view = OPENING_VIEW;
+// What the address asks for and the page lacks, as after the zones have changed.
+let unknownChoices = [];
+
+function readAddress() {
+  const offered = {
+    month: data.months, compare: data.months, scale: Object.keys(data.scales), layer: offeredLayers(), lead: LEADS,
+  };
+  const given = [...new URLSearchParams(location.hash.slice(1))].filter(([name]) => Object.hasOwn(OPENING_VIEW, name));
+  const isKnown = ([name, value]) => offered[name]?.includes(value) ?? true;
+  view = { ...OPENING_VIEW, ...Object.fromEntries(given.filter(isKnown)) };
+  unknownChoices = given.filter((each) => !isKnown(each)).map(([, value]) => value);
+}
+
+// With `isAStep`, the Back button undoes it.
+function writeAddress(isAStep) {
+  const isShown = ([name, value]) => value && (name !== "lead" || view.layer === "outlook");
+  const address = `#${new URLSearchParams(Object.entries(view).filter(isShown))}`;
+  if (address !== location.hash) history[isAStep ? "pushState" : "replaceState"](null, "", address);
+}
+
+function choose(changes) {
+  view = { ...view, ...changes };
+  unknownChoices = [];
+  writeAddress(true);
+  redraw();
+}
+
+// The outlook is of no past month, so to choose one is to ask for its classes.
+const chooseMonth = (month) => choose({ month, layer: view.layer === "outlook" ? "class" : view.layer });
+const chooseZone = (zone, number) => choose({ zone: number ? zone.id : "", station: "" });
+const chooseStation = (station) => choose({ zone: "", station: station.id });
+
+// The view with what follows from it. Each drawing keeps its own, as it may have to wait for its data.
+async function shownNow() {
+  const own = view, { zones, stations } = await json(data.places), isOutlook = own.layer === "outlook";
+  const station = stations.findIndex(({ id }) => id === own.station);
+  const zone = station >= 0 ? stations[station].zone : zones.findIndex(({ id }) => id === own.zone);
+  return {
+    ...own, zones, stations, isOutlook, station,
+    zone: Math.max(zone, 0),
+    place: stations[station] ?? zones[Math.max(zone, 0)],
+    unknown: [...unknownChoices, zone < 0 && (own.station || own.zone)].filter(Boolean),
+    month: isOutlook ? data.latest : own.month,
+    compare: isOutlook ? "" : own.compare,
+    ofScale: data.scales[own.scale],
+  };
+}
