@@ -40,6 +40,8 @@ class Effect(NamedTuple):
     """The values that it rests on. With none, the weather is taken to be usual."""
     weights: dict[str, float] = {}
     """Of the indices that count in this month."""
+    is_complete: bool = True
+    """Whether each of those has a value of this very month."""
 
     @property
     def lacking(self) -> list[str]:
@@ -78,7 +80,8 @@ class Oceans:
     def effects(self, today: pd.DataFrame, months: pd.PeriodIndex, scale: int, lead: int) -> list[Effect]:
         """For an outlook from each of these months. `today` are the indices as they are known now."""
         calendar = pd.period_range(months.min() - MOST_MONTHS_OLD, months.max())
-        known = self._continued(today).reindex(calendar).ffill(limit=MOST_MONTHS_OLD).loc[months]
+        arrived = self._continued(today).reindex(calendar)
+        known = arrived.ffill(limit=MOST_MONTHS_OLD).loc[months]
         effects = []
         for month, values in zip(months, known.to_numpy(float), strict=True):
             left_out = month.year if month <= self._months[-1] else None
@@ -91,21 +94,22 @@ class Oceans:
             }
             shift = float(np.sum((weights * (values - means))[is_used]))
             own = {name: round(float(weight), 4) for name, weight in zip(self.indices, weights, strict=True) if weight}
-            effects.append(Effect(round(shift, 4), round(float(explained[is_used].sum()), 4), used, own))
+            is_complete = all(pd.notna(arrived.at[month, name]) for name in own)
+            effects.append(Effect(round(shift, 4), round(float(explained[is_used].sum()), 4), used, own, is_complete))
         return effects
 
     def weighted_months(self) -> dict[str, list[int]]:
-        """By index, the calendar months of issue in which the longest outlook uses it."""
+        """By index, the calendar months of issue in which the outlook uses it."""
         weights = self._line(LONGEST, LONGEST, None).weights
         return {name: (np.flatnonzero(own) + 1).tolist() for name, own in zip(self.indices, weights.T, strict=True)}
 
     def _continued(self, today: pd.DataFrame) -> pd.DataFrame:
-        """The training months as they were fitted, and today's later months on the same footing."""
+        """The training months as they were fitted, and today's other months on the same footing."""
         given = {str(name).casefold(): column for name, column in today.items()}
         columns = {}
         for name, fitted in self._table.items():
             own = given.get(str(name).casefold(), fitted[:0])
-            columns[name] = pd.concat([fitted, _rebased(own, fitted)[own.index > self._months[-1]]])
+            columns[name] = fitted.combine_first(_rebased(own, fitted))
         return pd.DataFrame(columns)
 
     @cached_property
@@ -121,11 +125,12 @@ class Oceans:
         @cache
         def line(window: int, lead: int, left_out: int | None) -> _Line:
             indices, rain = self._by_year(window, lead, left_out)
-            return _fitted(indices, rain, trust(left_out))
+            return _fitted(indices, rain, kept(left_out))
 
         @cache
-        def trust(left_out: int | None) -> NDArray:
-            return _trust(*self._by_year(LONGEST, LONGEST, left_out))
+        def kept(left_out: int | None) -> NDArray:
+            """The same at every scale and lead, so that all of a month's outlooks rest on the same indices."""
+            return _kept(*self._by_year(LONGEST, LONGEST, left_out))
 
         return line
 
@@ -199,22 +204,21 @@ class _Paired(NamedTuple):
         return np.asarray((each + np.roll(each, 1, axis=-2) + np.roll(each, -1, axis=-2)) / 3)
 
 
-def _trust(indices: NDArray, rain: NDArray) -> NDArray:
-    """From 0 to 1 for each index, by its best season. The more indices are tried, the more each must show."""
+def _kept(indices: NDArray, rain: NDArray) -> NDArray:
+    """From 0 to 1, by calendar month and index. The more indices are tried, the more each must show."""
     paired, years = _Paired.of(indices, rain), len(indices)
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(years), (SHUFFLES, 1)), axis=1)
     own, shuffled = (np.abs(paired.signals(each)).max(axis=-2) for each in (paired.scores, paired.scores[orders]))
     chance = (shuffled >= own).mean(axis=0)
     most = MOST_CHANCE * min(1, USUAL_INDICES / len(chance))
-    return np.asarray(np.maximum(1 - chance / most, 0))
-
-
-def _fitted(indices: NDArray, rain: NDArray, trust: NDArray) -> _Line:
-    paired = _Paired.of(indices, rain)
     # A weight fades out as its season's correlation falls to one standard error, which chance would give.
-    kept = trust * (1 - 1 / np.maximum(paired.signals(paired.scores) ** 2, 1))
+    return np.asarray(np.maximum(1 - chance / most, 0) * (1 - 1 / np.maximum(paired.signals(paired.scores) ** 2, 1)))
+
+
+def _fitted(indices: NDArray, rain: NDArray, kept: NDArray) -> _Line:
+    paired = _Paired.of(indices, rain)
     scores = paired.scores * (kept > 0)
     products = np.einsum("ymi,ym->mi", scores, paired.rain)
-    penalised = np.einsum("ymi,ymj->mij", scores, scores) + RIDGE * np.eye(len(trust))
+    penalised = np.einsum("ymi,ymj->mij", scores, scores) + RIDGE * np.eye(kept.shape[1])
     weights = kept * np.linalg.solve(penalised, products[..., None])[..., 0]
     return _Line(paired.means, weights / paired.deviations, np.maximum(weights * products / paired.years, 0))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gee_drought.core.files import read_cached_json, write_json
 from gee_drought.core.naming import fingerprint
-from gee_drought.core.quantity import Quantity
+from gee_drought.core.quantity import LEADS, PROBABILITY_BANDS, Quantity
 from gee_drought.core.tables import Tables
 from gee_drought.maps import keeping
 from gee_drought.maps.maps import Maps
@@ -73,7 +73,8 @@ class SeasonTables:
         month = self.series.months[-1]
         issued, zones = self.series.up_to(month), self.series.model.predictors.region.whole_and_zones
         outlines = [(name, zone.wkb_hex) for name, zone in zones.items()]
-        key = fingerprint(self.plan.key, self.series.fit.id, outlines, [each.about for each in issued.values()])
+        abouts, awaiting = [each.about for each in issued.values()], self._awaiting_oceans(month)
+        key = fingerprint(self.plan.key, self.series.fit.id, outlines, abouts, awaiting)
         written = read_cached_json(path) or {}
         if written.get("made_from") != key:
             written = {"format": STATUS_FORMAT, "month": str(month), "stage": issued[month].stage, "made_from": key}
@@ -81,6 +82,16 @@ class SeasonTables:
             stages = {str(each.month): shown_stage(each) for each in issued.values()}
             for rule in (rule for line in written["triggers"] for rule in line["rules"]):
                 # A month from before the series is mapped from final data.
-                rule["stage"] = None if rule["value"] is None else stages.get(rule["issue_month"], "final")
+                stage = stages.get(rule["issue_month"], "final")
+                may_move = rule["indicator"].startswith(PROBABILITY_BANDS) and rule["issue_month"] in awaiting
+                rule["stage"] = (
+                    None if rule["value"] is None else "provisional" if may_move and stage == "final" else stage
+                )
             write_json(path, written)
         return list(written["triggers"])
+
+    def _awaiting_oceans(self, last: pd.Period) -> list[str]:
+        """The months of the last year whose outlook will be made again when an ocean index arrives."""
+        months = pd.period_range(end=last, periods=12)
+        effects = self.series.model.ocean_effects(months, max(LEADS))
+        return [str(month) for month, effect in zip(months, effects, strict=True) if not effect.is_complete]

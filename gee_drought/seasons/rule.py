@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gee_drought.core.classes import IN_DRY_SEASON
 from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.naming import fingerprint
-from gee_drought.core.quantity import PROBABILITY_BANDS
+from gee_drought.core.quantity import LEADS, PROBABILITY_BANDS
 from gee_drought.core.tables import kept_tables
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.maps import keeping
@@ -56,7 +56,8 @@ class Rule:
             raise DroughtError(f"The share of a zone is above 0 and at most 1, such as 0.25, and not {self.share!r}.")
         if self.scale is not None and not _is_whole(self.scale, LONGEST_WINDOW):
             raise DroughtError(f"A scale is a number of months from 1 to {LONGEST_WINDOW}, and not {self.scale!r}.")
-        if (wait := self._months_left - len(self.season) + 1) > LONGEST_WAIT:
+        wait, has_just_ended = self._months_left - len(self.season) + 1, self._months_left == 11
+        if wait > (max(LEADS) if has_just_ended else LONGEST_WAIT):
             raise DroughtError(
                 f"In month {self.issue_month}, the season {self.season.name!r} is over, and the next is {wait} months "
                 "away. To judge a season that has ended, give its last month as the issue_month."
@@ -124,7 +125,7 @@ class Rule:
             found = [totals.select(months)] if months else []
         else:
             found = past.maps(list(issued), self.window, self.lead)
-        lines = [self._informed(self._kept_values(past, each), each) for each in found]
+        lines = [self._informed(self._kept_values(past, each), each, past.model) for each in found]
         table = pd.concat(lines) if lines else pd.DataFrame(columns=["month", "zone", "value"])
         table["year"] = [issued[pd.Period(month)] for month in table["month"]]
         zones = list(past.rain.region.whole_and_zones)
@@ -132,11 +133,21 @@ class Rule:
             table.pivot(index="year", columns="zone", values="value").reindex(index=years, columns=zones).astype(float)
         )
 
-    def _informed(self, values: pd.DataFrame, maps: Maps) -> pd.DataFrame:
+    def _informed(self, values: pd.DataFrame, maps: Maps, model: DroughtModel) -> pd.DataFrame:
         """With no observed month and no ocean index, a chance is the usual one, which says nothing of this year."""
         if self.lead < self.window:
             return values
-        return values[values["month"].isin([str(month) for month, used in maps.about.oceans.items() if used])]
+        oceans = model.fitted.oceans
+        if not (oceans and any(self.issue_month in each for each in oceans.weighted_months().values())):
+            return values[:0]
+        # A training year counts even if the other years give the index no weight, or its own outcome would choose it.
+        effects = model.ocean_effects(pd.PeriodIndex(maps.months), self.lead, self.window)
+        months = [
+            each
+            for each, effect in zip(maps.months, effects, strict=True)
+            if maps.about.oceans.get(each) or not effect.weights
+        ]
+        return values[values["month"].isin(list(map(str, months)))]
 
     def _kept_values(self, past: Past, maps: Maps) -> pd.DataFrame:
         """Decades of maps that have to be computed are read once."""

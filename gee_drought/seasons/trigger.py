@@ -92,7 +92,7 @@ class Trigger:
         zones: str | Sequence[str] = (),
         bad_years: Sequence[int] | None = None,
     ) -> None:
-        self.name, self.season, self.zones = name, season, _listed(zones or ())
+        self.name, self.season, self.zones = name, season, _listed(() if zones is None else zones)
         self.bad_years = None if bad_years is None else _listed(bad_years)
         with self._named():
             if not isinstance(season, Season):

@@ -84,9 +84,9 @@ def test_the_oceans_shift_the_outlook_only_in_their_season(tropics, model):
     assert np.ptp(deviation) < 1e-3 and 0.55 < deviation[0] < 0.85
     assert outlook.about.oceans[novembers[0]] == {"nino": round(nino["2011-11"], 2)}
 
-    february = model.predict("2015-02", scale=1, lead=2)
-    assert february.about.oceans == {pd.Period("2015-02"): {}}
-    assert february.series(band="p_moderate").item() == pytest.approx(norm.cdf(-1), abs=1e-5)
+    june = model.predict("2015-06", scale=1, lead=3)
+    assert june.about.oceans == {pd.Period("2015-06"): {}}
+    assert june.series(band="p_moderate").item() == pytest.approx(norm.cdf(-1), abs=1e-5)
 
     scores = model.outlook_scores().set_index(["scale", "lead", "month"])
     assert scores.at[(3, 3, "2"), "r2"] > 0.4 > 0.01 > scores.at[(3, 3, "2"), "r2_usual_weather"]
@@ -198,9 +198,12 @@ def test_a_late_table_leaves_a_chance_unknown_until_it_is_brought_up_to_date(oth
     table.query("month < '2019-09'").to_csv(tmp_path / "ocean.csv", index=False)
     result = monitor.update(months="2019-12")
     assert result.triggers[0]["state"] == "unknown" and "does without the ocean index nino" in result.doubts[0]
-    table.to_csv(tmp_path / "ocean.csv", index=False)
+    table.query("month < '2019-12'").to_csv(tmp_path / "ocean.csv", index=False)
     result = monitor.update(months="2019-12")
     assert list(result.outcomes) == ["2019-12"] and result.triggers[0]["state"] == "met"
+    assert result.triggers[0]["rules"][0]["stage"] == "provisional"
+    table.to_csv(tmp_path / "ocean.csv", index=False)
+    assert monitor.update(months="2019-12").triggers[0]["rules"][0]["stage"] == "final"
     assert not monitor.update(months="2019-12").outcomes
     table.query("month < '2019-09'").to_csv(tmp_path / "ocean.csv", index=False)
     assert not monitor.update(months="2019-12").outcomes
@@ -218,8 +221,19 @@ def test_codes_another_normal_and_another_letter_case_change_no_outlook(tropics)
     assert shifts(coded, coded) == shifts(coded.mask(coded.abs() > 9), coded.mask(coded.abs() > 9))
     absolute = (indices["nino"] + 26 + np.sin(tropics.months.month.to_numpy())).to_frame("NINO")
     assert shifts(indices, absolute) == pytest.approx(clean, abs=0.01) and np.std(clean) > 0.4
+    late = Oceans.of(indices[:"2010-07"], rain).effects(indices, pd.PeriodIndex(["2010-11"], freq="M"), 3, 3)
+    assert late[0].shift == pytest.approx(clean[29], abs=0.01)
     another = tropics.indices.set_axis(tropics.months)[["noise"]].set_axis(["nino"], axis=1)
     assert shifts(indices, another) == clean[:30] + [0] * 10
+
+
+def test_all_the_outlooks_of_a_month_rest_on_the_same_indices(tropics, model):
+    # From the other months, some windows end in the dry season.
+    year = tropics.months[-16:-10]
+    used = [
+        [list(each.indices) for each in model.ocean_effects(year, lead, scale)] for lead in (1, 3) for scale in (1, 3)
+    ]
+    assert used[1:] == used[:-1] and ["nino"] in used[0]
 
 
 def test_equal_years_do_not_make_a_rare_rule_common():
@@ -248,6 +262,7 @@ def test_a_zone_that_is_mostly_in_its_dry_season_has_no_value(other_tropics):
         (lambda: gd.Trigger("a", RAINS, 12, "spi", threshold=-1), "would be of 2 months"),
         (lambda: gd.Trigger("a", RAINS, 1, "spei", threshold=-1), "The model maps spi"),
         (lambda: gd.Trigger("a", RAINS, 4, "spi", threshold=-1, scale=6), "is over, and the next is 7 months away"),
+        (lambda: gd.Trigger("a", gd.Season("long", "10:04"), 5, "spi", threshold=-1, scale=3), "'long' is over"),
         (lambda: TRIGGER, "ends 4 months after month 11"),
         (lambda: gd.Trigger("a", RAINS, 1, "spi", threshold=-1, zones=["west"]), "no zone 'west'.*West"),
         (lambda: gd.Trigger("a", RAINS, 1, "percent_of_normal", return_period=50), "and there are 29"),

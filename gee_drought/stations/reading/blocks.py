@@ -27,7 +27,7 @@ PAGE = re.compile(
 PAGING = re.compile(
     rf"{PAGE.pattern}|[\d:]+:\d+|\d+[-/.]\d+[-/.]\d+|(?:\b\d\d?[-/.])?{YEAR.pattern}(?:[-/.]\d\d?\b)?", re.IGNORECASE
 )
-LATER_DATE = re.compile(rf"[\s(][\W\d]*{YEAR.pattern}|\s\d+(?::|/\d+/)\d")
+LATER_DATE = re.compile(rf"[\s(][\W\d]*{YEAR.pattern}|\s(?:[012]?\d|3[01])(?::|/\d\d?/)\d\d")
 BRACKETS = "()[]"
 BLOCK_ROLES = ("station_id", "year", "element", "unit")
 MOST_NAME_WORDS = 4
