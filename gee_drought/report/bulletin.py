@@ -263,6 +263,7 @@ class BulletinPage:
             "outlooks": {
                 self.style.say.date(month + lead): small(values[::stride, ::stride], drawn.PROBABILITY)
                 for lead, values in self.probabilities.items()
+                if lead <= (situation.last_lead or 0)
             },
         }
 

@@ -37,11 +37,11 @@ class Wording:
         dates = {"date": "{month} {year}"} if "months" in given else {}
         self.texts = _rules(self.locale) | dates | wording_files.shipped(language) | given | {"language": language}
 
-    def __call__(self, key: str, **values: object) -> Phrase:
+    def __call__(self, key: str, /, **values: object) -> str:
         """A blank without a value stays as it is, for the viewer to fill in."""
         entry = self.texts[key]
         if isinstance(entry, str):
-            return Phrase(_filled(entry, values))
+            return _filled(entry, values)
         forms = {name: _filled(text, values) for name, text in entry.items() if name != COUNTED_BY}
         return _in_forms(forms, self._plural(values.get(entry.get(COUNTED_BY))))
 
