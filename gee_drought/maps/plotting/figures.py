@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
@@ -40,6 +41,8 @@ MOST_TICKS = 4
 LONGEST_BAR = 0.3
 """As a share of the map's width."""
 
+Bounds = tuple[float, float, float, float]
+
 
 class Ticks(NamedTuple):
     places: NDArray
@@ -55,9 +58,9 @@ class Frame(NamedTuple):
     bar_length: float
 
     @classmethod
-    def of(cls, grid: Grid) -> "Frame":
+    def of(cls, grid: Grid, bounds: Bounds | None = None) -> "Frame":
         """Ticks stand where round degrees cross the bottom and the left edge. The bar is true at the map's centre."""
-        west, south, east, north = grid.bounds
+        west, south, east, north = bounds or grid.bounds
         to_degrees = Transformer.from_crs(grid.crs, "EPSG:4326", always_xy=True).transform
         x, y = np.linspace(west, east, POINTS_ALONG_AN_EDGE), np.linspace(south, north, POINTS_ALONG_AN_EDGE)
         longitudes, _ = to_degrees(x, np.full_like(x, south))
@@ -104,6 +107,9 @@ def _ticks(places: NDArray, degrees: NDArray, negative: str, positive: str) -> T
 
 WIDTH = 10
 PICTURE_SIDE = 600
+ZONE_MARGIN = 0.05
+"""As a share of the zone's longer side."""
+VEIL = {"facecolor": "white", "alpha": 0.75, "linewidth": 0}
 # For stations' names in scripts that matplotlib's own font lacks. Windows, macOS and Linux each have some of these.
 OTHER_FONTS = (
     *("Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "Noto Sans CJK SC", "Noto Sans CJK JP"),
@@ -129,11 +135,15 @@ PROBABILITY_STYLE = {"cmap": PROBABILITY_COLOURS, "norm": Normalize(0, 1)}
 
 @dataclass(frozen=True)
 class Canvas:
-    """What all the maps of a study share. Outlines and stations are in the grid's CRS."""
+    """What all the maps of a study share. Shapes and stations are in the grid's CRS.
+
+    A picture is of the whole grid, at one cell in `stride`, even on a canvas that is cut to a zone.
+    """
 
     grid: Grid
     outlines: Sequence[BaseGeometry]
     stations: tuple[NDArray, NDArray]
+    zone: BaseGeometry | None = None
 
     @classmethod
     def of(cls, grid: Grid, zones: Iterable[BaseGeometry], sites: pd.DataFrame) -> "Canvas":
@@ -141,18 +151,40 @@ class Canvas:
             grid, list(in_crs(np.array(list(zones), object), grid.crs)), grid.project(sites["lon"], sites["lat"])
         )
 
+    def cut_to(self, outline: BaseGeometry) -> "Canvas":
+        """It shows only the zone's box, and veils what is outside. The outline is in longitude and latitude."""
+        return replace(self, zone=in_crs(outline, self.grid.crs))
+
+    @property
+    def bounds(self) -> Bounds:
+        """West, south, east and north of what shows, in the grid's CRS."""
+        if self.zone is None:
+            return self.grid.bounds
+        west, south, east, north = self.zone.bounds
+        margin = ZONE_MARGIN * max(east - west, north - south)
+        return west - margin, south - margin, east + margin, north + margin
+
     @property
     def stride(self) -> int:
         """A picture shows every so many rows and columns."""
-        return math.ceil(max(self.grid.width, self.grid.height) / PICTURE_SIDE)
+        west, south, east, north = self.bounds
+        cells = round(max(east - west, north - south) / self.grid.resolution)
+        return math.ceil(max(cells, 1) / PICTURE_SIDE)
 
     @property
     def stretch(self) -> float:
         """How much taller a unit of y is than one of x."""
-        return 1 / math.cos(math.radians(self.grid.y.mean())) if CRS(self.grid.crs).is_geographic else 1
+        _, south, _, north = self.bounds
+        return 1 / math.cos(math.radians((south + north) / 2)) if CRS(self.grid.crs).is_geographic else 1
+
+    @property
+    def aspect(self) -> float:
+        """The drawn map's height over its width."""
+        west, south, east, north = self.bounds
+        return self.stretch * (north - south) / (east - west)
 
     def height_for(self, width: float) -> float:
-        return width * min(1.3, self.stretch * self.grid.height / self.grid.width)
+        return width * min(1.3, self.aspect)
 
     @property
     def shown_cells(self) -> NDArray:
@@ -165,7 +197,20 @@ class Canvas:
 
     @cached_property
     def frame(self) -> Frame:
-        return Frame.of(self.grid)
+        return Frame.of(self.grid, self.bounds)
+
+    @property
+    def shows_station(self) -> NDArray:
+        """Whether each is within `bounds`."""
+        return np.asarray(shapely.intersects_xy(shapely.box(*self.bounds), *self.stations))
+
+    def window(self, picture: NDArray) -> tuple[NDArray, Bounds]:
+        """The pixels of a picture that show, and their own bounds."""
+        west, south, east, north = self.grid.bounds
+        left, bottom, right, top = self.bounds
+        xs, ys = np.linspace(west, east, picture.shape[1] + 1), np.linspace(north, south, picture.shape[0] + 1)
+        columns, rows = _pixels_between(xs, left, right), _pixels_between(-ys, -top, -bottom)
+        return picture[rows, columns], (xs[columns.start], ys[rows.stop], xs[columns.stop], ys[rows.start])
 
     def at_stations(self, picture: NDArray) -> NDArray:
         """The pixel under each station, or the nearest one."""
@@ -180,29 +225,47 @@ class Canvas:
     def draw(self, panel: Axes, values: NDArray, observed: NDArray, style: dict, dot: float) -> None:
         self.draw_bare(panel, values, observed, style, dot)
         self.frame.draw(panel)
-        if (values == IN_DRY_SEASON).any():
+        if (self.window(values)[0] == IN_DRY_SEASON).any():
             key = Patch(facecolor=DRY_SEASON_COLOUR, edgecolor="#999999", label="dry season")
             panel.legend(handles=[key], loc="upper right", fontsize="small", handlelength=1, borderpad=0.3)
 
     def draw_bare(self, panel: Axes, values: NDArray, observed: NDArray, style: dict, dot: float) -> None:
         """Without coordinates and the scale bar."""
-        west, south, east, north = self.grid.bounds
+        shown, (west, south, east, north) = self.window(values)
         placed: dict = {"extent": (west, east, south, north), "aspect": self.stretch, "interpolation": "nearest"}
-        is_dry = values == IN_DRY_SEASON
-        panel.imshow(np.where(is_dry, np.nan, values), **placed, **style)
+        is_dry = shown == IN_DRY_SEASON
+        panel.imshow(np.where(is_dry, np.nan, shown), **placed, **style)
         if is_dry.any():
             panel.imshow(np.where(is_dry, 1, np.nan), cmap=ListedColormap([DRY_SEASON_COLOUR]), **placed)
-        for ring in shapely.get_rings(shapely.get_parts(list(self.outlines))):
+        parts = shapely.get_parts(list(self.outlines))
+        for ring in shapely.get_rings(parts[shapely.intersects(parts, shapely.box(*self.bounds))]):
             panel.plot(*ring.xy, color="#333333", linewidth=0.5, path_effects=HALO)
         # A station's index says as little in the dry season as the map's would.
-        known = ~np.isnan(observed) & ~self.at_stations(is_dry)
+        known = ~np.isnan(observed) & (self.at_stations(values) != IN_DRY_SEASON) & self.shows_station
         x, y = (axis[known] for axis in self.stations)
         size = _dot_size(dot, len(x))
         panel.scatter(
             x, y, size, observed[known], edgecolors="black", linewidths=0.5, zorder=3, path_effects=HALO, **style
         )
-        panel.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[])
+        if self.zone is not None:
+            self._veil(panel, self.zone)
+        panel.set(xlim=self.bounds[::2], ylim=self.bounds[1::2], xticks=[], yticks=[])
         panel.spines[:].set_visible(False)
+
+    def _veil(self, panel: Axes, zone: BaseGeometry) -> None:
+        # A hole is left open only if its ring runs against the outer one.
+        outside = shapely.orient_polygons(shapely.box(*self.bounds).difference(shapely.make_valid(zone)))
+        rings = [Path(np.asarray(ring.coords), closed=True) for ring in shapely.get_rings(shapely.get_parts(outside))]
+        panel.add_patch(PathPatch(Path.make_compound_path(*rings), zorder=3.5, **VEIL))
+        for ring in shapely.get_rings(shapely.get_parts(zone)):
+            panel.plot(*ring.xy, color="#111111", linewidth=1, path_effects=HALO, zorder=3.6)
+
+
+def _pixels_between(edges: NDArray, low: float, high: float) -> slice:
+    """At least one. The edges rise."""
+    last = len(edges) - 1
+    start = int(np.clip(np.searchsorted(edges, low, "right") - 1, 0, last - 1))
+    return slice(start, int(np.clip(np.searchsorted(edges, high), start + 1, last)))
 
 
 def _dot_size(usual: float, count: int) -> float:
