@@ -31,6 +31,31 @@ def verdict(headline: pd.DataFrame, index: str = "SPEI", *, has_own_thresholds: 
     return sentences
 
 
+def summary(headline: pd.DataFrame, stations: pd.Series, index: str) -> pd.DataFrame:
+    """A line for each scale that was scored. `stations` is how many scored each."""
+    rows = []
+    for scale, lines in headline.groupby("scale"):
+        own, rival = lines[lines["role"] == "map"].iloc[0], _best(lines[lines["role"] == "rival"])
+        rows.append(
+            {
+                "index": f"{index}-{scale}",
+                "r2 (95% interval)": with_interval(own["r2"], own["r2_low"], own["r2_high"]),
+                "stations": stations.loc[[scale]].item(),
+                "best rival (its r2)": f"{RIVAL_WORDS[rival['model']]} ({rival['r2']:.2f})",
+                "the map": f"{_outcome(own, rival)} it",
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def with_interval(value: float, low: float, high: float) -> str | None:
+    """For one cell of a table, whose line may break only before the interval."""
+    if pd.isna(value):
+        return None
+    shown, least, most = (f"{round(each, 2) + 0:.2f}" for each in (value, low, high))
+    return shown if pd.isna(low) or pd.isna(high) else f"{shown} ({least}\u00a0to\u00a0{most})"
+
+
 def far_verdict(regional: pd.DataFrame, index: str) -> str:
     """The map's scores with whole parts of the region held out. Empty where the network has no such parts."""
     own = regional[regional["role"] == "map"]
@@ -47,16 +72,24 @@ def outlook_verdict(scores: pd.DataFrame, index: str) -> list[str]:
     return sentences
 
 
-def _against_best(own: pd.Series, rivals: pd.DataFrame) -> str:
+def _best(rivals: pd.DataFrame) -> pd.Series:
+    return rivals.sort_values("r2").iloc[-1]
+
+
+def _outcome(own: pd.Series, rival: pd.Series) -> str:
     """It surely beats, or loses, only where the interval of the gain leaves out zero."""
-    rival = rivals.sort_values("r2").iloc[-1]
     low, high = rival["gain_low"], rival["gain_high"]
-    outcome = "beats" if low > 0 else "loses to" if high < 0 else "cannot be told apart from"
     if high >= 0 and rival["r2"] - own["r2"] >= LEAST_LOSS:
-        outcome = "loses, though maybe by chance, to"
+        return "loses, though maybe by chance, to"
+    return "beats" if low > 0 else "loses to" if high < 0 else "cannot be told apart from"
+
+
+def _against_best(own: pd.Series, rivals: pd.DataFrame) -> str:
+    rival = _best(rivals)
     return (
-        f"{outcome} its best rival, {RIVAL_WORDS[rival['model']]} (r2 {own['r2']:.2f} against {rival['r2']:.2f}; "
-        f"the gain lies between {low:.3f} and {high:.3f})"
+        f"{_outcome(own, rival)} its best rival, {RIVAL_WORDS[rival['model']]} "
+        f"(r2 {own['r2']:.2f} against {rival['r2']:.2f}; "
+        f"the gain lies between {rival['gain_low']:.3f} and {rival['gain_high']:.3f})"
     )
 
 

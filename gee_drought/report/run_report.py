@@ -30,7 +30,7 @@ from gee_drought.maps.timeline import Timeline
 from gee_drought.report import bulletin_figures, pages, station_maps
 from gee_drought.report import charts as figures
 from gee_drought.report.methods import Methods
-from gee_drought.report.notes import class_notes, far_verdict, outlook_verdict, verdict
+from gee_drought.report.notes import class_notes, far_verdict, outlook_verdict, summary, verdict, with_interval
 from gee_drought.report.options import featured_scale
 from gee_drought.report.outlook_basis import Basis
 from gee_drought.report.pages import PaperSection
@@ -79,6 +79,15 @@ def coverage(maps: Maps, month: pd.Period) -> dict[str, Any]:
         "filled": 100 * scores.share(found & FLAG_FILLED > 0),
         "unfamiliar": 100 * scores.share(found & FLAG_UNFAMILIAR > 0),
     }
+
+
+def _with_intervals(table: pd.DataFrame) -> pd.DataFrame:
+    """Each score that has the columns `_low` and `_high` takes them into its own."""
+    for name in [name for name in table if {f"{name}_low", f"{name}_high"} <= set(table)]:
+        low, high = f"{name}_low", f"{name}_high"
+        cells = list(map(with_interval, table[name], table[low], table[high]))
+        table = table.assign(**{name: cells}).drop(columns=[low, high])
+    return table
 
 
 @dataclass(frozen=True)
@@ -211,14 +220,17 @@ class RunReport:
         has_own_thresholds = tuple(self.station_thresholds) != CLASS_THRESHOLDS["standard"]
         data = self.evaluation.data
         scored_model = data.trained
+        by_scale = takes_part.groupby(used["scale"]).sum()
         shortened = {
-            "stations_by_scale": takes_part.groupby(used["scale"]).sum().reset_index(),
+            **{name: _with_intervals(tables[name]) for name in ("metrics", "regional_scores", "outlook_scores")},
+            "summary": summary(self.headline, by_scale["scored_on"], self.index),
+            "stations_by_scale": by_scale.reset_index(),
             "agreement": pooled[["scale", "against", "n", "r"]],
             "station_scores": tables["station_scores"][
                 ["scale", "station_id", "n", "r2", "rmse", "bias", "consistency"]
             ],
             "extremes": own[["scale", *(name + ending for name in CLASS_SCORES for ending in endings)]],
-            "brier": own.filter(regex="^(scale|brier_skill)"),
+            "brier": _with_intervals(own.filter(regex="^(scale|brier_skill)")),
         }
         return {
             "tables": tables | shortened,

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 
 from gee_drought.core.classes import CLASS_COLOURS
 
@@ -25,17 +26,47 @@ STUDIES = [
 
 
 @pytest.mark.parametrize("name", STUDIES)
-def test_the_report_stands_alone_and_leads_with_the_map_and_the_verdict(page, request, tmp_path, name):
+def test_the_report_stands_alone_and_leads_with_the_scores(page, request, tmp_path, name):
     page.goto(shutil.copy(request.getfixturevalue(f"{name}_folder") / "report.html", tmp_path / "report.html").as_uri())
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
     assert len(widths) == 17 and min(widths) > 500 and page.outside == []
-    assert page.locator("img").first.bounding_box()["y"] < page.locator("#verdict").bounding_box()["y"] < 800
+    tops = [page.locator(part).first.bounding_box()["y"] for part in ("#summary table", "nav", "img")]
+    assert tops == sorted(tops) and tops[-1] < 800
+    folder = request.getfixturevalue(f"{name}_folder")
+    metrics = pd.read_csv(folder / "metrics.csv").query("split == 'stations-and-years'")
+    predictions = pd.read_csv(folder / "tables/predictions.csv")
+    for row, (scale, lines) in zip(page.locator("#summary tbody tr").all(), metrics.groupby("scale"), strict=True):
+        index, score, stations, rival, _ = row.locator("td").all_text_contents()
+        (own,) = lines.query("role == 'map'").itertuples()
+        assert index == f"SPEI-{scale}"
+        assert score.split() == f"{own.r2:.2f} ({own.r2_low:.2f} to {own.r2_high:.2f})".split()
+        assert int(stations) == predictions.loc[predictions["scale"] == scale, "station_id"].nunique()
+        assert rival.endswith(f"({lines.loc[lines['role'] == 'rival', 'r2'].max():.2f})")
     assert page.locator("#verdict li").count() == 4
     assert ("Generated data" in page.inner_text("body")) == (name == "demo")
-    scores = pd.read_csv(request.getfixturevalue(f"{name}_folder") / "tables/rain_scores.csv")
+    scores = pd.read_csv(folder / "tables/rain_scores.csv")
     shown = page.locator("#rain-scores td.number").all_text_contents()
     expected = scores.drop(columns="model").to_numpy().ravel()
     assert [float(each.replace(",", "")) for each in shown] == pytest.approx(expected, abs=0.051)
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_report_has_its_contents_fits_any_window_and_is_accessible(page, request, name):
+    page.goto((request.getfixturevalue(f"{name}_folder") / "report.html").as_uri())
+    linked = page.eval_on_selector_all("nav a", "links => links.map(a => document.querySelector(a.hash).textContent)")
+    assert linked == page.locator("nav a").all_text_contents() == page.locator("h2").all_text_contents()[1:]
+    assert Axe().run(page).response["violations"] == []
+    page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+    assert page.locator("thead:visible").count() == page.locator("table").count()
+    for width in (1100, 768, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        too_wide = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
+        assert page.eval_on_selector_all("html, .scroll", too_wide) == []
+    # A row that has become a block still names each of its values.
+    labels = "cells => cells.map(cell => getComputedStyle(cell, '::before').content.slice(1, -1))"
+    assert page.eval_on_selector_all("#summary tr:first-child td", labels) == (
+        page.locator("#summary th").all_text_contents()
+    )
 
 
 def test_names_stay_text_in_the_page(page, trained_folder):

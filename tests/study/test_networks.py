@@ -103,6 +103,7 @@ def test_a_study_without_stations_maps_gridded_spei_and_claims_nothing(mixed, to
         text = re.sub('(?s)<section id="outlook-by-year">.*?</section>', "", text)
         assert "Not validated locally" in text and "assumes usual weather" in text
         assert "r2" not in text and "expected moderate" not in text and "Dots" not in text
+    assert "made without stations, so it has no score" in (study.out / "report.html").read_text()
     with pytest.raises(DroughtError, match=r"needs a \[stations\] table"):
         study.compare()
 
