@@ -49,7 +49,7 @@ def script(published, monkeypatch, capsys):
 
 def test_export_index_series(script, published):
     assert script("export_index_series.py", "pci-3", "2012-01:2012-02", "series").count("done") == 2
-    assert sorted(path.name for path in (published / "series").iterdir()) == ["pci_3_2012-01.tif", "pci_3_2012-02.tif"]
+    assert sorted(path.name for path in published.glob("series/*.tif")) == ["pci_3_2012-01.tif", "pci_3_2012-02.tif"]
 
 
 def test_train_and_publish_then_the_monthly_job(script, published, monkeypatch):

@@ -185,7 +185,11 @@ def monthly(study: Path, out: Path, months: str | None, no_wait: bool, **switche
 
 @on_study
 @click.option("--what", default="map", show_default=True, help="map, samples, or the name of a feature.")
-@click.option("--to", required=True, help="A local path, projects/P/assets/NAME, gs://BUCKET/NAME or drive://FOLDER.")
+@click.option(
+    "--to",
+    required=True,
+    help="A folder, a .tif, .nc or .gpkg file, projects/P/assets/NAME, gs://BUCKET/NAME or drive://FOLDER.",
+)
 @month_range("Months to export.  [default: those of [maps]]")
 @overwrite_flag
 @no_wait

@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from gee_drought.core.errors import DroughtError
+from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.grid import Grid, check_box, check_resolution, crs_name
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
@@ -153,6 +153,15 @@ class Region:
     def whole_and_zones(self) -> dict[str, BaseGeometry]:
         """The rows of a table by zone: the outline under the name "(whole region)", and then the zones."""
         return {WHOLE_REGION: self.outline, **self.zones}
+
+    def zone_named(self, name: str) -> BaseGeometry:
+        """@private One of `whole_and_zones`."""
+        if not isinstance(name, str):
+            raise DroughtError(f"A zone is given by its name, as text, and not as {name!r}.")
+        if name not in self.whole_and_zones:
+            advice = suggest(name, self.zones) if self.zones else "It has none. Give the Region some `zones`."
+            raise DroughtError(f"The region has no zone {name!r}. {advice}")
+        return self.whole_and_zones[name]
 
     @property
     def zones_left_out(self) -> dict[str, str]:

@@ -155,6 +155,18 @@ def tables(
     }
 
 
+def means(sums: ZoneSums, backend: Backend, months: Sequence[pd.Period], zones: Sequence[str]) -> pd.DataFrame:
+    """By month and zone, each band's mean over the area in which it has a value."""
+
+    def measures(month: pd.Period) -> list[NDArray]:
+        values = backend.read([month], backend.bands)[0]
+        return [*np.nan_to_num(values), *np.isfinite(values)]
+
+    totals, area = sums.here(map(measures, months)).reshape(-1, 2, len(backend.bands)).swapaxes(0, 1)
+    lines = pd.MultiIndex.from_product([list(map(str, months)), zones], names=["month", "zone"])
+    return pd.DataFrame(totals / np.where(area > 0, area, np.nan), lines, list(backend.bands)).reset_index()
+
+
 def cover_mask(land_cover: str, land: str | None, connection: Connection | None, region: Region) -> ee.Image:
     """`land` is the asset of the maps' own land cover. Without one, the catalog's is taken."""
     check_land_cover(land_cover)

@@ -19,9 +19,10 @@ from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import image_of, month_times
 from gee_drought.earthengine.pixels import read_blocks
 from gee_drought.earthengine.tasks import Export, Outcome, check_destination, check_reachable, image_export, is_remote
-from gee_drought.maps import geotiff, issued
+from gee_drought.maps import geopackage, geotiff, issued, qgis
 from gee_drought.maps.backends import Backend, ServerBackend
 from gee_drought.maps.description import Description
+from gee_drought.maps.plotting.keys import feature_key, key_of
 from gee_drought.predictors.predictors import Predictors
 
 # A mean of classes, or of flag bits, means nothing.
@@ -60,6 +61,12 @@ class OneMap(NamedTuple):
     def layer(self, names: Iterable[str]) -> geotiff.Bands:
         return geotiff.Bands(list(names), self.backend.blocks([self.month], self.backend.bands))
 
+    def write_style(self, raster: Path) -> None:
+        """For a file that begins with its bands. An outlook shows its chance, and any other map its first band."""
+        bands = list(self.backend.bands)
+        band = "p_moderate" if self.about.lead and "p_moderate" in bands else bands[0]
+        qgis.write_style(raster, key_of(self.about.quantity, band), bands.index(band) + 1)
+
 
 def one_asset(maps: Sequence[OneMap], target: str, properties: Callable[[], dict[str, Any]], replace: bool) -> Export:
     """Maps of one month, such as each scale and its outlook, as the bands of one image."""
@@ -76,6 +83,7 @@ def one_asset(maps: Sequence[OneMap], target: str, properties: Callable[[], dict
 def one_file(maps: Sequence[OneMap], path: Path, tags: dict[str, Any]) -> None:
     """The same as a GeoTIFF."""
     geotiff.write(path, maps[0].backend.grid, [each.layer(each.stored_names.values()) for each in maps], tags)
+    maps[0].write_style(path)
 
 
 def export_maps(maps: Sequence[OneMap], to: str, overwrite: bool, wait: bool) -> list[Outcome]:
@@ -89,8 +97,10 @@ def export_maps(maps: Sequence[OneMap], to: str, overwrite: bool, wait: bool) ->
     for at, each in track(list(enumerate(maps)), "Downloading maps"):
         layer = each.layer(map(each.about.quantity.shown, each.backend.bands))
         geotiff.write(paths[at], each.backend.grid, [layer], each.properties)
+        each.write_style(paths[at])
         if class_paths:
             geotiff.write_classes(class_paths[at], paths[at], "drought_class")
+            qgis.write_style(class_paths[at], key_of(each.about.quantity, "drought_class"))
     return [Outcome(str(path), "done") for path in [*paths, *class_paths]]
 
 
@@ -146,11 +156,16 @@ def export_feature(
     for month, path in track(files, f"Downloading {feature.name}"):
         blocks = read_blocks(connection, stack.for_maps, bands, Months.only(month), grid)
         geotiff.write(path, grid, [geotiff.Bands(bands, blocks)], {**about, "month": str(month)})
+        qgis.write_style(path, feature_key(feature))
     return [Outcome(str(path), "done") for _, path in files]
 
 
 def is_netcdf(to: str) -> bool:
     return not is_remote(to) and to.lower().endswith((".nc", ".nc4"))
+
+
+def is_geopackage(to: str) -> bool:
+    return not is_remote(to) and to.lower().endswith(geopackage.SUFFIX)
 
 
 def _is_file(to: str) -> bool:

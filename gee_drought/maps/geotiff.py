@@ -106,6 +106,13 @@ def header(path: Path) -> Header:
         return Header(list(file.descriptions), file.tags(), grid)
 
 
+def extremes(path: Path, band: int) -> list[float]:
+    """The least and the greatest value of each tile that has any."""
+    with _opened(path) as file:
+        tiles = (file.read(band, window=window, masked=True).compressed() for _, window in file.block_windows())
+        return [float(end) for tile in tiles if len(tile) for end in (tile.min(), tile.max())]
+
+
 def read(path: Path, bands: Sequence[str], part: Tile) -> NDArray:
     """(band, row, column), NaN where masked."""
     with _opened(path) as file:

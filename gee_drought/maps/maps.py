@@ -1,6 +1,7 @@
 """`Maps`: months of drought maps, wherever they are."""
 
 import copy
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -28,11 +29,11 @@ from gee_drought.earthengine.region import WHOLE_REGION, Region, read_place
 from gee_drought.earthengine.sampling import Sampler
 from gee_drought.earthengine.tasks import Outcome, is_remote
 from gee_drought.earthengine.vector_files import transformed
-from gee_drought.maps import areas, exports, history, netcdf, rain, zonal
+from gee_drought.maps import areas, exports, geopackage, history, netcdf, rain, zonal
 from gee_drought.maps.backends import Backend, InMemory, ServerBackend, in_assets, joined, renamed
 from gee_drought.maps.description import Description
 from gee_drought.maps.opening import open_backend
-from gee_drought.maps.plotting.layers import explore
+from gee_drought.maps.plotting.layers import band_layers, explore
 from gee_drought.maps.zonal import ZoneSums
 
 if TYPE_CHECKING:
@@ -434,10 +435,11 @@ class Maps:
         Parameters
         ----------
         to
-            A `.nc` file, a folder for GeoTIFFs, a `.tif` file for one month, `projects/P/assets/NAME`,
-            `gs://BUCKET/NAME` or `drive://FOLDER`.
+            A `.nc` file, a folder for GeoTIFFs, a `.tif` file for one month, a `.gpkg` file for the zones with their
+            figures, `projects/P/assets/NAME`, `gs://BUCKET/NAME` or `drive://FOLDER`. A GeoTIFF on this machine
+            comes with a `.qml` style for QGIS.
         overwrite
-            Whether to replace what is there.
+            Whether to replace what is there. A style that you have edited stays either way.
         wait
             Whether to wait for the server's tasks.
 
@@ -453,6 +455,10 @@ class Maps:
             refuse_overwrite(Path(target), overwrite)
             netcdf.write(Path(target), self._backend, self.months, self.about)
             return [Outcome(target, "done")]
+        if exports.is_geopackage(target):
+            refuse_overwrite(Path(target), overwrite)
+            geopackage.write(Path(target), self.region, self.zone_figures())
+            return [Outcome(target, "done")]
         if isinstance(self.about.lead, tuple):
             raise DroughtError(
                 "An outlook of several leads goes to a .nc file. For an image, choose one with `select`."
@@ -463,27 +469,35 @@ class Maps:
         tasks.raise_failures(outcomes)
         return outcomes
 
-    def plot(self, months: Any = None, band: str | None = None) -> "Figure":
-        """Draw a panel for each month, with the stations as dots.
+    def plot(self, months: Any = None, band: str | None = None, *, zone: str | None = None) -> "Figure":
+        """Draw a panel for each month, and each lead of an outlook, with the stations as dots.
 
         Parameters
         ----------
         months
-            By default, the newest. At most 36.
+            By default, the newest. They may make at most 36 panels.
         band
             By default, the drought class, or else the first band.
+        zone
+            The name of one of the region's zones, to show only that.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
         chosen = self.select(self.months[-1] if months is None else months)
-        if len(chosen) > MOST_PANELS:
-            raise DroughtError(f"A plot shows at most {MOST_PANELS} months. Choose fewer, or use `animate`.")
-        return chosen._painter(band).panels()
+        if len(chosen) * max(len(self.about.leads), 1) > MOST_PANELS:
+            raise DroughtError(f"A plot shows at most {MOST_PANELS} panels. Choose fewer months, or use `animate`.")
+        return chosen._painter(band, zone).panels()
 
     def animate(
-        self, path: str | Path, band: str | None = None, *, seconds: float = 0.5, overwrite: bool = False
+        self,
+        path: str | Path,
+        band: str | None = None,
+        *,
+        zone: str | None = None,
+        seconds: float = 0.5,
+        overwrite: bool = False,
     ) -> Path:
         """Write an animated GIF, with a frame for each month.
 
@@ -493,6 +507,8 @@ class Maps:
             A `.gif` file.
         band
             By default, the drought class, or else the first band.
+        zone
+            The name of one of the region's zones, to show only that.
         seconds
             How long each month shows.
         overwrite
@@ -506,11 +522,11 @@ class Maps:
         if file.suffix.lower() != ".gif" or not seconds > 0:
             raise DroughtError("An animation needs a file name that ends in .gif, and `seconds` above 0.")
         refuse_overwrite(file, overwrite)
-        self._painter(band).animation(file, seconds)
+        self._painter(band, zone).animation(file, seconds)
         return file
 
-    def explore(self, versus: Any = None, layers: Sequence[Any] = ()) -> Any:
-        """An interactive map with a slider for the months. It needs the `notebook` extra.
+    def explore(self, versus: Any = None, layers: Sequence[Any] = (), *, zone: str | None = None) -> Any:
+        """An interactive map with a slider for the months, and a choice of the bands. It needs the `notebook` extra.
 
         Parameters
         ----------
@@ -518,13 +534,32 @@ class Maps:
             A second month, to show behind a divider.
         layers
             More layers, such as those of features that `Study.explore` adds.
+        zone
+            The name of one of the region's zones. The map opens on it, and veils the rest.
 
         Returns
         -------
         geemap.Map
         """
-        self._band(self.about.quantity.name)
-        return explore(self._server or self._backend, self.about, self.months, versus, layers)
+        offered = [*self.notebook_layers(zone), *layers]
+        return explore(self._server or self._backend, self.about, self.months, versus, offered, self._zone(zone))
+
+    def notebook_layers(self, zone: str | None) -> list[Any]:
+        """@private Its bands, as `explore` offers them."""
+        return band_layers(self._server or self._backend, self.about, self.months[-1], self._zone(zone))
+
+    def zone_figures(self, land_cover: str | None = None) -> dict[str, pd.DataFrame]:
+        """@private For a GeoPackage: the figures by month and zone, under the name of their layer."""
+        stem, bands = self.about.quantity.stem, self._backend.bands
+        if "rain_mm" in bands:
+            return {stem: self.rain_table(land_cover)}
+        if "drought_class" in bands:
+            tables = {"area_by_class": self.areas(land_cover), "history": self.history_table(land_cover)}
+            return {stem: geopackage.drought_figures(tables)}
+        zones = list(self.region.whole_and_zones)
+        means = areas.means(self.zone_sums(land_cover), self._backend, self.months, zones)
+        named = means.rename(columns=lambda name: re.sub("^spei", self.about.quantity.name, name))
+        return {f"outlook_{stem}" if self.about.lead else f"standing_{stem}" if "rank" in bands else stem: named}
 
     def layers(self, band: str, stride: int = 1) -> NDArray:
         """@private One band by month, row and column, at one cell in `stride`. A band that they lack is all missing."""
@@ -605,19 +640,28 @@ class Maps:
         return self._backend.bands[self.bands.index(name)]
 
     def _shape(self, place: Any) -> BaseGeometry:
-        zones = self.region.zones
-        if place is None or (isinstance(place, str) and place == WHOLE_REGION):
-            return self.region.outline
-        if isinstance(place, str) and place not in zones:
-            advice = suggest(place, zones) if zones else "Their Region has no zones. Give it some, or give a shape."
-            raise DroughtError(f"These maps have no zone {place!r}. {advice}")
-        return zones[place] if isinstance(place, str) else read_place(place, self._connection)
+        if place is None or isinstance(place, str):
+            return self.region.zone_named(WHOLE_REGION if place is None else place)
+        return read_place(place, self._connection)
 
-    def _painter(self, name: str | None) -> "Painter":
+    def _zone(self, name: str | None) -> BaseGeometry | None:
+        return None if name is None else self.region.zone_named(name)
+
+    def _painter(self, name: str | None, zone: str | None) -> "Painter":
         from gee_drought.maps.plotting.figures import Canvas
         from gee_drought.maps.plotting.pictures import Painter
 
-        band = self._band(name or ("drought_class" if "drought_class" in self.bands else self.bands[0]))
+        by_lead = {lead: self.select(lead=lead) for lead in self.about.leads} or {0: self}
+        chosen = name or ("drought_class" if "drought_class" in self.bands else self.bands[0])
+        band = next(iter(by_lead.values()))._band(chosen)
         canvas = Canvas.of(self.grid, self.region.zones.values(), self.about.sites)
-        pictures = {month: self.picture(month, band, canvas.stride).copy() for month in self.months}
-        return Painter(pictures, self.about, canvas, band)
+        if zone is not None:
+            canvas = canvas.cut_to(self.region.zone_named(zone))
+        # Only the part that shows is kept, and it alone sets the colour scale.
+        part, stride = canvas.tile, canvas.stride
+        pictures = {
+            (month, lead): maps.picture(month, band)[part.rows, part.columns][::stride, ::stride].copy()
+            for month in self.months
+            for lead, maps in by_lead.items()
+        }
+        return Painter(pictures, self.about, replace(canvas, grid=part.grid), band, zone)

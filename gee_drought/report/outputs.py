@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from gee_drought.drought_model.history import NO_HISTORY, History
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.earthengine import tasks
 from gee_drought.evaluation.evaluate import Evaluation
-from gee_drought.maps import keeping
+from gee_drought.maps import geopackage, keeping
 from gee_drought.maps.exposure import Exposure, exposure_of
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.timeline import Timeline
@@ -253,21 +254,16 @@ class Outputs:
         """They are summed only if the maps or the zones have changed, and are written as tables."""
         exposure, cover = self.exposure, timeline.land_cover
 
-        def summed() -> Tables:
-            by_scale = {}
-            for scale, maps in track(timeline.maps.items(), "Summing areas"):
-                by_scale[scale] = maps.area_tables(cover) | ({"exposure": exposure.table(maps)} if exposure else {})
-            return stacked(by_scale) | stacked(
-                {each: {"rain": maps.rain_table(cover)} for each, maps in timeline.rain.items()}
-            )
-
         zones = [(name, zone.wkb_hex) for name, zone in timeline.region.zones.items()]
         maps = [(keeping.key_of(each), keeping.key_of(each.record)) for each in timeline.maps.values()]
         rain = list(map(keeping.key_of, timeline.rain.values()))
         key = fingerprint(maps, rain, zones, [export.target for export in exposure.exports] if exposure else [])
         self._remove_outdated_areas(key)
         tables = (
-            kept_tables.kept_tables(self.out / "maps" / f"areas-{cover or 'all'}.json", key, summed) | timeline.tables
+            kept_tables.kept_tables(
+                self.out / "maps" / f"areas-{cover or 'all'}.json", key, partial(self._summed, timeline)
+            )
+            | timeline.tables
         )
         # People and hectares are counted on all land.
         self.write_tables(
@@ -276,6 +272,37 @@ class Outputs:
         if "exposure" not in tables:
             (self.out / "tables/exposure.csv").unlink(missing_ok=True)
         return tables
+
+    def _summed(self, timeline: Timeline) -> Tables:
+        exposure, cover, by_scale = self.exposure, timeline.land_cover, {}
+        for scale, maps in track(timeline.maps.items(), "Summing areas"):
+            by_scale[scale] = maps.area_tables(cover) | ({"exposure": exposure.table(maps)} if exposure else {})
+        return stacked(by_scale) | stacked(
+            {each: {"rain": maps.rain_table(cover)} for each, maps in timeline.rain.items()}
+        )
+
+    def export_zones(self, path: Path, months: Months, land_cover: str | None) -> None:
+        """The zones with their drought and their rain in any months, which need no files and no history."""
+        timeline = Timeline(self.predicted(months), months.last, land_cover, rain=self.model.rain_by_scale(months))
+        self._write_zones(path, timeline, self._summed(timeline) | timeline.tables)
+
+    def _write_zones(self, path: Path, timeline: Timeline, tables: Tables) -> None:
+        def of_scale(scale: int, *names: str) -> Tables:
+            found = {name: tables[name] for name in names if name in tables}
+            return {name: table[table["scale"] == scale].drop(columns="scale") for name, table in found.items()}
+
+        figures = {}
+        for scale, maps in timeline.maps.items():
+            own = of_scale(scale, "area_by_class", "history", "exposure")
+            figures[maps.about.quantity.stem] = geopackage.drought_figures(own)
+        for scale, maps in timeline.rain.items():
+            figures[maps.about.quantity.stem] = of_scale(scale, "rain")["rain"]
+        for maps in timeline.outlooks.values():
+            figures |= maps.select(maps.months[-1]).zone_figures(timeline.land_cover)
+        for season in self.plan.seasons if "seasons" in tables else ():
+            if len(years := tables["seasons"][tables["seasons"]["season"] == season.name]):
+                figures[file_stem(season)] = years
+        geopackage.write(path, timeline.region, figures)
 
     def of_weather(self, latest: pd.Period) -> Tables:
         """The tables of the stations' newest month, the outlook's record, the seasons and the triggers."""
@@ -300,6 +327,7 @@ class Outputs:
         (self.out / VIEWER_OF_RUN).unlink(missing_ok=True)
         write_viewer(place_of_runs_viewer(self.out), self.style, timeline, latest, credited, issued=[])
         tables = tables | areas | self.of_weather(latest)
+        self._write_zones(self.out / "tables/zones.gpkg", timeline, tables)
         report = RunReport(self.style.name, shown, timeline, ranks, tables, methods, paper, credited)
         return report.write(self.out)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import xarray as xr
+from shapely.geometry.base import BaseGeometry
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import refuse_overwrite
@@ -127,6 +128,8 @@ class Run:
 
     def export(self, what: str, to: str, months: Any, *, overwrite: bool, wait: bool) -> list[Outcome]:
         check_reachable(self.builder.connection, to)
+        if what != "map" and exports.is_geopackage(to):
+            raise DroughtError(f"A GeoPackage holds the zones' figures of the maps, and not {what}. Give another path.")
         if what == "samples":
             outcomes = sample_tables.export(self.builder, to, overwrite, wait)
         elif what == "map":
@@ -137,24 +140,33 @@ class Run:
         tasks.raise_failures(outcomes)
         return outcomes
 
-    def explore(self, months: Any, scale: int | None, features: Sequence[str], *, versus: Any) -> Any:
-        notebook_module()  # Without geemap, say so before training.
-        shown = self.predict(months, scale).months
+    def explore(self, months: Any, scale: int | None, features: Sequence[str], *, versus: Any, zone: str | None) -> Any:
+        # A missing geemap or a wrong name shows before training.
+        notebook_module()
+        self._zone(zone)
+        model, chosen, shown = self.trained.model, self.config.scale(scale), self.predict(months, scale).months
         other = self.predict(parse_month(versus), scale).months if versus else []
-        both = self.trained.model.predict(
-            pd.PeriodIndex([*shown, *other]), scale=self.config.scale(scale), screen=False
-        )
-        layers = feature_layers(self.builder.predictors_for(features), features, shown[-1])
-        return both.select(shown).explore(versus, layers)
+        both = pd.PeriodIndex([*shown, *other])
+        layers = []
+        rain = model.rain_by_scale(Months(both.min(), both.max())).get(chosen)
+        if rain and set(both) <= set(rain.months):
+            layers += rain.select(shown).notebook_layers(zone)
+        if leads := model.leads(chosen):
+            layers += model.predict(both, scale=chosen, lead=leads, screen=False).select(shown).notebook_layers(zone)
+        layers += feature_layers(self.builder.predictors_for(features), features, shown[-1])
+        return model.predict(both, scale=chosen, screen=False).select(shown).explore(versus, layers, zone=zone)
 
-    def explore_features(self, months: Any, features: Sequence[str], *, versus: Any) -> Any:
+    def explore_features(self, months: Any, features: Sequence[str], *, versus: Any, zone: str | None) -> Any:
         notebook = notebook_module()
         if not features:
             raise DroughtError('With model=False, name some features, such as features=["vhi"].')
         predictors, span = self.builder.predictors_for(features), self._span(months)
         layers = feature_layers(predictors, features, span.last)
         other = parse_month(versus) if versus else None
-        return notebook.month_map(predictors.region.grid, layers, list(span), other, None)
+        return notebook.month_map(predictors.region.grid, layers, list(span), other, None, self._zone(zone))
+
+    def _zone(self, name: str | None) -> BaseGeometry | None:
+        return None if name is None else self.builder.region.zone_named(name)
 
     @property
     def _screened(self) -> tuple[int, Any]:
@@ -164,6 +176,10 @@ class Run:
         return input_shape_of(choices.model_choice(self.config).estimator()).months - 1, self.builder.stations
 
     def _export_maps(self, to: str, months: Any, overwrite: bool, wait: bool) -> list[Outcome]:
+        if exports.is_geopackage(to):
+            refuse_overwrite(file := Path(to).expanduser(), overwrite)
+            self.outputs.export_zones(file, self._span(months), self.config.maps.land_cover)
+            return [Outcome(str(file), "done")]
         all_scales = list(self.outputs.predicted(self._span(months)).values())
         if not exports.is_netcdf(to):
             return keeping.export_all(all_scales, to, overwrite, wait)

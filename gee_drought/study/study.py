@@ -470,11 +470,12 @@ class Study:
             "map", "samples" or the name of a feature.
         to
             A local path, `projects/P/assets/NAME`, `gs://BUCKET/NAME` or `drive://FOLDER`. Maps can go to a
-            `.nc` file. With several scales each gets its own, as `maps_spei_3.nc` for `maps.nc`.
+            `.nc` file. With several scales each gets its own, as `maps_spei_3.nc` for `maps.nc`. A `.gpkg` file
+            gets the zones with their figures.
         months
             By default, those of [maps].
         overwrite
-            Whether to replace what is there.
+            Whether to replace what is there. A QGIS style that you have edited stays either way.
         wait
             Whether to wait for the export tasks.
 
@@ -582,8 +583,9 @@ class Study:
         features: Sequence[str] = (),
         versus: Any = None,
         model: bool = True,
+        zone: str | None = None,
     ) -> Any:
-        """An interactive map. It needs the `notebook` extra.
+        """An interactive map of the drought, its chances, the rain and the outlook. It needs the `notebook` extra.
 
         Parameters
         ----------
@@ -597,6 +599,8 @@ class Study:
             A second month, to show behind a divider.
         model
             With False it shows `features` alone, and needs neither stations nor training.
+        zone
+            The name of a zone. The map opens on it, and veils the rest.
 
         Returns
         -------
@@ -604,8 +608,8 @@ class Study:
         """
         with self._command("explore") as run:
             if model:
-                return run.explore(months, scale, features, versus=versus)
-            return run.explore_features(months, features, versus=versus)
+                return run.explore(months, scale, features, versus=versus, zone=zone)
+            return run.explore_features(months, features, versus=versus, zone=zone)
 
     def _history(self, scale: int, inputs: str) -> "Maps | None":
         """That of maps which were made from these `inputs`."""

@@ -4,6 +4,9 @@ import urllib.request
 import numpy as np
 import PIL.Image
 import pytest
+import xarray as xr
+from matplotlib import colormaps
+from matplotlib.colors import to_rgb
 from small_study import edit, scale_source
 
 from gee_drought import DroughtError, Study
@@ -44,6 +47,12 @@ def test_tiles_and_stations_follow_the_slider(study):
     assert colour_at(layer_named(view, "Drought class"), 21.875, 11.375) is None
     view.layer_picker.label = "lst"
     assert colour_at(layer_named(view, "lst"), 20.6, 11.1) not in (None, *CLASS_COLOURS)
+    view.layer_picker.label = "Rain, in percent of normal"
+    percent = xr.load_dataset(study.out / "maps/rain_3.nc")["percent_of_normal"].sel(time=month[0], x=20.625, y=11.125)
+    shown = to_rgb(colour_at(layer_named(view, "Rain, in percent"), 20.625, 11.125))
+    assert shown == pytest.approx(colormaps["BrBG"](percent.item() / 200)[:3], abs=0.03)
+    with pytest.raises(DroughtError, match=r"Did you mean '=1\+1'"):
+        study.explore(zone="1+1")
 
 
 def test_two_months_go_either_side_of_a_divider(study):

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import ee
 import numpy as np
 import pandas as pd
@@ -38,6 +41,20 @@ def test_downloads_are_cloud_optimized_with_no_data_and_class_colours(published,
         assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG" and tuple(file.bounds) == (20, 10, 23, 12.5)
         assert "#{:02x}{:02x}{:02x}".format(*file.colormap(1)[4]) == CLASS_COLOURS[4]
     assert "already exists" in export("--month", "2012-03", "--to", published / "tifs", code=1)
+
+
+def test_the_run_and_an_export_write_the_zones_with_their_figures(published, export, own):
+    export("--month", "2012-03", "--to", published / "zones.gpkg")
+    # The second zone is whole cells, but for a part of one column.
+    weights = np.cos(np.radians(own["y"])) * ((own["x"] + 0.125 - 21.6) / 0.25).clip(0, 1)
+    for path, newest in (("zones.gpkg", "2012-03"), ("out/tables/zones.gpkg", "2013-02")):
+        with closing(sqlite3.connect(published / path)) as database:
+            for layer in ("spei_1", "spei_3", "rain_3"):
+                lines = database.execute(f"SELECT zone, month FROM {layer}").fetchall()
+                assert lines == [("<script>alert(1)</script>", newest), ("=1+1", newest)]
+            ((mean,),) = database.execute("SELECT mean FROM spei_3_by_month WHERE zone = '=1+1' AND month = '2012-03'")
+        assert mean == pytest.approx(float(own["spei"].weighted(weights).mean()), abs=0.01)
+    assert "already exists" in export("--month", "2012-03", "--to", published / "zones.gpkg", code=1)
 
 
 @pytest.mark.parametrize(("to", "path"), [("drive://drought", "drive/drought"), ("gs://bucket/a/b", "gs/bucket/a/b")])
@@ -83,4 +100,4 @@ def test_an_index_map_is_one_command_without_stations(tmp_path):
         tmp_path / "spi.tif",
         *region,
     )
-    assert (read(tmp_path / "spi.tif")[0] < -1.5).all()
+    assert (read(tmp_path / "spi.tif")[0] < -1.5).all() and (tmp_path / "spi.qml").exists()

@@ -155,7 +155,7 @@ def test_one_index_stops_at_broken_rain_warns_of_doubted_rain_and_takes_what_is_
     assert "set aside in 2013-07 (it has no rain in 100%" in said and 'trusted = ["precipitation 2013-07"]' in said
     said = feed.run("export", "--what", "spi-1", "--month", "2013-07:2013-10", "--to", folder)
     assert "precipitation: doubted in 2013-08" in said and "outside the physical range of -0.5 to 9500 mm" in said
-    assert sorted(path.stem[-7:] for path in folder.iterdir()) == ["2013-08", "2013-10"]
+    assert sorted(path.stem[-7:] for path in folder.glob("*.tif")) == ["2013-08", "2013-10"]
     feed.edit('name = "feed"', 'name = "feed"\ntrusted = "precipitation 2013/7"')
     assert "screening" not in feed.run("export", "--what", "spi-1", "--month", JULY, "--to", folder)
     with rasterio.open(folder / "spi_1_2013-07.tif") as file:

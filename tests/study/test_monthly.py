@@ -141,6 +141,7 @@ def test_a_model_that_cannot_run_on_the_server_gives_local_geotiffs(published, j
     own = Study(use_model(published, "svm"), published / "out")
     own.publish()
     assert "local GeoTIFFs" in job("monthly", "--month", "2013-01", "--bulletin")
+    assert list((published / "job/monthly").glob("*/2013-01.qml"))
     with rasterio.open(next((published / "job/monthly").glob("*/2013-01.tif"))) as file:
         for scale, maps in own.map("2013-01").items():
             issued = file.read(1 + file.descriptions.index(f"spei_{scale}"), masked=True)

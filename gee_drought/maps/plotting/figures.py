@@ -30,7 +30,7 @@ from gee_drought.core.classes import (
     classes_with_gaps,
     marked,
 )
-from gee_drought.core.grid import Grid
+from gee_drought.core.grid import Grid, Tile
 from gee_drought.core.quantity import RANK_BANDS
 from gee_drought.earthengine.outlines import in_crs
 
@@ -204,13 +204,23 @@ class Canvas:
         """Whether each is within `bounds`."""
         return np.asarray(shapely.intersects_xy(shapely.box(*self.bounds), *self.stations))
 
+    @property
+    def tile(self) -> Tile:
+        """The part of the grid that shows."""
+        return self.grid.tile(*self._shown_of((self.grid.height, self.grid.width)))
+
     def window(self, picture: NDArray) -> tuple[NDArray, Bounds]:
         """The pixels of a picture that show, and their own bounds."""
-        west, south, east, north = self.grid.bounds
-        left, bottom, right, top = self.bounds
-        xs, ys = np.linspace(west, east, picture.shape[1] + 1), np.linspace(north, south, picture.shape[0] + 1)
-        columns, rows = _pixels_between(xs, left, right), _pixels_between(-ys, -top, -bottom)
+        (rows, columns), (xs, ys) = self._shown_of(picture.shape), self._edges(picture.shape)
         return picture[rows, columns], (xs[columns.start], ys[rows.stop], xs[columns.stop], ys[rows.start])
+
+    def _edges(self, shape: tuple[int, ...]) -> tuple[NDArray, NDArray]:
+        west, south, east, north = self.grid.bounds
+        return np.linspace(west, east, shape[1] + 1), np.linspace(north, south, shape[0] + 1)
+
+    def _shown_of(self, shape: tuple[int, ...]) -> tuple[slice, slice]:
+        (west, south, east, north), (xs, ys) = self.bounds, self._edges(shape)
+        return _pixels_between(-ys, -north, -south), _pixels_between(xs, west, east)
 
     def at_stations(self, picture: NDArray) -> NDArray:
         """The pixel under each station, or the nearest one."""
@@ -286,10 +296,9 @@ def class_maps(
     return figure
 
 
-def class_legend(figure: Figure) -> None:
+def class_legend(figure: Figure, names: Sequence[str] = CLASS_NAMES, colours: Sequence[str] = CLASS_COLOURS) -> None:
     keys = [
-        Patch(facecolor=colour, edgecolor="#999999", label=name)
-        for name, colour in zip(CLASS_NAMES, CLASS_COLOURS, strict=True)
+        Patch(facecolor=colour, edgecolor="#999999", label=name) for name, colour in zip(names, colours, strict=True)
     ]
     figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False)
 

@@ -1,24 +1,28 @@
 """Choosing the layers of a notebook map."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import ee
-import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
-from gee_drought.core.classes import CLASS_COLOURS, DRY_SEASON_COLOUR
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import parse_month
+from gee_drought.core.quantity import PROBABILITY_BANDS, SEASON_BANDS, at_lead
 from gee_drought.earthengine.images import on_grid, over_grid
 from gee_drought.earthengine.tiling import reduced
 from gee_drought.maps.backends import Backend, ServerBackend
 from gee_drought.maps.description import Description
+from gee_drought.maps.plotting.keys import feature_key, key_of
 from gee_drought.predictors.predictors import Predictors
 
-INDEX_RANGE = (-3, 3)
+# In the order in which they are offered.
+OFFERED_BANDS = ("drought_class", "spei", *PROBABILITY_BANDS, "months_in_drought", *SEASON_BANDS, "dry_season")
 
 
 def notebook_module() -> Any:
@@ -30,63 +34,74 @@ def notebook_module() -> Any:
 
 
 def explore(
-    backend: Backend, about: Description, months: Sequence[pd.Period], versus: Any, more: Sequence[Any] = ()
+    backend: Backend,
+    about: Description,
+    months: Sequence[pd.Period],
+    versus: Any,
+    layers: Sequence[Any],
+    zone: BaseGeometry | None,
 ) -> Any:
-    """The classes and the index, then any `more` layers."""
-    notebook, quantity = notebook_module(), about.quantity
-    other = versus and parse_month(versus)
+    notebook, other = notebook_module(), versus and parse_month(versus)
     if other and other not in backend.months:
         raise DroughtError(
             f"There is no map of {other} among these, which run from {backend.months[0]} to {backend.months[-1]}."
         )
 
-    def band(name: str, month: pd.Period) -> Any:
+    def stations(month: pd.Period) -> dict[str, Any]:
+        return notebook.station_points(about.sites, about.observed_in(month), about.station_thresholds)
+
+    has_stations = len(about.sites) and about.station_thresholds and not about.lead
+    return notebook.month_map(backend.grid, layers, months, other, stations if has_stations else None, zone)
+
+
+def band_layers(backend: Backend, about: Description, newest: pd.Period, zone: BaseGeometry | None) -> list[Any]:
+    """A layer for each band and lead. One without a colour scale of its own takes the range of the newest month."""
+    from gee_drought.maps.plotting.figures import Canvas
+
+    notebook, layers = notebook_module(), []
+    connection = backend.connection if isinstance(backend, ServerBackend) else None
+
+    def content(name: str, month: pd.Period) -> Any:
         if isinstance(backend, ServerBackend):
             return on_grid(backend.selected(month, [name]), backend.grid)
         return backend.band(month, name)
 
-    def stations(month: pd.Period) -> dict[str, Any]:
-        return notebook.station_points(about.sites, about.observed_in(month), about.station_thresholds)
+    def values(name: str) -> NDArray:
+        whole = Canvas.of(backend.grid, [], about.sites)
+        return (whole if zone is None else whole.cut_to(zone)).window(backend.band(newest, name))[0]
 
-    connection = backend.connection if isinstance(backend, ServerBackend) else None
-    if quantity.is_standardised:
-        limits: Any = INDEX_RANGE
-    else:
-        newest = np.ma.masked_invalid(backend.band(months[-1], "spei"))
-        limits = float(newest.min()), float(newest.max())
-    layers = [
-        notebook.MapLayer(
-            f"Drought class, {quantity}", partial(band, "drought_class"), (0, 4), CLASS_COLOURS, connection
-        ),
-        notebook.MapLayer(str(quantity), partial(band, "spei"), limits, connection=connection),
-    ]
-    if "drought_class" not in backend.bands:
-        del layers[0]
-    if quantity.hides_dry_season:
-        colours = (CLASS_COLOURS[0], DRY_SEASON_COLOUR)
-        layers.append(notebook.MapLayer("Dry season", partial(band, "dry_season"), (0, 1), colours, connection))
-    has_stations = len(about.sites) and about.station_thresholds
-    return notebook.month_map(backend.grid, [*layers, *more], months, other, stations if has_stations else None)
+    for lead in about.leads or (0,):
+        for band in _offered(about):
+            name, key = at_lead(band, lead) if isinstance(about.lead, tuple) else band, key_of(about.quantity, band)
+            if lead:
+                key = replace(key, label=f"{key.label}, {lead} month{'s' * (lead > 1)} ahead")
+            if name in backend.bands:
+                layers.append(notebook.MapLayer(key, partial(content, name), partial(values, name), connection))
+    return layers
+
+
+def _offered(about: Description) -> list[str]:
+    """Without those that are blank, or that explain nothing here."""
+    unwanted = {"dry_season"} if not about.quantity.hides_dry_season else set()
+    if not (about.is_validated or about.lead):
+        unwanted.update(PROBABILITY_BANDS)
+    return [band for band in OFFERED_BANDS if band not in unwanted]
 
 
 def feature_layers(predictors: Predictors, names: Sequence[str], newest: pd.Period) -> list[Any]:
     """A feature without a colour scale of its own takes the range of the newest month."""
-    notebook, layers = notebook_module(), []
 
     def image(name: str, month: pd.Period) -> ee.Image:
         return predictors.image(month, [name]).select([name])
 
-    for feature in map(predictors.vocabulary.resolve, names):
-        limits = feature.shown or _range(predictors, image(feature.name, newest))
-        palette = notebook.DRY_TO_WET[::-1] if feature.rises_with_dryness else notebook.DRY_TO_WET
-        layers.append(
-            notebook.MapLayer(feature.name, partial(image, feature.name), limits, palette, predictors.connection)
+    def extremes(name: str) -> list[float]:
+        reduction = partial(over_grid, image(name, newest).rename("value"), ee.Reducer.minMax(), predictors.region.grid)
+        ends = reduced(predictors.connection, reduction)
+        return [ends["value_min"] or 0, ends["value_max"] or 0]
+
+    return [
+        notebook_module().MapLayer(
+            feature_key(each), partial(image, each.name), partial(extremes, each.name), predictors.connection
         )
-    return layers
-
-
-def _range(predictors: Predictors, image: ee.Image) -> tuple[float, float]:
-    extremes = partial(over_grid, image.rename("value"), ee.Reducer.minMax(), predictors.region.grid)
-    ends = reduced(predictors.connection, extremes)
-    low, high = ends["value_min"] or 0, ends["value_max"] or 0
-    return low, high if high > low else low + 1
+        for each in map(predictors.vocabulary.resolve, names)
+    ]

@@ -4,7 +4,7 @@ import base64
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from html import escape
 from typing import Any
 
@@ -15,38 +15,51 @@ import ipywidgets
 import numpy as np
 import pandas as pd
 import rasterio.warp
+import shapely
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.image import imsave
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from rasterio import Affine
+from shapely.geometry import mapping
+from shapely.geometry.base import BaseGeometry
 
-from gee_drought.core.classes import CLASS_COLOURS, CLASS_NAMES, drought_class
+from gee_drought.core.classes import CLASS_COLOURS, drought_class
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine.connection import Connection
+from gee_drought.maps.plotting.keys import Key
 
-DRY_TO_WET = ("#8c510a", "#d8b365", "#f6e8c3", "#f5f5f5", "#c7eae5", "#5ab4ac", "#01665e")
 OVERLAY_SIDE = 1024
 VIEW_PIXELS = (900, 560)
+# As far as a web map reaches.
+WORLD = shapely.box(-180, -85, 180, 85)
+VEIL = {"fillColor": "white", "fillOpacity": 0.75, "color": "#111111", "weight": 1.5, "interactive": False}
 
 
 @dataclass(frozen=True)
 class MapLayer:
-    name: str
+    key: Key
     content: Callable[[pd.Period], Any]
     """One band for a month: an ee.Image, or an array on the grid for a model that maps locally."""
-    limits: tuple[float, float]
-    palette: Sequence[str] = DRY_TO_WET
+    values: Callable[[], ArrayLike]
+    """For the open ends of its key. They cost requests, so they are asked for when the layer first shows."""
     connection: Connection | None = None
 
+    @property
+    def name(self) -> str:
+        return self.key.label
+
+    @cached_property
+    def fitted(self) -> Key:
+        return self.key.fitted(self.values()) if self.key.is_open else self.key
+
     def url(self, content: Any, grid: Grid) -> str:
+        (low, high), palette = self.fitted.limits, list(self.key.palette.colours)
         if self.connection and isinstance(content, ee.Image):
-            style = {"min": self.limits[0], "max": self.limits[1], "palette": list(self.palette)}
+            style = {"min": low, "max": high, "palette": palette}
             return self.connection.call(partial(content.getMapId, style))["tile_fetcher"].url_format
         buffer = io.BytesIO()
-        colours = LinearSegmentedColormap.from_list("", list(self.palette), 257)
-        imsave(
-            buffer, _in_mercator(content, grid), vmin=self.limits[0], vmax=self.limits[1], cmap=colours, format="png"
-        )
+        colours = LinearSegmentedColormap.from_list("", palette, 257)
+        imsave(buffer, _in_mercator(content, grid), vmin=low, vmax=high, cmap=colours, format="png")
         return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
     def draw(self, month: pd.Period, grid: Grid) -> Any:
@@ -57,12 +70,14 @@ class MapLayer:
         return ipyleaflet.TileLayer(url=url, name=self.name, attribution="Google Earth Engine", max_zoom=24)
 
     def legend(self) -> str:
-        if self.palette == CLASS_COLOURS:
+        colours = self.key.palette.colours
+        if self.key.classes:
             swatch = '<span style="background:{};border:1px solid #999;padding:0 7px;margin-right:6px"></span>{}'
-            key = "<br>".join(swatch.format(*pair) for pair in zip(CLASS_COLOURS, CLASS_NAMES, strict=True))
+            key = "<br>".join(swatch.format(*pair) for pair in zip(colours, self.key.classes, strict=True))
         else:
-            ramp = f'<span style="background:linear-gradient(to right,{",".join(self.palette)});padding:0 40px"></span>'
-            key = f"{self.limits[0]:.3g} {ramp} {self.limits[1]:.3g}"
+            ramp = f'<span style="background:linear-gradient(to right,{",".join(colours)});padding:0 40px"></span>'
+            low, high = map(self.fitted.text, self.fitted.limits)
+            key = f"{low} {ramp} {high}"
         return f"<b>{escape(self.name)}</b><br>{key}"
 
 
@@ -101,13 +116,14 @@ def month_map(
     months: Sequence[pd.Period],
     versus: pd.Period | None,
     stations: Callable[[pd.Period], dict[str, Any]] | None,
+    zone: BaseGeometry | None = None,
 ) -> Any:
-    """One layer shows at a time. The map's `layer_picker` and `month_slider` change it."""
-    west, south, east, north = _degrees(grid)
+    """One layer shows at a time. The map's `layer_picker` and `month_slider` change it. It opens on any `zone`."""
+    west, south, east, north = _degrees(grid) if zone is None else zone.bounds
     stretch = 1 / np.cos(np.radians((south + north) / 2))
     zoom = int(np.log2(min(VIEW_PIXELS[0] / (east - west), VIEW_PIXELS[1] / (north - south) / stretch) * 360 / 256))
     view = geemap.Map(center=((south + north) / 2, (west + east) / 2), zoom=zoom, ee_initialize=False)
-    picker = ipywidgets.Dropdown(options=[(layer.name, layer) for layer in layers], layout={"width": "260px"})
+    picker = ipywidgets.Dropdown(options=[(layer.name, layer) for layer in layers], layout={"width": "320px"})
     slider = ipywidgets.SelectionSlider(
         options=[(str(month), month) for month in months], value=months[-1], continuous_update=False
     )
@@ -118,6 +134,9 @@ def month_map(
         view.add(ipyleaflet.SplitMapControl(left_layer=shown[0], right_layer=shown[1]))
     else:
         view.add(shown[0])
+    if zone is not None:
+        outside = {"type": "Feature", "geometry": mapping(WORLD.difference(zone)), "properties": {}}
+        view.add(ipyleaflet.GeoJSON(name="Outside the zone", data=outside, style=VEIL))
     dots = ipyleaflet.GeoJSON(
         name="Stations", point_style={"radius": 6, "color": "black", "weight": 1, "fillOpacity": 1}
     )
