@@ -67,7 +67,8 @@ class Key:
         known = np.ma.masked_equal(np.ma.masked_invalid(values), IN_DRY_SEASON).compressed()
         least, most = (float(known.min()), float(known.max())) if len(known) else (0, 0)
         low = least if self.low is None else self.low
-        high = most if self.high is None else self.high
+        # A count or an amount that begins at a fixed value spans at least one unit.
+        high = self.high if self.high is not None else most if self.low is None else max(most, low + 1)
         return replace(self, low=low, high=high if high > low else low + 1)
 
     def text(self, value: float) -> str:
