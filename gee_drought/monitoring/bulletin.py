@@ -17,6 +17,7 @@ from gee_drought.core.naming import file_name, fingerprint
 from gee_drought.core.progress import track
 from gee_drought.core.tables import Tables, stacked
 from gee_drought.drought_model.agreement import Drop
+from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.evaluation.rivals import Loss
 from gee_drought.maps import keeping
 from gee_drought.maps.exposure import Exposure
@@ -32,7 +33,7 @@ from gee_drought.report.methods import credits
 from gee_drought.report.pdf import print_pages
 from gee_drought.report.situation import Situation
 from gee_drought.report.stages import shown_stage
-from gee_drought.report.style import HouseStyle, checked_zones_of
+from gee_drought.report.style import HouseStyle
 from gee_drought.report.trust import Trust
 from gee_drought.report.viewer import Viewer
 from gee_drought.seasons.plan import TABLES as OF_PLAN
@@ -148,9 +149,9 @@ class Bulletin:
 
     def write_other_forms(self, more_zones: Sequence[str] = ()) -> None:
         """The zones' pages and the PDFs. A zone's page that is there already is kept in line with the region's."""
-        zones = self._timeline.region.zones
-        wanted = {*self.style.own_zones(zones), *checked_zones_of(more_zones, zones)}
-        paths = {zone: path for zone in zones if (path := self.path_of(zone)).exists() or zone in wanted}
+        region = self._timeline.region
+        wanted = {*self.style.own_zones(region), *more_zones}
+        paths = {zone: path for zone in region.zones if (path := self.path_of(zone)).exists() or zone in wanted}
         for zone, path in track(paths.items(), "Writing the zones' bulletins") if paths else ():
             if not path.exists() or self._is_ours(path) or (zone in wanted and self.bulletins.overwrite):
                 self._write_page(replace(self._page, zone=zone), path)
@@ -160,6 +161,8 @@ class Bulletin:
             print_pages([self.path, *filter(self._is_ours, paths.values())])
 
     def path_of(self, zone: str) -> Path:
+        if zone == WHOLE_REGION:
+            return self.path
         return self.path.parent / "zones" / file_name(zone) / self.path.name
 
     def _write_page(self, page: BulletinPage, path: Path) -> None:

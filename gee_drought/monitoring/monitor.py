@@ -12,6 +12,7 @@ from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model import stored_predictors
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.evaluation.evaluate import Evaluation
 from gee_drought.maps.exposure import Exposure, exposure_of
 from gee_drought.maps.maps import Maps
@@ -207,7 +208,7 @@ class Monitor:
             publication = publisher.prepare(Months.parse(months) if months else None, properties or {})
         # A fault in the options shows while the series still has its current model.
         monitor = cls(publication, predictors, **options)
-        _ = monitor.style.embedded_logo, monitor.style.say, monitor.style.own_zones(predictors.region.zones)
+        _ = monitor.style.embedded_logo, monitor.style.say, monitor.style.own_zones(predictors.region)
         if not dry_run:
             publisher.hand_over(publication)
         monitor.model.reports = model.reports
@@ -391,7 +392,7 @@ class Monitor:
         return maps
 
     def bulletin(
-        self, month: Any = None, out: str | Path | None = None, *, zone: str | None = None, overwrite: bool = False
+        self, month: Any = None, out: str | Path | None = None, *, zone: str = WHOLE_REGION, overwrite: bool = False
     ) -> Path:
         """Write a month's bulletin with its tables. That of the newest month comes with the viewer.
 
@@ -402,7 +403,7 @@ class Monitor:
         out
             A folder. By default, `monthly` in the monitor's own.
         zone
-            Also write this zone's own bulletin, and return that.
+            Also write this zone's own bulletin, and return that. It lies in the folder `zones`.
         overwrite
             Whether to replace pages that this series did not write.
 
@@ -411,6 +412,7 @@ class Monitor:
         pathlib.Path
         """
         self.model.fitted.require_standardised("A bulletin")
+        self.model.predictors.region.zone_named(zone)
         folder = self.out / "monthly" if out is None else Path(out).expanduser().resolve()
         with self.model.held():
             series = self._series()
@@ -426,10 +428,10 @@ class Monitor:
             page.write()
             if chosen == series.months[-1]:
                 page.write_viewer()
-            page.write_other_forms([] if zone is None else [zone])
+            page.write_other_forms([zone])
         for notice in (*notices, *series.notices):
             log.warning(notice)
-        return page.path if zone is None else page.path_of(zone)
+        return page.path_of(zone)
 
     def _series(self) -> Series:
         self.publication = self.publication.as_it_is_now(self.model.predictors.connection)
