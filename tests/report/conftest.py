@@ -16,8 +16,8 @@ def open_page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
-        def open_page(width=1100, **options):
-            page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+        def open_page(width=1100, height=800, **options):
+            page = browser.new_page(viewport={"width": width, "height": height}, **options)
             page.outside, page.alerts = [], []
             page.route(
                 lambda url: not url.startswith(("file:", "http://127.0.0.1:")),

@@ -8,10 +8,10 @@ import pytest
 import weather_feed
 import xarray as xr
 from matplotlib.figure import Figure
-from report.viewer_controls import choose, settled, trace
+from report.viewer_controls import assert_sound, choose, downloaded, rows, settled, values
 from weather_feed import MONTHS
 
-from gee_drought import Maps, Season, Trigger
+from gee_drought import DroughtError, Maps, Season, Trigger
 from gee_drought.core.quantity import Quantity
 from gee_drought.report.bulletin_rain import SeasonSoFar, station_listing
 from gee_drought.report.bulletin_triggers import TriggerState, trigger_notice
@@ -75,12 +75,6 @@ def figures(feed, zone, first):
     return f"{by_year[2013]:.0f}", f"{normal:.0f}", f"{100 * (by_year[2013] + cushion) / (normal + cushion):.0f}%"
 
 
-def rows(page, table):
-    return page.eval_on_selector_all(
-        f"{table} tr", "rows => rows.map(row => [...row.cells].map(cell => cell.innerText))"
-    )
-
-
 def test_the_bulletin_gives_the_rain_the_season_and_the_triggers(page, study):
     page.goto((study.folder / f"out/monthly/bulletin-{NOW}.html").as_uri())
     assert page.inner_text("#rain") == (
@@ -134,24 +128,61 @@ def test_the_bulletin_gives_the_rain_the_season_and_the_triggers(page, study):
         assert f"Niño 3.4 at {study.ocean[NOW]:+.2f}" in page.inner_text(place)
         assert "From September 2013 on, the 3-month time scale holds no observed month" in page.inner_text(place)
     assert "usual weather" not in page.inner_text("body") and "OISST" not in page.inner_text("body")
-    assert page.locator("script").count() == 0 and page.alerts == []
+    assert page.locator("script").count() == 0
+    assert_sound(page)
 
 
-def test_the_viewer_has_the_rain_of_the_months_that_were_mapped(page, study):
+def test_a_zones_bulletin_has_its_own_figures(page, study, tmp_path):
+    path = study.open().monitor.bulletin(out=tmp_path, zone="East")
+    page.goto(path.as_uri())
+    assert path == tmp_path / f"zones/East/bulletin-{NOW}.html" and page.inner_text("h1").endswith(" – East")
+    assert "had {} mm of rain on average, against a normal of {} mm ({} of".format(
+        *figures(study, "East", 6)
+    ) in page.inner_text("#rain")
+    assert "has had {} mm of rain".format(*figures(study, "East", 4)) in page.inner_text(".told")
+    share = 100 * np.mean(study.open().series(3).to_xarray()["spi"][-1, :, 5:].to_numpy() <= -1)
+    assert page.inner_text("#summary").startswith(f"In June 2013, {share:.0f}% of the area is in moderate drought")
+    assert [row[0] for row in rows(page, "#zones")[1:]] == ["East", "Whole region"] and "West" not in page.inner_text(
+        "main"
+    )
+    # The zone is three cells wide and six high.
+    picture = page.locator(".map").bounding_box()
+    assert 1.7 < picture["height"] / picture["width"] < 2.1
+    with pytest.raises(DroughtError, match="no zone 'east'.*East"):
+        study.open().monitor.bulletin(out=tmp_path, zone="east")
+
+
+def test_the_viewer_has_the_rain_the_season_and_the_triggers_of_a_zone(page, study):
     page.goto((study.folder / "viewer.html").as_uri())
     sums = {year: study.rain[study.at(f"{year}-04", f"{year}-06")].sum(axis=0) for year in range(1996, 2014)}
     normal = np.mean([sums[year] for year in range(1996, 2012)], axis=0)
     choose(settled(page), layer="rain_mm")
-    np.testing.assert_allclose(trace(page, "map", "z"), sums[2013], atol=0.51)
+    np.testing.assert_allclose(values(page), sums[2013], atol=0.51)
     choose(page, layer="percent_of_normal")
-    np.testing.assert_allclose(trace(page, "map", "z"), 100 * (sums[2013] + 10) / (normal + 10), atol=0.51)
-    with page.expect_download() as download:
-        page.click("#download")
-    east = pd.read_csv(download.value.path(), dtype=str).set_index("zone").loc["East"]
-    assert (east["rain (mm)"], east["normal (mm)"], east["percent of normal"] + "%") == figures(study, "East", 4)
+    np.testing.assert_allclose(values(page), 100 * (sums[2013] + 10) / (normal + 10), atol=0.51)
+    east = downloaded(page, "#download", dtype=str, index_col="Zone")[0].loc["East"]
+    assert (east["Rain (mm)"], east["Normal (mm)"], east["Of normal (%)"] + "%") == figures(study, "East", 4)
+
+    page.get_by_role("button", name="East").click()
+    assert settled(page).inner_text("#alert") == (
+        f"The trigger “{TRIGGER}” is met for the season “{SEASON}” of 2013: East and Whole region."
+    )
+    so_far = "the season has had {} mm of rain, against a normal of {} mm ({} of normal)".format(
+        *figures(study, "East", 4)
+    )
+    by_year, normal = totals(study, "East", 4, 8)
+    driest = [f"{year} ({100 * (mm + 10) / (normal + 10):.0f}% of normal)" for year, mm in by_year.nsmallest(3).items()]
+    told = page.inner_text("#seasons")
+    assert (
+        so_far in told and "ended in {}, {} and {}.".format(*driest) in told and "Rule 2, with data up to July" in told
+    )
+    assert "The last 3 months had {} mm, against {} mm ({}).".format(*figures(study, "East", 4)) in page.inner_text(
+        "#more"
+    )
+    assert_sound(page)
     choose(page, month="2010-01")
-    assert "no map of rain" in page.inner_text("#note") and rows(page, "#table")[1][-3:] == [""] * 3
-    for lead, ending in ((1, "have already passed."), (2, "rests on the oceans alone.")):
+    assert "no map of rain" in page.inner_text("#message") and rows(page, "#table")[1][-3:] == ["–"] * 3
+    for lead, ending in ((2, "have already passed."), (3, "rests on the oceans alone.")):
         choose(page, layer="outlook", lead=lead)
         note = page.inner_text("#note")
         assert f"Niño 3.4 at {study.ocean[NOW]:+.2f}" in note and note.endswith(ending) and "usual" not in note
@@ -238,8 +269,9 @@ def test_a_season_has_its_chance_and_in_the_end_its_outcome(so_far, limit, endin
     line |= {"rank": 2.5, "years": 30, "drought_below_mm": limit, "chance_of_drought": 40 if basis else np.nan}
     table = pd.DataFrame([line | {"months_so_far": so_far, "months": 3, "oceans": ""}])
     (season,) = SeasonSoFar.all_of(situation(season_so_far=table), Wording())
-    assert "(100% of normal). That ranks 2.5 of 30 years" in season.paragraph and season.paragraph.endswith(ending)
-    assert season.listing.rows[0][-1] == cell and season.basis.split(":")[0] == basis
+    told = season.paragraph("(whole region)")
+    assert "(100% of normal). That ranks 2.5 of 30 years" in told and told.endswith(ending)
+    assert season.listing("(whole region)").rows[0][-1] == cell and season.basis.split(":")[0] == basis
 
 
 @pytest.mark.parametrize(

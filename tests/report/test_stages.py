@@ -40,7 +40,7 @@ def shown(page, path=None, **controls):
         page.wait_for_selector("body[aria-busy=false]")
         page.select_option(f"#{control}", value)
     page.wait_for_selector("body[aria-busy=false]")
-    return page.inner_text("#stage") if page.is_visible("#stage") else None
+    return page.text_content("#stage span") if page.is_visible("#stage") else None
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_the_pages_follow_a_month_from_early_to_final(page, feed_folder, tmp_pat
     page.goto(bulletin.as_uri())
     assert page.inner_text("#stage").startswith("Early map.") and page.inner_text("#early-record") == UNKNOWN
     assert page.locator("#stage").bounding_box()["y"] < page.locator("#summary").bounding_box()["y"]
-    assert "an early map can be less exact" in page.inner_text("#trust") and "is early" in page.inner_text("#trust")
+    assert "an early map can be less exact" in page.inner_text("#sure") and "is early" in page.inner_text("#trust")
 
     feed.rain, feed.rain2 = final_rain
     study = feed.deliver("2013-07").open()

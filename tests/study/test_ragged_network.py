@@ -114,7 +114,7 @@ def test_the_series_says_untested_and_a_saved_model_keeps_its_completions(ragged
     assert "SPEI-6 is untested" in ragged.run("publish")
     ragged.run("monthly", "--bulletin")
     assert "The map of SPEI-6 is untested" in text_of(ragged.folder / f"out/monthly/bulletin-{PUBLISHED_AT}.html")
-    assert "Untested: SPEI-6" in text_of(ragged.folder / "out/viewer.html")
+    assert "The map of SPEI-6 is untested" in text_of(ragged.folder / "out/viewer.html")
     assert "provisional" not in ragged.run("monthly", "--month", "2013-04")
     assert "No map to add" in ragged.run("monthly", code=4)
     study = ragged.open()

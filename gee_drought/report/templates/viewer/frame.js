@@ -118,8 +118,7 @@ class Frame {
   // The chosen zone's name, and then the largest zones', as far as they cover nothing.
   placeLabels(zones, scale) {
     const chosen = this.shown.zones[this.shown.zone], { clientWidth: width, clientHeight: height } = this.box;
-    const buttons = this.part(".zoom"), labels = [];
-    const taken = buttons ? [{ x: buttons.offsetLeft + buttons.offsetWidth / 2, y: buttons.offsetHeight / 2, width: buttons.offsetWidth, height: buttons.offsetHeight + 12 }] : [];
+    const labels = [], taken = [];
     const overlap = (one, other) =>
       Math.abs(one.x - other.x) < (one.width + other.width) / 2 && Math.abs(one.y - other.y) < (one.height + other.height) / 2;
     for (const zone of zones.sort((one, other) => (other === chosen) - (one === chosen) || other.area - one.area)) {

@@ -41,7 +41,7 @@ function listenTo(frame) {
   };
 
   box.onpointerdown = (event) => {
-    if (event.target.closest("button") || event.button || !frame.shown) return;
+    if (event.button || !frame.shown) return;
     box.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, (start = placeOf(event)));
     isTap = pointers.size === 1;
