@@ -249,7 +249,8 @@ class BulletinPage:
         return {
             "large": large,
             "has_dots": bool(np.isfinite(dots[canvas.at_stations(shown) != IN_DRY_SEASON]).any()),
-            "labels": drawn.zone_labels(canvas, worst_first, large),
+            "labels": drawn.zone_labels(canvas, worst_first),
+            "label_percent": round(100 * drawn.FONT_MM / drawn.width_in(canvas, drawn.LABELLED_MM), 2),
             "change": None if change is None else small(change, drawn.CHANGE),
             "change_labels": self._change_labels(),
             "duration": small(standing.duration, drawn.DURATION),

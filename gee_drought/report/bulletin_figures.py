@@ -24,8 +24,10 @@ from gee_drought.report.situation import shortened
 
 MM_PER_INCH = 25.4
 DPI = 200
-MOST_LABELS, LONGEST_LABEL = 40, 24
-LETTER_MM, LINE_MM = 1.9, 4.2
+MOST_LABELS, LONGEST_LABEL = 25, 24
+FONT_MM, LETTER_MM, LINE_MM = 3, 2.05, 4.4
+# The map gets the room that the text leaves. Names are placed for this much, and on a smaller map they shrink with it.
+LABELLED_MM = (186, 105)
 TRAINED_COLOUR, GAP_COLOUR = "#e6e6e6", "#7f9bb3"
 GAP_HEIGHT = 6
 RANK_EDGES = (1, 2, 3, 6)
@@ -95,8 +97,7 @@ def map_picture(
     canvas: Canvas, values: NDArray, steps: Steps, box_mm: tuple[float, float], dots: NDArray | None = None
 ) -> Picture:
     """As large as fits in a box of this width and height."""
-    shape = canvas.aspect
-    width = min(box_mm[0], box_mm[1] / shape)
+    shape, width = canvas.aspect, width_in(canvas, box_mm)
     figure = Figure((width / MM_PER_INCH, width * shape / MM_PER_INCH))
     observed = canvas.no_stations if dots is None else dots
     canvas.draw_bare(figure.add_axes((0, 0, 1, 1)), values, observed, steps.style, 22)
@@ -104,9 +105,15 @@ def map_picture(
     return Picture(pages.embedded(figure, DPI), round(width, 1), round(width * shape, 1), has_dry_season)
 
 
-def zone_labels(canvas: Canvas, zones: Mapping[str, BaseGeometry], picture: Picture) -> list[Label]:
+def width_in(canvas: Canvas, box_mm: tuple[float, float]) -> float:
+    return min(box_mm[0], box_mm[1] / canvas.aspect)
+
+
+def zone_labels(canvas: Canvas, zones: Mapping[str, BaseGeometry]) -> list[Label]:
     """In the order given, each name that does not cover an earlier one."""
     west, south, east, north = canvas.bounds
+    width = width_in(canvas, LABELLED_MM)
+    height = width * canvas.aspect
     labels: list[Label] = []
     taken: list[BaseGeometry] = []
     centres = middles(in_crs(np.array(list(zones.values()), object), canvas.grid.crs))
@@ -115,15 +122,13 @@ def zone_labels(canvas: Canvas, zones: Mapping[str, BaseGeometry], picture: Pict
             break
         text = shortened(name, LONGEST_LABEL)
         half = LETTER_MM * sum(map(_width, text)) / 2
-        x = np.clip((centre.x - west) / (east - west) * picture.width_mm, half, max(picture.width_mm - half, half))
-        y = np.clip(
-            (north - centre.y) / (north - south) * picture.height_mm, LINE_MM / 2, picture.height_mm - LINE_MM / 2
-        )
+        x = np.clip((centre.x - west) / (east - west) * width, half, max(width - half, half))
+        y = np.clip((north - centre.y) / (north - south) * height, LINE_MM / 2, height - LINE_MM / 2)
         box = shapely.box(x - half, y - LINE_MM / 2, x + half, y + LINE_MM / 2)
         is_in_view = west <= centre.x <= east and south <= centre.y <= north
         if is_in_view and not shapely.intersects(box, taken).any():
             taken.append(box)
-            labels.append(Label(text, round(100 * x / picture.width_mm, 1), round(100 * y / picture.height_mm, 1)))
+            labels.append(Label(text, round(100 * x / width, 1), round(100 * y / height, 1)))
     return labels
 
 

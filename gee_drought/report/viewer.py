@@ -140,6 +140,7 @@ class Viewer:
             "places": places,
             "seasons": seasons,
             "mainScale": str(main),
+            "mainLead": str(self._situations[main].last_lead or min(leads, default="")),
             "scales": scales,
         }
 

@@ -1,6 +1,7 @@
 """Where the viewer draws its zones and stations: on a sheet of whole numbers, whose y runs down."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -69,8 +70,10 @@ class Sheet:
 
 def _label(station: str, name: object) -> str:
     """With its id, since many stations share a name."""
-    has_name = isinstance(name, str) and name.strip() and name != station
-    return f"{shortened(str(name))} ({shortened(station)})" if has_name else shortened(station)
+    if not (isinstance(name, str) and name.strip()):
+        return shortened(station)
+    has_id = station in (name, *re.findall(r"\w+", shortened(name)))
+    return shortened(name) if has_id else f"{shortened(name)} ({shortened(station)})"
 
 
 def _path(shape: shapely.Geometry) -> str:

@@ -71,7 +71,7 @@ class ZoneTexts:
         say, months = self.say, int(event["duration_months"])
         first = say.date(start := pd.Period(event["start"], "M"))
         dates = say("months_from_to", first=first, last=say.date(start + months - 1)) if months > 1 else first
-        return say("viewer_drought", dates=dates, count=months, share=say.percent(event["greatest_area_percent"]))
+        return say("viewer_drought", dates=dates, count=months, share=say.ratio(event["greatest_area_percent"]))
 
     def of_seasons(self, triggers: Sequence[Trigger]) -> list[dict[str, Any]] | None:
         """The triggers' notice, and sections that each have a heading and paragraphs."""

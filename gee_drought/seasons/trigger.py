@@ -203,6 +203,10 @@ class Trigger:
         record = record[
             record.groupby(["zone", "year"])["is_met"].transform("count").gt(0) | (record["year"] == years[-1])
         ]
+        if self.zones == [ALL_ZONES]:
+            # A zone with no mapped cell would be "unknown" for ever.
+            with_rain = past.by_month(self.season).dropna(subset="rain_mm")["zone"]
+            record = record[record["zone"].isin(with_rain)]
         order = np.lexsort([record["year"], record["zone"].map(zones.index)])
         return record.iloc[order].assign(trigger=self.name, season=self.season.name).reset_index(drop=True)[COLUMNS]
 

@@ -33,6 +33,11 @@ def assert_nothing_clipped(page):
         return isCut || own.left < sheet.left - 1 || own.right > sheet.right + 1 || own.bottom > sheet.bottom + 1;
     }).map(each => each.textContent)"""
     assert page.eval_on_selector_all(".page :is(span, td, th, p, img)", outside) == []
+    labels = (each.bounding_box() for each in page.locator(".map span").all())
+    boxes = [
+        shapely.box(each["x"], each["y"], each["x"] + each["width"], each["y"] + each["height"]) for each in labels
+    ]
+    assert shapely.union_all(boxes).area == pytest.approx(shapely.area(boxes).sum())
 
 
 def test_the_fullest_bulletin_has_three_pages_its_texts_stay_text_and_every_word_can_be_replaced(page, mixed):

@@ -1,7 +1,7 @@
 // What is chosen. It lives in the address, so that a view can be shared, reloaded and gone back from.
 const LEADS = Object.keys(data.leads);
 const OPENING_VIEW = {
-  month: data.latest, scale: data.mainScale, layer: "class", lead: LEADS.at(-1) ?? "",
+  month: data.latest, scale: data.mainScale, layer: "class", lead: data.mainLead,
   compare: "", zone: "", station: "", zoom: "",
 };
 let view = OPENING_VIEW;
