@@ -35,6 +35,7 @@ from gee_drought.earthengine.given_shapes import (
 from gee_drought.earthengine.vector_files import Shape
 
 # The name of the total's row in the area tables.
+GRAZING_OF_ZONE, GRAZING_OF_REGION = 0.25, 0.02
 WHOLE_REGION = "(whole region)"
 MAX_ZONES = 5000
 
@@ -172,6 +173,15 @@ class Region:
     def zone_shares_inside(self) -> dict[str, float]:
         """For each of `zones`, the share of its whole area that lies in the region, from 0 to 1."""
         return self._zones.shares_inside
+
+    @cached_property
+    def grazing_zones(self) -> list[str]:
+        """@private Those of which little lies in the region, and that are little of it, as where two borders differ."""
+        return [
+            name
+            for name, zone in self.zones.items()
+            if self.zone_shares_inside[name] < GRAZING_OF_ZONE and zone.area < GRAZING_OF_REGION * self.outline.area
+        ]
 
     @cached_property
     def inside(self) -> NDArray:

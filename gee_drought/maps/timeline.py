@@ -17,8 +17,6 @@ from gee_drought.earthengine.region import Region
 from gee_drought.maps.history import events_of
 from gee_drought.maps.maps import Maps
 
-GRAZING_OF_ZONE, GRAZING_OF_REGION = 0.25, 0.02
-
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -35,16 +33,6 @@ class Timeline:
     @property
     def region(self) -> Region:
         return next(iter(self.maps.values())).region
-
-    @cached_property
-    def grazing_zones(self) -> list[str]:
-        """Those of which little lies in the region, and that are little of it, as where two borders differ."""
-        region = self.region
-        return [
-            name
-            for name, zone in region.zones.items()
-            if region.zone_shares_inside[name] < GRAZING_OF_ZONE and zone.area < GRAZING_OF_REGION * region.outline.area
-        ]
 
     def record(self, scale: int) -> Maps:
         record = self.maps[scale].record

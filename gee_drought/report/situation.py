@@ -67,7 +67,7 @@ class Situation:
     def of(cls, timeline: Timeline, month: pd.Period, scale: int, tables: Tables) -> "Situation":
         quantity, shares_inside = timeline.maps[scale].about.quantity, timeline.region.zone_shares_inside
         oceans = oceans_of(timeline, month)
-        return cls(month, quantity, timeline.land_cover, tables, timeline.grazing_zones, shares_inside, oceans)
+        return cls(month, quantity, timeline.land_cover, tables, timeline.region.grazing_zones, shares_inside, oceans)
 
     @property
     def scale(self) -> int:
@@ -185,8 +185,11 @@ class Situation:
 
     def land(self, say: Wording, zone: str | None = None) -> str:
         """What a share is of. Without a zone, that is all the land, be it mapped or not."""
-        mapped = 100 if zone is None else self.figures(zone)["mapped"] * self.shares_inside.get(zone, 1)
-        return land(say, self.land_cover, is_all=mapped >= ALL_PERCENT)
+        return land(say, self.land_cover, is_all=zone is None or self.mapped(zone) >= ALL_PERCENT)
+
+    def mapped(self, zone: str) -> float:
+        """In percent of the whole zone, of which a part may lie outside the region."""
+        return float(self.figures(zone)["mapped"] * self.shares_inside.get(zone, 1))
 
     def _amounts(self, classes: Collection[str]) -> pd.DataFrame:
         exposure = self.table("exposure")

@@ -106,7 +106,7 @@ class Summary:
         return ""
 
     def _coverage(self) -> str:
-        mapped = self._figures["mapped"]
+        mapped = self.situation.mapped(self.zone)
         if 0 < mapped <= 100 - MUCH_PERCENT:
             key = "state_coverage" if self.zone == WHOLE_REGION else "state_coverage_of_zone"
             return self.say(key, mapped=self.say.percent(mapped), land=self.situation.land(self.say))
@@ -191,7 +191,9 @@ class Summary:
         return [
             say(key + basis.ending, now=now, **figures),
             likely,
-            say("outlook_now", now=now) if differs and "{now}" in say(key + basis.ending) else "",
+            say("outlook_now", now=now, mapped=say.percent(own["moderate_or_worse"]))
+            if differs and "{now}" in say(key + basis.ending)
+            else "",
             basis.unobserved(lead),
             forgets,
         ]

@@ -121,6 +121,11 @@ class Viewer:
         first = scales[main]
         parts.send_first(places, first["maps"][-1]["layers"]["class"], first["told"], seasons)
         parts.send_first(first["stations"]["part"], first["zones"]["part"], first["events"])
+        for each in scales.values():
+            parts.send_first(each["told"], each["maps"][-1]["layers"]["class"], each["events"])
+            if outlook := each["outlook"]:
+                parts.send_first(outlook["told"], outlook["maps"][0]["layers"]["outlook"])
+        parts.send_first(*(each[table]["part"] for each in scales.values() for table in ("stations", "zones")))
         leads = sorted({lead for each in self.timeline.probabilities.values() for lead in each})
         return {
             "index": about.quantity.title,
@@ -145,7 +150,7 @@ class Viewer:
         }
 
     def _shapes(self) -> list[dict[str, Any]]:
-        grazing = set(self.timeline.grazing_zones)
+        grazing = set(self.timeline.region.grazing_zones)
         names = [self.style.say("whole_region"), *map(shortened, self._zones[1:])]
         return [
             {"id": zone, "name": name, "isGrazing": zone in grazing, **shape}

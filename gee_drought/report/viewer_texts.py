@@ -20,7 +20,11 @@ LISTED_DROUGHTS, LISTED_SEASONS = 8, 3
 SHARED_WORDS = (
     *("percent", "decimal_mark", "thousands_mark", "sentence_gap", "dry_season", "rain_cushion", "rain_corrected"),
     *("rain_gridded", "state", "state_without_drought", "state_without_map", "state_in_dry_season", "dry_season_spi"),
-    *("trust_trained",),
+    *(
+        "trust_trained",
+        "no_class",
+        "partly_no_class",
+    ),
 )
 
 

@@ -165,12 +165,13 @@ class Trigger:
 
     def require_of(self, model: DroughtModel) -> list[str]:
         """@private Stop unless the model has what it needs. It returns the zones."""
-        offered = model.predictors.region.whole_and_zones
+        region = model.predictors.region
+        offered = region.whole_and_zones
         with self._named():
             for rule in self.rules:
                 rule.require_of(model)
             if self.zones == [ALL_ZONES] and ALL_ZONES not in offered:
-                return list(offered)
+                return [zone for zone in offered if zone not in region.grazing_zones]
             for zone in (zone for zone in self.zones if zone not in offered):
                 raise DroughtError(f"The region has no zone {zone!r}. {suggest(str(zone), offered)}")
         return list(dict.fromkeys(self.zones)) or [WHOLE_REGION]

@@ -114,7 +114,7 @@ def test_a_provisional_month_in_spanish_for_the_region_a_zone_and_a_phone(open_p
     assert notice in page.inner_text("#stage") and page.get_attribute("html", "lang") == "es"
     assert re.fullmatch(r"\d+,\d\xa0%", page.inner_text("#table tbody td >> nth=1"))
     choose(page, scale=1)
-    assert page.inner_text("#heading") == "Clase de sequía en julio de 2013, a 1 mes"
+    assert page.inner_text("#heading") == "Clase de sequía en julio de 2013, escala de 1 mes"
     assert not re.search(r"\b(the|of|and|is)\b", page.inner_text("body"))
     assert_sound(page)
 

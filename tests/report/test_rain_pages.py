@@ -182,8 +182,8 @@ def test_the_viewer_has_the_rain_the_season_and_the_triggers_of_a_zone(page, stu
     assert_sound(page)
     choose(page, month="2010-01")
     assert "no map of rain" in page.inner_text("#message") and rows(page, "#table")[1][-3:] == ["–"] * 3
-    for lead, ending in ((2, "have already passed."), (3, "rests on the oceans alone.")):
-        choose(page, layer="outlook", lead=lead)
+    for lead, ending in (("2013-08", "have already passed."), ("2013-09", "rests on the oceans alone.")):
+        choose(page, layer="outlook", ahead=lead)
         note = page.inner_text("#note")
         assert f"Niño 3.4 at {study.ocean[NOW]:+.2f}" in note and note.endswith(ending) and "usual" not in note
     assert page.alerts == []

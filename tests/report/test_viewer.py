@@ -104,6 +104,8 @@ def test_the_first_screen_has_the_sentences_and_one_tap_gives_a_zones(demo, demo
     assert f"it is the {word}driest of the {len(aprils)} years since 2013" in page.inner_text("#more")
     page.click("#up")
     assert settled(page).inner_text("#place-name") == "Whole region"
+    name = page.locator("#map .labels").get_by_text(WEST).bounding_box()
+    assert press(page, name["x"] + name["width"] - 2, name["y"] + 7).inner_text("#place-name") == WEST
 
 
 def test_each_layer_shows_what_the_maps_hold(demo, demo_folder):
@@ -137,7 +139,7 @@ def test_each_layer_shows_what_the_maps_hold(demo, demo_folder):
 @on_both_screens
 def test_the_outlook_is_a_zones_own_and_no_choice_changes_by_itself(demo, demo_folder, screen):
     page = demo(screen, "#month=2016-01&scale=6&zone=Eastern+Province")
-    choose(page, layer="outlook", lead=2)
+    choose(page, layer="outlook", ahead="2018-06")
     outlook = xr.load_dataset(demo_folder / "maps/outlook_6.nc")["p_moderate"].sel(time="2018-04-01", lead=2)
     np.testing.assert_allclose(values(page), 100 * outlook, atol=0.501)
     assert "in June 2018" in page.inner_text("#heading") and "assumes usual weather" in page.inner_text("#note")
@@ -152,7 +154,9 @@ def test_the_outlook_is_a_zones_own_and_no_choice_changes_by_itself(demo, demo_f
     assert_sound(page)
 
     choose(page, scale=1)
-    assert (page.input_value("#layer"), page.input_value("#lead")) == ("outlook", "2") and page.is_hidden("#map canvas")
+    assert (page.input_value("#layer"), page.input_value("#ahead")) == ("outlook", "2018-06") and page.is_hidden(
+        "#map canvas"
+    )
     assert "no outlook for June 2018 on this time scale" in page.inner_text("#message")
     choose(page, layer="class")
     assert page.input_value("#month") == "2016-01" and page.is_hidden("#message")
@@ -173,7 +177,7 @@ def test_the_address_holds_the_view_and_droughts_and_the_chart_lead_to_months(de
     page.locator("#chart").scroll_into_view_if_needed()
     chart = page.locator("#chart").bounding_box()
     press(page, chart["x"] + 26 + (chart["width"] - 26) * 30.5 / len(months), chart["y"] + 50)
-    assert page.input_value("#month") == months[30]
+    assert page.input_value("#month") == months[30] and page.locator("#map").bounding_box()["y"] >= 0
     assert page.get_attribute("#chart .dry", "d").count("M") == (history.loc[WEST, "mean"].round(2) < 0).sum()
     table, name = downloaded(page, "#download-history", index_col="Month")
     np.testing.assert_allclose(table["Mean SPEI-3"], history.loc[WEST, "mean"], atol=0.0051)
@@ -305,7 +309,7 @@ def noise(side, months, zones, stations):
     rain = {k: Maps(backend, replace(about, quantity=Quantity.rain(k)), region) for k in maps}
     timeline = Timeline(maps, months[-1], None, rain=rain)
     probabilities = {k: {lead: rng.random((side, side)) for lead in (1, 2)} for k in (3, 6, 12)}
-    vars(timeline).update(tables=tables, probabilities=probabilities, grazing_zones=[])
+    vars(timeline).update(tables=tables, probabilities=probabilities)
     return Viewer(HouseStyle("Large"), timeline, months[-1], tables, [], [])
 
 
@@ -327,7 +331,11 @@ def test_the_start_of_the_file_gives_an_answer_and_the_whole_stays_under_15_mega
     assert set(colours(page).ravel()) == set(CLASS_COLOURS) and "In December 2025, " in page.inner_text("#opening")
     page.touchscreen.tap(*on_screen(page, (0, 0, 10, 10), 2.6, 0.1))
     page.wait_for_selector("#map .labels :text-is('Zone 10')")
-    page.wait_for_selector("#place-name:text-is('Zone 10')")
+    page.wait_for_selector("#opening:not(.waiting)")
+    # What has not arrived leaves no figure of the earlier view standing.
+    page.select_option("#layer", "rain_mm")
+    page.wait_for_selector("#loading")
+    assert page.inner_text("#place-name") == "Zone 10" and page.is_hidden("#download") and page.is_hidden("#map canvas")
 
     page.goto((tmp_path / "viewer.html").as_uri() + "#station=0")
     assert settled(page).inner_text("#opening").startswith("This station has no report for December 2025.")
@@ -337,6 +345,9 @@ def test_the_start_of_the_file_gives_an_answer_and_the_whole_stays_under_15_mega
         "#key"
     )
     assert sum(each.get_attribute("d").count("M") for each in page.locator("#map .reported").all()) == size[-1] - 1
+    page.fill("#search", "zone 2")
+    assert page.locator("#matches li").all_inner_texts()[:2] == ["Zone 2", "Zone 20"]
+    page.press("#search", "Escape")
     page.click("#all-rows")
     assert len(rows(settled(page), "#table")) == min(size[2] + 1, 400) + 1
     choose(page, month=str(viewer.latest - size[1] + 1))
@@ -373,4 +384,10 @@ def test_the_dry_season_is_drawn_and_counted_and_a_sliver_comes_last(page, tmp_p
         ("Neighbour", "0.0%"),
     ]
     choose(page, month="2012-06")
-    assert "It is the dry season in 75.0% of the mapped area." in page.inner_text("#opening") and page.alerts == []
+    assert "It is the dry season in 75.0% of the mapped area." in page.inner_text("#opening")
+    choose(page, compare="2012-12")
+    compared = {line[0]: line[1::2] for line in rows(page, "#table")}
+    assert compared["West"] == ["dry season", "–"] and compared["East"][0].endswith("(dry season in 33%)")
+    page.goto((tmp_path / "out/viewer.html").as_uri() + "#zone=Neighbour")
+    page.wait_for_selector("#opening:has-text('The map covers less than 1% of the area of the zone.')")
+    assert page.alerts == []

@@ -1,7 +1,8 @@
 // What is chosen. It lives in the address, so that a view can be shared, reloaded and gone back from.
-const LEADS = Object.keys(data.leads);
+// By the month that they look ahead to. That still means the same when the page has been made anew.
+const LEADS = Object.fromEntries(Object.entries(data.leads).map(([lead, { month }]) => [month, lead]));
 const OPENING_VIEW = {
-  month: data.latest, scale: data.mainScale, layer: "class", lead: data.mainLead,
+  month: data.latest, scale: data.mainScale, layer: "class", ahead: data.leads[data.mainLead]?.month ?? "",
   compare: "", zone: "", station: "", zoom: "",
 };
 let view = OPENING_VIEW;
@@ -10,7 +11,8 @@ let unknownChoices = [];
 
 function readAddress() {
   const offered = {
-    month: data.months, compare: data.months, scale: Object.keys(data.scales), layer: offeredLayers(), lead: LEADS,
+    month: data.months, compare: data.months, scale: Object.keys(data.scales), layer: offeredLayers(),
+    ahead: Object.keys(LEADS),
   };
   const given = [...new URLSearchParams(location.hash.slice(1))].filter(([name]) => Object.hasOwn(OPENING_VIEW, name));
   const isKnown = ([name, value]) => offered[name]?.includes(value) ?? true;
@@ -20,7 +22,7 @@ function readAddress() {
 
 // With `isAStep`, the Back button undoes it.
 function writeAddress(isAStep) {
-  const isShown = ([name, value]) => value && (name !== "lead" || view.layer === "outlook");
+  const isShown = ([name, value]) => value && (name !== "ahead" || view.layer === "outlook");
   const address = `#${new URLSearchParams(Object.entries(view).filter(isShown))}`;
   if (address !== location.hash) history[isAStep ? "pushState" : "replaceState"](null, "", address);
 }
@@ -32,8 +34,6 @@ function choose(changes) {
   redraw();
 }
 
-// The outlook is of no past month, so to choose one is to ask for its classes.
-const chooseMonth = (month) => choose({ month, layer: view.layer === "outlook" ? "class" : view.layer });
 const chooseZone = (zone, number) => choose({ zone: number ? zone.id : "", station: "" });
 const chooseStation = (station) => choose({ zone: "", station: station.id });
 
@@ -44,6 +44,7 @@ async function shownNow() {
   const zone = station >= 0 ? stations[station].zone : zones.findIndex(({ id }) => id === own.zone);
   return {
     ...own, zones, stations, isOutlook, station,
+    lead: LEADS[own.ahead],
     zone: Math.max(zone, 0),
     place: stations[station] ?? zones[Math.max(zone, 0)],
     unknown: [...unknownChoices, zone < 0 && (own.station || own.zone)].filter(Boolean),

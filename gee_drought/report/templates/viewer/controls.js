@@ -1,5 +1,5 @@
 // The lists, the slider and the search, and the start of the page.
-const MOST_MATCHES = 50;
+const MOST_MATCHES = 50, LEAST_ZONE_PIXELS = 70;
 
 function fill(id, options) {
   element(id).replaceChildren(...options.map(([value, text]) => new Option(text, value)));
@@ -9,18 +9,22 @@ function fill(id, options) {
 function drawControls() {
   // A layer's name may hold the scale. The options stay, so that an open list is not disturbed.
   for (const option of element("layer").options) option.text = say(`layer_${option.value}`);
-  for (const id of ["layer", "scale", "month", "compare", "lead"]) element(id).value = view[id];
+  for (const id of ["layer", "scale", "month", "compare", "ahead"]) element(id).value = view[id];
   Object.assign(element("slider"), { value: data.months.indexOf(view.month), ariaValueText: dateOf(view.month) });
   for (const control of document.querySelectorAll(".past")) control.hidden = view.layer === "outlook";
   for (const control of document.querySelectorAll(".future")) control.hidden = view.layer !== "outlook";
 }
 
-// For a place that is chosen away from the map.
+// For a place that is chosen away from the map. The map zooms in as far as it takes to see it.
 function goTo({ zones, stations }, place) {
-  moveLens(lens.zoom, ...place.centre);
+  const [left, top, right, bottom] = place.box ?? [], { pixelsPerUnit } = frames[0];
+  const needed = place.box
+    ? (lens.zoom * LEAST_ZONE_PIXELS) / (Math.max(right - left, bottom - top) * pixelsPerUnit)
+    : Math.sqrt(stations.length / FEW_STATIONS);
+  moveLens(place === zones[0] ? 1 : Math.max(lens.zoom, needed), ...place.centre);
   view = { ...view, zoom: String(lens) };
   stations.includes(place) ? chooseStation(place) : chooseZone(place, zones.indexOf(place));
-  element("heading").scrollIntoView({ block: "nearest" });
+  showMap();
 }
 
 async function drawMatches() {
@@ -28,7 +32,10 @@ async function drawMatches() {
   const typed = plain(element("search").value).split(/\s+/).filter(Boolean);
   const stationText = (station) => say("found_station", { name: station.name, zone: shown.zones[station.zone].name });
   const places = [...shown.zones.map((zone) => [zone, zone.name]), ...shown.stations.map((station) => [station, stationText(station)])];
-  const found = places.filter(([, text]) => typed.every((word) => plain(text).includes(word))).slice(0, MOST_MATCHES);
+  // The whole name first, and then those that begin so.
+  const whole = typed.join(" "), fit = ([place]) => [place.name, place.id].some((own) => plain(own) === whole) + plain(place.name).startsWith(whole) / 2;
+  const matching = places.filter(([place, text]) => typed.every((word) => plain(text).includes(word)) || plain(place.id) === whole);
+  const found = matching.sort((one, other) => fit(other) - fit(one)).slice(0, MOST_MATCHES);
   const pick = (place) => {
     element("search").value = "";
     element("matches").hidden = true;
@@ -40,7 +47,28 @@ async function drawMatches() {
 }
 
 // Each section is drawn as soon as its own data has come, unless another view has been chosen meanwhile.
+// While it waits, the parts of the page that it fills are blank, since they are of the earlier view.
+const SECTIONS = [
+  [drawStage, "#stage"], [drawMaps, ".frame canvas, #key, #note"], [drawDots, ".dots"], [drawStory, "#opening, #more"],
+  [drawSeasons, "#alert, #seasons"], [drawHistory, "#history"], [drawDroughts, "#droughts"], [drawTable, "#zones"],
+];
+const PATIENCE_MS = 150;
 let drawings = 0;
+
+async function drawSection([draw, selector], shown, isCurrent) {
+  const setWaiting = (isWaiting) => {
+    if (!isCurrent()) return;
+    for (const part of document.querySelectorAll(selector)) part.classList.toggle("waiting", isWaiting);
+    element("loading").hidden = !document.querySelector(".waiting");
+  };
+  // The page comes with the opening view's first sentences.
+  const isThere = draw === drawStory && drawings === 1 && !location.hash;
+  const timer = isThere || setTimeout(setWaiting, PATIENCE_MS, true);
+  await draw(shown, isCurrent);
+  clearTimeout(timer);
+  setWaiting(false);
+}
+
 async function redraw() {
   const own = ++drawings, isCurrent = () => own === drawings;
   document.body.ariaBusy = "true";
@@ -48,8 +76,7 @@ async function redraw() {
   for (const frame of frames) frame.read("");
   const shown = await shownNow();
   if (!isCurrent()) return;
-  const sections = [drawStage, drawMaps, drawStory, drawSeasons, drawHistory, drawDroughts, drawTable];
-  await Promise.all(sections.map((draw) => draw(shown, isCurrent)));
+  await Promise.all(SECTIONS.map((section) => drawSection(section, shown, isCurrent)));
   if (isCurrent()) document.body.ariaBusy = "false";
 }
 
@@ -65,7 +92,7 @@ function start() {
   fill("scale", Object.entries(data.scales).map(([scale, { words }]) => [scale, words.scale_months]));
   fill("month", months);
   fill("compare", [["", say("no_comparison")], ...months]);
-  fill("lead", LEADS.map((lead) => [lead, data.leads[lead].date]));
+  fill("ahead", Object.values(data.leads).map(({ month, date }) => [month, date]));
   Object.assign(element("slider"), {
     max: data.months.length - 1,
     // A drag is one step of the browser's history.
@@ -85,9 +112,10 @@ function start() {
   addEventListener("keydown", ({ key }) => key === "Escape" && (element("matches").hidden = true));
   element("zoom-in").onclick = () => zoomBy(ZOOM_STEP);
   element("zoom-out").onclick = () => zoomBy(1 / ZOOM_STEP);
-  element("all-rows").onclick = () => {
+  element("all-rows").onclick = async () => {
     showsAllRows = true;
-    redraw();
+    await redraw();
+    element("table").querySelectorAll("button")[FIRST_ROWS]?.focus({ preventScroll: true });
   };
   frames.forEach(listenTo);
   addEventListener("popstate", followAddress);

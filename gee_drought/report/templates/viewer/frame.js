@@ -5,6 +5,8 @@ const MOST_ZOOM = 64, MOST_LABELS = 40, LABEL_HEIGHT = 17, LONGEST_LABEL = 24;
 const FEW_STATIONS = 80;
 const ruler = Object.assign(made("canvas").getContext("2d"), { font: "600 12px system-ui, sans-serif" });
 const clamped = (value, low, high) => Math.min(Math.max(value, low), high);
+const overlap = (one, other) =>
+  Math.abs(one.x - other.x) < (one.width + other.width) / 2 && Math.abs(one.y - other.y) < (one.height + other.height) / 2;
 
 // The zoom and the point in the middle, which all the maps share.
 const lens = {
@@ -23,6 +25,7 @@ class Frame {
   shown = null;
   picture = null;
   dots = [];
+  labels = [];
 
   constructor(id) {
     this.figure = element(id);
@@ -118,12 +121,12 @@ class Frame {
   // The chosen zone's name, and then the largest zones', as far as they cover nothing.
   placeLabels(zones, scale) {
     const chosen = this.shown.zones[this.shown.zone], { clientWidth: width, clientHeight: height } = this.box;
-    const labels = [], taken = [];
-    const overlap = (one, other) =>
-      Math.abs(one.x - other.x) < (one.width + other.width) / 2 && Math.abs(one.y - other.y) < (one.height + other.height) / 2;
+    const labels = [];
+    const [dotX, dotY] = this.toScreen(this.shown.place.centre), isStation = this.shown.station >= 0;
+    const taken = isStation ? [{ x: dotX, y: dotY, width: 24, height: 24 }] : [];
     for (const zone of zones.sort((one, other) => (other === chosen) - (one === chosen) || other.area - one.area)) {
       const letters = [...zone.name], text = letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : zone.name;
-      const own = { width: (zone.labelWidth ??= ruler.measureText(text).width + 6), height: LABEL_HEIGHT };
+      const own = { zone, width: (zone.labelWidth ??= ruler.measureText(text).width + 6), height: LABEL_HEIGHT };
       const [x, y] = this.toScreen(zone.centre, scale, width, height);
       own.x = clamped(x, own.width / 2, width - own.width / 2);
       own.y = clamped(y, own.height / 2, height - own.height / 2);
@@ -134,11 +137,14 @@ class Frame {
       labels.push(made("span", { textContent: text, dir: "auto", style: `left: ${own.x}px; top: ${own.y}px` }));
       if (labels.length === MOST_LABELS) break;
     }
+    this.labels = taken.filter((each) => each.zone);
     this.part(".labels").replaceChildren(...labels);
   }
 
-  // The station's dot and the smallest zone under a point of the screen.
+  // What is under a point of the screen: a zone's name, or else a station's dot and the smallest zone.
   find(at, isFinger) {
+    const label = this.labels.find((each) => overlap(each, { x: at[0], y: at[1], width: 0, height: 0 }));
+    if (label) return { zone: label.zone, text: label.zone.name };
     const point = this.toSheet(at), [x, y] = point, scale = this.pixelsPerUnit, isFew = this.dotsInView.length <= FEW_STATIONS;
     const distance = ({ station: { centre } }) => Math.hypot(centre[0] - x, centre[1] - y) * scale;
     const reach = isFinger ? 9 * isFew : 3 + 3 * isFew;

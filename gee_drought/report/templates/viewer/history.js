@@ -1,6 +1,12 @@
 // The chosen place's history: a chart of its index, and its worst droughts.
 const CHART = { left: 26, bottom: 20, limit: 3.2, leastTickPixels: 48 };
 
+// The outlook is of no past month, so to choose one is to ask for its classes.
+function goToMonth(month) {
+  choose({ month, layer: view.layer === "outlook" ? "class" : view.layer });
+  showMap();
+}
+
 async function historyOf(shown) {
   const { ofScale, station, zone } = shown, isStation = station >= 0;
   const figuresIn = await (isStation ? stationTable(ofScale) : droughtTable(ofScale));
@@ -52,25 +58,19 @@ async function drawHistory(shown, isCurrent) {
   element("chart-note").textContent = isEmpty ? say("no_history") : joined([say("about_chart"), isTrained && say("about_trained")]);
   chart.onclick = ({ clientX }) => {
     const { left, width } = chart.getBoundingClientRect(), share = (clientX - left - CHART.left) / (width - CHART.left);
-    chooseMonth(months[clamped(Math.floor(share * months.length), 0, months.length - 1)]);
+    goToMonth(months[clamped(Math.floor(share * months.length), 0, months.length - 1)]);
   };
   element("download-history").hidden = isEmpty;
-  element("download-history").onclick = () => {
-    const columns = isStation ? [{ heading: say("column_index"), key: "value" }] : droughtColumns(shown);
-    const rows = months.map((month, at) => [month, shown.place.id, ...columns.map(({ key }) => lines[at][key])]);
-    const headings = [say("month"), say(isStation ? "column_station" : "column_zone"), ...columns.map(fileHeading)];
-    download(`${say("column_index")} ${shown.place.name}`, [headings, ...rows]);
-  };
+  const columns = isStation ? [{ heading: say("column_index"), key: "value" }] : droughtColumns(shown);
+  const rows = months.map((month, at) => [month, shown.place.id, ...columns.map(({ key }) => lines[at][key])]);
+  const headings = [say("month"), say(isStation ? "column_station" : "column_zone"), ...columns.map(fileHeading)];
+  offerDownload("download-history", `${say("column_index")} ${shown.place.name}`, [headings, ...rows]);
 }
 
 async function drawDroughts(shown, isCurrent) {
   const droughts = (await json(shown.ofScale.events))[shown.zone];
   if (!isCurrent()) return;
-  const show = (month) => {
-    chooseMonth(month);
-    element("heading").scrollIntoView({ block: "nearest" });
-  };
-  const items = droughts.map(([month, text]) => made("li", {}, made("button", { onclick: () => show(month) }, text)));
+  const items = droughts.map(([month, text]) => made("li", {}, made("button", { onclick: () => goToMonth(month) }, text)));
   element("droughts").querySelector("ol").replaceChildren(...items);
   element("droughts").querySelector("p").textContent = say(items.length ? "about_droughts" : "no_droughts", shown.zones[shown.zone]);
 }

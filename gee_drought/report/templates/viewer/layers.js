@@ -58,6 +58,8 @@ async function pictureOf(shown, step) {
 function keyOf(shown) {
   const { colours, text, edges } = LAYERS[shown.layer], own = edges(Number(shown.scale));
   if (shown.layer === "class") return colours.map((colour, level) => [colour, text(level)]);
-  const between = own.slice(1).map((edge, at) => say("range", { low: text(own[at]), high: text(edge) }));
-  return [`< ${text(own[0])}`, ...between, `≥ ${text(own.at(-1))}`].map((label, at) => [colours[at], label]);
+  // Isolated, so that a minus stays before its number in any direction of writing.
+  const ends = own.map((edge) => (document.dir === "rtl" ? `\u2066${text(edge)}\u2069` : text(edge)));
+  const between = ends.slice(1).map((high, at) => say("range", { low: ends[at], high }));
+  return [`< ${ends[0]}`, ...between, `≥ ${ends.at(-1)}`].map((label, at) => [colours[at], label]);
 }

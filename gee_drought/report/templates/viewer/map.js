@@ -1,5 +1,7 @@
 // The map, or two that are compared, with their heading, key and notes.
 const frames = [new Frame("map"), new Frame("other-map")];
+const monthsOf = (shown) => [shown.month, shown.compare].filter(Boolean);
+const picturesOf = (shown) => Promise.all((shown.isOutlook ? [shown.lead] : monthsOf(shown)).map((step) => pictureOf(shown, step)));
 
 function stationReading(shown, station, { value, level }, picture) {
   if (value === null) return { text: say("no_report") };
@@ -8,7 +10,7 @@ function stationReading(shown, station, { value, level }, picture) {
 }
 
 async function drawMaps(shown, isCurrent) {
-  const months = [shown.month, shown.compare].filter(Boolean);
+  const months = monthsOf(shown);
   frames[1].figure.hidden = !shown.compare;
   const date = shown.isOutlook ? data.leads[shown.lead].date : dateOf(shown.month);
   const layer = say(shown.isOutlook ? "outlook_heading" : `layer_${shown.layer}`);
@@ -18,31 +20,28 @@ async function drawMaps(shown, isCurrent) {
     frame.showPlaces(shown);
   });
 
-  // An earlier picture must not stand under the new heading while this one is on its way.
-  const waiting = setTimeout(() => isCurrent() && showNothingYet(), 150);
-  const pictures = await Promise.all((shown.isOutlook ? [shown.lead] : months).map((step) => pictureOf(shown, step)));
-  clearTimeout(waiting);
+  const pictures = await picturesOf(shown);
   if (!isCurrent()) return;
   pictures.forEach((picture, at) => frames[at].showPicture(picture));
   drawKey(shown, pictures);
   drawNotes(shown, months, pictures);
+}
 
+async function drawDots(shown, isCurrent) {
   // The stations' values are classes, and on another layer would pass for its own.
-  const observedIn = shown.layer === "class" ? await stationTable(shown.ofScale) : null;
+  const observedIn = shown.layer === "class" ? await stationTable(shown.ofScale) : null, pictures = await picturesOf(shown);
   if (!isCurrent()) return;
-  months.forEach((month, at) => frames[at].showDots(shown.stations.flatMap((station, number) => {
+  monthsOf(shown).forEach((month, at) => frames[at].showDots(shown.stations.flatMap((station, number) => {
     if (!observedIn) return station === shown.place ? [{ station, text: station.name, colour: "white" }] : [];
     const { text, colour } = stationReading(shown, station, observedIn(month, number), pictures[at]);
     return [{ station, colour, text: say("reading", { name: station.name, value: text }) }];
   })));
 }
 
-function showNothingYet() {
-  element("message").textContent = say("loading");
-  for (const frame of frames) {
-    frame.showPicture(null);
-    frame.showDots([]);
-  }
+// After a choice further down the page. The control that was used may be gone, so the focus moves too.
+function showMap() {
+  element("heading").focus({ preventScroll: true });
+  element("heading").scrollIntoView({ block: "nearest" });
 }
 
 function drawKey(shown, pictures) {
@@ -60,12 +59,12 @@ function drawKey(shown, pictures) {
 function drawNotes(shown, months, pictures) {
   const { isRain } = LAYERS[shown.layer], [picture] = pictures;
   const lacking = shown.isOutlook
-    ? [!picture && say("no_outlook", data.leads[shown.lead])]
+    ? [!picture && joined([say("no_outlook", data.leads[shown.lead]), say(shown.ofScale.outlook ? "try_nearer" : "try_longer")])]
     : months.map((month, at) => !pictures[at] && say(isRain ? "no_rain" : "no_map", { date: dateOf(month) }));
   element("message").textContent = joined([...shown.unknown.map((choice) => say("unknown", { choice })), ...lacking]);
   element("note").textContent = joined([
     picture && isRain && say(shown.ofScale.rain.isCorrected ? "rain_corrected" : "rain_gridded"),
-    picture && shown.layer === "percent_of_normal" && say("rain_cushion"),
+    shown.ofScale.rain && (isRain || (shown.month === data.latest && !shown.isOutlook)) && say("rain_cushion"),
     picture?.hasDrySeason && say("about_dry_season"),
     picture && shown.isOutlook && say("outlook_from", { date: dateOf(data.latest) }),
     picture && shown.isOutlook && shown.ofScale.outlook.notes[shown.lead],
@@ -76,7 +75,7 @@ function drawNotes(shown, months, pictures) {
 // Months of the history were never issued, so they have no stage.
 function drawStage(shown) {
   const stage = data.stages[shown.month], line = element("stage");
-  line.hidden = !stage;
+  line.hidden = !stage || (shown.isOutlook && stage.name === "final");
   if (!stage) return;
   line.classList.toggle("final", stage.name === "final");
   line.querySelector("summary").textContent = say(`stage_${stage.name}`);

@@ -31,24 +31,24 @@ async function paragraphsOf(shown) {
   if (compare) told = [joined([told[0], (await toldOfZone(shown, compare))[0]]), ...told.slice(1)];
   if (shown.isOutlook) {
     const outlook = ofScale.outlook && (await json(ofScale.outlook.told))[shown.lead]?.[zone];
-    told = [outlook?.opening ?? say("no_outlook", data.leads[shown.lead]), told[0]];
+    told = outlook ? [outlook.opening, told[0]] : [told[0]];
   }
   if (shown.station < 0) return told;
-  const own = await Promise.all([month, compare].filter(Boolean).map((each) => toldOfStation(shown, each)));
+  const own = await Promise.all(monthsOf(shown).map((each) => toldOfStation(shown, each)));
   return [joined([...own, say("reading", { name: zones[zone].name, value: told[0] })]), ...told.slice(1)];
 }
 
 async function drawStory(shown, isCurrent) {
-  const [opening, ...more] = await paragraphsOf(shown);
-  if (!isCurrent()) return;
   // From a station, the way up leads to its zone.
   const above = shown.station >= 0 ? shown.zone : 0;
   element("place-name").textContent = shown.place.name;
   Object.assign(element("up"), {
     hidden: shown.place === shown.zones[0],
     textContent: shown.zones[above].name,
-    onclick: () => chooseZone(shown.zones[above], above),
+    onclick: () => goTo(shown, shown.zones[above]),
   });
+  const [opening, ...more] = await paragraphsOf(shown);
+  if (!isCurrent()) return;
   element("opening").textContent = opening;
   element("more").replaceChildren(...more.map((text) => made("p", {}, text)));
 }

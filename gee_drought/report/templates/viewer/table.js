@@ -1,9 +1,9 @@
 // The table of zones. It shows the few columns that go with the layer, so that they fit a phone. The download has all.
-const FIRST_ROWS = 12, MOST_ROWS = 400;
+const FIRST_ROWS = 12, MOST_ROWS = 400, COMPARABLE_AREA = 0.8;
 let showsAllRows = false;
 
 const share = (key, heading, isShown = true) => ({ key, heading, isShown, isPercent: true, decimals: 1 });
-const fileHeading = ({ heading, isPercent }) => (isPercent ? `${heading} (%)` : heading);
+const fileHeading = ({ heading, inFile = heading, isPercent }) => (isPercent ? `${inFile} (%)` : inFile);
 
 function droughtColumns({ ofScale }) {
   return [
@@ -39,16 +39,23 @@ async function monthTable(shown, month) {
 async function comparedTable(shown) {
   const [one, other] = await Promise.all([shown.month, shown.compare].map((month) => monthTable(shown, month)));
   const column = one.columns.find(({ key }) => ["moderate", "percent"].includes(key));
+  // A share that falls because the dry season sets in would read as a recovery.
+  const hidesDry = data.hidesDrySeason && shown.ofScale.hasDrySeason && column.key === "moderate";
   const lines = one.lines.map((line, zone) => {
-    const [now, then] = [line[column.key], other.lines[zone][column.key]];
-    return { ...line, now, then, change: now == null || then == null ? null : Math.round(10 * (now - then)) / 10 };
+    const both = [line, other.lines[zone]], [now, then] = both.map((each) => each[column.key]);
+    const [nowDry, thenDry] = both.map((each) => (hidesDry ? each.dry : 0)), areas = [100 - nowDry, 100 - thenDry];
+    const isComparable = now != null && then != null && Math.min(...areas) > COMPARABLE_AREA * Math.max(...areas);
+    return { ...line, now, then, nowDry, thenDry, change: isComparable ? Math.round(10 * (now - then)) / 10 : null };
   });
-  const columns = [
-    { ...column, key: "now", heading: dateOf(shown.month) },
-    { ...column, key: "then", heading: dateOf(shown.compare) },
-    { ...column, key: "change", heading: say("column_difference"), isPercent: false, sign: "exceptZero" },
-  ];
-  return { ...one, columns, lines, heading: say("zones_compared", { figure: column.heading }) };
+  const ofMonth = (key, month) => {
+    const named = (name) => say("reading", { name, value: dateOf(month) });
+    const dry = hidesDry ? [share(`${key}Dry`, named(say("column_dry_season")), false)] : [];
+    return [{ ...column, key, heading: dateOf(month), inFile: named(column.heading) }, ...dry];
+  };
+  const difference = { ...column, key: "change", heading: say("column_difference"), isPercent: false, sign: "exceptZero" };
+  const columns = [...ofMonth("now", shown.month), ...ofMonth("then", shown.compare), difference];
+  const note = lines.some((line) => line.change === null && line.nowDry + line.thenDry) && say("about_difference");
+  return { ...one, columns, lines, note, heading: say("zones_compared", { figure: column.heading }) };
 }
 
 async function outlookTable({ ofScale, zones, lead }) {
@@ -65,7 +72,10 @@ async function outlookTable({ ofScale, zones, lead }) {
 }
 
 function cellText(line, { key, isPercent, decimals, sign }) {
+  const dry = line[`${key}Dry`];
   if (key === "people") return line.peopleText;
+  if (dry >= ALL_PERCENT) return say("no_class");
+  if (dry >= LEAST_PERCENT) return say("partly_no_class", { share: percentText(line[key], decimals), dry: percentText(dry) });
   return isPercent ? percentText(line[key], decimals) : numberText(line[key], decimals, sign);
 }
 
@@ -91,13 +101,12 @@ async function drawTable(shown, isCurrent) {
   const first = (isRain ? ofScale.rain?.zones : ofScale.zones)?.first ?? 0;
   element("table-note").textContent = joined([
     say(shown.isOutlook ? "about_outlook_table" : isRain ? "about_rain_table" : "about_table"),
+    own.note,
     columns.some(({ key }) => key === "people") && say("about_people"),
     [shown.month, shown.compare || shown.month].some((month) => data.months.indexOf(month) < first) && say("table_begins", { date: data.dates[first] }),
     showsAllRows && listed.length < order.length && say("more_rows"),
   ]);
-  element("download").onclick = () => {
-    const rows = order.map((zone) => [own.month, zones[zone].id, ...own.columns.map(({ key }) => own.lines[zone][key])]);
-    const name = `${shown.isOutlook || isRain ? say(`layer_${shown.layer}`) : ""} ${say("column_index")} ${own.month} ${shown.compare}`;
-    download(name.trim(), [[say("month"), say("column_zone"), ...own.columns.map(fileHeading)], ...rows]);
-  };
+  const rows = order.map((zone) => [own.month, zones[zone].id, ...own.columns.map(({ key }) => own.lines[zone][key])]);
+  const name = `${shown.isOutlook || isRain ? say(`layer_${shown.layer}`) : ""} ${say("column_index")} ${own.month} ${shown.compare}`;
+  offerDownload("download", name.trim(), [[say("month"), say("column_zone"), ...own.columns.map(fileHeading)], ...rows]);
 }

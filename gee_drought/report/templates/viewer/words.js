@@ -27,6 +27,10 @@ function numberText(value, decimals = 0, signDisplay = "negative") {
 }
 const percentText = (value, decimals = 0) => (value == null ? "–" : say("percent", { number: numberText(value, decimals) }));
 
+function offerDownload(button, name, rows) {
+  element(button).onclick = () => download(name, rows);
+}
+
 function download(name, rows) {
   // A spreadsheet would run a text that begins like a formula.
   const quoted = (text) => `"${text.replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
