@@ -315,12 +315,16 @@ def init(path: Path, recipe: str, overwrite: bool) -> None:
 @overwrite_flag
 def wording(path: Path, language: str, overwrite: bool) -> None:
     """Write the words of the bulletin and the viewer to a file, for you to translate or correct."""
+    import tomlkit
+
     from gee_drought.core.files import refuse_overwrite, write_text
     from gee_drought.report.options import checked_language, language_file
 
     refuse_overwrite(path, overwrite)
     checked_language(language)
-    write_text(path, language_file(language).read_text(encoding="utf-8"))
+    words = tomlkit.parse(language_file(language).read_text(encoding="utf-8"))
+    words["language"] = language
+    write_text(path, tomlkit.dumps(words))
     click.echo(f'Wrote {path}. Translate it, and set wording = "{path.name}" under [bulletin].')
 
 

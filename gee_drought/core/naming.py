@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 from gee_drought.core.errors import DroughtError
 
@@ -34,3 +36,13 @@ def file_name(text: str) -> str:
     """As `slug`, but letters of every script are kept, for people to find the file by."""
     plain = re.sub(r"[^\w-]+", "-", text).strip("-")[:40]
     return plain if plain == text else f"{plain}-{fingerprint(text)[:6]}".lstrip("-")
+
+
+def file_names(texts: Iterable[str]) -> dict[str, str]:
+    """For files in one folder. Windows and macOS do not tell letter cases apart."""
+    names = {text: file_name(text) for text in texts}
+    counts = Counter(name.casefold() for name in names.values())
+    return {
+        text: name if counts[name.casefold()] == 1 else f"{name}-{fingerprint(text)[:6]}"
+        for text, name in names.items()
+    }

@@ -1,10 +1,9 @@
 """The bulletins of the months that a series has, their tables, and the viewer."""
 
 import json
-import re
 import shutil
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,16 +12,15 @@ import pandas as pd
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic, write_csv
 from gee_drought.core.months import Months
-from gee_drought.core.naming import file_name, fingerprint
-from gee_drought.core.progress import track
+from gee_drought.core.naming import fingerprint
 from gee_drought.core.tables import Tables, stacked
 from gee_drought.drought_model.agreement import Drop
-from gee_drought.earthengine.region import WHOLE_REGION
 from gee_drought.evaluation.rivals import Loss
 from gee_drought.maps import keeping
 from gee_drought.maps.exposure import Exposure
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.timeline import Timeline
+from gee_drought.monitoring.bulletin_files import EARLIER, BulletinFiles
 from gee_drought.monitoring.history import REVISION
 from gee_drought.monitoring.job import MonthlyResult, Status
 from gee_drought.monitoring.seasons import SeasonTables
@@ -30,7 +28,6 @@ from gee_drought.monitoring.series import Series
 from gee_drought.report.bulletin import BulletinPage
 from gee_drought.report.bulletin_triggers import TriggerState
 from gee_drought.report.methods import credits
-from gee_drought.report.pdf import print_pages
 from gee_drought.report.situation import Situation
 from gee_drought.report.stages import shown_stage
 from gee_drought.report.style import HouseStyle
@@ -38,7 +35,6 @@ from gee_drought.report.trust import Trust
 from gee_drought.report.viewer import Viewer
 from gee_drought.seasons.plan import TABLES as OF_PLAN
 
-MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
 OUR_VIEWER = b'<meta name="generator" content="gee-drought">'
 NOTABLE_POINTS = 5
 REVISION_COLUMNS = ["scale", "month", "zone", "earlier", "now", "earlier_stage"]
@@ -70,13 +66,14 @@ class Bulletins:
             result.notices.append(f"Bulletins that were written again: {', '.join(map(str, outdated))}.")
         if due or outdated:
             result.viewer = bulletins[max(bulletins)].write_viewer()
-        try:
-            for month in sorted({*due, *outdated}):
+        for month in sorted({*due, *outdated}):
+            try:
                 bulletins[month].write_other_forms()
-        except DroughtError as error:
-            # The run's other notices must still reach the user.
-            result.notices.append(str(error))
-            result.status = Status.FAILED
+            except DroughtError as error:
+                # The run's other notices must still reach the user, and the next run tries again.
+                result.notices.append(f"The bulletins of {month} are not complete. {error}")
+                result.status = Status.FAILED
+            result.notices += bulletins[month].files.notices
         if due:
             result.bulletin = bulletins[due[-1]].path
         result.notices += self.series.notices
@@ -85,7 +82,7 @@ class Bulletins:
         """Its bulletins say what they were made from. A viewer of ours is always made anew, so any may go."""
         own = [Bulletin(self, month) for month in self.series.months]
         written = [each for each in own if each.path.exists()]
-        taken = [each.path for each in written if each.is_anothers]
+        taken = [each.path for each in written if not each.files.is_ours(each.path)]
         if self.viewer.exists() and not written and OUR_VIEWER not in self.viewer.read_bytes():
             taken.append(self.viewer)
         if taken and not self.overwrite:
@@ -104,22 +101,13 @@ class Bulletins:
 class Bulletin:
     def __init__(self, bulletins: Bulletins, month: pd.Period) -> None:
         self.bulletins, self.month, self.style = bulletins, month, bulletins.style
-        self.series, self.path = bulletins.series, bulletins.folder / f"bulletin-{month}.html"
-
-    @property
-    def is_anothers(self) -> bool:
-        """Whether the file at its place is no bulletin of this series."""
-        return not self._is_ours(self.path)
-
-    def _is_ours(self, path: Path) -> bool:
-        return _written_from(path)[:1] == (self._series_key,)
+        self.series = bulletins.series
+        self.files = BulletinFiles(bulletins.folder, month, fingerprint(self.series.collection))
+        self.path = self.files.path
 
     def is_outdated(self) -> bool:
         """Whether there is a bulletin of this series for the month, whose maps or comment have been replaced."""
-        if not self.path.exists():
-            return False
-        written = _written_from(self.path)
-        return not written or (written[0] == self._series_key and written[1] != self._maps_key)
+        return self.path.exists() and self.files.are_outdated(self._maps_key)
 
     def keep_if_history_is_lost(self) -> list[str]:
         """Today's model may lack a scale of an earlier map, or any history. A notice says where the old files went."""
@@ -129,7 +117,7 @@ class Bulletin:
             return []
         if pd.read_csv(history, usecols=["month"]).shape[0] <= len(self._timeline.tables["history"]):
             return []
-        folder = self.path.parent / "earlier-bulletins" / f"{self.month}-{fingerprint(self.path.read_bytes().hex())}"
+        folder = self.path.parent / EARLIER / f"{self.month}-{fingerprint(self.path.read_bytes().hex())}"
         for path in (self.path, *tables):
             with atomic(folder / path.name) as scratch:
                 shutil.copyfile(path, scratch)
@@ -145,31 +133,17 @@ class Bulletin:
         for name in {"exposure", "outlook", "revisions", "rain", "stations", *OF_PLAN} - set(tables):
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
         keeping.write(self.path.with_name(f"standing_{page.situation.scale}-{self.month}.nc"), page.ranks)
-        self._write_page(page, self.path)
+        self.files.write_first(page, self._maps_key)
 
     def write_other_forms(self, more_zones: Sequence[str] = ()) -> None:
-        """The zones' pages and the PDFs. A zone's page that is there already is kept in line with the region's."""
-        region = self._timeline.region
-        wanted = {*self.style.own_zones(region), *more_zones}
-        paths = {zone: path for zone in region.zones if (path := self.path_of(zone)).exists() or zone in wanted}
-        for zone, path in track(paths.items(), "Writing the zones' bulletins") if paths else ():
-            if not path.exists() or self._is_ours(path) or (zone in wanted and self.bulletins.overwrite):
-                self._write_page(replace(self._page, zone=zone), path)
-            elif zone in wanted:
-                raise DroughtError(f"{path} is not a page of this series. Give another folder, or overwrite=True.")
-        if self.style.pdf:
-            print_pages([self.path, *filter(self._is_ours, paths.values())])
-
-    def path_of(self, zone: str) -> Path:
-        if zone == WHOLE_REGION:
-            return self.path
-        return self.path.parent / "zones" / file_name(zone) / self.path.name
-
-    def _write_page(self, page: BulletinPage, path: Path) -> None:
-        page.write(path, f"{self._series_key} {self._maps_key}")
-        if self.style.pdf:
-            # Should the printing fail, the earlier PDF must not pass for this page's.
-            path.with_suffix(".pdf").unlink(missing_ok=True)
+        """The zones' pages and the PDFs."""
+        mapped = self._page.situation.mapped_zones.index
+        wanted = [
+            zone
+            for zone in self.style.own_zones(self._timeline.region)
+            if zone in mapped or self.style.zones is not True
+        ]
+        self.files.write_rest(self._page, self._maps_key, {*wanted, *more_zones}, self.bulletins.overwrite)
 
     def write_viewer(self) -> Path:
         triggers = self.bulletins.seasons.plan.triggers
@@ -201,10 +175,6 @@ class Bulletin:
     @cached_property
     def _timeline(self) -> Timeline:
         return self.series.timeline(self.month, self.bulletins.land_cover)
-
-    @property
-    def _series_key(self) -> str:
-        return fingerprint(self.series.collection)
 
     @property
     def _maps_key(self) -> str:
@@ -279,9 +249,3 @@ class Bulletin:
             drops=[Drop(*each) for each in json.loads(about.get("agreement_dropped", "[]"))],
             has_grids=own.early_from != "gauges",
         )
-
-
-def _written_from(path: Path) -> tuple[str, ...]:
-    """The keys of the series and of the maps. Bulletins of release 0.1.0 have none."""
-    found = MADE_FROM.search(path.read_text(encoding="utf-8", errors="replace"))
-    return found.groups() if found else ()

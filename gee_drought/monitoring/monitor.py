@@ -429,9 +429,9 @@ class Monitor:
             if chosen == series.months[-1]:
                 page.write_viewer()
             page.write_other_forms([zone])
-        for notice in (*notices, *series.notices):
+        for notice in (*notices, *page.files.notices, *series.notices):
             log.warning(notice)
-        return page.path_of(zone)
+        return page.files.paths(self.model.predictors.region)[zone]
 
     def _series(self) -> Series:
         self.publication = self.publication.as_it_is_now(self.model.predictors.connection)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -56,11 +55,10 @@ class BulletinPage:
     zone: str = WHOLE_REGION
 
     @matplotlib.rc_context(figures.STYLE)  # type: ignore[arg-type]
-    def write(self, path: Path, made_from: str) -> Path:
+    def html(self, made_from: str) -> str:
         say, month, about = self.style.say, self.situation.month, self.maps.about
         summary, triggers = Summary(self.situation, say, self.zone), seen_from(self.triggers, self.zone)
-        return pages.write_page(
-            path,
+        return pages.rendered(
             "bulletin.html",
             say=say,
             made_from=made_from,

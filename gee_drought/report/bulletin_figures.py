@@ -51,12 +51,12 @@ class Steps:
 CLASSES = Steps((-0.5, 0.5, 1.5, 2.5, 3.5, 4.5), CLASS_COLOURS)
 CHANGE = Steps((-9, -0.5, 0.5, 9), ("#35978f", CLASS_COLOURS[0], "#bf5b17"))
 DURATION = Steps((0, 1, 4, 7, 13, 9999), CLASS_COLOURS, ("0", "1–3", "4–6", "7–12", "13+"))
-PROBABILITY = Steps((0, 0.2, 0.4, 0.6, 0.8, 1.01), CLASS_COLOURS, ("0–20%", "20–40%", "40–60%", "60–80%", "80–100%"))
+PROBABILITY = Steps((0, 0.2, 0.4, 0.6, 0.8, 1.01), CLASS_COLOURS, ("0–20", "20–40", "40–60", "60–80", "80–100"))
 # ColorBrewer's brown to blue-green, which colour-blind readers can tell apart.
 PERCENT_OF_NORMAL = Steps(
     (0, 50, 75, 90, 110, 125, 150, 1e9),
     ("#8c510a", "#d8b365", "#f6e8c3", "#ececec", "#c7eae5", "#5ab4ac", "#01665e"),
-    ("<50%", "50–75%", "75–90%", "90–110%", "110–125%", "125–150%", ">150%"),
+    ("<50", "50–75", "75–90", "90–110", "110–125", "125–150", ">150"),
 )
 
 

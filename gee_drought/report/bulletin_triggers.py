@@ -43,11 +43,11 @@ class TriggerState:
         ]
 
     def seen_from(self, zone: str) -> "TriggerState":
-        """A zone's readers hear of that zone and of the whole region. It may be left with no zone."""
+        """A zone's readers hear of that zone, or else of the whole region. It may be left with no zone."""
         if zone == WHOLE_REGION:
             return self
         own = [self._by_zone[each] for each in (zone, WHOLE_REGION) if each in self._by_zone]
-        return replace(self, zones=own)
+        return replace(self, zones=own[:1])
 
     @cached_property
     def _by_zone(self) -> dict[str, dict[str, Any]]:

@@ -55,8 +55,12 @@ def _environment() -> Environment:
     return environment
 
 
+def rendered(template: str, **content: Any) -> str:
+    return _environment().get_template(template).render(**content)
+
+
 def write_page(path: Path, template: str, **content: Any) -> Path:
-    write_text(path, _environment().get_template(template).render(**content))
+    write_text(path, rendered(template, **content))
     return path
 
 

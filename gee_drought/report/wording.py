@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from babel import Locale, UnknownLocaleError
 from babel.dates import format_skeleton, get_month_names
 from babel.numbers import get_decimal_symbol, get_group_symbol
 
+from gee_drought.core.progress import log
 from gee_drought.report import wording_files
 from gee_drought.report.wording_files import BLANK, COUNTED_BY, PLAIN_FORM
 
@@ -134,11 +136,16 @@ def _in_forms(forms: Mapping[str, str], chosen: str) -> Phrase:
 
 
 def _locale(language: str) -> Locale:
-    try:
-        return Locale.parse(language.replace("-", "_"))
-    except (UnknownLocaleError, ValueError):
-        # A file in a language that Babel lacks can state every rule itself.
-        return Locale("en")
+    """That of the language alone, where Babel does not know it in that country."""
+    parts = re.split(r"[\W_]+", language)
+    for name in ("_".join(parts), parts[0]):
+        with suppress(UnknownLocaleError, ValueError):
+            return Locale.parse(name)
+    log.warning(
+        f"{language!r} is no known code of a language, such as es. "
+        "Dates and numbers are as in English, unless the wording file states them."
+    )
+    return Locale("en")
 
 
 def _rules(locale: Locale) -> dict[str, Any]:

@@ -36,7 +36,10 @@ class Plan:
         ):
             raise DroughtError("Give seasons as a list of Season, and triggers as a list of Trigger.")
         plan = cls(list(dict.fromkeys([*seasons, *(each.season for each in triggers)])), triggers)
-        names = {"seasons": map(file_stem, plan.seasons), "triggers": (each.name for each in triggers)}
+        names = {
+            "seasons": (file_stem(each).casefold() for each in plan.seasons),
+            "triggers": (each.name for each in triggers),
+        }
         for kind, own in names.items():
             for name in (name for name, count in Counter(own).items() if count > 1):
                 raise DroughtError(f"Two {kind} go by the name {name!r}. Give each its own.")

@@ -119,7 +119,7 @@ def test_a_provisional_month_in_spanish_for_the_region_a_zone_and_a_phone(open_p
     assert_sound(page)
 
 
-def test_a_pdf_that_cannot_be_printed_costs_no_map_and_leaves_no_old_one(
+def test_a_fault_costs_no_map_and_leaves_no_old_pdf_or_zones_page(
     feed_folder, tmp_path, monkeypatch, unrendered_figures
 ):
     feed = weather_feed.Feed(shutil.copytree(feed_folder, tmp_path / "feed")).edit(
@@ -131,6 +131,25 @@ def test_a_pdf_that_cannot_be_printed_costs_no_map_and_leaves_no_old_one(
     result = feed.deliver("2013-07").open().monthly("2013-07", bulletin=True)
     assert result.status == 1 and result.outcomes["2013-07"].state == "done" and result.viewer.exists()
     assert "pip install 'gee-drought[pdf]'" in result.notices[-1] and not old.exists()
+    assert feed.open().monthly("2013-07").status == 1
+    feed.edit("pdf = true", 'zones = ["Westt"]')
+    assert "no zone 'Westt'" in feed.open().monthly("2013-07").notices[-1]
+    # What failed is made up for, even by a run that asks for no bulletin.
+    assert feed.edit("Westt", "West").open().monthly("2013-07").status == 0
+    assert (old.parent / "zones/West/bulletin-2013-07.html").exists() and not feed.open().monthly("2013-07").viewer
+
+    old.write_text("printed by hand")
+    feed.open().monthly("2013-07", bulletin=True)
+    assert old.exists()
+    zones = feed.folder / "zones.geojson"
+    zones.write_text(zones.read_text().replace("West", "Ouest"))
+    notices = feed.edit('["West"]', "true").open().monthly("2013-07", bulletin=True).notices
+    moved = {path.suffix: path for path in old.parent.glob("earlier-bulletins/*/*")}
+    assert (
+        moved[".pdf"].read_text() == "printed by hand" and " – West" in moved[".html"].read_text() and not old.exists()
+    )
+    assert sorted(path.parent.name for path in old.parent.glob("zones/*/*.html")) == ["East", "Ouest"]
+    assert sum("has been moved" in notice for notice in notices) == 2
 
 
 @pytest.mark.parametrize(

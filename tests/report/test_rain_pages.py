@@ -165,7 +165,7 @@ def test_the_viewer_has_the_rain_the_season_and_the_triggers_of_a_zone(page, stu
 
     page.get_by_role("button", name="East").click()
     assert settled(page).inner_text("#alert") == (
-        f"The trigger “{TRIGGER}” is met for the season “{SEASON}” of 2013: East and Whole region."
+        f"The trigger “{TRIGGER}” is met for the season “{SEASON}” of 2013: East."
     )
     so_far = "the season has had {} mm of rain, against a normal of {} mm ({} of normal)".format(
         *figures(study, "East", 4)

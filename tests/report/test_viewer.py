@@ -234,7 +234,7 @@ def test_fingers_zoom_and_move_the_map_and_a_swipe_scrolls_the_page(demo):
 @on_both_screens
 def test_a_station_can_be_tapped_and_found_and_has_its_history(demo, demo_folder, screen):
     page, site = demo(screen, "#scale=1"), pd.read_csv(demo_folder / "generated-input/sites.csv").iloc[0]
-    label = f"{site['name']} ({site['station_id']})"
+    label = site["name"]
     assert press(page, *at_place(page, demo_folder, site["lon"], site["lat"])).inner_text("#place-name") == label
     held_out = pd.read_csv(demo_folder / "tables/predictions.csv").query("scale == 1 and station_id == 'G001'")
     observed = held_out.set_index("month")["observed"]

@@ -81,6 +81,7 @@ def test_a_shipped_language_has_every_word_with_its_figures_and_says_what_it_is(
         ("en", ["April 2018", "1,234.5", "12%", "a, b and c"]),
         ("es", ["abril de 2018", "1.234,5", "12\xa0%", "a, b y c"]),
         ("es-MX", ["abril de 2018", "1,234.5", "12%", "a, b y c"]),
+        ("es-XX", ["abril de 2018", "1.234,5", "12\xa0%", "a, b y c"]),
         ("fr", ["avril 2018", "1\u202f234,5", "12\xa0%", "a, b et c"]),
         ("zh", ["2018年4月", "1,234.5", "12%", "a、b和c"]),
     ],

@@ -126,7 +126,7 @@ def test_a_final_map_that_cannot_be_made_again_is_marked_provisional(new_feed, t
     pixels = feed.spei(JULY, 1)
     assert "This map is final" in page(feed, JULY)
     assert "2013-07 is now provisional" in feed.edit('["2013-07"]', "[]").run("monthly", code=3)
-    assert "precipitation is set aside in 2013-07" in page(feed, JULY) and "is provisional" in page(feed, JULY)
+    assert "precipitation is set aside in July 2013" in page(feed, JULY) and "is provisional" in page(feed, JULY)
     np.testing.assert_array_equal(feed.spei(JULY, 1), pixels)
     # Blanking the month ends the doubt, but the map still holds the zeros.
     feed.rain[feed.at(JULY)] = np.nan

@@ -67,7 +67,7 @@ def test_a_map_with_a_hole_in_its_rain_stays_provisional(published, job):
     scale_source(published, "rain", ["2013-08"], lambda rain: rain.where(rain["lon"] > 22))
     job("monthly", "--month", "2013-09", "--bulletin")
     assert re.search(
-        r"Provisional.*precipitation is missing in 2013-08 .it covers only about [23]\d%",
+        r"Provisional.*precipitation is missing in August 2013 .it covers only about [23]\d%",
         bulletin(published, "2013-09")[0],
     )
     assert "No map to add" in job("monthly", "--month", "2013-09", "--refresh")
