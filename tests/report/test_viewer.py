@@ -329,13 +329,15 @@ def test_the_start_of_the_file_gives_an_answer_and_the_whole_stays_under_15_mega
     page.goto((tmp_path / "start.html").as_uri())
     page.wait_for_selector("#key span")
     assert set(colours(page).ravel()) == set(CLASS_COLOURS) and "In December 2025, " in page.inner_text("#opening")
-    page.touchscreen.tap(*on_screen(page, (0, 0, 10, 10), 2.6, 0.1))
+    page.fill("#search", "Zone 10")
+    page.click("#matches button")
     page.wait_for_selector("#map .labels :text-is('Zone 10')")
     page.wait_for_selector("#opening:not(.waiting)")
     # What has not arrived leaves no figure of the earlier view standing.
     page.select_option("#layer", "rain_mm")
-    page.wait_for_selector("#loading")
-    assert page.inner_text("#place-name") == "Zone 10" and page.is_hidden("#download") and page.is_hidden("#map canvas")
+    for selector in ("#map canvas", "#download"):
+        page.wait_for_selector(selector, state="hidden")
+    assert page.inner_text("#place-name") == "Zone 10" and page.is_visible("#loading")
 
     page.goto((tmp_path / "viewer.html").as_uri() + "#station=0")
     assert settled(page).inner_text("#opening").startswith("This station has no report for December 2025.")
