@@ -64,7 +64,7 @@ async function drawSection([draw, selector], shown, isCurrent) {
   // The page comes with the opening view's first sentences.
   const isThere = draw === drawStory && drawings === 1 && !location.hash;
   const timer = isThere || setTimeout(setWaiting, PATIENCE_MS, true);
-  await draw(shown, isCurrent);
+  await shown.then((own) => isCurrent() && draw(own, isCurrent));
   clearTimeout(timer);
   setWaiting(false);
 }
@@ -74,8 +74,7 @@ async function redraw() {
   document.body.ariaBusy = "true";
   drawControls();
   for (const frame of frames) frame.read("");
-  const shown = await shownNow();
-  if (!isCurrent()) return;
+  const shown = shownNow();
   await Promise.all(SECTIONS.map((section) => drawSection(section, shown, isCurrent)));
   if (isCurrent()) document.body.ariaBusy = "false";
 }

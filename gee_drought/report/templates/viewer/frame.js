@@ -141,20 +141,19 @@ class Frame {
     this.part(".labels").replaceChildren(...labels);
   }
 
-  // What is under a point of the screen: a zone's name, or else a station's dot and the smallest zone.
+  // What is under a point of the screen: a station's dot, and the zone of a name or else the smallest one.
   find(at, isFinger) {
     const label = this.labels.find((each) => overlap(each, { x: at[0], y: at[1], width: 0, height: 0 }));
-    if (label) return { zone: label.zone, text: label.zone.name };
     const point = this.toSheet(at), [x, y] = point, scale = this.pixelsPerUnit, isFew = this.dotsInView.length <= FEW_STATIONS;
     const distance = ({ station: { centre } }) => Math.hypot(centre[0] - x, centre[1] - y) * scale;
-    const reach = isFinger ? 9 * isFew : 3 + 3 * isFew;
+    const reach = label ? 5 * isFew : isFinger ? 9 * isFew : 3 + 3 * isFew;
     const [dot] = this.dotsInView.filter((each) => distance(each) < reach).sort((one, other) => distance(one) - distance(other));
     const holds = (zone) => {
       const [left, top, right, bottom] = zone.box;
       return left <= x && x <= right && top <= y && y <= bottom && ruler.isPointInPath((zone.shape ??= new Path2D(zone.path)), x, y, "evenodd");
     };
-    const [zone] = this.shown.zones.slice(1).filter(holds).sort((one, other) => one.area - other.area);
-    const value = this.picture?.textAt(point), name = zone?.name;
+    const [under] = this.shown.zones.slice(1).filter(holds).sort((one, other) => one.area - other.area);
+    const zone = label?.zone ?? under, value = zone === under ? this.picture?.textAt(point) : "", name = zone?.name;
     return { dot, zone, text: dot?.text ?? (name && value ? say("reading", { name, value }) : name ?? value ?? "") };
   }
 }

@@ -75,7 +75,9 @@ function drawNotes(shown, months, pictures) {
 // Months of the history were never issued, so they have no stage.
 function drawStage(shown) {
   const stage = data.stages[shown.month], line = element("stage");
-  line.hidden = !stage || (shown.isOutlook && stage.name === "final");
+  // It keeps its room, so that the slider stays under the finger.
+  line.hidden = !Object.keys(data.stages).length;
+  line.classList.toggle("absent", !stage || (shown.isOutlook && stage.name === "final"));
   if (!stage) return;
   line.classList.toggle("final", stage.name === "final");
   line.querySelector("summary").textContent = say(`stage_${stage.name}`);
