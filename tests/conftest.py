@@ -38,6 +38,14 @@ def pytest_configure(config):
         loopback.block_the_rest()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The demo takes minutes to build, so only the long tests do."""
+    for item in items:
+        if "demo_folder" in item.fixturenames:
+            item.add_marker(pytest.mark.long)
+
+
 def pytest_sessionfinish():
     # pytest ends with five sweeps of all that the tests have left, which takes seconds in each worker.
     gc.freeze()

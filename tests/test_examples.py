@@ -15,11 +15,7 @@ from nbclient import NotebookClient
 ROOT = Path(__file__).parents[1]
 EXPECTED = {"1": "['spi_3', 'filled']", "2": "xgboost", "3": "'provisional': 0", "4": "{'2018-11': Outcome("}
 
-# The manual's pages, which always run, cover the same ground as the last three.
-NOTEBOOKS = [
-    pytest.param(path, marks=[pytest.mark.long] * (path.name[0] in "234"))
-    for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
-]
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 @pytest.mark.xdist_group("demo")

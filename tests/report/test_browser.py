@@ -20,7 +20,7 @@ from axe_playwright_python.sync_playwright import Axe
 from gee_drought.core.classes import CLASS_COLOURS
 
 STUDIES = [
-    pytest.param("demo", marks=pytest.mark.xdist_group("demo")),
+    pytest.param("demo", marks=[pytest.mark.xdist_group("demo"), pytest.mark.long]),
     pytest.param("texas", marks=[pytest.mark.xdist_group("texas"), pytest.mark.long]),
 ]
 

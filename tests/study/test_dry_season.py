@@ -14,6 +14,8 @@ from weather_feed import MONTHS
 
 import gee_drought as gd
 
+pytestmark = pytest.mark.long
+
 DRY_MONTHS = np.isin(MONTHS.month, [5, 6, 7, 8, 9])
 OF_INDEX = ["spi", "lower", "upper", "drought_class", "p_moderate", "p_severe", "p_extreme"]
 
@@ -159,7 +161,6 @@ def test_a_trace_of_rain_is_none_in_the_grid_and_at_a_gauge(new_feed):
         np.testing.assert_array_equal(without, with_traces)
 
 
-@pytest.mark.long
 def test_zimbabwes_winter_is_a_dry_season_and_1992_a_drought(shared, tmp_path, today):
     folder = shutil.copytree(shared / "data/africa", tmp_path / "africa")
     study, rain = (

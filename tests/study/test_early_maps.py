@@ -14,6 +14,8 @@ from gee_drought import Stations
 from gee_drought.core.errors import DroughtError
 from gee_drought.monitoring.series import StoredMaps
 
+pytestmark = pytest.mark.long
+
 STAGES = ["early", "provisional", "final"]
 # The last month that the feed's final grids have when it is published, and the next.
 KNOWN, MONTH = "2013-06", "2013-07"
@@ -199,7 +201,6 @@ def held_out_spei(feed, reference):
     return spei
 
 
-@pytest.mark.long
 def test_a_dry_twin_leaves_no_bias_and_an_honest_interval(new_feed, today):
     feed = new_feed.write_study().only_one_rain().with_twin().edit("2009-01", "1997-01")
     feed.deliver(KNOWN).open().publish()
@@ -231,7 +232,6 @@ def on_this_try_or_the_next(study):
         return study.monthly()
 
 
-@pytest.mark.long
 def test_a_year_of_daily_runs_with_failing_requests(dated_folder, tmp_path):
     folder, plain = (shutil.copytree(dated_folder, tmp_path / name) for name in ("daily", "plain"))
     year = pd.period_range("2025-08", "2026-07", freq="M").astype(str)
@@ -256,7 +256,6 @@ def test_a_year_of_daily_runs_with_failing_requests(dated_folder, tmp_path):
         assert ours.equals(theirs)
 
 
-@pytest.mark.long
 def test_an_early_month_costs_one_task_more(dated_folder, tmp_path):
     tasks = {}
     for early in ("true", "false"):

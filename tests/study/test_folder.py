@@ -15,6 +15,8 @@ from small_study import edit, use_model, use_scales
 from gee_drought import DroughtError, Study
 from gee_drought.core.classes import drought_class
 
+pytestmark = pytest.mark.long
+
 
 def test_a_failed_run_leaves_the_record_of_the_last_good_one(published, run):
     record = (published / "out/run.json").read_text()
@@ -123,7 +125,7 @@ def test_a_zone_outside_the_region_is_listed(published, run):
     assert pd.read_csv(published / "out/tables/zones_left_out.csv")["zone"].tolist() == ["Faraway"]
 
 
-@pytest.mark.parametrize("step", [pytest.param("run", marks=pytest.mark.long), "train"])
+@pytest.mark.parametrize("step", ["run", "train"])
 def test_a_living_study_restores_a_model_that_another_program_replaced(published, run, step):
     study = Study(published / "study.toml", published / "out")
     study.run()

@@ -15,6 +15,8 @@ from weather_feed import MONTHS, PUBLISHED_AT
 
 import gee_drought as gd
 
+pytestmark = pytest.mark.long
+
 JULY = "2013-07"
 
 

@@ -13,6 +13,8 @@ from small_study import edit, edit_records, scale_source, use_model
 from gee_drought import Study
 from gee_drought.earthengine import assets
 
+pytestmark = pytest.mark.long
+
 
 def whole_region(path):
     return pd.read_csv(path).query("zone == '(whole region)' and scale == 3")
@@ -69,7 +71,6 @@ def test_the_first_bulletin_has_changes_and_ranks_for_two_tasks_in_all(published
     assert (published / "job/viewer.html").exists()
 
 
-@pytest.mark.long
 def test_a_local_model_keeps_its_history_in_files_that_a_job_can_make_again(published, job):
     study = Study(use_model(published, "svm"), published / "out")
     study.run()

@@ -19,6 +19,8 @@ from gee_drought import Monitor, Study
 from gee_drought.earthengine import assets
 from gee_drought.predictors.features import FEATURES
 
+pytestmark = pytest.mark.long
+
 ASSET = "projects/offline-engine/assets/rain"
 
 
@@ -46,7 +48,6 @@ def test_two_studies_of_one_name_keep_their_own_series(published, today):
     assert [Study(each / "study.toml", each / "job").monthly().where for each in (published, other)] == collections
 
 
-@pytest.mark.long
 def test_two_networks_of_one_name_and_region_keep_their_own_series(published, today):
     other = published.parent / "other"
     other.mkdir()
@@ -99,9 +100,7 @@ def test_a_changed_history_is_refused_for_many_stations_and_set_aside_for_one(pu
     assert "18 of 18 stations have changed since the model was fitted" in job("monthly", code=1)
 
 
-@pytest.mark.parametrize(
-    "revised", ["2012-06", pytest.param("2005-06", marks=pytest.mark.long)], ids=["a mapped month", "a baseline month"]
-)
+@pytest.mark.parametrize("revised", ["2012-06", "2005-06"], ids=["a mapped month", "a baseline month"])
 def test_a_revised_image_of_an_asset_is_read_again(published, revised):
     def upload(rain):
         for month in rain["time"].to_index():

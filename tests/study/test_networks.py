@@ -17,7 +17,7 @@ from gee_drought import DroughtError, Maps, Study
 from gee_drought.stations import spei
 from gee_drought.stations.indices import pet
 
-pytestmark = pytest.mark.xdist_group("mixed")
+pytestmark = [pytest.mark.xdist_group("mixed"), pytest.mark.long]
 
 
 def table(folder, name):

@@ -19,7 +19,7 @@ from gee_drought.report.run_report import RunReport
 from gee_drought.study.paper import makers, maps
 from gee_drought.study.paper_settings import KINDS
 
-pytestmark = pytest.mark.xdist_group("paper-items")
+pytestmark = [pytest.mark.xdist_group("paper-items"), pytest.mark.long]
 FOREST = "n_estimators = 12, min_samples_leaf = 5, max_features = 1.0, max_samples = 1.0, max_depth = 6"
 ITEMS = """
 [paper]

@@ -14,6 +14,8 @@ from gee_drought.offline.world.weather import MONTHS, Places
 from gee_drought.study import recipes
 from gee_drought.study.demo import LIGHTER, write_demo
 
+pytestmark = pytest.mark.long
+
 # How many tables and figures each paper has.
 COUNTS = {"xinjiang": (10, 6), "shandong": (5, 10), "southwest": (9, 5), "inner-mongolia": (3, 6)}
 # Images of every three hours or every day are slow to generate, and other tests composite them.
@@ -95,7 +97,6 @@ def test_xinjiang(folder):
     assert (study.map()[1]["flags"].astype(int) & 1)[:, 0, 0].all(), "the desert is flagged, not a hole"
 
 
-@pytest.mark.long
 def test_shandong(folder):
     study = run_small_demo(folder, "shandong")
     importance = table(study, "table_5").set_index("feature")["SPEI-3_own"]
@@ -109,7 +110,6 @@ def test_inner_mongolia(folder):
     assert study.outlook()["spei"].sel(lead=3).mean() < -0.3
 
 
-@pytest.mark.long
 def test_southwest_and_its_reconstructed_lst(folder):
     study = run_small_demo(folder, "southwest")
     assert study.scores().query("split == 'random'")["note"].str.contains("affected").all()
@@ -137,7 +137,6 @@ def test_southwest_and_its_reconstructed_lst(folder):
     np.testing.assert_allclose(warmer["bias"], scores["bias"] - 1, atol=0.05)
 
 
-@pytest.mark.long
 def test_a_recipe_trains_its_own_model_alone_unless_asked(folder, monkeypatch):
     monkeypatch.setitem(LIGHTER, "shandong", LIGHTER["shandong"].replace("paper_models = true\n", ""))
     study = run_small_demo(folder, "shandong")

@@ -14,6 +14,8 @@ from gee_drought import DroughtError, Study
 from gee_drought.earthengine import assets
 from gee_drought.study import recipes
 
+pytestmark = pytest.mark.long
+
 STORED = Path(__file__).parents[1] / "stored"
 RAIN = 'file = "rain.nc", band = "rain"'
 FIRST_NORMAL = {"1996-01 to 2011-12"}
@@ -46,7 +48,6 @@ def released(new_feed, today):
     return new_feed.deliver("2013-07")
 
 
-@pytest.mark.long
 def test_a_refitted_series_stays_refitted_until_the_user_says_otherwise(released):
     released.run("publish")
     assert str(publication_of(released.open()).refitted_until) == "2013-06"
@@ -60,7 +61,6 @@ def test_a_refitted_series_stays_refitted_until_the_user_says_otherwise(released
 
 
 @pytest.mark.parametrize("series", ["feed", "released"])
-@pytest.mark.long
 def test_the_years_of_normal_stay_when_the_training_years_move_on(series, request):
     feed = request.getfixturevalue(series)
     before = current(feed.open())
@@ -73,7 +73,6 @@ def test_the_years_of_normal_stay_when_the_training_years_move_on(series, reques
     feed.run("monthly", "--month", "2014-06")
 
 
-@pytest.mark.long
 def test_years_that_the_user_states_replace_those_of_the_series(released):
     move_the_years_on(released).edit("[period]", "[period]\nbaseline = [2000, 2012]").run("publish", "--no-refit")
     assert years_of_normal(released.open()) == ({"2000-01 to 2012-12"}, FIRST_NORMAL)
@@ -93,7 +92,6 @@ def test_a_series_is_never_scored_on_its_years_of_normal(released):
     assert years_of_normal(released.open()) == ({"1996-01 to 2011-06"}, {"1996-01 to 2011-06"})
 
 
-@pytest.mark.long
 def test_a_moved_study_file_and_a_dictionary_keep_the_years_of_normal_too(released, monkeypatch):
     moved = move_the_years_on(released).study.rename(released.folder / "moved.toml")
     study = Study(moved, released.folder / "out")

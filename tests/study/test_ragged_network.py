@@ -12,6 +12,8 @@ from weather_feed import MONTHS, PUBLISHED_AT, Feed
 import gee_drought as gd
 from gee_drought.core.verdicts import CUSHION_MM
 
+pytestmark = pytest.mark.long
+
 
 def table(feed, name):
     return pd.read_csv(feed.folder / f"out/{name}.csv")

@@ -9,6 +9,8 @@ from weather_feed import PUBLISHED_AT
 
 from gee_drought.earthengine import assets
 
+pytestmark = pytest.mark.long
+
 JULY = "2013-07"
 
 
@@ -80,7 +82,6 @@ def test_a_revised_source_also_corrects_the_map_of_an_earlier_model(feed):
     assert kept_maps(feed) == [JULY] and about(feed.folder, JULY)["model_id"] == stored(feed.folder)[1].fit.id
 
 
-@pytest.mark.long
 def test_late_stations_correct_the_history(new_feed, today):
     today("2015-08")
     feed = new_feed.write_study().edit("scales = [1, 3]", "scales = [3]")

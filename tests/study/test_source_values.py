@@ -14,6 +14,8 @@ from small_study import edit, edit_grids, edit_records, scale_source
 
 from gee_drought import DroughtError, Study
 
+pytestmark = pytest.mark.long
+
 CASES = Path(__file__).parents[1] / "cases"
 
 

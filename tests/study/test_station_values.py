@@ -8,6 +8,8 @@ from small_study import edit, edit_grids, edit_records, scale_rain
 
 from gee_drought import Study
 
+pytestmark = pytest.mark.long
+
 NEW = "month >= '2013-10'"
 
 
