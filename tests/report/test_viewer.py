@@ -351,7 +351,8 @@ def test_the_start_of_the_file_gives_an_answer_and_the_whole_stays_under_15_mega
     assert page.locator("#matches li").all_inner_texts()[:2] == ["Zone 2", "Zone 20"]
     page.press("#search", "Escape")
     page.click("#all-rows")
-    assert len(rows(settled(page), "#table")) == min(size[2] + 1, 400) + 1
+    # The chosen zone is listed even if it is not among the first 400.
+    assert len(rows(settled(page), "#table")) - min(size[2] + 1, 400) in (1, 2)
     choose(page, month=str(viewer.latest - size[1] + 1))
     assert colours(page).size > 500 and ("figures begin in" in page.inner_text("#table-note")) == (size[1] > 100)
     assert page.alerts == []
