@@ -125,7 +125,9 @@ class Publisher:
         first = self.stack.newest_month
         own = [each for each in self._all_series.items() if self.name and each[1].get("publisher") == self.name]
         for collection, about in own[:1]:
-            mapped = StoredMaps(self.connection, collection, self.out).months
+            stored = StoredMaps(self.connection, collection, self.out)
+            # An early map would never be replaced there.
+            mapped = [month for month, each in stored.issued(stored.months).items() if each.stage != "early"]
             first = min(first, max([pd.Period(about["first_month"], "M"), *(month + 1 for month in mapped)]))
         return _covering_late_stations(reporting, first) if reporting else first
 
