@@ -21,7 +21,8 @@ NEEDS_AN_ACCOUNT = re.compile("my-project|my-cloud-project|my-bucket|drive://")
 NOT_OURS = ("pip", "make", "git", "cd", "source", "python3", "gcloud", "earthengine", "export", "chmod")
 MARKS = {
     "first-study": [pytest.mark.long, pytest.mark.xdist_group("demo")],
-    "measurements": [pytest.mark.long],
+    # A group starts early. Left to the end, this page would keep one core busy alone.
+    "measurements": [pytest.mark.long, pytest.mark.xdist_group("texas")],
     "triggers": [pytest.mark.long],
 }
 

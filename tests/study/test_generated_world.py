@@ -139,7 +139,8 @@ def test_a_month_reads_only_the_windows_since_the_training_began_and_a_known_end
     )
     assert "ends with" not in said("2026-08")[1]
     assert "temperature (era5-land) ends with 2027-09" in said("2026-09")[1]
-    assert checks.source(inspect(study.connection, study.config.source_objects)["temperature"]).result == "warning"
+    temperature = inspect(study.connection, study.config.source_objects)["temperature"]
+    assert checks.source(temperature, pd.Period("2026-09")).result == "warning"
     monkeypatch.setitem(SOURCES, "chirps-v3", replace(SOURCES["chirps-v3"], ending=Ending("2026-11", "use another")))
     status, notices = said("2027-01")
     assert status == 4 and "precipitation (chirps-v3) has ended" in notices

@@ -43,7 +43,8 @@ def test_run_publish_and_a_monthly_job_that_refreshes_its_stations(mirror, tmp_p
     asked = len(mirror.requests)
     assert "Nothing has changed" in command("run", study, "--out", out)
     command("publish", study, "--out", out)
-    assert len(mirror.requests) == asked
+    # Only the list of monthly rain, which this mirror lacks, is asked for again.
+    assert {status for _, status, _ in mirror.requests[asked:]} <= {404}
 
     assert "2013-12 is provisional" in command("monthly", study, "--out", out)
     serve(mirror, tmp_path, until="2013-12")
