@@ -59,9 +59,9 @@ class Connection:
     project
         A Cloud project that is registered for Earth Engine.
     credentials
-        A `google.auth` credentials object. Without it, the first of these is used: `key_file`, the key that
-        GEE_DROUGHT_KEY_FILE names, your own `ee.Initialize`, what `earthengine authenticate` stored, and Google's
-        application default credentials.
+        A `google.auth` credentials object. Without it, the first of these is used: `key_file` if it exists, the
+        key that GEE_DROUGHT_KEY_FILE names, your own `ee.Initialize`, what `earthengine authenticate` stored, and
+        Google's application default credentials.
     key_file
         The JSON key of a service account, or the file of a workload identity federation.
     name
@@ -305,7 +305,8 @@ def sign_in(project: str, credentials: Any, key_file: str | Path | None, deadlin
     """The client's state for the first of: `credentials`, a key, the user's own ee.Initialize, stored credentials."""
     if credentials not in (None, client.USERS_OWN) and not hasattr(credentials, "before_request"):
         raise DroughtError("`credentials` takes a google.auth credentials object. Give a key's path as key_file.")
-    key = key_file or os.environ.get(KEY_VARIABLE)
+    # A study may name a key that git leaves behind. A scheduled job then gives its own in the variable.
+    key = key_file if key_file and _is_there(key_file) else os.environ.get(KEY_VARIABLE) or key_file
     if credentials is None and key:
         credentials = _from_file(Path(key), f"key_file or {KEY_VARIABLE}")
     try:
@@ -325,6 +326,11 @@ def sign_in(project: str, credentials: Any, key_file: str | Path | None, deadlin
             "Check the network, that the project is registered at https://code.earthengine.google.com/register, "
             "and that the account has the roles Earth Engine Resource Writer and Service Usage Consumer."
         ) from None
+
+
+def _is_there(key: str | Path) -> bool:
+    # Path.exists would raise an error that quotes a key which was pasted in place of its path.
+    return os.path.exists(key)  # noqa: PTH110
 
 
 def _with_stored_credentials(project: str, deadline_seconds: float) -> Any:

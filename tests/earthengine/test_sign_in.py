@@ -200,6 +200,16 @@ def test_a_key_or_a_federation_file_gives_credentials_with_scopes(
     assert isinstance(given[0], kind.Credentials) and given[0].scopes == ee.oauth.SCOPES
 
 
+def test_the_variables_key_stands_in_only_for_a_key_file_that_is_absent(sign_in, tmp_path, monkeypatch):
+    (secret := tmp_path / "secret.json").write_text(json.dumps(federation()))
+    (own := tmp_path / "key.json").write_text(json.dumps(service_account_key()))
+    monkeypatch.setenv(KEY_VARIABLE, str(secret))
+    given = []
+    for key_file in (own, tmp_path / "left behind by git.json"):
+        sign_in(lambda credentials, **_: given.append(type(credentials)), key_file=key_file)
+    assert given == [service_account.Credentials, identity_pool.Credentials]
+
+
 def test_an_http_error_at_start_up_is_explained_and_no_download_can_hang(sign_in):
     def initialize(**_):
         assert 0 < socket.getdefaulttimeout() <= 60
