@@ -206,9 +206,11 @@ def _features(document: Any) -> list[dict[str, Any]]:
 
 
 def admin_units(connection: Connection, names: Mapping[str, Any], asset: str = ADMIN_TABLE) -> ee.FeatureCollection:
-    table = ee.FeatureCollection(asset)
-    country = _match(names["country"], connection.value(table.aggregate_array(COUNTRY).distinct()), "country")
-    units = table.filter(ee.Filter.eq(COUNTRY, country))
+    """The names are looked up among the provinces, because some of those have no districts."""
+    all_provinces = ee.FeatureCollection(ADMIN_TABLE)
+    country = _match(names["country"], connection.value(all_provinces.aggregate_array(COUNTRY).distinct()), "country")
+    in_country = ee.Filter.eq(COUNTRY, country)
+    units = ee.FeatureCollection(asset).filter(in_country)
     provinces = names.get("provinces") or []
     if unknown := set(names) - {"country", "provinces"}:
         raise DroughtError(f"A region by name has `country` and `provinces`, not {min(unknown)!r}.")
@@ -216,7 +218,7 @@ def admin_units(connection: Connection, names: Mapping[str, Any], asset: str = A
         provinces = [provinces]
     if not provinces:
         return units
-    known = connection.value(units.aggregate_array(PROVINCE).distinct())
+    known = connection.value(all_provinces.filter(in_country).aggregate_array(PROVINCE).distinct())
     return units.filter(ee.Filter.inList(PROVINCE, [_match(name, known, "province") for name in provinces]))
 
 
