@@ -32,7 +32,8 @@ def dated_images(imager: Imager, months: Months) -> ee.List:
         }
         return imager(date, months).set(properties)
 
-    return over_months(months, dated)
+    # A user may hand these back as a source, which puts them inside our other lists.
+    return over_months(months, dated, "dated_month")
 
 
 def placement(grid: Grid) -> dict[str, Any]:

@@ -125,10 +125,13 @@ def band_names(window: int, statistics: Sequence[str]) -> list[str]:
 
 
 def by_calendar_month(
-    months: Months, value: Callable[[ee.Date], ee.Image], summary: Callable[[ee.ImageCollection], ee.Image]
+    months: Months,
+    value: Callable[[ee.Date], ee.Image],
+    summary: Callable[[ee.ImageCollection], ee.Image],
+    variable: str,
 ) -> ee.Image:
-    """The bands of January's summary over the years, then February's, and so on."""
-    dated = over_months(months, lambda date: value(date).toDouble().set("month", date.get("month")))
+    """The bands of January's summary over the years, then February's, and so on. `variable` is as in `over_months`."""
+    dated = over_months(months, lambda date: value(date).toDouble().set("month", date.get("month")), variable)
     samples = ee.ImageCollection.fromImages(dated)
     calendar = ee.List.sequence(1, 12).map(lambda month: summary(samples.filter(ee.Filter.eq("month", month))))
     return ee.ImageCollection.fromImages(calendar).toBands()
@@ -150,7 +153,8 @@ def baseline_image(
     series = Series(is_rain, read, observe, lambda date: statistic(parts[0], date, 1, "mean"))
     for window in windows:
         value = series.observed if window == 1 else partial(series.window, length=window)
-        summary = by_calendar_month(window_months(years, record, window), value, partial(_statistics, is_rain=is_rain))
+        months, statistics = window_months(years, record, window), partial(_statistics, is_rain=is_rain)
+        summary = by_calendar_month(months, value, statistics, f"month_of_window_{window}")
         parts.append(summary.rename(band_names(window, names)))
     return ee.Image.cat(parts).set({"format": FORMAT, "variable": variable, "months": str(years)})
 

@@ -39,7 +39,9 @@ def band_count(windows: Sequence[int]) -> int:
 def baseline_image(
     name: str, rain: Monthly, kelvin: Monthly, record: Months, years: Months, windows: Sequence[int]
 ) -> ee.Image:
-    normals = baseline.by_calendar_month(years, lambda date: _celsius(kelvin(date)), ee.ImageCollection.mean)
+    normals = baseline.by_calendar_month(
+        years, lambda date: _celsius(kelvin(date)), ee.ImageCollection.mean, "heat_month"
+    )
     heat = formulas.heat_index(normals)
     read = Months(max(record.first, years.first - max(windows) + 1), years.last)
     # As it will be read back, so that the fit and its use have the same PET.
@@ -47,7 +49,7 @@ def baseline_image(
 
     def fits(window: int) -> ee.Image:
         months = baseline.window_months(years, record, window)
-        fitted = baseline.by_calendar_month(months, lambda date: balances.window(date, window), _fit)
+        fitted = baseline.by_calendar_month(months, lambda date: balances.window(date, window), _fit, "balance_month")
         return fitted.rename(baseline.band_names(window, PARTS))
 
     image = ee.Image.cat([heat.toFloat(), *map(fits, windows)])
