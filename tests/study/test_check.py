@@ -107,10 +107,11 @@ def test_the_estimates_are_what_a_run_and_a_month_then_start_and_store(study, tm
     reported = study.tasks()["eecu_seconds"]
     assert len(record["eecu_seconds_by_task"]) == len(reported) == run.tasks
     assert 0 < record["eecu_seconds"] == pytest.approx(reported.sum(), abs=0.05 * run.tasks)
+    per_image = 120 + round(0.01 / 0.37e-6)
     # Pentads of 155 months, land cover, a baseline of 132 months in two windows and one in one, and 14 maps.
     # Then 66 months of history, and the land cover twice more for the hectares: by cell, and by zone.
     # The rain is of the 14 months, and of the two before them that the first 3-month total needs.
-    assert run.pixels == 120 * (6 * 155 + 1 + 132 * (1 + 3) + 132 + (14 + 66) * (3 + 1) + 2 + (14 + 2))
+    assert run.pixels == per_image * (6 * 155 + 1 + 132 * (1 + 3) + 132 + (14 + 66) * (3 + 1) + 2 + (14 + 2))
 
     study.publish()
     study.monthly()
@@ -118,13 +119,15 @@ def test_the_estimates_are_what_a_run_and_a_month_then_start_and_store(study, tm
     small_study.use_pentads(tmp_path)
     study.monthly()
     assert (month.tasks, month.bytes) == (study.connection.exports_started, stored_bytes() - before)
-    assert month.pixels == 120 * (6 + 3 + 1)
+    assert month.pixels == per_image * (6 + 3 + 1)
 
 
 def test_a_cost_is_shown_beside_the_quota():
     within, beyond = (Cost(20, 3_210_000_000, hours * 3600 / 0.37e-6).finding() for hours in (12, 60))
     assert within.result == "ok" and "3.21 GB" in within.detail and "12 to 36 EECU-hours" in within.detail
-    assert beyond.result == "warning" and "has 150 a month). Use a smaller region" in beyond.detail
+    assert beyond.result == "warning" and "has 150 a month)" in beyond.detail and "smaller region" in beyond.detail
+    assert "expect to wait 10 min to 2 h" in within.detail and "wait 2 min to 28 min" in Cost(3).finding().detail
+    assert "wait" not in Cost().finding().detail
 
 
 def test_the_report_holds_the_findings_and_no_credential(study, tmp_path, monkeypatch):

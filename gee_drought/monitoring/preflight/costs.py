@@ -1,5 +1,6 @@
 """What a run and a month will cost, from the grids and the lists of images alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from gee_drought.drought_model.fit import INLINE_CHARACTERS
 from gee_drought.drought_model.history import MONTHS_PER_PIECE
 from gee_drought.drought_model.mapper import months_per_asset
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.tiling import BYTES_PER_VALUE
+from gee_drought.earthengine.tiling import BYTES_PER_VALUE, TILE_SIDE
 from gee_drought.maps.exposure import Exposure
 from gee_drought.monitoring.preflight.checks import OK, WARNING, Finding
 from gee_drought.predictors import baseline, water_balance
@@ -28,6 +29,10 @@ from gee_drought.sources.stored_months import PlannedBlock, StoredMonths, is_cos
 
 # From one published log of MODIS exports. Screening and resampling may take up to three times as much.
 EECU_SECONDS_PER_PIXEL, MOST_OVERHEAD = 0.37e-6, 3
+# From another log: however few its pixels, each tile of an image costs about 0.01 EECU-seconds.
+PIXELS_PER_TILE_READ = round(0.01 / EECU_SECONDS_PER_PIXEL)
+# The service runs about two tasks at a time. In that log, a small one took up to 14 minutes.
+TASKS_AT_ONCE, TASK_MINUTES = 2, (1, 14)
 # A noncommercial project's defaults.
 QUOTA_EECU_HOURS, QUOTA_BYTES = 150, 250e9
 FEW_HOURS = 0.01
@@ -39,7 +44,7 @@ class Cost:
     bytes: int = 0
     """Before compression."""
     pixels: float = 0
-    """One for each pixel of each image that is read."""
+    """One for each pixel of each image that is read, and PIXELS_PER_TILE_READ for each of its tiles."""
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(self.tasks + other.tasks, self.bytes + other.bytes, self.pixels + other.pixels)
@@ -56,6 +61,9 @@ class Cost:
             f"{hours} EECU-hours, and the model's own "
             f"(a noncommercial project has {QUOTA_EECU_HOURS} a month)"
         )
+        if self.tasks:
+            shortest, longest = (_duration(math.ceil(self.tasks / TASKS_AT_ONCE) * each) for each in TASK_MINUTES)
+            detail += f". On Earth Engine, expect to wait {shortest} to {longest} for the tasks, or more if it is busy"
         if most > QUOTA_EECU_HOURS or self.bytes > QUOTA_BYTES:
             return Finding(WARNING, f"{detail}. Use a smaller region, fewer years, or sources with larger pixels.")
         return Finding(OK, detail)
@@ -86,6 +94,9 @@ class Estimate:
     def __init__(self, predictors: Predictors, snapshot: Snapshot, work: Demands) -> None:
         self.snapshot, self.work, self.grid = snapshot, work, snapshot.region.grid
         self.cells = self.grid.width * self.grid.height
+        tiles = math.ceil(self.grid.width / TILE_SIDE) * math.ceil(self.grid.height / TILE_SIDE)
+        self.per_image = self.cells + tiles * PIXELS_PER_TILE_READ
+        """The cost in pixels of reading one image that is on the grid."""
         self.preparation = Preparation(snapshot, predictors)
         self.stack = Stack(self.preparation.inputs, work.features)
         self.plan = self.preparation.plan(work.features)
@@ -125,24 +136,24 @@ class Estimate:
 
     def _pixels(self, source: ResolvedSource) -> float:
         """Of one image."""
-        return self.cells * max(1, self.grid.cell_metres / source.metres) ** 2
+        return self.per_image + self.cells * (max(1, self.grid.cell_metres / source.metres) ** 2 - 1)
 
     def _read_by(self, asset: str) -> float:
         """Land, terrain or a baseline."""
         sources, stored = self.snapshot.sources, self.stack.inputs.stored
         for variable, windows in self.plan.windows.items():
             if stored.baselines[variable] == asset:
-                return self.cells * len(self.preparation.years(variable, max(windows))) * sum(windows)
+                return self.per_image * len(self.preparation.years(variable, max(windows))) * sum(windows)
         for rain, windows in self.plan.balances.items():
             if stored.baselines[balance := water_balance.name_of(rain)] == asset:
-                return self.cells * len(self.preparation.years(balance, max(windows))) * sum(windows)
+                return self.per_image * len(self.preparation.years(balance, max(windows))) * sum(windows)
         layer = sources.get("landcover" if asset == stored.land else "elevation")
-        return self._pixels(layer) if layer else self.cells
+        return self._pixels(layer) if layer else self.per_image
 
     def _of_extras(self) -> Cost:
         """The forest and the baseline of reconstructed LST, and the tables of edges."""
         tables = len(edge_indexes(self.stack.features)) if len(self.work.period) > 1 else 0
-        edges = Cost(tables, 0, 2 * tables * self.cells * len(self.work.period))
+        edges = Cost(tables, 0, 2 * tables * self.per_image * len(self.work.period))
         if not self.plan.rebuilt:
             return edges
         return edges + Cost(2, baseline.band_count(sorted(self.plan.rebuilt), False) * self.cells * BYTES_PER_VALUE)
@@ -177,12 +188,12 @@ class Estimate:
         first = min(record.first, work.period.first) if work.has_seasons else work.mapped[0] - max(work.scales) + 1
         months = Months(max(first, rains[0].span.first), work.mapped[-1])
         exports = len(runs(months, months_per_asset(work.stations, 0, rain_maps.MONTHS_PER_ASSET)))
-        layers = len(months) * self.cells
-        return Cost(exports, layers * len(MONTHLY_RAIN_BANDS) * BYTES_PER_VALUE, layers)
+        size = len(months) * self.cells * len(MONTHLY_RAIN_BANDS) * BYTES_PER_VALUE
+        return Cost(exports, size, len(months) * self.per_image)
 
     def _of_outlooks(self, months: int, exports: int, *, is_stored: bool) -> Cost:
         bands = sum(self.work.outlooks) * len(OUTLOOK_BANDS) if is_stored else 0
-        pixels = months * len(self.work.outlooks) * self.cells * self._months_read
+        pixels = months * len(self.work.outlooks) * self.per_image * self._months_read
         return Cost(exports, months * self.cells * bands * BYTES_PER_VALUE, pixels)
 
     @property
@@ -191,11 +202,11 @@ class Estimate:
         return sum(max(windows) for windows in self.plan.windows.values())
 
     def _of_maps(self, months: int, exports: int, bands: int = len(MAP_BANDS)) -> Cost:
-        layers = months * len(self.work.scales) * self.cells
-        pixels = layers * self._months_read
+        layers = months * len(self.work.scales)
+        pixels = layers * self.per_image * self._months_read
         if not self.work.maps_on_server:
             return Cost(pixels=pixels)
-        return Cost(exports, layers * bands * BYTES_PER_VALUE, pixels)
+        return Cost(exports, layers * self.cells * bands * BYTES_PER_VALUE, pixels)
 
 
 def _images(source: ResolvedSource, months: Months) -> int:
@@ -203,6 +214,10 @@ def _images(source: ResolvedSource, months: Months) -> int:
         return 1
     first, end = source.inventory.starts.searchsorted([months.first.start_time, (months.last + 1).start_time])
     return int(end - first)
+
+
+def _duration(minutes: int) -> str:
+    return f"{minutes} min" if minutes < 120 else f"{minutes / 60:.0f} h"
 
 
 def _rounded(hours: float) -> str:
