@@ -19,7 +19,7 @@ from gee_drought.core.quantity import HISTORY_BANDS, Scale
 from gee_drought.drought_model.fit import INLINE_CHARACTERS
 from gee_drought.drought_model.mapper import Mapper, months_per_asset
 from gee_drought.drought_model.predictions import LocalPrediction, ServerPrediction, prediction_of
-from gee_drought.earthengine import tasks
+from gee_drought.earthengine.exports import Export
 from gee_drought.earthengine.images import Imager
 from gee_drought.maps import netcdf, store
 from gee_drought.maps.backends import Backend, ServerBackend, joined
@@ -94,7 +94,7 @@ class History:
     def assets(self, root: str) -> list[str]:
         return [store.asset_id(root, piece.name) for piece in self.pieces if piece.is_asset]
 
-    def exports(self, model: Model) -> list[tasks.Export]:
+    def exports(self, model: Model) -> list[Export]:
         mapper, exports = model.mapper(), []
         for piece in (piece for piece in self.pieces if piece.is_asset):
             asset, run = store.asset_id(mapper.snapshot.connection.asset_root, piece.name), Months.parse(piece.span)

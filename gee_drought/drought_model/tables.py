@@ -11,9 +11,10 @@ from gee_drought.drought_model.fit import Fit, ScaleFit
 from gee_drought.drought_model.history import Model
 from gee_drought.drought_model.predictions import LocalPrediction, ServerPrediction
 from gee_drought.drought_model.storage import estimator_bytes
-from gee_drought.earthengine import documents, tasks
+from gee_drought.earthengine import documents
 from gee_drought.earthengine.classifiers import ServerModel, storable, stored_trees
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import Export
 from gee_drought.models import registry, storage
 from gee_drought.models.base import Fitted
 
@@ -25,7 +26,7 @@ Entry = dict[str, Any]
 """Of one scale: the line and the tables of its forests, or the tables of an estimator that maps locally."""
 
 
-def exports(fit: Fit, folder: str, *, as_trees: bool) -> tuple[dict[str, Entry], list[tasks.Export]]:
+def exports(fit: Fit, folder: str, *, as_trees: bool) -> tuple[dict[str, Entry], list[Export]]:
     """With each scale's entry."""
     entries, all_exports, total = {}, [], 0
     for scale, each in fit.scales.items():

@@ -9,7 +9,7 @@ import ee
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.tasks import Export, table_export, table_row
+from gee_drought.earthengine.exports import Export, table_export, table_row
 
 PIECE_CHARACTERS = 100_000
 # 8 MB of text, which leaves room in a 10 MiB request.

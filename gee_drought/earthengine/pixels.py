@@ -13,9 +13,9 @@ from gee_drought.core.grid import Block, Grid, Tile
 from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.earthengine import client
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import NO_DATA
 from gee_drought.earthengine.images import Imager, over_months, over_range
 from gee_drought.earthengine.retries import TooHeavy
-from gee_drought.earthengine.tasks import NO_DATA
 from gee_drought.earthengine.tiling import SMALLEST_SIDE, TILE_SIDE
 
 # The service allows 1024, but the client reads the reply with NumPy, which refuses a header that lists over about 450.

@@ -16,6 +16,7 @@ from gee_drought.core.months import Months
 from gee_drought.earthengine import classifiers, outlines, shape_sums
 from gee_drought.earthengine.classifiers import tree_texts
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import NO_DATA
 from gee_drought.earthengine.given_shapes import ADMIN_TABLE, COUNTRY, PROVINCE
 from gee_drought.earthengine.images import (
     grid_rectangle,
@@ -30,7 +31,6 @@ from gee_drought.earthengine.images import (
 from gee_drought.earthengine.pixels import read_bands
 from gee_drought.earthengine.retries import ServiceError
 from gee_drought.earthengine.sampling import PackingFailed, extract, read_packed
-from gee_drought.earthengine.tasks import NO_DATA
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.earthengine.vector_files import transformed
 
@@ -277,7 +277,7 @@ PIXEL_PROBES = [
 
 # --- Probes of what depends on a grid: resampling, outlines, reductions, forests and the station pull.
 
-PACKED_PULL = "packed station pull"
+PACKED_PULL, TABLE_PULL = "packed station pull", "station pull as a table"
 # Pixels of about 40 x 55 m in longitude and latitude. A value moves by up to half of one on its way to ROW.
 DEGREES, DEGREES_TOLERANCE = Grid("EPSG:4326", 0.0005, 3, 46, 1, 1), 0.03
 
@@ -304,7 +304,7 @@ def _forest(x: ee.Image) -> ee.Image:
     return classifiers.predict(inputs, classifiers.split_trees(ee.String(classifiers.storable(texts))))
 
 
-def _packed(connection: Connection, grid: Grid) -> bool:
+def _packed(connection: Connection, grid: Grid, as_table: bool = False) -> bool:
     """On the study's own grid: the check value, and a mask that must come back as a gap."""
     cells = np.unique(np.random.default_rng(0).integers((grid.height, grid.width), size=(40, 2)), axis=0)
 
@@ -313,7 +313,9 @@ def _packed(connection: Connection, grid: Grid) -> bool:
         return month.updateMask(month.neq(2)).rename("month")
 
     try:
-        values = read_packed(connection, grid, image, ["month"], Months.parse("2020-01:2020-03"), cells)
+        values = read_packed(
+            connection, grid, image, ["month"], Months.parse("2020-01:2020-03"), cells, as_table=as_table
+        )
     except PackingFailed:
         return False
     return np.array_equal(values[..., 0].T, [[1, NAN, 3]] * len(cells), equal_nan=True)
@@ -467,6 +469,7 @@ GRID_PROBES = [
         lambda: _forest(_in_degrees(eastern_half().subtract(1.5))),
         [NAN, NAN, 11.1, 11.8],
     ),
+    Probe(TABLE_PULL, lambda connection, grid: _packed(connection, grid, as_table=True), True, 0),
     Probe("a window on the study's grid", _window, [3.5, -2.5], 1e-3),
     Probe(PACKED_PULL, _packed, True, 0),
 ]

@@ -21,11 +21,11 @@ CROWDED_ATTEMPTS = 7
 FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 60.0
 
-# The service answers these with HTTP 400 or 429, so only the text tells them from other faults.
+# The service answers these with HTTP 400, 429 or 503, so only the text tells them from other faults.
 LARGE_TILE = re.compile("Output of image computation is too large|Reprojection output too large")
 HEAVY = re.compile(
-    "Computation timed out|memory limit exceeded|Computed value (is )?too large|Object too large|"
-    f"payload size exceeds|{LARGE_TILE.pattern}"
+    "Computation timed out|memory (limit|capacity) exceeded|out of memory|Computed value (is )?too large|"
+    f"Object too large|payload size exceeds|{LARGE_TILE.pattern}"
 )
 CROWDED = re.compile("Too many concurrent aggregations")
 BUSY = re.compile("Too Many Requests|Quota exceeded|An internal error has occurred")

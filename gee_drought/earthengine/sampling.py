@@ -2,7 +2,7 @@
 
 One reduceRegions takes a chunk of months at all the cells. Its rows are moved onto a small synthetic grid, one
 cell a station, which xee reads in one request. Each month carries a check value worked out on the server from the
-sampled pixel's own position and date.
+sampled pixel's own position and date. If the service will not do that, the rows are fetched as a table.
 """
 
 import math
@@ -10,8 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ee
 import numpy as np
@@ -23,11 +24,11 @@ from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log, track
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import NO_DATA
 from gee_drought.earthengine.identity import Identity, Versioned, identity_of
 from gee_drought.earthengine.images import Imager, number_list, over_range, placement
 from gee_drought.earthengine.pixels import month_stack, months_per_read, read_bands, read_block
 from gee_drought.earthengine.retries import ServiceError, TooHeavy
-from gee_drought.earthengine.tasks import NO_DATA
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE, LAST_TILE_SCALE
 
 FORMAT = 2
@@ -38,6 +39,8 @@ PACKED_DEGREES = 1 / 128
 CHECK_STRIDE = 4099
 # The largest prime that float32, which xee returns, holds exactly.
 CHECK_MODULUS = 16_777_213
+WAYS = PACKED, AS_TABLE, ONE_BY_ONE = "packed", "as a table", "one station at a time"
+"""Of reading the stations' cells, the quickest first."""
 
 
 class PackingFailed(Exception):
@@ -59,7 +62,8 @@ class Sampler:
     cache: Path
     sources: Mapping[str, Versioned] = field(default_factory=dict)
     """The sources whose images' versions are part of what a cached chunk is."""
-    packing_works: bool = True
+    way: str = PACKED
+    """The first of WAYS that has not failed."""
 
     def pull(
         self,
@@ -109,20 +113,22 @@ class Sampler:
         return samples
 
     def read(self, imager: Imager, bands: Sequence[str], months: Months, cells: NDArray) -> NDArray:
-        if not self.packing_works:
-            return self._read_windows(imager, bands, months, cells)
-        try:
-            return read_packed(self.connection, self.grid, imager, bands, months, cells)
-        except PackingFailed:
-            problem = "failed its check"
-        except ServiceError as error:
-            if not isinstance(error, TooHeavy) and error.status != HTTPStatus.BAD_REQUEST:
-                raise
-            problem = "was refused"
-        # If the fault lies in the image itself, this says so, and packing is not to blame.
-        values = self._read_windows(imager, bands, months, cells)
-        self.packing_works = False
-        log.warning(f"The packed pull {problem}. Reading one small window a station instead, which is slower.")
+        for way in WAYS[WAYS.index(self.way) : -1]:
+            try:
+                values = read_packed(self.connection, self.grid, imager, bands, months, cells, as_table=way == AS_TABLE)
+                break
+            except PackingFailed:
+                problem = "failed its check"
+            except ServiceError as error:
+                if not isinstance(error, TooHeavy) and error.status != HTTPStatus.BAD_REQUEST:
+                    raise
+                problem = "was refused"
+        else:
+            # If the fault lies in the image itself, this says so, and packing is not to blame.
+            way, values = ONE_BY_ONE, self._read_windows(imager, bands, months, cells)
+        if WAYS.index(way) > WAYS.index(self.way):
+            self.way = way
+            log.warning(f"The packed pull {problem}. The stations' cells are read {way} instead.")
         return values
 
     def _read_windows(self, imager: Imager, bands: Sequence[str], months: Months, cells: NDArray) -> NDArray:
@@ -147,16 +153,22 @@ def read_packed(
     months: Months,
     cells: NDArray,
     tile_scale: int = FIRST_TILE_SCALE,
+    *,
+    as_table: bool = False,
 ) -> NDArray:
     """(month, cell, band). A request that is too heavy is made with fewer months, smaller tiles or fewer cells."""
-    read = partial(read_packed, connection, grid, imager, bands)
+    read = partial(read_packed, connection, grid, imager, bands, as_table=as_table)
     has_large_tiles = tile_scale < LAST_TILE_SCALE
     can_split = has_large_tiles or len(months) > 1 or len(cells) > 1
     packed_grid = Grid("EPSG:4326", PACKED_DEGREES, 0, 0, PACKED_WIDTH, math.ceil(len(cells) / PACKED_WIDTH))
     try:
         stack = month_stack(partial(_with_check_band, imager, grid), [*bands, "check"], months)
-        packed, count = _pack(stack, grid, cells, tile_scale), len(months) * (len(bands) + 1)
-        return _unpacked(read_bands(connection, packed, count, packed_grid, can_split=can_split), grid, months, cells)
+        if as_table:
+            values = _by_slot(connection.value(_table(stack, grid, cells, tile_scale), can_split=can_split))
+        else:
+            packed, count = _pack(stack, grid, cells, tile_scale), len(months) * (len(bands) + 1)
+            values = read_bands(connection, packed, count, packed_grid, can_split=can_split)
+        return _unpacked(values, grid, months, cells)
     except TooHeavy as error:
         if not can_split:
             raise
@@ -194,18 +206,33 @@ def extract(image: ee.Image, grid: Grid, points: ee.FeatureCollection, tile_scal
     )
 
 
-def _pack(stack: ee.Image, grid: Grid, cells: NDArray, tile_scale: int) -> ee.Image:
+def _rows(stack: ee.Image, grid: Grid, cells: NDArray, tile_scale: int) -> ee.FeatureCollection:
+    """One for each cell, with its number as `slot`."""
     centres = number_list(grid.centres(cells).round(8).tolist())
 
     def point(slot: ee.Number) -> ee.Feature:
         return ee.Feature(ee.Geometry.Point(ee.List(centres.get(slot))), {"slot": slot})
 
+    return extract(stack, grid, ee.FeatureCollection(over_range(len(cells), point, "slot")), tile_scale)
+
+
+def _table(stack: ee.Image, grid: Grid, cells: NDArray, tile_scale: int) -> ee.Dictionary:
+    return ee.Dictionary({"bands": stack.bandNames(), "rows": _rows(stack, grid, cells, tile_scale).toList(len(cells))})
+
+
+def _by_slot(table: dict[str, Any]) -> NDArray:
+    """(band, cell), NaN where masked."""
+    rows = sorted((row["properties"] for row in table["rows"]), key=itemgetter("slot"))
+    values = np.array([[row.get(band) for row in rows] for band in table["bands"]], np.float32)
+    return np.where(values == NO_DATA, np.nan, values)
+
+
+def _pack(stack: ee.Image, grid: Grid, cells: NDArray, tile_scale: int) -> ee.Image:
     def moved(row: ee.Feature) -> ee.Feature:
         slot = ee.Number(row.get("slot"))
         x = slot.mod(PACKED_WIDTH).add(0.5).multiply(PACKED_DEGREES)
         y = slot.divide(PACKED_WIDTH).floor().add(0.5).multiply(-PACKED_DEGREES)
         return row.setGeometry(ee.Geometry.Point(ee.List([x, y])))
 
-    points = ee.FeatureCollection(over_range(len(cells), point, "slot"))
     names = stack.bandNames()
-    return extract(stack, grid, points, tile_scale).map(moved).reduceToImage(names, ee.Reducer.first().forEach(names))
+    return _rows(stack, grid, cells, tile_scale).map(moved).reduceToImage(names, ee.Reducer.first().forEach(names))

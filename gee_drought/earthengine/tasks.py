@@ -1,23 +1,21 @@
 """Export tasks that are safe to ask for twice. A task's description names its target, so a rerun can find it."""
 
-import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import ee
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.grid import MAX_CELLS, Grid
-from gee_drought.core.naming import ASSET_ID, check_project_of, fingerprint, slug
+from gee_drought.core.naming import fingerprint, slug
 from gee_drought.core.progress import log, track
 from gee_drought.earthengine import assets, retries
 from gee_drought.earthengine.connection import TASK_PREFIX, Connection
-from gee_drought.earthengine.images import placement
-from gee_drought.earthengine.tiling import BYTES_PER_VALUE, FIRST_TILE_SCALE, TILE_SCALES, TILE_SIDE, tile_side
+from gee_drought.earthengine.exports import Export
+from gee_drought.earthengine.outlines import listing
 
 FIRST_POLL_SECONDS = 0.01
 LONGEST_POLL_SECONDS = 30.0
@@ -28,24 +26,11 @@ TOO_HEAVY = (
 )
 
 
-@dataclass(frozen=True)
-class Export:
-    target: str
-    task: Callable[[str], Any]
-    """Builds the unstarted task from its description. It is called only if the task is needed."""
-    to_asset: bool = True
-    replace: bool = False
-    lighter: Callable[[], Sequence["Export"]] = tuple
-    """What to start in its place if the service finds it too heavy."""
-    attempt: str = ""
-    """Tells a lighter export from an earlier one to the same target."""
-    most_bytes: int = 0
-    """The size of an image before compression."""
-
-
 class Started(NamedTuple):
     export: Export
-    operation: str
+    operation: str = ""
+    parts: Sequence["Started"] = ()
+    """Without an `operation`, the export still waits for these."""
 
 
 @dataclass(frozen=True)
@@ -67,18 +52,32 @@ def cancel(connection: Connection, name: str) -> None:
     connection.call(lambda: ee.data.cancelOperation(name))
 
 
-def wait(connection: Connection, name: str) -> dict[str, Any]:
-    pause, give_up = FIRST_POLL_SECONDS, time.monotonic() + connection.task_hours * 3600
+def wait(connection: Connection, name: str, meanwhile: Callable[[], object] = tuple) -> dict[str, Any]:
+    """Once the wait has lasted most of a minute, each pause shows any change in the queue and calls `meanwhile`."""
+    pause, give_up, shown = FIRST_POLL_SECONDS, time.monotonic() + connection.task_hours * 3600, ""
     while not (operation := connection.call(lambda: ee.data.getOperation(name))).get("done"):
         if time.monotonic() > give_up:
             raise DroughtError(
                 f"Task {operation['metadata']['description']} is still running after {connection.task_hours:g} hours "
                 "(`task_hours`). It goes on; run the command again to pick it up."
             )
+        if pause == LONGEST_POLL_SECONDS:
+            if (queue := _queue_in_words(connection)) not in (shown, ""):
+                log.info(shown := queue)
+            meanwhile()
         time.sleep(pause)
         pause = min(2 * pause, LONGEST_POLL_SECONDS)
     connection.eecu_seconds[name] = operation["metadata"].get("batchEecuUsageSeconds")
     return operation
+
+
+def _queue_in_words(connection: Connection) -> str:
+    oldest_first, sentences = table(connection)[::-1], []
+    for state, word in (("RUNNING", "Running"), ("PENDING", "Queued")):
+        names = oldest_first.loc[oldest_first["state"] == state, "task"]
+        if len(names):
+            sentences.append(f"{word}: {listing([name.rpartition(':')[0] for name in names])}.")
+    return " ".join(sentences)
 
 
 def failure(operation: dict[str, Any]) -> str:
@@ -87,11 +86,20 @@ def failure(operation: dict[str, Any]) -> str:
     return "" if state == "SUCCEEDED" else operation.get("error", {}).get("message", state.capitalize())
 
 
-def run(connection: Connection, exports: Sequence[Export], *, until_done: bool = True) -> list[Outcome]:
-    """Skip what exists, adopt what is running, start the rest. What is too heavy is started again in a lighter form."""
+def run(
+    connection: Connection,
+    exports: Sequence[Export],
+    *,
+    until_done: bool = True,
+    meanwhile: Callable[[], object] = tuple,
+) -> list[Outcome]:
+    """Skip what exists, adopt what is running, start the rest. What is too heavy is started again in a lighter form.
+
+    `meanwhile` is called once if the wait is long.
+    """
     if not exports:
         return []
-    batch = _Batch(connection)
+    batch = _Batch(connection, cache(meanwhile))
     for parent in sorted({export.target.rpartition("/")[0] for export in exports if export.to_asset}):
         assets.create(connection, parent)
     launched = {export.target: batch.launch(export) for export in exports}
@@ -107,8 +115,8 @@ def run(connection: Connection, exports: Sequence[Export], *, until_done: bool =
 class _Batch:
     """Exports, held against the tasks that were started before."""
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: Connection, meanwhile: Callable[[], object]) -> None:
+        self.connection, self.meanwhile = connection, meanwhile
         # Tasks are listed before assets, so that one finishing in between is seen as one or the other.
         known = study_tasks(connection)
         self.newest = {op["metadata"]["description"]: op for op in reversed(known)}
@@ -127,17 +135,26 @@ class _Batch:
         was_too_heavy = description in self.newest and retries.HEAVY.search(failure(self.newest[description]))
         if was_too_heavy and (lighter := export.lighter()):
             return self._launch_all(lighter)
+        if parts := self._launch_all(export.parts):
+            return [Started(export, parts=parts)]
         return [self._start(export)]
 
     def finish_all(self, started: Sequence[Started]) -> str:
-        """Why one of them failed; empty if none did."""
-        reasons = [self._finish(each) for each in started]
-        return next(filter(None, reasons), "")
+        """Why one of them failed; empty if none did.
+
+        After a failure the others are left to run. Splitting each of them too would take hundreds of hopeless tasks.
+        """
+        return next(filter(None, map(self._finish, started)), "")
 
     def _finish(self, started: Started, starts: int = 1) -> str:
-        export, reason = started.export, failure(wait(self.connection, started.operation))
+        export = started.export
+        if started.parts:
+            return self.finish_all(started.parts) or self._finish(self._start(export))
+        reason = failure(wait(self.connection, started.operation, self.meanwhile))
         # A second copy of the job may have won the race for the same asset.
         if not reason or _is_stored(self.connection, export):
+            for part in export.parts:
+                assets.delete(self.connection, part.target)
             return ""
         is_crowded, is_heavy = retries.CROWDED.search(reason), retries.HEAVY.search(reason)
         if is_crowded and starts < CROWDED_STARTS:
@@ -168,9 +185,9 @@ def missing(connection: Connection, exports: Sequence[Export]) -> list[Export]:
     return [export for export, is_stored in zip(exports, stored, strict=True) if not is_stored]
 
 
-def require(connection: Connection, exports: Sequence[Export]) -> None:
+def require(connection: Connection, exports: Sequence[Export], meanwhile: Callable[[], object] = tuple) -> None:
     """Make sure that these assets exist."""
-    raise_failures(run(connection, missing(connection, exports)))
+    raise_failures(run(connection, missing(connection, exports), meanwhile=meanwhile))
 
 
 def raise_failures(outcomes: Sequence[Outcome]) -> None:
@@ -198,112 +215,3 @@ def table(connection: Connection) -> pd.DataFrame:
         seconds = about.get("batchEecuUsageSeconds")
         lines.append((name, about["state"], about["createTime"], seconds and round(seconds, 1), reason))
     return pd.DataFrame(lines, columns=["task", "state", "created", "eecu_seconds", "reason"])
-
-
-# --- Exports of images and tables to an asset, to Drive or to Cloud Storage.
-
-NO_DATA = -9999
-# A GeoTIFF's tiles are multiples of this.
-SMALLEST_RETRIED_SIDE = 16
-BUCKET = re.compile(r"gs://([^/]+)/(.+)")
-DRIVE = re.compile(r"drive://([^/]+)/([^/]+)")
-
-
-def is_remote(destination: str) -> bool:
-    return destination.startswith(("projects/", "gs://", "drive://"))
-
-
-def image_export(
-    target: str,
-    image: Callable[[], ee.Image],
-    grid: Grid,
-    *,
-    bands: int,
-    pixels_per_cell: float = 1,
-    pyramiding: dict[str, str] | None = None,
-    replace: bool = False,
-    in_parts: Callable[[], Sequence[Export]] = tuple,
-) -> Export:
-    """`pyramiding` names the bands whose overviews must not be means.
-
-    Its tiles suit the number of bands, and of source pixels that a cell reads. An export that is still too heavy is
-    tried in smaller tiles, and at last `in_parts`.
-    """
-    check_destination(target)
-    to_asset = bool(ASSET_ID.fullmatch(target))
-    first_side, size = tile_side(grid, bands, pixels_per_cell), bands * grid.width * grid.height * BYTES_PER_VALUE
-
-    def task(side: int, description: str) -> Any:
-        common = {
-            "description": description,
-            **placement(grid),
-            "dimensions": f"{grid.width}x{grid.height}",
-            "maxPixels": 10 * MAX_CELLS,
-        }
-        if side != TILE_SIDE:
-            common["shardSize"] = side
-        if to_asset:
-            policy = {".default": "mean", **(pyramiding or {})}
-            return ee.batch.Export.image.toAsset(
-                image(), assetId=target, pyramidingPolicy=policy, overwrite=replace, **common
-            )
-        # A GeoTIFF has one type for all bands, and masked pixels would otherwise read as 0: the worst VHI.
-        filled = image().toFloat().unmask(NO_DATA, False)
-        options = {"cloudOptimized": True, "noData": NO_DATA}
-        return _to_file(ee.batch.Export.image, filled, target, fileFormat="GeoTIFF", formatOptions=options, **common)
-
-    def in_tiles(side: int) -> Export:
-        lighter = (lambda: [in_tiles(side // 2)]) if side > SMALLEST_RETRIED_SIDE else in_parts
-        attempt = "" if side == first_side else f" in tiles of {side}"
-        return Export(target, partial(task, side), to_asset, replace, lighter, attempt, size)
-
-    return in_tiles(first_side)
-
-
-def table_export(target: str, table: Callable[[int], ee.FeatureCollection], *, replace: bool = False) -> Export:
-    """`table` is given the tileScale for its reductions, which is raised if the export is too heavy."""
-    check_destination(target)
-    to_asset = bool(ASSET_ID.fullmatch(target))
-
-    def task(tile_scale: int, description: str) -> Any:
-        rows = table(tile_scale)
-        if to_asset:
-            return ee.batch.Export.table.toAsset(rows, description=description, assetId=target, overwrite=replace)
-        return _to_file(ee.batch.Export.table, rows, target, description=description, fileFormat="CSV")
-
-    def at_scale(tile_scale: int, *higher: int) -> Export:
-        lighter = (lambda: [at_scale(*higher)]) if higher else tuple
-        attempt = "" if tile_scale == FIRST_TILE_SCALE else f" at tileScale {tile_scale}"
-        return Export(target, partial(task, tile_scale), to_asset, replace, lighter, attempt)
-
-    return at_scale(*TILE_SCALES)
-
-
-def table_row(properties: Any) -> ee.Feature:
-    """A row that has no place. Table assets refuse a null geometry."""
-    return ee.Feature(ee.Geometry.Point([0, 0]), properties)
-
-
-def _to_file(exporter: Any, content: Any, target: str, **options: Any) -> Any:
-    container, name = target.partition("://")[2].split("/", 1)
-    if target.startswith("gs://"):
-        return exporter.toCloudStorage(content, bucket=container, fileNamePrefix=name, **options)
-    return exporter.toDrive(content, folder=container, fileNamePrefix=name, **options)
-
-
-def check_destination(target: str) -> None:
-    if not any(form.fullmatch(target) for form in (ASSET_ID, BUCKET, DRIVE)):
-        raise DroughtError(
-            f"Cannot export to {target!r}. Write projects/PROJECT/assets/NAME (letters, digits, - and _), "
-            "gs://BUCKET/NAME or drive://FOLDER/NAME."
-        )
-    if ASSET_ID.fullmatch(target):
-        check_project_of(target)
-
-
-def check_reachable(connection: Connection, destination: str) -> None:
-    if destination.startswith("drive://") and connection.is_service_account:
-        raise DroughtError(
-            f"A service account cannot export to {destination}: it has no access to your Drive, so you would never "
-            "see the files. Export to gs://BUCKET/NAME, to an asset or to a local folder, or sign in as yourself."
-        )

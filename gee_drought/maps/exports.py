@@ -16,9 +16,10 @@ from gee_drought.core.progress import track
 from gee_drought.core.quantity import OUTLOOK_BANDS, WHOLE_NUMBER_BANDS, at_lead
 from gee_drought.earthengine import assets, tasks
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import Export, check_destination, check_reachable, image_export, is_remote
 from gee_drought.earthengine.images import image_of, month_times
 from gee_drought.earthengine.pixels import read_blocks
-from gee_drought.earthengine.tasks import Export, Outcome, check_destination, check_reachable, image_export, is_remote
+from gee_drought.earthengine.tasks import Outcome
 from gee_drought.maps import geopackage, geotiff, issued, qgis
 from gee_drought.maps.backends import Backend, ServerBackend
 from gee_drought.maps.description import Description

@@ -15,9 +15,9 @@ from gee_drought.core.classes import CLASS_NAMES, drought_class
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.progress import log
 from gee_drought.earthengine import shape_sums, tasks
+from gee_drought.earthengine.exports import Export, table_export
 from gee_drought.earthengine.pixels import read_all
 from gee_drought.earthengine.shape_sums import Summand
-from gee_drought.earthengine.tasks import table_export
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.maps.backends import in_chunks
 from gee_drought.maps.maps import Maps
@@ -109,7 +109,7 @@ class Exposure:
         return ExposureLayers(self.connection, self.region.grid, self._sources)
 
     @cached_property
-    def exports(self) -> list[tasks.Export]:
+    def exports(self) -> list[Export]:
         """Those that store the counts."""
         return [self.layers.export, *self._counts]
 
@@ -197,7 +197,7 @@ class Exposure:
             )
 
     @cached_property
-    def _counts(self) -> list[tasks.Export]:
+    def _counts(self) -> list[Export]:
         """Tables of the people and the hectares in each piece."""
         shapes, exports = self._pieces.shapes, []
         for positions in shape_sums.batches(shapes):

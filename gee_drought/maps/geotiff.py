@@ -18,7 +18,7 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import atomic
 from gee_drought.core.grid import Block, Grid, Tile, crs_name
 from gee_drought.core.months import ANY_MONTH
-from gee_drought.earthengine.tasks import NO_DATA
+from gee_drought.earthengine.exports import NO_DATA
 
 SUFFIXES = (".tif", ".tiff")
 NO_CLASS = 255

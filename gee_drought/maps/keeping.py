@@ -13,6 +13,7 @@ from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import MONTHLY_RAIN_BANDS
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import Export
 from gee_drought.earthengine.region import Region
 from gee_drought.maps import exports, netcdf
 from gee_drought.maps.backends import Joined
@@ -69,7 +70,7 @@ def kept_index(path: Path) -> str | None:
 
 def as_asset(
     maps: Sequence[Maps], month: pd.Period, asset: str, properties: Callable[[], dict[str, Any]], overwrite: bool
-) -> tasks.Export:
+) -> Export:
     """One month of each scale and its outlook, as the bands of one image."""
     return exports.one_asset(_of_month(maps, month), asset, properties, overwrite)
 
@@ -103,7 +104,7 @@ def _of_month(maps: Sequence[Maps], month: pd.Period) -> list[exports.OneMap]:
     return [exports.OneMap(each._backend, each.about, month) for each in maps]
 
 
-def _exports(maps: Iterable[Maps]) -> list[tasks.Export]:
+def _exports(maps: Iterable[Maps]) -> list[Export]:
     """Totals of rain share the assets of their months."""
     servers = (each._server.monthly if isinstance(each._server, Totals) else each._server for each in maps)
     return [export for each in dict.fromkeys(servers) if isinstance(each, Store) for export in each.exports()]

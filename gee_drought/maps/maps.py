@@ -24,10 +24,11 @@ from gee_drought.core.months import Months, parse_month
 from gee_drought.core.quantity import OUTLOOK_BANDS, Quantity, at_lead
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import is_remote
 from gee_drought.earthengine.images import on_grid
 from gee_drought.earthengine.region import WHOLE_REGION, Region, read_place
 from gee_drought.earthengine.sampling import Sampler
-from gee_drought.earthengine.tasks import Outcome, is_remote
+from gee_drought.earthengine.tasks import Outcome
 from gee_drought.earthengine.vector_files import transformed
 from gee_drought.maps import areas, exports, geopackage, history, netcdf, rain, zonal
 from gee_drought.maps.backends import Backend, InMemory, ServerBackend, in_assets, joined, renamed

@@ -1,18 +1,20 @@
 """Computed maps, exported once and then read back. An asset holds some bands for each month of a run of months."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 import ee
 import pandas as pd
 
 from gee_drought.core.grid import Block, Grid, Tile
 from gee_drought.core.months import Months, runs
+from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import Export, image_export
 from gee_drought.earthengine.images import Imager
 from gee_drought.earthengine.pixels import month_stack
-from gee_drought.earthengine.tasks import image_export
 from gee_drought.maps.backends import ByMonth, JoinedOnServer, ServerBackend
 
 FOLDER = "run-maps"
@@ -22,14 +24,26 @@ def asset_id(root: str, name: str) -> str:
     return f"{root}/{FOLDER}/{name}"
 
 
-def run_export(asset: str, imager: Callable[[], Imager], bands: Sequence[str], run: Months, grid: Grid) -> tasks.Export:
-    """The imager is asked for only if the asset is missing, because making it samples the stations."""
+def run_export(asset: str, imager: Callable[[], Imager], bands: Sequence[str], run: Months, grid: Grid) -> Export:
+    """The imager is asked for only if the asset is missing, because making it samples the stations.
+
+    Its graph grows with the months, which smaller tiles do not help. So one that is too heavy is made in halves.
+    """
     names = [_band_name(month, band) for month in run for band in bands]
+    export_of = partial(image_export, asset, grid=grid, bands=len(names), pyramiding={".default": "sample"})
 
     def image() -> ee.Image:
         return month_stack(imager(), bands, run).rename(names)
 
-    return image_export(asset, image, grid, bands=len(names), pyramiding={".default": "sample"})
+    def from_halves() -> list[Export]:
+        parts = [run_export(_part_id(asset, half), imager, bands, half, grid) for half in run.halves()]
+        return [export_of(lambda: ee.Image.cat([ee.Image(part.target) for part in parts]), joins=parts)]
+
+    return replace(export_of(image), lighter=from_halves) if len(run) > 1 else export_of(image)
+
+
+def _part_id(whole: str, months: Months) -> str:
+    return f"{whole.rpartition('/')[0]}/part-{months.first}-{fingerprint(whole, str(months))}"
 
 
 def _band_name(month: pd.Period, band: str) -> str:
@@ -74,7 +88,7 @@ class Store(ByMonth):
     def key(self, months: Months) -> str:
         return self.computed.key(months)
 
-    def exports(self) -> list[tasks.Export]:
+    def exports(self) -> list[Export]:
         return [
             run_export(asset, lambda: self.computed.on_date, self.bands, run, self.grid)
             for run, asset in self._assets.items()

@@ -19,6 +19,7 @@ from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.history import NO_HISTORY, History
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.earthengine import assets, documents, tasks
+from gee_drought.earthengine.exports import Export
 from gee_drought.evaluation.evaluate import Evaluation
 from gee_drought.evaluation.scoring import WITH_DRY_SEASON
 from gee_drought.evaluation.splits import HEADLINE
@@ -175,7 +176,7 @@ class Publisher:
         return [export.target for export in of_document]
 
 
-def _document(prefix: str, content: dict[str, Any]) -> list[tasks.Export]:
+def _document(prefix: str, content: dict[str, Any]) -> list[Export]:
     text = documents.encode(json.dumps(content).encode())
     return documents.table_exports(f"{prefix}-{fingerprint(text)}", text)
 

@@ -130,7 +130,8 @@ class Engine:
         if fault == DROPPED:
             raise ConnectionResetError("Connection reset by peer")
         content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
-        return httplib2.Response({"status": status, "content-type": "application/json"}), content
+        quota = limits.OVER_QUOTA if self.faults.is_over_quota else {}
+        return httplib2.Response({"status": status, "content-type": "application/json", **quota}), content
 
     def _answer(self, verb: str, path: str, query: dict[str, list[str]], body: str, beside: Sequence[Engine]) -> Any:
         if len(body.encode()) > limits.REQUEST_BYTES:
@@ -144,6 +145,7 @@ class Engine:
             self.store, self.generated, self.today, [Library(each.store, each.generated, each.today) for each in beside]
         )
         library.has_partial_masks = self.has_partial_masks
+        library.workload.most_calls = self.faults.most_calls
         self.log.append(Entry(f"{resource}:{action or verb}", len(body), library.reads))
         try:
             return self._carry_out(route, verb, query, request, library)
@@ -175,7 +177,8 @@ class Engine:
                 with FileLock(self.store.folder / "tasks.lock"):
                     return self.queue.poll(name, library)
             case "operations", "cancel":
-                self.queue.cancel(name)
+                with FileLock(self.store.folder / "tasks.lock"):
+                    self.queue.cancel(name)
                 return {}
             case "assets", "GET":
                 return asset_methods.describe(name, library)

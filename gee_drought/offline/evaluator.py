@@ -1,6 +1,6 @@
 """Evaluating an expression graph. Each node runs once for each value of the variables that it depends on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from gee_drought.offline import functions  # noqa: F401  (fills the registry)
@@ -30,6 +30,8 @@ class Node(NamedTuple):
     variables: frozenset[str] = frozenset()
     run_afresh: Callable[[Frame], Any] | None = None
     """The same without remembering the result. Only a node that has a single user has it."""
+    arguments: frozenset[str] = frozenset()
+    """Those of all the functions that are defined inside it."""
 
     def run_for(self, variables: frozenset[str]) -> Callable[[Frame], Any]:
         """For a user that depends on these variables. If the node depends on them all, it runs only as often."""
@@ -88,10 +90,14 @@ class _Compiler:
         raise unsupported(kind)
 
     def definition(self, names: list[str], body: Node) -> Node:
+        # The client never nests these itself, so nobody knows what the service makes of it.
+        if shadowed := body.arguments.intersection(names):
+            raise unsupported(f"a function inside another whose argument has the same name, '{min(shadowed)}'")
+
         def close(frame: Frame) -> Callable[..., Any]:
             return lambda *arguments: body.run(self.frame(dict(zip(names, arguments, strict=True)), frame))
 
-        return Node(close, body.variables - set(names))
+        return Node(close, body.variables - set(names), arguments=body.arguments.union(names))
 
     def indirect_call(self, callee: Node, encoded: dict[str, Any]) -> Node:
         """A call of a function that the graph itself computes, which is how Image.expression is sent."""
@@ -110,8 +116,10 @@ class _Compiler:
         runs = [(key, item.run_for(variables)) for key, item in given.items()]
         if "library" in function.parameters:
             runs.append(("library", lambda frame: self.library))
+        note_call = self.library.workload.note_call
 
         def call(frame: Frame) -> Any:
+            note_call()
             return function({key: run(frame) for key, run in runs})
 
         def choose(frame: Frame) -> Any:
@@ -125,7 +133,7 @@ def _variables_of(parts: Iterable[Node]) -> frozenset[str]:
     return frozenset().union(*(part.variables for part in parts))
 
 
-def _remembered(run: Callable[[Frame], Any], parts: Iterable[Node]) -> Node:
+def _remembered(run: Callable[[Frame], Any], parts: Collection[Node]) -> Node:
     variables = _variables_of(parts)
 
     def remembered(frame: Frame) -> Any:
@@ -134,4 +142,4 @@ def _remembered(run: Callable[[Frame], Any], parts: Iterable[Node]) -> Node:
             owner.results[run] = run(owner)
         return owner.results[run]
 
-    return Node(remembered, variables, run)
+    return Node(remembered, variables, run, frozenset().union(*(part.arguments for part in parts)))

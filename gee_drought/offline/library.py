@@ -56,6 +56,7 @@ class Library:
         while self.memos:
             self.memos.pop().clear()
         self._loaded.clear()
+        self.workload = Workload(self.workload.most_calls)
 
     def record(self, asset: str) -> dict[str, Any] | None:
         return self.store.get(asset) or (world.record_on(asset, self.today) if self.generated else None)

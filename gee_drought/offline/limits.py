@@ -1,5 +1,6 @@
 """How the service refuses a request: its limits, its errors, and the faults that the engine can be told to have."""
 
+import math
 import random
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ VALUE_BYTES = 100 * 2**20
 TABLE_STRING = 100_000
 TABLE_COLUMNS = 1000
 QUEUED_TASKS = 3000
+TASKS_AT_ONCE = 2
 EXPORT_PIXELS = 10**8
 RESOLUTION_INPUTS = 65_536
 PROPERTY_BYTES = 1024
@@ -46,6 +48,7 @@ REFUSALS = {
     "500": ("An internal error has occurred.", 500),
     "timeout": ("Computation timed out.", 400),
     "memory": ("User memory limit exceeded.", 400),
+    "capacity": ("Earth Engine memory capacity exceeded.", 503),
     "crowded": ("Too many concurrent aggregations.", 400),
     "value": ("Computed value too large.", 400),
     "object": ("Object too large (134217728 bytes).", 400),
@@ -57,10 +60,13 @@ REFUSALS = {
     "reprojection": ("Reprojection output too large (9818x8284 pixels).", 400),
     "forbidden": ("Caller does not have required permission to use this project.", 403),
 }
+TASK_OUT_OF_MEMORY = "Execution failed; out of memory."
+"""A task's words for "capacity"."""
+OVER_QUOTA = {"x-earth-engine-quota-status": "parallelism_restricted=true"}
 DROPPED = "dropped"
 """The request is carried out and its reply is lost."""
 ANY_REQUEST = ("429", "500", DROPPED)
-COMPUTING = ("timeout", "memory", "crowded", "value", "object", "tile", "reprojection")
+COMPUTING = ("timeout", "memory", "capacity", "crowded", "value", "object", "tile", "reprojection")
 COMPUTING_SHARE = 0.4
 
 
@@ -75,6 +81,9 @@ class Faults:
     """The reasons with which the next tasks fail."""
     denied: list[str] = field(default_factory=list)
     """The permissions that the caller is said to lack."""
+    is_over_quota: bool = False
+    most_calls: float = math.inf
+    """The size of a graph with its mapped functions unrolled. The service has a limit, which it does not publish."""
 
     def draw(self, path: str) -> str | None:
         for entry in self.queued:

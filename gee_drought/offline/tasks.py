@@ -23,8 +23,8 @@ from gee_drought.offline.space import Cells, Projection, parse_crs
 from gee_drought.offline.store import Block, Store, now, read_record, write_record
 from gee_drought.offline.values import INDEX, VERSION, Collection, Image
 
-# --- The task queue. It lives in the store, so a task outlasts the process that started it, as on the service. A task
-# moves on one state each time it is asked about, and does its work on leaving RUNNING.
+# --- The task queue. It lives in the store, so a task outlasts the process that started it, as on the service. Only
+# the oldest few run. Time passes when a task is asked about: a running one ends, and a queued one gets its turn.
 
 DESCRIPTION = re.compile(r"[A-Za-z0-9.,:;_-]{1,100}")
 
@@ -65,13 +65,30 @@ class Queue:
         if operation.get("done"):
             return operation
         if operation["metadata"]["state"] == "PENDING":
-            return self._save(operation, "RUNNING")
-        started = time.process_time()
+            self._make_room_for(name, library)
+            return self._read(name)
+        return self._carry_out(operation, library)
+
+    def _make_room_for(self, name: str, library: Library) -> None:
+        # A job that was killed may have left a request without its task.
+        records = (path.with_suffix(".json") for path in self.folder.glob("*.request"))
+        unfinished = [each for each in map(read_record, filter(Path.exists, records)) if not each.get("done")]
+        unfinished.sort(key=lambda operation: operation["metadata"]["createTime"])
+        while name in [each["name"] for each in unfinished[limits.TASKS_AT_ONCE :]]:
+            self._carry_out(unfinished.pop(0), library)
+            library.forget()
+        for each in unfinished[: limits.TASKS_AT_ONCE]:
+            self._save(each, "RUNNING")
+
+    def _carry_out(self, operation: dict[str, Any], library: Library) -> dict[str, Any]:
+        name, started = operation["name"], time.process_time()
         try:
             self.faults.before_task()
             run(read_record(self._path(name, ".request")), name, library)
         except Refusal as refusal:
-            return self._finish(operation, "FAILED", error={"code": 3, "message": str(refusal)})
+            is_out_of_memory = str(refusal) == limits.REFUSALS["capacity"][0]
+            reason = limits.TASK_OUT_OF_MEMORY if is_out_of_memory else str(refusal)
+            return self._finish(operation, "FAILED", error={"code": 3, "message": reason})
         # This machine's processor time stands in for the service's measure.
         operation["metadata"]["batchEecuUsageSeconds"] = time.process_time() - started
         return self._finish(operation, "SUCCEEDED", response={"@type": "type.googleapis.com/google.protobuf.Empty"})

@@ -1,4 +1,6 @@
-"""The service's limits on one computed tile. They follow from a graph and a grid, without any pixel."""
+"""The service's limits on one graph and one computed tile. They follow from the graph and a grid, without any pixel."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +16,16 @@ OUTLINE_POINTS = np.stack(np.meshgrid([0, 0.5, 1], [0, 0.5, 1])).reshape(2, -1)
 
 
 class Workload:
-    """What one request averages from finer grids. Each tile is taken to read all of that."""
+    """How many functions one request calls, and what it averages from finer grids, all of which each tile reads."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_calls: float = math.inf) -> None:
         self._averaged: dict[Pixels, Projection] = {}
+        self.calls, self.most_calls = 0, most_calls
+
+    def note_call(self) -> None:
+        self.calls += 1
+        if self.calls > self.most_calls:
+            raise Refusal(*limits.REFUSALS["capacity"])
 
     def note_averaged(self, band: Band) -> None:
         self._averaged[band.pixels] = band.projection

@@ -12,11 +12,11 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import tasks
+from gee_drought.earthengine.exports import Export, image_export, table_export, table_row
 from gee_drought.earthengine.identity import Identity
 from gee_drought.earthengine.images import over_months
 from gee_drought.earthengine.outlines import cell_shapes, to_ee
 from gee_drought.earthengine.region import Region
-from gee_drought.earthengine.tasks import Export, image_export, table_export, table_row
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.predictors import baseline, edges, water_balance
 from gee_drought.predictors.baseline import BaselinePeriod

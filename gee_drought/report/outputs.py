@@ -1,9 +1,9 @@
 """A model's maps, tables, report and viewer, written to a folder. What is current there is left alone."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,7 +123,7 @@ def write_report(
         tables = tables | input_tables(model.predictors, span, fit.earlier_months, origin.stations if origin else None)
         outputs.write_tables(tables)
         methods, no_paper = Methods(model, evaluation, span), PaperSection(None, [], False)
-        return outputs.report(outputs.timeline(land_cover), tables, methods, no_paper)
+        return outputs.report_early(land_cover, lambda timeline: outputs.report(timeline, tables, methods, no_paper))
 
 
 def screening_table(
@@ -229,18 +229,35 @@ class Outputs:
                 log.info(f"Removing {path}, as the model no longer maps that.")
                 path.unlink()
 
-    def histories(self) -> Mapping[Any, Maps | None]:
-        """By scale. They are made if they are not there."""
+    def histories(self, meanwhile: Callable[[], object] = tuple) -> Mapping[Any, Maps | None]:
+        """By scale. They are made if they are not there. `meanwhile` is called if their tasks take long."""
         model, folder, connection = self.model, self.out / "maps", self.model.predictors.connection
         history = History.plan(model, [self.history_months]) if self.history_months else NO_HISTORY
-        tasks.require(connection, history.exports(model))
+        tasks.require(connection, history.exports(model), meanwhile)
         write_json(folder / HISTORY_LIST, {"assets": history.assets(connection.asset_root)})
         history.remove_other_files(folder / "history")
         return {scale: history.maps(model, scale, folder / "history") for scale in model.scales}
 
     def timeline(self, land_cover: str | None) -> Timeline:
-        written, histories = self.maps(), self.histories()
-        maps = {scale: each.with_history(histories[scale]) for scale, each in written.maps.items()}
+        return self._timeline(self.maps(), self.histories(), land_cover)
+
+    def report_early(self, land_cover: str | None, write: Callable[[Timeline], Path]) -> Path:
+        """If the history is slow or fails, the report is first written from the maps alone."""
+        written = self.maps()
+
+        @cache
+        def without_history() -> str:
+            path = write(self._timeline(written, {}, land_cover))
+            return f"{path} has the maps. Its ranks and droughts do not yet look back before {self.months.first}."
+
+        try:
+            histories = self.histories(meanwhile=lambda: log.info(without_history()))
+        except DroughtError as error:
+            raise DroughtError(f"The history could not be made. {error}\n{without_history()}") from None
+        return write(self._timeline(written, histories, land_cover))
+
+    def _timeline(self, written: Written, histories: Mapping[Any, Maps | None], land_cover: str | None) -> Timeline:
+        maps = {scale: each.with_history(histories.get(scale)) for scale, each in written.maps.items()}
         latest = max(each.months[-1] for each in maps.values())
         # The pages show the newest month, so they do without the outlook of a scale that has no map of that.
         outlooks = {scale: each for scale, each in written.outlooks.items() if latest in each.months}

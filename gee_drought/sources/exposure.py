@@ -10,10 +10,10 @@ from gee_drought.core.grid import Grid, service_crs
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import Export, image_export
 from gee_drought.earthengine.identity import Identity
 from gee_drought.earthengine.images import placement
 from gee_drought.earthengine.shape_sums import Summand
-from gee_drought.earthengine.tasks import Export, image_export
 from gee_drought.sources.catalog import LAND_COVER
 from gee_drought.sources.composites import (
     STAGE_FACTOR,

@@ -19,10 +19,10 @@ from gee_drought.core.months import ANY_MONTH, Months, runs, stands_for_any
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import assets, tasks
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import Export, image_export
 from gee_drought.earthengine.identity import Identity
 from gee_drought.earthengine.images import by_month, month_date
 from gee_drought.earthengine.pixels import month_stack
-from gee_drought.earthengine.tasks import Export, image_export
 from gee_drought.sources import composites
 from gee_drought.sources.catalog import Layer
 from gee_drought.sources.composites import is_fine, pixels_per_cell

@@ -1,7 +1,7 @@
 """A study's run in its folder, while its inputs stay as they are."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,13 @@ from gee_drought.core.files import refuse_overwrite
 from gee_drought.core.months import Months, parse_month
 from gee_drought.core.tables import Tables
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.tasks import Outcome, check_reachable
+from gee_drought.earthengine.exports import check_reachable
+from gee_drought.earthengine.tasks import Outcome
 from gee_drought.evaluation.splits import HEADLINE, Splits
 from gee_drought.maps import exports, keeping
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.plotting.layers import feature_layers, notebook_module
+from gee_drought.maps.timeline import Timeline
 from gee_drought.models import registry
 from gee_drought.models.adapting import input_shape_of
 from gee_drought.report.methods import Methods
@@ -119,8 +121,10 @@ class Run:
         return self.outputs.areas(self.outputs.timeline(cover))
 
     def report(self) -> Path:
-        config, tables = self.config, self.train()
-        timeline, (model, evaluation, _) = self.outputs.timeline(config.maps.land_cover), self.trained
+        return self.outputs.report_early(self.config.maps.land_cover, partial(self._write_report, self.train()))
+
+    def _write_report(self, tables: Tables, timeline: Timeline) -> Path:
+        config, (model, evaluation, _) = self.config, self.trained
         methods = Methods(model, evaluation, config.all_months, config.recipe, recipes.load(config.recipe).citation)
         paper = makers.section(Evidence(self.builder, self.trained, timeline, methods))
         # The paper's other models join the scores.

@@ -10,9 +10,10 @@ from gee_drought.core.files import FORMULA_START, refuse_overwrite, write_csv
 from gee_drought.core.naming import ASSET_ID
 from gee_drought.drought_model.samples import station_cells
 from gee_drought.earthengine import tasks
+from gee_drought.earthengine.exports import is_remote, table_export
 from gee_drought.earthengine.images import over_months
 from gee_drought.earthengine.sampling import extract
-from gee_drought.earthengine.tasks import Outcome, is_remote, table_export
+from gee_drought.earthengine.tasks import Outcome
 from gee_drought.study import choices
 from gee_drought.study.building import Builder
 from gee_drought.study.training import training_data

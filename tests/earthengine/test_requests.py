@@ -7,8 +7,8 @@ from gee_drought import Connection
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.naming import slug
 from gee_drought.earthengine import assets, tasks
+from gee_drought.earthengine.exports import table_export, table_row
 from gee_drought.earthengine.retries import ServiceError, TooHeavy
-from gee_drought.earthengine.tasks import table_export, table_row
 
 
 def fail(service, *faults, path=""):

@@ -93,7 +93,7 @@ def shifted(months):
 
 
 @pytest.mark.parametrize("wrong", ["stations", "months"])
-def test_misplaced_cells_are_caught_and_read_one_by_one(service, expected, pull, monkeypatch, caplog, wrong):
+def test_misplaced_cells_are_caught_and_read_in_another_way(service, expected, pull, monkeypatch, caplog, wrong):
     pack, stack = sampling._pack, sampling.month_stack
     if wrong == "stations":
         monkeypatch.setattr(sampling, "_pack", lambda image, grid, cells, scale: pack(image, grid, cells[::-1], scale))
@@ -117,10 +117,17 @@ def test_one_heavy_month_is_pulled_in_smaller_tiles_and_then_with_fewer_cells(se
     assert sent == [(8, 4), (8, 16), (4, 16), (4, 16)]
 
 
-def test_a_refused_packed_pull_falls_back_to_windows(service, expected, pull, monkeypatch, caplog):
-    monkeypatch.delitem(FUNCTIONS, "Collection.reduceToImage")
+@pytest.mark.parametrize(
+    ("refused", "way", "most_requests"),
+    [("Collection.reduceToImage", "as a table", 3 * 2), ("Image.reduceRegions", "one station at a time", 3 * (2 + 39))],
+)
+def test_a_refused_packed_pull_takes_the_next_way(
+    service, expected, pull, monkeypatch, caplog, refused, way, most_requests
+):
+    monkeypatch.delitem(FUNCTIONS, refused)
     np.testing.assert_array_equal(pull(), expected)
-    assert "was refused" in caplog.text
+    assert f"was refused. The stations' cells are read {way} instead" in caplog.text
+    assert service.requests <= most_requests
 
 
 def test_a_fault_in_the_image_is_not_blamed_on_packing(values, pull, caplog):
@@ -130,6 +137,6 @@ def test_a_fault_in_the_image_is_not_blamed_on_packing(values, pull, caplog):
 
 
 def test_when_nothing_helps_the_advice_is_about_the_model_and_the_sources(service, values, pull):
-    service.transport.faults.queued += [("memory", "computePixels")] * 500
+    service.transport.faults.queued += [("memory", ":compute")] * 500
     with pytest.raises(ServiceError, match="memory limit exceeded.*fewer trees, one that maps locally"):
         pull()

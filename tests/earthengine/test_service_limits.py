@@ -13,9 +13,9 @@ from shapely.geometry import mapping
 from gee_drought import Connection, DroughtError, Region, Source
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import assets, tasks
+from gee_drought.earthengine.exports import image_export, table_export, table_row
 from gee_drought.earthengine.images import grid_rectangle, on_grid, placement
 from gee_drought.earthengine.retries import TooHeavy
-from gee_drought.earthengine.tasks import image_export, table_export, table_row
 from gee_drought.maps.cover import cell_areas
 from gee_drought.offline import limits
 from gee_drought.offline.limits import COMPUTING, REFUSALS

@@ -11,7 +11,7 @@ from engine_data import pixels, put
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.tasks import table_export
+from gee_drought.earthengine.exports import table_export
 
 ROOT = "projects/offline-engine/assets"
 

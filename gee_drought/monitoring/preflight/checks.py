@@ -15,7 +15,16 @@ from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import on_grid
 from gee_drought.earthengine.outlines import listing
-from gee_drought.earthengine.probes import PACKED_PULL, PROBES, ROW, eastern_half, kilometres, pixel_probe, value_probe
+from gee_drought.earthengine.probes import (
+    PACKED_PULL,
+    PROBES,
+    ROW,
+    TABLE_PULL,
+    eastern_half,
+    kilometres,
+    pixel_probe,
+    value_probe,
+)
 from gee_drought.earthengine.region import Region
 from gee_drought.predictors import early, edges
 from gee_drought.predictors.inputs import Stored
@@ -145,8 +154,10 @@ def probes(connection: Connection, region: Region) -> dict[str, Finding]:
     for probe, fault in zip(possible, faults, strict=True):
         if not fault:
             findings[probe.name] = Finding(OK, "")
-        elif probe.name == PACKED_PULL:
-            findings[probe.name] = Finding(WARNING, f"{fault}. Stations will be read one by one, which is slower.")
+        elif probe.name in (PACKED_PULL, TABLE_PULL):
+            findings[probe.name] = Finding(
+                WARNING, f"{fault}. Stations can be read in another way, which may be slower."
+            )
         else:
             findings[probe.name] = Finding(FAILED, f"{fault}. Please report this.")
     return findings

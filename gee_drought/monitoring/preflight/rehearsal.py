@@ -16,13 +16,13 @@ from gee_drought.core.months import ANY_MONTH, Months
 from gee_drought.earthengine import assets, classifiers, tasks
 from gee_drought.earthengine.classifiers import tree_texts
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.exports import image_export
 from gee_drought.earthengine.images import Imager, image_of
 from gee_drought.earthengine.outlines import ground_of
 from gee_drought.earthengine.pixels import read_bands
 from gee_drought.earthengine.probes import ROW, kilometres
 from gee_drought.earthengine.retries import ServiceError, TooHeavy
 from gee_drought.earthengine.sampling import PackingFailed, read_packed
-from gee_drought.earthengine.tasks import image_export
 from gee_drought.earthengine.tiling import tile_side
 from gee_drought.earthengine.vector_files import transformed
 from gee_drought.maps import areas
@@ -133,7 +133,7 @@ class Rehearsal:
             pulled = read_packed(self.connection, self.region.grid, imager, ["value"], Months.only(month), cells)
         except (PackingFailed, ServiceError) as error:
             problem = str(error) or "It failed its check."
-            return Finding(WARNING, f"the packed pull does not work: {problem} Stations will be read one by one.")
+            return Finding(WARNING, f"the packed pull does not work: {problem} Stations are read in another way.")
         if not np.allclose(pulled[0, :, 0], values[*in_tile.T], rtol=1e-4, atol=1e-6, equal_nan=True):
             return Finding(FAILED, f"the packed pull gives other values than the tile. {REPORT_IT}")
         return Finding(OK, "the packed pull agrees")

@@ -1,0 +1,109 @@
+"""Tasks wait their turn, may run out of memory, and are then made in parts."""
+
+import logging
+from types import SimpleNamespace
+
+import ee
+import numpy as np
+import pytest
+
+from gee_drought import DroughtError
+from gee_drought.core.grid import Grid
+from gee_drought.core.months import Months
+from gee_drought.earthengine import assets, tasks
+from gee_drought.earthengine.exports import table_export, table_row
+from gee_drought.earthengine.pixels import read_all
+from gee_drought.maps import store
+from gee_drought.offline.limits import TASK_OUT_OF_MEMORY
+
+GRID, MONTHS = Grid("EPSG:4326", 0.1, 10, 45, 4, 3), Months.parse("2001-01:2002-04")
+ALL_MONTHS = [100 * month.year + month.month for month in MONTHS]
+
+
+def tables(service, names):
+    rows = ee.FeatureCollection([table_row({"a": 1})])
+    return [table_export(f"{service.asset_root}/{name}", lambda _: rows) for name in names]
+
+
+def states(service):
+    return tasks.table(service)["state"].tolist()[::-1]
+
+
+def test_two_tasks_run_at_a_time_and_the_oldest_first(service):
+    tasks.run(service, tables(service, "abcde"), until_done=False)
+    names = [operation["name"] for operation in tasks.study_tasks(service)][::-1]
+    service.call(lambda: ee.data.getOperation(names[0]))
+    assert states(service) == ["RUNNING", "RUNNING", "PENDING", "PENDING", "PENDING"]
+    service.call(lambda: ee.data.getOperation(names[3]))
+    assert states(service) == ["SUCCEEDED", "SUCCEEDED", "RUNNING", "RUNNING", "PENDING"]
+
+
+def test_a_long_wait_says_which_tasks_run_and_which_are_queued(service, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "gee_drought")
+    poll, slept = service.transport.queue.poll, []
+    monkeypatch.setattr(tasks, "time", SimpleNamespace(sleep=slept.append, monotonic=lambda: sum(slept)))
+
+    def slow_poll(name, library):
+        operation = service.transport.queue._read(name)
+        return operation if operation["metadata"]["state"] == "RUNNING" and sum(slept) < 600 else poll(name, library)
+
+    monkeypatch.setattr(service.transport.queue, "poll", slow_poll)
+    calls = []
+    tasks.require(service, tables(service, "abc"), meanwhile=lambda: calls.append(sum(slept)))
+    assert caplog.messages == ["Waiting for 3 export task(s)", "Running: a, b. Queued: c."]
+    assert len(calls) == 1 and 30 < calls[0] < 90
+
+
+def test_a_short_wait_does_nothing_meanwhile(service):
+    tasks.require(service, tables(service, "abc"), meanwhile=pytest.fail)
+    assert states(service) == ["SUCCEEDED"] * 3
+
+
+def run_of_months(service):
+    def year_and_month(date, months):
+        return ee.Image.constant(date.get("year").multiply(100).add(date.get("month"))).toFloat().rename("value")
+
+    asset = store.asset_id(service.asset_root, "maps-2001-01-0123456789ab")
+    return store.run_export(asset, lambda: year_and_month, ["value"], MONTHS, GRID)
+
+
+def corner_of(service, image):
+    service.transport.faults.most_calls = np.inf
+    return read_all(service, image, len(MONTHS), GRID)[:, 0, 0].tolist()
+
+
+def assert_is_whole_and_alone(service, export):
+    image = ee.Image(export.target)
+    assert corner_of(service, image) == ALL_MONTHS
+    assert service.value(image.bandNames()) == [f"m{month}_value" for month in ALL_MONTHS]
+    folder, _, name = export.target.rpartition("/")
+    assert assets.children(service, folder) == [name]
+
+
+@pytest.mark.parametrize(("most_calls", "started"), [(120, 1 + 2 + 1), (70, 1 + 2 + 4 + 2 + 1)])
+def test_a_graph_that_is_too_large_is_exported_by_months_and_joined(service, most_calls, started):
+    service.transport.faults.most_calls = most_calls
+    tasks.require(service, [export := run_of_months(service)])
+    assert service.exports_started == started and TASK_OUT_OF_MEMORY in tasks.table(service)["reason"].tolist()
+    assert_is_whole_and_alone(service, export)
+
+
+def test_runs_that_do_not_wait_get_there_too(service):
+    service.transport.faults.most_calls, export = 70, run_of_months(service)
+    found = []
+    while "exists" not in found and len(found) < 10:
+        found.append(tasks.run(service, [export], until_done=False)[0].state)
+        tasks.settle(service, tasks.wait)
+    assert found == ["running"] * 5 + ["exists"] and service.exports_started == 1 + 2 + 4 + 2 + 1
+    assert corner_of(service, ee.Image(export.target)) == ALL_MONTHS
+
+
+def test_what_no_split_can_help_ends_after_few_tasks_and_the_next_run_goes_on(service):
+    service.transport.faults.most_calls, export = 1, run_of_months(service)
+    with pytest.raises(DroughtError, match="out of memory. It is too heavy even in the smallest pieces"):
+        tasks.require(service, [export])
+    # The whole, two halves on each of four levels, and four sizes of tile for one month.
+    assert service.exports_started == 1 + 2 * 4 + 4
+    service.transport.faults.most_calls = 1000
+    tasks.require(service, [export])
+    assert_is_whole_and_alone(service, export)
