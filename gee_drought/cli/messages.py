@@ -5,9 +5,13 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import click
+
+# The client's only word that the service has slowed a project down.
+OVER_QUOTA = "restricted mode"
 
 
 class _StandardError(logging.Handler):
@@ -18,17 +22,23 @@ class _StandardError(logging.Handler):
 
 @contextmanager
 def own_messages_only() -> Iterator[None]:
-    """Standard error shows our own messages, and none of our dependencies'."""
+    """Standard error shows our own messages, and of our dependencies' only the one about the quota."""
     root, ours = logging.getLogger(), logging.getLogger("gee_drought")
     # With no handler at all, `logging` would print other packages' warnings.
     silence, shown, level = logging.NullHandler(), _StandardError(), ours.level
     root.addHandler(silence)
     ours.addHandler(shown)
     ours.setLevel(logging.INFO)
+    warn_once = cache(ours.warning)
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        if OVER_QUOTA in str(message):
+            warn_once(f"Earth Engine will be slow until your quota is renewed or raised. It says: {message}")
+
     try:
         with warnings.catch_warnings():
             # Some packages add filters as they are imported, so ignoring would not be enough.
-            warnings.showwarning = lambda *_, **__: None
+            warnings.showwarning = show_warning
             yield
     finally:
         root.removeHandler(silence)

@@ -56,6 +56,14 @@ def cost_of_run(config: Config) -> Finding:
             return checks.costs(snapshot)
 
 
+def failed_probes(config: Config) -> dict[str, str]:
+    """By name, what went wrong."""
+    with TemporaryDirectory() as scratch:
+        builder = _Checks(config, Path(scratch)).builder
+        findings = checking.probes(builder.connection, builder.region)
+    return {name: finding.detail for name, finding in findings.items() if finding.result == FAILED}
+
+
 def _say_what_can_be_tested(builder: Builder) -> None:
     raw, scored, folds = builder.raw_records, builder.config.study_period.scored, builder.config.validation.folds
     log.info(

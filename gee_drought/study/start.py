@@ -15,7 +15,7 @@ from gee_drought.earthengine.region import AdminZones, next_level
 from gee_drought.monitoring.preflight.checks import WARNING
 from gee_drought.study import config, demo
 from gee_drought.study.building import Builder
-from gee_drought.study.check import cost_of_run
+from gee_drought.study.check import cost_of_run, failed_probes
 from gee_drought.study.connecting import connect
 from gee_drought.study.study import Study
 from gee_drought.study.templates import filled
@@ -139,6 +139,7 @@ def start(request: Request, out: Path) -> Study:
         log.info(f"Going on with {path}.")
     else:
         _write(request, folder)
+    _require_probes(path)
     try:
         return _estimate_and_run(path)
     except TooFewStations as error:
@@ -146,6 +147,17 @@ def start(request: Request, out: Path) -> Study:
     study = _estimate_and_run(path)
     log.warning("There were too few stations, so this map is gridded SPEI with no validation.")
     return study
+
+
+def _require_probes(path: Path) -> None:
+    """They take seconds, and the tasks may take hours."""
+    if failed := failed_probes(config.load(path)):
+        raise DroughtError(
+            "Earth Engine does not answer as gee-drought expects, so a map could be wrong, and nothing was started.\n"
+            + "".join(f"  {name}: {detail}\n" for name, detail in failed.items())
+            + f"Attach the file of this command to your report: gee-drought check {path} --report report.json\n"
+            f"To go on all the same: gee-drought run {path} --out {path.parent}"
+        )
 
 
 def _estimate_and_run(path: Path) -> Study:

@@ -14,6 +14,8 @@ from gee_drought import Connection, Study
 from gee_drought.core.errors import TooFewStations
 from gee_drought.earthengine.region import next_level
 from gee_drought.monitoring.preflight import costs
+from gee_drought.offline.registry import FUNCTIONS
+from gee_drought.offline.world import products
 from gee_drought.study import start
 
 DEMOLAND = ("start", "--project", "demo", "--country", "Demoland")
@@ -137,6 +139,24 @@ def test_a_box_within_one_province_gets_its_districts(tmp_path):
             "South Western",
         ]
         assert next_level(connection, shapely.box(100.1, 35.1, 100.2, 35.2), None) is None
+
+
+def test_a_province_without_districts_has_no_zones(tmp_path):
+    eastern = [each for each in products._districts() if each["properties"]["GAUL1_NAME"].startswith("East")]
+    connection, outline = Connection.offline(tmp_path, generated=True), shapely.box(100, 35, 101.2, 35.9)
+    connection.transport.store.put_table(products.DISTRICT_TABLE, eastern)
+    zones = {
+        side: next_level(connection, outline, {"country": "Demoland", "provinces": [side]})
+        for side in ("Western", "Eastern")
+    }
+    assert zones["Western"] is None and list(zones["Eastern"].shapes) == ["North Eastern", "South Eastern"]
+
+
+def test_a_probe_that_fails_stops_it_before_any_task(tmp_path, monkeypatch, light):
+    monkeypatch.delitem(FUNCTIONS, "Image.gammainc")
+    said = command(*DEMOLAND, "--out", tmp_path, code=1)
+    assert "nothing was started" in said and "Image.gammainc" in said and "To go on all the same" in said
+    assert Study(tmp_path / "study.toml", tmp_path).tasks().empty
 
 
 @pytest.mark.parametrize(
