@@ -12,7 +12,7 @@ from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months, stands_for_any
 from gee_drought.core.verdicts import CUSHION_MM
 from gee_drought.earthengine.classifiers import predict, stored_trees
-from gee_drought.earthengine.images import by_month
+from gee_drought.earthengine.images import by_month, is_masked
 from gee_drought.earthengine.tiling import FIRST_TILE_SCALE
 from gee_drought.predictors import baseline, edges, water_balance
 from gee_drought.predictors.baseline import Series
@@ -95,14 +95,18 @@ class Inputs:
             estimate = predict(self.ground_inputs(date, months), stored_trees(self.stored.ground_forest))
             return estimate.toFloat().rename("value")
         withheld = self.screening.withheld(variable, months) if self.screening else {}
-        return self._without(withheld, variable, date, months)
+        image = self._without(withheld, variable, date, months)
+        if self.is_rain(variable) and self.sources[variable].product.shore_pixels and variable in self.stored.baselines:
+            # A model of release 0.7.0 has no normals on the coast, and would take any rain there for usual.
+            return image.updateMask(is_masked(self.statistic(variable, date, 1, "mean")).Not())
+        return image
 
     def sound(self, variable: str, date: ee.Date, months: Months) -> ee.Image:
         """As `observe`, for a baseline. Every final map rests on that, so it never holds a doubted month."""
-        if variable == GROUND or not self.screening:
+        if variable == GROUND:
             return self.observe(variable, date, months)
-        withheld = {month: each.withheld for month, each in self.screening.unsound(variable, months).items()}
-        return self._without(withheld, variable, date, months)
+        unsound = self.screening.unsound(variable, months) if self.screening else {}
+        return self._without({month: each.withheld for month, each in unsound.items()}, variable, date, months)
 
     def completed(self, variable: str, date: ee.Date, months: Months) -> ee.Image:
         """As `observe`. Where rain is lacking, another source's share of its own normal stands in."""

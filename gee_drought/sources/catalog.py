@@ -111,6 +111,8 @@ class Product:
     """The cell size at which a tiled collection is mosaicked."""
     latitude: float = 90
     """How far north and south it reaches."""
+    shore_pixels: int = 0
+    """For a product that lacks land along the coast: how many pixels outwards its values are carried."""
     early: "Product | None" = None
     """Its prompt twin."""
 
@@ -161,7 +163,11 @@ _CHIRPS_PRELIMINARY = Product(
     "projects/climate-engine-pro/assets/ce-chirps-prelim-pentad", "pentad", _PENTAD_RAIN, _CHIRPS
 )
 _ERA5_DAYS = Product(
-    "ECMWF/ERA5_LAND/DAILY_AGGR", "day", {name: _ERA5[name] for name in (PRECIPITATION, TEMPERATURE)}, _ERA5_LAND
+    "ECMWF/ERA5_LAND/DAILY_AGGR",
+    "day",
+    {name: _ERA5[name] for name in (PRECIPITATION, TEMPERATURE)},
+    _ERA5_LAND,
+    shore_pixels=2,
 )
 
 # The ocean is a few numbers a month, and no grid, so it is no variable.
@@ -208,7 +214,7 @@ SOURCES = {
     "gsmap": Product("JAXA/GPM_L3/GSMaP/v8/operational", "hour", _GSMAP, "GSMaP version 8, JAXA", latitude=60),
     "cpc": Product("NOAA/CPC/Precipitation", "day", _CPC, "CPC Global Unified Precipitation, NOAA PSL"),
     "gldas": Product("NASA/GLDAS/V021/NOAH/G025/T3H", "3-hour", _GLDAS, "GLDAS 2.1 Noah, NASA GES DISC", min_share=0.9),
-    "era5-land": Product("ECMWF/ERA5_LAND/MONTHLY_AGGR", "month", _ERA5, _ERA5_LAND, early=_ERA5_DAYS),
+    "era5-land": Product("ECMWF/ERA5_LAND/MONTHLY_AGGR", "month", _ERA5, _ERA5_LAND, shore_pixels=2, early=_ERA5_DAYS),
     "srtm": Product("USGS/SRTMGL1_003", "static", {"elevation": Layer("elevation")}, "SRTM, NASA and USGS"),
     "srtm90": Product("CGIAR/SRTM90_V4", "static", {"elevation": Layer("elevation")}, "SRTM 90 m, NASA and CGIAR-CSI"),
     "copernicus-dem": Product(

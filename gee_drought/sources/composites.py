@@ -41,11 +41,27 @@ def monthly(source: ResolvedSource, start: ee.Date, grid: Grid) -> ee.Image:
     if layer.kind == "rate":
         value = value.multiply(ee.Image.constant(days))
     value = value.updateMask(share.gte(source.product.min_share - 1e-9 if layer.kind == "mean" else 1 - 1e-9))
-    if smooth and has_fixed_gaps:
-        value = interpolated(on_own_grid(value, source))
-    if source.is_rain:
-        value = value.max(0)
-    return (area_mean(value, source, grid) if is_fine(source, grid) else value).toFloat().rename("value")
+
+    def regridded(image: ee.Image) -> ee.Image:
+        if smooth and has_fixed_gaps:
+            image = interpolated(on_own_grid(image, source))
+        if source.is_rain:
+            image = image.max(0)
+        return area_mean(image, source, grid) if is_fine(source, grid) else image
+
+    result = regridded(value)
+    if source.product.shore_pixels:
+        # After regridding, so that a cell which has a value of its own keeps it.
+        result = result.unmask(regridded(_mean_around(value, source)), False)
+    return result.toFloat().rename("value")
+
+
+def _mean_around(image: ee.Image, source: ResolvedSource) -> ee.Image:
+    """Of the pixels within `shore_pixels` that have values. Masked where none has."""
+    square = ee.Kernel.square(source.product.shore_pixels)
+    means = on_own_grid(_with_cover(image).reduceNeighborhood(ee.Reducer.mean(), square), source)
+    cover = means.select([1])
+    return means.select([0], ["value"]).divide(cover).updateMask(cover.gt(0))
 
 
 def _prepared(image: ee.Image, layer: Layer, smooth: bool) -> ee.Image:

@@ -98,6 +98,8 @@ def test_raw_values_become_the_monthly_physical_value(service, case):
     seen = np.where(
         bad | ~kept[:, None, None], np.nan, raw * factor / (lengths[:, None, None] if how == "total" else 1)
     )[:, 0]
+    if record.shore_pixels:
+        seen = np.where(np.isnan(seen), seen[:, :1], seen)
     for month in ("2019-12", CLOUDY, "2020-02", "2020-03", EMPTY):
         daily = pd.DataFrame(seen[period_of_day[DAYS.to_period("M") == month]])
         expected = daily.mean().where(daily.notna().mean() >= share) if how == "mean" else daily.sum(skipna=False)

@@ -129,6 +129,15 @@ def _air_of_day(view: View) -> NDArray:
 
 
 ERA5_DAYS = {"total_precipitation_sum": ERA5["total_precipitation_sum"], "temperature_2m": ("f8", _air_of_day)}
+# ERA5-Land also lacks the pixels along a coast.
+ERA5_INLAND = 0.1
+
+
+def _inland(bands: dict[str, tuple[str, Maker]], degrees: float = 0) -> dict[str, tuple[str, Maker]]:
+    def masked(make: Maker) -> Maker:
+        return lambda view: _without(make(view), view.places.degrees_inland < degrees)
+
+    return {name: (dtype, masked(make)) for name, (dtype, make) in bands.items()}
 
 
 def _rain(
@@ -183,12 +192,16 @@ PRODUCTS = {
     "MODIS/061/MCD12Q1": Product(
         HALF_KM, {"LC_Type1": ("u1", lambda view: view.places.land_cover)}, "year", "2001-01-01", "2024-01-01"
     ),
-    "UCSB-CHG/CHIRPS/PENTAD": Product(_degrees(0.05, 50), _rain(50, False), "pentad", "1981-01-01"),
-    "UCSB-CHC/CHIRPS/V3/PENTAD": Product(_degrees(0.05000000074505806, 60), _rain(60, False), "pentad", "1981-01-01"),
+    "UCSB-CHG/CHIRPS/PENTAD": Product(_degrees(0.05, 50), _inland(_rain(50, False)), "pentad", "1981-01-01"),
+    "UCSB-CHC/CHIRPS/V3/PENTAD": Product(
+        _degrees(0.05000000074505806, 60), _inland(_rain(60, False)), "pentad", "1981-01-01"
+    ),
     "NASA/GPM_L3/IMERG_MONTHLY_V07": Product(_degrees(0.1, 90), _rain(90, True), "month", "1998-01-01", "2025-09-01"),
     "TRMM/3B43V7": Product(_degrees(0.25, 50), _rain(50, True), "month", "1998-01-01", "2019-12-01"),
     "NASA/GLDAS/V021/NOAH/G025/T3H": Product(_degrees(0.25, 90), GLDAS, "3-hour", "2000-01-01 03:00"),
-    "ECMWF/ERA5_LAND/MONTHLY_AGGR": Product(_degrees(0.1, 90.05, -180.05), ERA5, "month", "1950-02-01", "2026-10-01"),
+    "ECMWF/ERA5_LAND/MONTHLY_AGGR": Product(
+        _degrees(0.1, 90.05, -180.05), _inland(ERA5, ERA5_INLAND), "month", "1950-02-01", "2026-10-01"
+    ),
     "USGS/SRTMGL1_003": Product(
         _degrees(ARC_SECOND, 60 + ARC_SECOND / 2, -180 - ARC_SECOND / 2), _heights("elevation", "i2")
     ),
@@ -213,9 +226,11 @@ PRODUCTS = {
         "1975-01-01",
     ),
     "projects/climate-engine-pro/assets/ce-chirps-prelim-pentad": Product(
-        _degrees(0.05, 60), _rain(60, False, seen_by="preliminary"), "pentad", "2025-01-01"
+        _degrees(0.05, 60), _inland(_rain(60, False, seen_by="preliminary")), "pentad", "2025-01-01"
     ),
-    "ECMWF/ERA5_LAND/DAILY_AGGR": Product(_degrees(0.1, 90.05, -180.05), ERA5_DAYS, "1", "1950-01-02", "2026-10-31"),
+    "ECMWF/ERA5_LAND/DAILY_AGGR": Product(
+        _degrees(0.1, 90.05, -180.05), _inland(ERA5_DAYS, ERA5_INLAND), "1", "1950-01-02", "2026-10-31"
+    ),
     "NOAA/CDR/OISST/V2_1": Product(_degrees(0.25, 90), {"sst": _sea(27), "anom": _sea(0)}, "1", "1981-09-01"),
 }
 # How many days after the end of its period an image arrives. These come from producers' documents and users' logs.

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 SEED = 2018
 BOUNDS = (100.0, 35.0, 101.2, 35.9)
 """Where the desert, the lake, the stations and the provinces are. The weather goes on beyond."""
+GULF = (103.0, 35.0, 104.0, 36.0)
+"""A square of sea to the east of Demoland."""
 DROUGHT = ("2018-04", "2018-09")
 MONTHS = pd.period_range("1950-01", "2026-11", freq="M")
 DAYS = pd.date_range(MONTHS[0].start_time, MONTHS[-1].end_time)
@@ -88,7 +90,14 @@ class Places:
 
     @cached_property
     def is_water(self) -> NDArray:
-        return ((self.east - 0.93) / 0.1) ** 2 + ((self.north - 0.22) / 0.06) ** 2 < 1
+        is_lake = ((self.east - 0.93) / 0.1) ** 2 + ((self.north - 0.22) / 0.06) ** 2 < 1
+        return is_lake | (self.degrees_inland < 0)
+
+    @cached_property
+    def degrees_inland(self) -> NDArray:
+        """From the gulf. Negative in it."""
+        west, south, east, north = GULF
+        return np.maximum.reduce([west - self.lon, self.lon - east, south - self.lat, self.lat - north])
 
     @cached_property
     def lushness(self) -> NDArray:
