@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 from gee_drought.core.errors import DroughtError
 
+METHOD = 1
+"""Part of the names of fits and maps. Raise it when the same inputs come to give other values, and only then."""
 PROJECT_ID = re.compile(r"([\w.-]+:)?[a-z][a-z0-9-]{4,28}[a-z0-9]")
 ASSET_ID = re.compile(r"projects/[\w.:-]+/assets(/[A-Za-z0-9_-]+)+")
 

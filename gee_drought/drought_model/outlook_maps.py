@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from importlib.metadata import version
 
 import ee
 import pandas as pd
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from gee_drought.core.classes import INDEX_LIMIT
 from gee_drought.core.months import Months
-from gee_drought.core.naming import fingerprint
+from gee_drought.core.naming import METHOD, fingerprint
 from gee_drought.core.quantity import (
     OUTLOOK_BANDS,
     at_lead,
@@ -67,7 +66,7 @@ class OutlookPrediction(Computed):
         graph = identity_of(self.stack.for_models, self.mapper.snapshot.versioned)
         reports = [each.key(months, graph) for each in self._correcting.values()]
         made_by = (
-            version("gee-drought"),
+            METHOD,
             self.bands,
             self.mapper.fit.id,
             self.scale,

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from importlib.metadata import version
 
 import ee
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from gee_drought.core.grid import Block, Tile
 from gee_drought.core.months import Months, runs
-from gee_drought.core.naming import fingerprint
+from gee_drought.core.naming import METHOD, fingerprint
 from gee_drought.core.quantity import (
     FLAG_FILLED,
     FLAG_UNFAMILIAR,
@@ -75,7 +74,7 @@ class Prediction(Backend):
         fit = self.fit
         reports = self.correcting and self.correcting.key(months, self._features)
         features = self._features.over(months.with_earlier(self.stack.months_back + self.earlier))
-        made_by = version("gee-drought"), MAP_BANDS, self.mapper.fit.id, fit.quantity, fit.calibration.thresholds
+        made_by = METHOD, MAP_BANDS, self.mapper.fit.id, fit.quantity, fit.calibration.thresholds
         return fingerprint(made_by, str(months), features, reports)
 
     @cached_property

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from gee_drought.core.errors import DroughtError, list_reasons
 from gee_drought.core.months import Months
-from gee_drought.core.naming import fingerprint
+from gee_drought.core.naming import METHOD, fingerprint
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.drought_model import completing
@@ -174,7 +173,7 @@ class TrainingData:
             tables += [table for completed in each.completed.values() for table in completed]
         arrays = [samples.values, samples.cells, samples.places, *(samples.aligned(t).to_numpy(float) for t in tables)]
         return fingerprint(
-            version("gee-drought"),
+            METHOD,
             [(each.observations.quantity, each.features, each.outlook_features) for each in self.sets.values()],
             self.completion and self.completion.to_dict(),
             self.first.oceans and asdict(self.first.oceans),
