@@ -1,6 +1,7 @@
 """Writing files so that an interrupted job leaves the old file or the new one, never half of either."""
 
 import errno
+import hashlib
 import json
 import os
 import re
@@ -8,6 +9,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from filelock import FileLock
 from gee_drought.core.errors import DroughtError
 
 FORMULA_START = re.compile(r"^(?=[=+\-@\t\r])")
+CODE_SUFFIXES = (".py", ".toml", ".html", ".css", ".js")
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 FULL_DISK_BYTES = 2**20
 SCRATCH_PREFIX = ".gee-drought-scratch-"
@@ -78,6 +81,23 @@ def explained(error: OSError, place: object) -> DroughtError:
     if error.errno in NO_ROOM:
         return DroughtError(f"Cannot write {place}: {error.strerror}. Free some space and run the command again.")
     return DroughtError(f"{place}: {error.strerror or error}. Check the path and its permissions.")
+
+
+def digest(path: Path) -> str:
+    status = path.stat()
+    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=2**18)
+def _digest(path: Path, *size_and_times: int) -> str:
+    """`size_and_times` only keys the cache, so that a file is read again once it has changed."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def code_digests() -> list[str]:
+    """Of our own code and templates. A checkout changes without a new version number."""
+    return [digest(path) for path in sorted(Path(__file__).parents[1].rglob("*")) if path.suffix in CODE_SUFFIXES]
 
 
 def read_cached_json(path: Path) -> dict[str, Any] | None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gee_drought.core import verdicts
 from gee_drought.core.errors import DroughtError, list_reasons
+from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import Scale
 from gee_drought.core.verdicts import StationWeather
@@ -61,6 +62,13 @@ class Reports:
 
     def completed_of(self, window: Scale) -> Completed:
         return self.completed.get(window or 0, NOTHING_COMPLETED)
+
+    def key(self, fit: Fit) -> str:
+        """A fingerprint of all that pages show of the stations."""
+        completed = [table for each in self.completed.values() for table in each]
+        tables = [*self.observed.values(), *self.reported.values(), *completed, self.rain, self.temperature]
+        contents = [(list(each), pd.util.hash_pandas_object(each).tolist()) for each in (*tables, self.sites(fit))]
+        return fingerprint(contents, self.are_public(fit))
 
     def are_public(self, fit: Fit) -> bool:
         """Whether some of the stations are NOAA's. Models of earlier releases do not say."""

@@ -65,10 +65,18 @@ def set_properties(connection: Connection, asset: str, about: Mapping[str, Any],
 
 def children(connection: Connection, parent: str) -> list[str]:
     """The last part of each name in a folder or collection."""
-    if describe(connection, parent) is None:
-        return []
-    listed = connection.call(lambda: ee.data.listAssets({"parent": parent}))
-    return sorted(asset["name"].rpartition("/")[2] for asset in listed["assets"])
+    return sorted(members(connection, parent))
+
+
+def members(connection: Connection, parent: str) -> dict[str, dict[str, Any]]:
+    """By the last part of its name, each asset's record. Those of a collection are whole, as from `describe`."""
+    try:
+        listed = connection.call(lambda: ee.data.listAssets({"parent": parent}))
+    except ServiceError:
+        if describe(connection, parent) is not None:
+            raise
+        return {}
+    return {asset["name"].rpartition("/")[2]: asset for asset in listed["assets"]}
 
 
 def create(connection: Connection, asset: str, kind: str = "FOLDER", about: dict[str, Any] | None = None) -> None:

@@ -50,7 +50,10 @@ class IssuedMap:
 
     @classmethod
     def of_asset(cls, month: pd.Period, connection: Connection, asset: str) -> "IssuedMap":
-        record = assets.describe(connection, asset) or {}
+        return cls.of_record(month, asset, assets.describe(connection, asset) or {})
+
+    @classmethod
+    def of_record(cls, month: pd.Period, asset: str, record: dict[str, Any]) -> "IssuedMap":
         bands = record.get("bands", [])
         grid = _grid(bands[0]["grid"]) if bands and "grid" in bands[0] else None
         return cls(month, asset, [band["id"] for band in bands], assets.rejoined(record.get("properties", {})), grid)

@@ -10,10 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.files import atomic, write_csv
+from gee_drought.core.files import atomic, code_digests, write_csv
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.tables import Tables, stacked
+from gee_drought.drought_model import ocean_indices
 from gee_drought.drought_model.agreement import Drop
 from gee_drought.evaluation.rivals import Loss
 from gee_drought.maps import keeping
@@ -57,6 +58,11 @@ class Bulletins:
         bulletins = {month: Bulletin(self, month) for month in self.series.months}
         due = self._due(bulletins, asked, result.outcomes) if write_new else []
         outdated = [month for month, bulletin in bulletins.items() if bulletin.is_outdated()]
+        if due:
+            result.bulletin, result.viewer = bulletins[due[-1]].path, self.viewer
+        is_routine = len(due) == 1 and not (asked or outdated)
+        if is_routine and bulletins[due[0]].is_current():
+            return
         if due or outdated:
             self.require_own_folder()
         for month in sorted({*due, *outdated}):
@@ -74,9 +80,10 @@ class Bulletins:
                 result.notices.append(f"The bulletins of {month} are not complete. {error}")
                 result.status = Status.FAILED
             result.notices += bulletins[month].files.notices
-        if due:
-            result.bulletin = bulletins[due[-1]].path
         result.notices += self.series.notices
+        # A bulletin that lacks something is tried again, and says so, on every run.
+        if bulletins and max(bulletins) in due and result.status != Status.FAILED and not self.series.notices:
+            bulletins[max(bulletins)].note_as_current()
 
     def require_own_folder(self) -> None:
         """Its bulletins say what they were made from. A viewer of ours is always made anew, so any may go."""
@@ -108,6 +115,13 @@ class Bulletin:
     def is_outdated(self) -> bool:
         """Whether there is a bulletin of this series for the month, whose maps or comment have been replaced."""
         return self.path.exists() and self.files.are_outdated(self._maps_key)
+
+    def is_current(self) -> bool:
+        """Whether writing it and the viewer again would change nothing. A daily job finds that on most days."""
+        return self.files.are_as_noted(self._inputs_key, self.bulletins.viewer)
+
+    def note_as_current(self) -> None:
+        self.files.note(self._inputs_key, self.bulletins.viewer)
 
     def keep_if_history_is_lost(self) -> list[str]:
         """Today's model may lack a scale of an earlier map, or any history. A notice says where the old files went."""
@@ -181,6 +195,20 @@ class Bulletin:
         """Of the month's own map, and the earlier ones and the history that its changes and ranks rest on."""
         more = self.style.comments.get(str(self.month)), self.series.publication.about.get(REVISION)
         return fingerprint([each.about for each in self._issued], *filter(None, more))
+
+    @cached_property
+    def _inputs_key(self) -> str:
+        """Of all that it is written from."""
+        model, exposure, plan = self.series.model, self.bulletins.exposure, self.bulletins.seasons.plan
+        snapshot, predictors = model.mapper().snapshot, model.predictors
+        return fingerprint(
+            [self._maps_key, self.series.publication.about, model.reports.key(model.fitted)],
+            [snapshot.version, snapshot.trusted.entries],
+            [(name, zone.wkb_hex) for name, zone in predictors.region.whole_and_zones.items()],
+            [self.style.key, self.bulletins.land_cover, plan.key, self._credits, code_digests()],
+            [export.target for export in exposure.exports] if exposure else None,
+            ocean_indices.for_outlook(predictors).to_csv() if predictors.ocean is not None and plan else None,
+        )
 
     @cached_property
     def _tables(self) -> Tables:

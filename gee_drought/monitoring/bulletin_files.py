@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.files import write_text
+from gee_drought.core.files import digest, read_cached_json, relative_path, write_json, write_text
 from gee_drought.core.naming import file_names, fingerprint
 from gee_drought.core.progress import track
 from gee_drought.earthengine.region import WHOLE_REGION, Region
@@ -17,6 +17,7 @@ from gee_drought.report.pdf import print_pages
 
 MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
 EARLIER = "earlier-bulletins"
+NOTE = ".newest-bulletin.json"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,18 @@ class BulletinFiles:
     def are_outdated(self, maps_key: str) -> bool:
         written = _written_from(self.path)
         return not written or (written[0] == self.series_key and (written[1] != maps_key or self._unfinished.exists()))
+
+    def are_as_noted(self, inputs_key: str, viewer: Path) -> bool:
+        """Whether they were last written from these inputs, and nobody has changed or removed one since."""
+        return read_cached_json(self.folder / NOTE) == self._note(inputs_key, viewer)
+
+    def note(self, inputs_key: str, viewer: Path) -> None:
+        write_json(self.folder / NOTE, self._note(inputs_key, viewer))
+
+    def _note(self, inputs_key: str, viewer: Path) -> dict[str, str]:
+        own = [*self.folder.glob(f"*-{self.month}*"), *self.folder.glob(f"zones/*/*-{self.month}.*"), viewer]
+        digests = {relative_path(path, self.folder): digest(path) for path in own if path.is_file()}
+        return {"made_from": fingerprint(inputs_key, digests)}
 
     @property
     def _unfinished(self) -> Path:

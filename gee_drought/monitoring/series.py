@@ -36,13 +36,14 @@ class StoredMaps:
         self.look_again()
 
     def look_again(self) -> None:
-        self._on_server = set(filter(MONTH_NAME.fullmatch, assets.children(self.connection, self.collection)))
+        members = assets.members(self.connection, self.collection)
+        self._on_server = {name: record for name, record in members.items() if MONTH_NAME.fullmatch(name)}
         self._on_disk = set(filter(MONTH_NAME.fullmatch, (path.stem for path in self.folder.glob("*.tif"))))
         self._read: dict[pd.Period, IssuedMap] = {}
 
     @property
     def months(self) -> list[pd.Period]:
-        return [pd.Period(name, "M") for name in sorted(self._on_server | self._on_disk)]
+        return [pd.Period(name, "M") for name in sorted({*self._on_server, *self._on_disk})]
 
     def up_to(self, month: pd.Period) -> dict[pd.Period, IssuedMap]:
         return self.issued([each for each in self.months if each <= month])
@@ -57,7 +58,7 @@ class StoredMaps:
         """The maps of those of these months that have one."""
         stored = sorted(set(months) & set(self.months))
         unread = [month for month in stored if month not in self._read]
-        self._read.update(zip(unread, self.connection.each(self._describe, unread), strict=True))
+        self._read |= {month: self._describe(month) for month in unread}
         return {month: self._read[month] for month in stored}
 
     def keep(self, issued: IssuedMap) -> str:
@@ -102,7 +103,7 @@ class StoredMaps:
     def _describe(self, month: pd.Period) -> IssuedMap:
         found = []
         if str(month) in self._on_server:
-            found.append(IssuedMap.of_asset(month, self.connection, self.asset(month)))
+            found.append(IssuedMap.of_record(month, self.asset(month), self._on_server[str(month)]))
         if str(month) in self._on_disk:
             found.append(IssuedMap.of_file(month, self.file(month)))
         # A month is in both places where it was made again by a model of the other kind.

@@ -33,8 +33,10 @@ def describe(name: str, library: Library) -> dict[str, Any]:
 
 
 def listing(name: str, library: Library) -> dict[str, Any]:
-    describe(name, library)
-    children = library.store.children(name)
+    """Google documents whole records for the images of a collection. For a folder, only their names are certain."""
+    kind, children = describe(name, library)["type"], library.store.children(name)
+    if kind == "IMAGE_COLLECTION":
+        return {"assets": [describe(each, library) for each in children]}
     return {
         "assets": [{"type": (library.record(each) or {}).get("type"), "name": each, "id": each} for each in children]
     }

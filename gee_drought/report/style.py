@@ -2,13 +2,15 @@
 
 import base64
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import PIL.Image
 
 from gee_drought.core.errors import DroughtError
+from gee_drought.core.files import digest
+from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine.region import Region
 from gee_drought.report.options import featured_scale
 from gee_drought.report.wording import Wording
@@ -35,6 +37,13 @@ class HouseStyle:
     @cached_property
     def say(self) -> Wording:
         return Wording(self.wording, self.language)
+
+    @property
+    def key(self) -> str:
+        """A fingerprint of the settings and of the files that they name."""
+        return fingerprint(
+            asdict(self), [digest(path) for path in (self.logo, self.wording) if path and path.is_file()]
+        )
 
     @property
     def heading(self) -> str:

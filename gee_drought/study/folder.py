@@ -1,12 +1,10 @@
 """The run's folder: whose it is, what was last done in it, and whether that is still current."""
 
-import hashlib
 import os
 import platform
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,15 @@ from typing import Any
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.files import check_format, read_cached_json, relative_path, remove_abandoned_scratch, write_json
+from gee_drought.core.files import (
+    check_format,
+    code_digests,
+    digest,
+    read_cached_json,
+    relative_path,
+    remove_abandoned_scratch,
+    write_json,
+)
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.tables import load_tables, save_tables
 from gee_drought.earthengine import assets
@@ -192,18 +198,6 @@ def assets_key(connection: Connection, config: Config, sources: dict[str, Resolv
     return fingerprint(version_of(sources), [(table or {}).get("updateTime") for table in tables])
 
 
-def digest(path: Path) -> str:
-    status = path.stat()
-    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=2**18)
-def _digest(path: Path, *size_and_times: int) -> str:
-    """`size_and_times` only keys the cache, so that a file is read again once it has changed."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _input_files(config: Config) -> Iterator[Path]:
     yield from (series.file for series in config.validation.series.values())
     yield from filter(None, [config.exposure.population and config.exposure.population.file])
@@ -224,8 +218,6 @@ def _input_files(config: Config) -> Iterator[Path]:
 # --- The note that a run leaves, by which the next one knows that it has nothing to do.
 
 FINISHED_FILE = ".finished.json"
-PACKAGE = Path(__file__).parents[1]
-CODE_SUFFIXES = (".py", ".toml", ".html", ".js")
 
 
 def finished_scores(out: Path, inputs: str) -> pd.DataFrame | None:
@@ -239,8 +231,9 @@ def note_finished(out: Path, inputs: str, metrics: pd.DataFrame) -> None:
 
 
 def _finished_key(out: Path, inputs: str) -> str:
-    code = [path for path in PACKAGE.rglob("*") if path.suffix in CODE_SUFFIXES]
     # The monthly job writes these two, which is no reason to run again.
     places = [out / name for name in OUTPUTS if name not in ("monthly", "viewer.html")]
     written = [path for place in places for path in (place, *place.rglob("*")) if path.is_file()]
-    return fingerprint(inputs, (out / "viewer.html").exists(), {str(path): digest(path) for path in [*code, *written]})
+    return fingerprint(
+        inputs, (out / "viewer.html").exists(), code_digests(), {str(path): digest(path) for path in written}
+    )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.files import check_format, read_cached_json, write_json
+from gee_drought.core.files import check_format, digest, read_cached_json, write_json
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.tables import Tables, load_tables, save_tables, stacked
 from gee_drought.drought_model import storage
@@ -23,7 +23,7 @@ from gee_drought.models import search
 from gee_drought.study import choices
 from gee_drought.study.building import Builder
 from gee_drought.study.choices import Choice
-from gee_drought.study.folder import SEARCH_FILE, digest
+from gee_drought.study.folder import SEARCH_FILE
 
 RESULTS = "results.json"
 

@@ -190,7 +190,7 @@ def test_a_second_run_does_nothing_until_an_input_a_result_or_the_code_changes(p
     (published / "zones.geojson").write_text(small_study.ZONES.replace("=1+1", "East"))
     assert not is_skipped() and "East" in (published / "out/tables/area_by_class.csv").read_text()
     assert is_skipped()
-    monkeypatch.setattr("gee_drought.study.folder.CODE_SUFFIXES", (".toml",))
+    monkeypatch.setattr("gee_drought.core.files.CODE_SUFFIXES", (".toml",))
     assert not is_skipped()
 
 
