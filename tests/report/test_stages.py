@@ -129,6 +129,19 @@ def test_the_pages_follow_a_month_from_early_to_final(page, feed_folder, tmp_pat
     assert "SPEI-1 changed by 0.50 on average" in shown(page, scale="1")
     assert shown(page, month="2012-01") is None and page.alerts == []
 
+    # A longer name of a stage must not wrap the header, and so move the slider under a finger.
+    page.evaluate("data.stages['2013-06'] = { name: 'provisional', notice: '' }")
+    tops = []
+    for month in ("2013-06", "2013-07"):
+        shown(page, month=month)
+        tops.append([slider_top(page, width) for width in range(300, 600, 10)])
+    assert tops[0] == tops[1] and len(set(tops[0])) > 1
+
+
+def slider_top(page, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    return page.evaluate("document.getElementById('slider').getBoundingClientRect().y + scrollY")
+
 
 def test_the_newest_month_needs_no_outlook_and_leaves_earlier_bulletins_alone(page, mixed, unrendered_figures):
     study = Study(mixed / "study.toml", mixed / "job")

@@ -339,6 +339,10 @@ def test_the_start_of_the_file_gives_an_answer_and_the_whole_stays_under_15_mega
         page.wait_for_selector(selector, state="hidden")
     assert page.inner_text("#place-name") == "Zone 10" and page.is_visible("#loading")
 
+    (tmp_path / "shell.html").write_bytes(whole[: whole.index(b"<script>arrive(")])
+    page.goto((tmp_path / "shell.html").as_uri() + "#zone=Zone+10")
+    page.wait_for_selector("#place-name", state="hidden")
+
     page.goto((tmp_path / "viewer.html").as_uri() + "#station=0")
     assert settled(page).inner_text("#opening").startswith("This station has no report for December 2025.")
     assert page.is_hidden("#chart") and "has no values" in page.inner_text("#chart-note")

@@ -49,8 +49,9 @@ async function drawMatches() {
 // Each section is drawn as soon as its own data has come, unless another view has been chosen meanwhile.
 // While it waits, the parts of the page that it fills are blank, since they are of the earlier view.
 const SECTIONS = [
-  [drawStage, "#stage"], [drawMaps, ".frame canvas, #key, #note"], [drawDots, ".dots"], [drawStory, "#opening, #more"],
-  [drawSeasons, "#alert, #seasons"], [drawHistory, "#history"], [drawDroughts, "#droughts"], [drawTable, "#zones"],
+  [drawStage, "#stage"], [drawMaps, ".frame canvas, #key, #note"], [drawDots, ".dots"],
+  [drawPlace, "#place-name, #up"], [drawStory, "#opening, #more"], [drawSeasons, "#alert, #seasons"],
+  [drawHistory, "#history"], [drawDroughts, "#droughts"], [drawTable, "#zones"],
 ];
 const PATIENCE_MS = 150;
 let drawings = 0;
@@ -62,7 +63,7 @@ async function drawSection([draw, selector], shown, isCurrent) {
     element("loading").hidden = !document.querySelector(".waiting");
   };
   // The page comes with the opening view's first sentences.
-  const isThere = draw === drawStory && drawings === 1 && !location.hash;
+  const isThere = [drawPlace, drawStory].includes(draw) && drawings === 1 && !location.hash;
   const timer = isThere || setTimeout(setWaiting, PATIENCE_MS, true);
   await shown.then((own) => isCurrent() && draw(own, isCurrent));
   clearTimeout(timer);

@@ -77,6 +77,8 @@ function drawStage(shown) {
   const stage = data.stages[shown.month], line = element("stage");
   // It keeps its room, so that the slider stays under the finger.
   line.hidden = !Object.keys(data.stages).length;
+  const names = new Set(Object.values(data.stages).map(({ name }) => say(`stage_${name}`)));
+  line.querySelector("summary").dataset.names = [...names].join("\n");
   line.classList.toggle("absent", !stage || (shown.isOutlook && stage.name === "final"));
   if (!stage) return;
   line.classList.toggle("final", stage.name === "final");

@@ -38,7 +38,7 @@ async function paragraphsOf(shown) {
   return [joined([...own, say("reading", { name: zones[zone].name, value: told[0] })]), ...told.slice(1)];
 }
 
-async function drawStory(shown, isCurrent) {
+function drawPlace(shown) {
   // From a station, the way up leads to its zone.
   const above = shown.station >= 0 ? shown.zone : 0;
   element("place-name").textContent = shown.place.name;
@@ -47,6 +47,9 @@ async function drawStory(shown, isCurrent) {
     textContent: shown.zones[above].name,
     onclick: () => goTo(shown, shown.zones[above]),
   });
+}
+
+async function drawStory(shown, isCurrent) {
   const [opening, ...more] = await paragraphsOf(shown);
   if (!isCurrent()) return;
   element("opening").textContent = opening;
