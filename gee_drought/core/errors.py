@@ -72,6 +72,11 @@ def list_stations(details: Iterable[Iterable[str]]) -> str:
     return "\n".join(lines)
 
 
+def listing(names: list[str], most: int = 10) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def list_reasons(left_out: Any) -> str:
     """The same from a table with the columns `station_id` and `reason`."""
     return list_stations(left_out[["station_id", "reason"]].to_numpy())

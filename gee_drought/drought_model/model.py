@@ -389,7 +389,7 @@ class DroughtModel:
         with self.held():
             mapper = self.mapper()
             wanted = self._screened(mapper, chosen, wanted) if screen else wanted
-            indices = self._ocean_indices() if leads else None
+            indices = self.ocean_values() if leads else None
         fit, stations = self.fitted.scales[chosen], len(self.fitted.network.cells)
         about: dict[str, Any] = {}
         if chosen and leads:
@@ -492,17 +492,18 @@ class DroughtModel:
             gridded, record = self.mapper().gridded_rain, self.rain_record(last and parse_month(last))
             if not (gridded and record and leads):
                 return pd.DataFrame(columns=outlook_by_year.COLUMNS)
-            return outlook_by_year.scores(gridded.surveyed(record), self._ocean_indices(), leads)
+            return outlook_by_year.scores(gridded.surveyed(record), self.ocean_values(), leads)
 
     def ocean_effects(self, months: pd.PeriodIndex, lead: int, scale: int | None = None) -> list[Effect]:
         """@private On an outlook from each of these months. By default, on all the rain up to its lead."""
         with self.held():
-            oceans, indices = self.fitted.oceans, self._ocean_indices()
+            oceans, indices = self.fitted.oceans, self.ocean_values()
         if not oceans or indices is None:
             return [Effect()] * len(months)
         return oceans.effects(indices, months, scale or lead, lead)
 
-    def _ocean_indices(self) -> pd.DataFrame | None:
+    def ocean_values(self) -> pd.DataFrame | None:
+        """@private By month and index. None for a model that reads no oceans."""
         return ocean_indices.for_outlook(self.predictors) if self.fitted.oceans else None
 
     def leads(self, scale: int | None = None) -> list[int]:

@@ -14,7 +14,6 @@ from shapely.geometry.base import BaseGeometry, BaseMultipartGeometry
 from gee_drought.core.grid import METRES_PER_DEGREE, Grid
 from gee_drought.earthengine.vector_files import transformed
 
-LISTED_NAMES = 10
 # Outlines travel inside requests, so fine detail is dropped.
 DETAIL_CELLS, DETAIL_METRES = 0.1, 100
 MAX_VERTICES = 100_000
@@ -105,9 +104,3 @@ def polygons_of(geometry: BaseGeometry | None) -> list[shapely.Polygon]:
     if isinstance(geometry, BaseMultipartGeometry):
         return [polygon for part in geometry.geoms for polygon in polygons_of(part)]
     return [geometry] if isinstance(geometry, shapely.Polygon) else []
-
-
-def listing(items: list[str]) -> str:
-    listed = ", ".join(items[:LISTED_NAMES])
-    more = len(items) - LISTED_NAMES
-    return f"{listed} and {more:,} more" if more > 0 else listed

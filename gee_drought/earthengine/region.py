@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from gee_drought.core.errors import DroughtError, suggest
+from gee_drought.core.errors import DroughtError, listing, suggest
 from gee_drought.core.grid import Grid, check_box, check_resolution, crs_name
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
@@ -175,6 +175,12 @@ class Region:
         return self._zones.shares_inside
 
     @cached_property
+    def zones_key(self) -> str:
+        """@private A fingerprint of all that pages and tables say of the zones."""
+        outlines = [(name, zone.wkb_hex) for name, zone in self.whole_and_zones.items()]
+        return fingerprint(outlines, self.zone_shares_inside, self.zones_left_out)
+
+    @cached_property
     def grazing_zones(self) -> list[str]:
         """@private Those of which little lies in the region, and that are little of it, as where two borders differ."""
         return [
@@ -231,7 +237,7 @@ def _ground(shapes: list[Shape], where: str) -> BaseGeometry:
     areas = _areas(shapes, where)
     skipped = [each.place for each, area in zip(shapes, areas, strict=True) if area.is_empty]
     if skipped:
-        log.warning(f"{where}: skipping what has no polygon: {outlines.listing(skipped)}.")
+        log.warning(f"{where}: skipping what has no polygon: {listing(skipped)}.")
     return shapely.union_all([area for area in areas if not area.is_empty])
 
 
@@ -270,7 +276,7 @@ def read_zones(given: Any, reader: ShapeReader, outline: BaseGeometry, merge: bo
         raise DroughtError(f"No zone of {where} lies in the region. Check its CRS, or correct `zones`.")
     if zones.left_out:
         reasons = [f"{name} ({reason})" for name, reason in zones.left_out.items()]
-        log.warning(f"Leaving out {len(reasons):,} zone(s) of {where}: {outlines.listing(reasons)}.")
+        log.warning(f"Leaving out {len(reasons):,} zone(s) of {where}: {listing(reasons)}.")
     return zones
 
 
@@ -292,11 +298,11 @@ def _zone_names(names: list[str], shapes: list[Shape], inside: set[int], reader:
         used = {each for at in inside if told[at] != names[at] for each in twins[names[at]].fields}
         fields = ", ".join(map(repr, sorted(used)))
         notes.append(
-            f"Zones that share a name are told apart by {fields}: {outlines.listing(renamed)}. "
+            f"Zones that share a name are told apart by {fields}: {listing(renamed)}. "
             "To merge them, set `merge_zones` to true."
         )
     if in_parts := [name for name, count in Counter(told[at] for at in sorted(inside)).items() if count > 1]:
-        notes.append(f"Shapes of one name that no field tells apart are one zone: {outlines.listing(in_parts)}.")
+        notes.append(f"Shapes of one name that no field tells apart are one zone: {listing(in_parts)}.")
     if notes:
         log.info(f"{reader.where}: {' '.join(notes)}")
     return told
@@ -319,7 +325,7 @@ def _given_names(shapes: list[Shape], inside: set[int], reader: ShapeReader) -> 
         names.append(name)
     if nameless:
         raise DroughtError(
-            f"{reader.where} has no {reader.name_field!r} for {outlines.listing(nameless)}. "
+            f"{reader.where} has no {reader.name_field!r} for {listing(nameless)}. "
             "Give every zone one, or set `zone_field` to another field."
         )
     return names

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import ee
 import pandas as pd
 
-from gee_drought.core.errors import DroughtError
+from gee_drought.core.errors import DroughtError, listing
 from gee_drought.core.naming import fingerprint, slug
 from gee_drought.core.progress import log, track
 from gee_drought.earthengine import assets, retries
 from gee_drought.earthengine.connection import TASK_PREFIX, Connection
 from gee_drought.earthengine.exports import Export
-from gee_drought.earthengine.outlines import listing
 
 FIRST_POLL_SECONDS = 0.01
 LONGEST_POLL_SECONDS = 30.0

@@ -29,6 +29,8 @@ class Timeline:
     """By scale, from the newest of the maps."""
     rain: Mapping[int, Maps] = field(default_factory=dict)
     """By window. They have no history."""
+    awaits_history: bool = False
+    """Whether the maps are shown without a history that is still to be made."""
 
     @property
     def region(self) -> Region:

@@ -14,7 +14,6 @@ from gee_drought.core.files import atomic, code_digests, write_csv
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.tables import Tables, stacked
-from gee_drought.drought_model import ocean_indices
 from gee_drought.drought_model.agreement import Drop
 from gee_drought.evaluation.rivals import Loss
 from gee_drought.maps import keeping
@@ -25,7 +24,7 @@ from gee_drought.monitoring.bulletin_files import EARLIER, BulletinFiles
 from gee_drought.monitoring.history import REVISION
 from gee_drought.monitoring.job import MonthlyResult, Status
 from gee_drought.monitoring.seasons import SeasonTables
-from gee_drought.monitoring.series import Series
+from gee_drought.monitoring.series import NO_HISTORY_NOTICE, Series
 from gee_drought.report.bulletin import BulletinPage
 from gee_drought.report.bulletin_triggers import TriggerState
 from gee_drought.report.methods import credits
@@ -62,6 +61,8 @@ class Bulletins:
             result.bulletin, result.viewer = bulletins[due[-1]].path, self.viewer
         is_routine = len(due) == 1 and not (asked or outdated)
         if is_routine and bulletins[due[0]].is_current():
+            # The next bulletin would lack it, so a person should hear of that now.
+            result.notices += [] if self.series.has_its_history else [NO_HISTORY_NOTICE]
             return
         if due or outdated:
             self.require_own_folder()
@@ -200,14 +201,14 @@ class Bulletin:
     def _inputs_key(self) -> str:
         """Of all that it is written from."""
         model, exposure, plan = self.series.model, self.bulletins.exposure, self.bulletins.seasons.plan
-        snapshot, predictors = model.mapper().snapshot, model.predictors
+        with model.held() as snapshot:
+            oceans = model.ocean_values() if plan else None
         return fingerprint(
             [self._maps_key, self.series.publication.about, model.reports.key(model.fitted)],
-            [snapshot.version, snapshot.trusted.entries],
-            [(name, zone.wkb_hex) for name, zone in predictors.region.whole_and_zones.items()],
+            [snapshot.version, snapshot.trusted.entries, snapshot.region.zones_key],
             [self.style.key, self.bulletins.land_cover, plan.key, self._credits, code_digests()],
             [export.target for export in exposure.exports] if exposure else None,
-            ocean_indices.for_outlook(predictors).to_csv() if predictors.ocean is not None and plan else None,
+            None if oceans is None else oceans.to_csv(),
         )
 
     @cached_property

@@ -71,10 +71,9 @@ class SeasonTables:
                 path.unlink()
             return []
         month = self.series.months[-1]
-        issued, zones = self.series.up_to(month), self.series.model.predictors.region.whole_and_zones
-        outlines = [(name, zone.wkb_hex) for name, zone in zones.items()]
+        issued, region = self.series.up_to(month), self.series.model.predictors.region
         abouts, awaiting = [each.about for each in issued.values()], self._awaiting_oceans(month)
-        key = fingerprint(self.plan.key, self.series.fit.id, outlines, abouts, awaiting)
+        key = fingerprint(self.plan.key, self.series.fit.id, region.zones_key, abouts, awaiting)
         written = read_cached_json(path) or {}
         if written.get("made_from") != key:
             written = {"format": STATUS_FORMAT, "month": str(month), "stage": issued[month].stage, "made_from": key}

@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import ee
@@ -20,6 +20,7 @@ from gee_drought.earthengine.connection import Connection
 from gee_drought.maps import keeping
 from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.maps import Maps
+from gee_drought.maps.store import FOLDER
 from gee_drought.maps.timeline import Timeline
 from gee_drought.monitoring.publication import Publication
 
@@ -153,14 +154,18 @@ class Series(StoredMaps):
         about = replace(about, land=self.fit.stored.land if "landcover" in self.model.predictors.sources else None)
         return keeping.of_issued(self.connection, self.model.predictors.region, chosen, about)
 
+    @cached_property
+    def has_its_history(self) -> bool:
+        """Whether all that was published is still there. Release 0.1.0 published none."""
+        names = {piece.name for piece in self.publication.history.pieces if piece.is_asset}
+        is_whole = not names or names <= set(assets.children(self.connection, f"{self.connection.asset_root}/{FOLDER}"))
+        return is_whole and "history" in self.publication.about
+
     def history(self, scale: Scale) -> Maps | None:
         """That of today's model."""
         if not self._histories:
             history = self.publication.history
-            stored = history.assets(self.connection.asset_root)
-            if "history" not in self.publication.about or not all(
-                assets.describe(self.connection, each) for each in stored
-            ):
+            if not self.has_its_history:
                 self.notices.append(NO_HISTORY_NOTICE)
                 history = NO_HISTORY
             folder, of_run = self.folder / "history", self.out / "maps" / "history"

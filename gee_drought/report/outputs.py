@@ -244,16 +244,19 @@ class Outputs:
     def report_early(self, land_cover: str | None, write: Callable[[Timeline], Path]) -> Path:
         """If the history is slow or fails, the report is first written from the maps alone."""
         written = self.maps()
+        if self.exposure:
+            # Every report needs these, so they must not queue behind the history.
+            tasks.require(self.exposure.connection, self.exposure.exports)
 
         @cache
         def without_history() -> str:
-            path = write(self._timeline(written, {}, land_cover))
-            return f"{path} has the maps. Its ranks and droughts do not yet look back before {self.months.first}."
+            path = write(replace(self._timeline(written, {}, land_cover), awaits_history=True))
+            return f"{path} has the maps. Its droughts, ranks and outlook's range rest on {self.months} alone."
 
         try:
             histories = self.histories(meanwhile=lambda: log.info(without_history()))
         except DroughtError as error:
-            raise DroughtError(f"The history could not be made. {error}\n{without_history()}") from None
+            raise DroughtError(f"The history is not there yet. {error}\n{without_history()}") from None
         return write(self._timeline(written, histories, land_cover))
 
     def _timeline(self, written: Written, histories: Mapping[Any, Maps | None], land_cover: str | None) -> Timeline:

@@ -153,6 +153,7 @@ class RunReport:
             title=f"Drought report: {self.title}",
             generated=self.featured.about.is_generated,
             validated=self.is_validated,
+            awaits_history=self.timeline.awaits_history,
             index=self.index,
             figures=self._draw(out / "figures"),
             latest=str(latest),

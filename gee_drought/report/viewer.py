@@ -78,6 +78,7 @@ class Viewer:
             opening=Summary(self._situations[self._main_scale], say).present(),
             land_cover=self.timeline.land_cover and self._situations[self._main_scale].land(say),
             credits=self.credits,
+            awaits_history=self.timeline.awaits_history,
             untested=[str(each.about.quantity) for each in all_maps if not each.about.is_tested],
             data=data,
             parts=self._parts.in_order(),

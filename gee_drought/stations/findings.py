@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gee_drought.core.errors import DroughtError
+from gee_drought.core.errors import DroughtError, listing
 
 LISTED_NAMES = 30
 LISTED_KINDS, LISTED_DROPS = 4, 6
@@ -90,8 +90,7 @@ class ReadingLog:
 
 
 def listed(names: list[str]) -> str:
-    more = len(names) - LISTED_NAMES
-    return ", ".join(names[:LISTED_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    return listing(names, LISTED_NAMES)
 
 
 COLUMNS = ["station_id", "variable", "action", "reason", "count", "first", "last"]

@@ -142,8 +142,9 @@ def test_administrative_units_are_told_apart_too(service):
     units = [{"GAUL0_NAME": "Land", "GAUL1_NAME": row["province"], "GAUL2_NAME": row["name"]} for row in GOROS]
     service.transport.store.put_table(DISTRICT_TABLE, table(units)["features"])
     provinces = [{"GAUL0_NAME": "Land", "GAUL1_NAME": name, "GAUL1_CODE": 7 + at} for at, name in enumerate("ABA")]
-    service.transport.store.put_table(ADMIN_TABLE, table(provinces)["features"])
+    service.transport.store.put_table(ADMIN_TABLE, table(units)["features"])
     found = next_level(service, shapely.box(0, 0, 3, 1), {"country": "Land", "provinces": ["North", "South"]})
+    service.transport.store.put_table(ADMIN_TABLE, table(provinces)["features"])
     assert {name: zone.bounds[0] for name, zone in found.shapes.items()} == {
         "Alto": 1,
         "Goro (North)": 0,

@@ -1,13 +1,17 @@
 """With nothing new, a command does little. Any change that a reader would see still reaches the pages."""
 
 import importlib.metadata
+import json
 from types import SimpleNamespace
 
 import pytest
 import small_study
+from issued_maps import stored
+from shapely.geometry import box, mapping
 from small_study import edit
 
 from gee_drought import Study
+from gee_drought.earthengine import assets
 
 
 def monthly(folder, months=None):
@@ -25,6 +29,11 @@ def test_an_idle_job_takes_few_requests_however_long_the_series(published, today
         assert [path.stat().st_mtime_ns for path in (idle.bulletin, idle.viewer)] == times
         counts.append(requests)
     assert counts[0] == counts[1] <= 20
+
+    study, publication, _ = stored(published)
+    assets.delete(study.connection, publication.history.assets(study.connection.asset_root)[0])
+    idle, _ = monthly(published)
+    assert "has no history" in idle.notices[-1] and idle.bulletin.stat().st_mtime_ns == times[0]
 
 
 @pytest.mark.long
@@ -48,6 +57,10 @@ def test_the_newest_pages_follow_each_change(published, today):
 
     (published / "zones.geojson").write_text(small_study.ZONES.replace("=1+1", "Eastern Hills"))
     assert "Eastern Hills" in after_a_run(result.bulletin)
+    zones = json.loads((published / "zones.geojson").read_text())
+    outside = {"type": "Feature", "properties": {"name": "Faraway"}, "geometry": mapping(box(30, 10, 31, 11))}
+    (published / "zones.geojson").write_text(json.dumps(zones | {"features": [*zones["features"], outside]}))
+    assert "Faraway" in after_a_run(result.bulletin)
     (published / "sites.csv").write_text((published / "sites.csv").read_text().replace("$x^{$", "Airport"))
     assert "Airport" in after_a_run(result.bulletin.with_name("stations-2013-12.csv"))
 

@@ -8,6 +8,7 @@ import pytest
 from gee_drought import DroughtError, Study
 from gee_drought.earthengine import assets, tasks
 from gee_drought.offline.limits import TASK_OUT_OF_MEMORY, Faults
+from gee_drought.sources import exposure
 
 
 @pytest.fixture
@@ -34,26 +35,29 @@ def assert_has_the_whole_history(study):
 
 def test_a_history_that_fails_leaves_a_report_and_the_next_run_adds_it(study):
     study.connection.transport.faults.task_errors.append("Internal error 13.")
-    with pytest.raises(
-        DroughtError, match="(?s)history could not be made.*Internal error 13.*report.html has the maps"
-    ):
+    with pytest.raises(DroughtError, match="(?s)history is not there yet.*Internal error 13.*report.html has the maps"):
         study.run()
     assert 'id="verdict"' in (study.out / "report.html").read_text() and first_month(study) == "2012-01"
+    pages = [study.out / name for name in ("report.html", "viewer.html")]
+    assert all('id="no-history"' in page.read_text() for page in pages)
     study.run()
+    assert not any('id="no-history"' in page.read_text() for page in pages)
     assert_has_the_whole_history(study)
 
 
 def test_the_report_does_not_wait_for_a_slow_history(study, monkeypatch):
     monkeypatch.setattr(tasks, "LONGEST_POLL_SECONDS", tasks.FIRST_POLL_SECONDS)
-    queue, seen = study.connection.transport.queue, []
+    queue, seen, counts = study.connection.transport.queue, [], f"{study.connection.asset_root}/{exposure.FOLDER}"
+    for name in assets.children(study.connection, counts):
+        assets.delete(study.connection, f"{counts}/{name}")
 
     def carry_out(operation, library, original=queue._carry_out):
-        seen.append(((study.out / "report.html").exists(), first_month(study)))
+        seen.append(("history" in operation["metadata"]["description"], (study.out / "report.html").exists()))
         return original(operation, library)
 
     monkeypatch.setattr(queue, "_carry_out", carry_out)
     study.run()
-    assert seen == [(True, "2012-01")]
+    assert seen == [(False, False), (False, False), (True, True)]
     assert_has_the_whole_history(study)
 
 

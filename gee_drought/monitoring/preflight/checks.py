@@ -7,14 +7,13 @@ from typing import NamedTuple
 import ee
 import pandas as pd
 
-from gee_drought.core.errors import DroughtError
+from gee_drought.core.errors import DroughtError, listing
 from gee_drought.core.months import Months
 from gee_drought.drought_model import ocean_indices
 from gee_drought.drought_model.oceans import MOST_MONTHS_OLD
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import on_grid
-from gee_drought.earthengine.outlines import listing
 from gee_drought.earthengine.probes import (
     PACKED_PULL,
     PROBES,
