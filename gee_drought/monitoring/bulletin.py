@@ -200,15 +200,11 @@ class Bulletin:
     @cached_property
     def _inputs_key(self) -> str:
         """Of all that it is written from."""
-        model, exposure, plan = self.series.model, self.bulletins.exposure, self.bulletins.seasons.plan
-        with model.held() as snapshot:
-            oceans = model.ocean_values() if plan else None
+        series, exposure = self.series, self.bulletins.exposure
         return fingerprint(
-            [self._maps_key, self.series.publication.about, model.reports.key(model.fitted)],
-            [snapshot.version, snapshot.trusted.entries, snapshot.region.zones_key],
-            [self.style.key, self.bulletins.land_cover, plan.key, self._credits, code_digests()],
+            [self._maps_key, series.publication.about, self.bulletins.seasons.key],
+            [self.style.key, self.bulletins.land_cover, self._credits, code_digests()],
             [export.target for export in exposure.exports] if exposure else None,
-            None if oceans is None else oceans.to_csv(),
         )
 
     @cached_property

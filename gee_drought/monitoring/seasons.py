@@ -58,6 +58,12 @@ class SeasonTables:
         self.series, self.plan = series, plan
         self._tables: dict[pd.Period, Tables] = {}
 
+    @cached_property
+    def key(self) -> str:
+        """A fingerprint of what they rest on beside the issued maps. Months before the series are mapped afresh."""
+        oceans = self.series.model.ocean_values() if self.plan else None
+        return fingerprint(self.plan.key, self.series.inputs_key, None if oceans is None else oceans.to_csv())
+
     def of(self, month: pd.Period) -> Tables:
         if month not in self._tables:
             self._tables[month] = self.plan.tables(IssuedPast(self.series, month)) if self.plan else {}
@@ -71,9 +77,9 @@ class SeasonTables:
                 path.unlink()
             return []
         month = self.series.months[-1]
-        issued, region = self.series.up_to(month), self.series.model.predictors.region
+        issued = self.series.up_to(month)
         abouts, awaiting = [each.about for each in issued.values()], self._awaiting_oceans(month)
-        key = fingerprint(self.plan.key, self.series.fit.id, region.zones_key, abouts, awaiting)
+        key = fingerprint(self.key, abouts, awaiting)
         written = read_cached_json(path) or {}
         if written.get("made_from") != key:
             written = {"format": STATUS_FORMAT, "month": str(month), "stage": issued[month].stage, "made_from": key}

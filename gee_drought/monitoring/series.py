@@ -155,6 +155,13 @@ class Series(StoredMaps):
         return keeping.of_issued(self.connection, self.model.predictors.region, chosen, about)
 
     @cached_property
+    def inputs_key(self) -> str:
+        """A fingerprint of today's model, stations, sources and zones."""
+        with self.model.held() as snapshot:
+            sources = snapshot.version, snapshot.trusted.entries
+        return fingerprint(self.fit.id, self.model.reports.key(self.fit), sources, snapshot.region.zones_key)
+
+    @cached_property
     def has_its_history(self) -> bool:
         """Whether all that was published is still there. Release 0.1.0 published none."""
         names = {piece.name for piece in self.publication.history.pieces if piece.is_asset}

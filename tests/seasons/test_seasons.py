@@ -209,6 +209,18 @@ def test_a_late_table_leaves_a_chance_unknown_until_it_is_brought_up_to_date(oth
     assert not monitor.update(months="2019-12").outcomes
 
 
+@pytest.mark.long
+def test_a_trigger_from_before_the_series_follows_a_revised_ocean(other_tropics, tmp_path):
+    trigger, table = gd.Trigger("act", RAINS, 12, "p_moderate", scale=3, threshold=0.2), other_tropics.indices
+    options = {"triggers": trigger, "out": tmp_path / "out", "exposure": False}
+    monitor, states = gd.Monitor.publish("tropics", other_tropics.model(), history=False, **options), []
+    for nino in (-2, 2.5):
+        table.loc[table["month"].between("2019-09", "2019-12"), "nino"] = nino
+        table.to_csv(tmp_path / "ocean.csv", index=False)
+        states.append(monitor.update(months="2020-01").triggers[0]["state"])
+    assert states == ["not met", "met"]
+
+
 def test_codes_another_normal_and_another_letter_case_change_no_outlook(tropics):
     rain = pd.DataFrame(tropics.rain.reshape(480, -1), tropics.months)[:360]
     indices, months = tropics.indices.set_axis(tropics.months)[["nino"]], tropics.months[10::12]
