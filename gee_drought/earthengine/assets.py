@@ -70,12 +70,17 @@ def children(connection: Connection, parent: str) -> list[str]:
 
 def members(connection: Connection, parent: str) -> dict[str, dict[str, Any]]:
     """By the last part of its name, each asset's record. Those of a collection are whole, as from `describe`."""
+
+    def request() -> dict[str, Any]:
+        return ee.data.listAssets({"parent": parent})
+
     try:
-        listed = connection.call(lambda: ee.data.listAssets({"parent": parent}))
+        listed = connection.call(request)
     except ServiceError:
-        if describe(connection, parent) is not None:
-            raise
-        return {}
+        if describe(connection, parent) is None:
+            return {}
+        # Another job may have made it just now.
+        listed = connection.call(request)
     return {asset["name"].rpartition("/")[2]: asset for asset in listed["assets"]}
 
 

@@ -66,6 +66,19 @@ def test_a_lost_reply_starts_no_second_task_and_spoils_no_folder(service):
     assert len(tasks.study_tasks(service)) == 1
 
 
+def test_a_folder_that_another_job_makes_while_it_is_listed_is_no_error(service, monkeypatch):
+    folder, describe = f"{service.asset_root}/months", assets.describe
+
+    def made_just_now(connection, asset):
+        monkeypatch.setattr(assets, "describe", describe)
+        assets.create(service, f"{folder}/block")
+        return describe(connection, asset)
+
+    assert assets.children(service, folder) == []
+    monkeypatch.setattr(assets, "describe", made_just_now)
+    assert assets.children(service, folder) == ["block"]
+
+
 def test_a_running_task_is_adopted_and_a_stored_asset_skipped(service):
     states = [tasks.run(service, [export(service)], until_done=wait)[0].state for wait in (False, False, True, True)]
     assert states == ["running", "running", "done", "exists"]
