@@ -305,8 +305,7 @@ def sign_in(project: str, credentials: Any, key_file: str | Path | None, deadlin
     """The client's state for the first of: `credentials`, a key, the user's own ee.Initialize, stored credentials."""
     if credentials not in (None, client.USERS_OWN) and not hasattr(credentials, "before_request"):
         raise DroughtError("`credentials` takes a google.auth credentials object. Give a key's path as key_file.")
-    # A study may name a key that git leaves behind. A scheduled job then gives its own in the variable.
-    key = key_file if key_file and _is_there(key_file) else os.environ.get(KEY_VARIABLE) or key_file
+    key = _chosen_key(key_file)
     if credentials is None and key:
         credentials = _from_file(Path(key), f"key_file or {KEY_VARIABLE}")
     try:
@@ -328,9 +327,12 @@ def sign_in(project: str, credentials: Any, key_file: str | Path | None, deadlin
         ) from None
 
 
-def _is_there(key: str | Path) -> bool:
+def _chosen_key(key_file: str | Path | None) -> str | Path | None:
+    """A study may name a key that git leaves behind. A scheduled job then gives its own in the variable."""
     # Path.exists would raise an error that quotes a key which was pasted in place of its path.
-    return os.path.exists(key)  # noqa: PTH110
+    if key_file and os.path.exists(key_file):  # noqa: PTH110
+        return key_file
+    return os.environ.get(KEY_VARIABLE) or key_file
 
 
 def _with_stored_credentials(project: str, deadline_seconds: float) -> Any:

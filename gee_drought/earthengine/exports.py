@@ -58,7 +58,7 @@ def image_export(
     """`pyramiding` names the bands whose overviews must not be means.
 
     Its tiles suit the number of bands, and of source pixels that a cell reads. An export that is still too heavy is
-    tried in smaller tiles, and at last `in_parts`. `joins` are its `Export.parts`.
+    tried in smaller tiles, and at last `in_parts`. `joins` are the exports whose assets this image only puts together.
     """
     check_destination(target)
     to_asset = bool(ASSET_ID.fullmatch(target))
@@ -85,7 +85,8 @@ def image_export(
 
     def in_tiles(side: int) -> Export:
         lighter = (lambda: [in_tiles(side // 2)]) if side > SMALLEST_RETRIED_SIDE else in_parts
-        attempt = " from its parts" * bool(joins) + f" in tiles of {side}" * (side != first_side)
+        attempt = " from its parts" if joins else ""
+        attempt += "" if side == first_side else f" in tiles of {side}"
         return Export(target, partial(task, side), to_asset, replace, lighter, attempt, size, joins)
 
     return in_tiles(first_side)

@@ -61,8 +61,10 @@ def wait(connection: Connection, name: str, meanwhile: Callable[[], object] = tu
                 "(`task_hours`). It goes on; run the command again to pick it up."
             )
         if pause == LONGEST_POLL_SECONDS:
-            if (queue := _queue_in_words(connection)) not in (shown, ""):
-                log.info(shown := queue)
+            queue = _queue_in_words(connection)
+            if queue and queue != shown:
+                log.info(queue)
+                shown = queue
             meanwhile()
         time.sleep(pause)
         pause = min(2 * pause, LONGEST_POLL_SECONDS)

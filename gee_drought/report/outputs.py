@@ -123,7 +123,7 @@ def write_report(
         tables = tables | input_tables(model.predictors, span, fit.earlier_months, origin.stations if origin else None)
         outputs.write_tables(tables)
         methods, no_paper = Methods(model, evaluation, span), PaperSection(None, [], False)
-        return outputs.report_early(land_cover, lambda timeline: outputs.report(timeline, tables, methods, no_paper))
+        return outputs.report_in_time(land_cover, lambda timeline: outputs.report(timeline, tables, methods, no_paper))
 
 
 def screening_table(
@@ -241,7 +241,7 @@ class Outputs:
     def timeline(self, land_cover: str | None) -> Timeline:
         return self._timeline(self.maps(), self.histories(), land_cover)
 
-    def report_early(self, land_cover: str | None, write: Callable[[Timeline], Path]) -> Path:
+    def report_in_time(self, land_cover: str | None, write: Callable[[Timeline], Path]) -> Path:
         """If the history is slow or fails, the report is first written from the maps alone."""
         written = self.maps()
         if self.exposure:

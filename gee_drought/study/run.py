@@ -121,7 +121,7 @@ class Run:
         return self.outputs.areas(self.outputs.timeline(cover))
 
     def report(self) -> Path:
-        return self.outputs.report_early(self.config.maps.land_cover, partial(self._write_report, self.train()))
+        return self.outputs.report_in_time(self.config.maps.land_cover, partial(self._write_report, self.train()))
 
     def _write_report(self, tables: Tables, timeline: Timeline) -> Path:
         config, (model, evaluation, _) = self.config, self.trained
