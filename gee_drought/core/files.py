@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 from filelock import FileLock
@@ -83,6 +83,11 @@ def explained(error: OSError, place: object) -> DroughtError:
     return DroughtError(f"{place}: {error.strerror or error}. Check the path and its permissions.")
 
 
+def stamp(path: Path) -> list[int]:
+    """It changes when the file is written, and takes no reading. Empty if there is no file."""
+    return [path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else []
+
+
 def digest(path: Path) -> str:
     status = path.stat()
     return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -136,15 +141,19 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Write a table without its index. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        add_csv_lines(file, table, header=True)
+
+
+def add_csv_lines(file: BinaryIO, table: pd.DataFrame, *, header: bool) -> None:
+    """Without its index. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.copy()
     for name in safe.columns:
         if safe[name].dtype.kind == "O" and not isinstance(safe[name].dtype, pd.PeriodDtype):
             texts = [value for value in safe[name].unique() if isinstance(value, str) and FORMULA_START.match(value)]
             if texts:
                 safe[name] = safe[name].astype(object).replace({text: "'" + text for text in texts})
-    with atomic(path) as scratch:
-        safe.to_csv(scratch, index=False, float_format="%.8g", encoding="utf-8")
+    safe.to_csv(file, header=header, index=False, float_format="%.8g", encoding="utf-8")
 
 
 def check_format(found: object, newest: int, what: object) -> None:

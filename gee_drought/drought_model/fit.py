@@ -88,12 +88,12 @@ class ScaleFit:
 
     @property
     def fits_in_a_request(self) -> bool:
-        return self.as_trees is not None and self.inline_characters <= INLINE_CHARACTERS
+        return self.is_on_server or (self.as_trees is not None and self.inline_characters <= INLINE_CHARACTERS)
 
     @property
     def inline_characters(self) -> int:
         """Of the tree text that travels inside a request."""
-        forests = self.as_trees.forests if self.as_trees else []
+        forests = self.as_trees.forests if not self.is_on_server and self.as_trees else []
         return sum(len(tree) for forest in forests if isinstance(forest, list) for tree in forest)
 
 

@@ -17,7 +17,7 @@ from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import HISTORY_BANDS, Scale
 from gee_drought.drought_model.fit import INLINE_CHARACTERS
-from gee_drought.drought_model.mapper import Mapper, months_per_asset
+from gee_drought.drought_model.mapper import Mapper, load_of
 from gee_drought.drought_model.predictions import LocalPrediction, ServerPrediction, prediction_of
 from gee_drought.earthengine.exports import Export
 from gee_drought.earthengine.images import Imager
@@ -100,7 +100,8 @@ class History:
             asset, run = store.asset_id(mapper.snapshot.connection.asset_root, piece.name), Months.parse(piece.span)
             suffixes = [mapper.fit.scales[scale].quantity.suffix for scale in piece.scales]
             bands = [band + suffix for suffix in suffixes for band in HISTORY_BANDS]
-            exports.append(store.run_export(asset, partial(_imager, mapper, piece, bands), bands, run, mapper.grid))
+            content = store.Content(partial(_imager, mapper, piece, bands), bands, run)
+            exports.append(store.run_export(asset, [content], mapper.grid))
         return exports
 
     def maps(self, model: Model, scale: Scale, folder: Path | None, spare_folder: Path | None = None) -> Maps | None:
@@ -142,7 +143,7 @@ def _groups(mapper: Mapper) -> list[tuple[list[Scale], bool]]:
 def _longest(mapper: Mapper, scales: list[Scale]) -> int:
     fits = [mapper.fit.scales[scale] for scale in scales]
     trees = sum(fit.inline_characters for fit in fits if fit.fits_in_a_request)
-    return months_per_asset(len(mapper.fit.network.cells) * len(scales), trees, MONTHS_PER_PIECE)
+    return load_of(len(mapper.fit.network.cells) * len(scales), trees).months_per_asset(MONTHS_PER_PIECE)
 
 
 def _piece(mapper: Mapper, run: Months, scales: list[Scale], is_asset: bool) -> Piece:

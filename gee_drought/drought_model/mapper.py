@@ -20,21 +20,17 @@ from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.reports import NO_REPORT, Reports
 from gee_drought.drought_model.samples import Samples
 from gee_drought.drought_model.surface import BYTES_PER_REPORT, BYTES_PER_STATION
-from gee_drought.earthengine.connection import MAX_REQUEST_BYTES
 from gee_drought.earthengine.images import dated_images
 from gee_drought.maps.backends import Backend, ServerBackend
 from gee_drought.maps.description import Description
 from gee_drought.maps.maps import Maps
+from gee_drought.maps.store import Load
 from gee_drought.predictors.features import Vocabulary
 from gee_drought.predictors.map_screening import MapScreening
 from gee_drought.predictors.seasonality import DrySeason
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack
 from gee_drought.stations.indices.completion import NOTHING_COMPLETED
-
-MONTHS_PER_ASSET = 60
-# For the rest of the graph, and for the line breaks of the tree text, which JSON doubles.
-SPARE_BYTES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +133,6 @@ class Computed(ServerBackend):
         return ee.List([dated_images(self.on_date, run) for run in runs(months)]).flatten()
 
 
-def months_per_asset(stations: int, tree_characters: int, most: int = MONTHS_PER_ASSET) -> int:
-    """As many as leave room in a request for the stations' reports."""
-    room = MAX_REQUEST_BYTES - SPARE_BYTES - tree_characters - BYTES_PER_STATION * stations
-    return max(1, min(most, room // (BYTES_PER_REPORT * max(stations, 1))))
+def load_of(stations: int, tree_characters: int = 0) -> Load:
+    """A station counts once for each surface that it corrects."""
+    return Load(tree_characters + BYTES_PER_STATION * stations, BYTES_PER_REPORT * stations)

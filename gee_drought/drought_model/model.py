@@ -30,7 +30,7 @@ from gee_drought.drought_model import (
 from gee_drought.drought_model.agreement import Agreement
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.history import History
-from gee_drought.drought_model.mapper import Mapper, months_per_asset
+from gee_drought.drought_model.mapper import Mapper, load_of
 from gee_drought.drought_model.oceans import Effect
 from gee_drought.drought_model.options import ALL_MONTHS, Options
 from gee_drought.drought_model.outlook_maps import OutlookPrediction
@@ -400,15 +400,15 @@ class DroughtModel:
             ahead = OutlookPrediction(mapper, chosen, wanted, leads, indices)
             backend: Backend = ahead
             about["oceans"] = ahead.oceans
-            stem, longest = f"outlook_{chosen}", months_per_asset(stations * len(leads), 0)
+            stem, load = f"outlook_{chosen}", load_of(stations * len(leads))
         else:
             backend = prediction = prediction_of(mapper, chosen, wanted)
             about["weights"] = prediction.weights
-            stem, longest = fit.quantity.stem, months_per_asset(stations, fit.inline_characters)
+            stem, load = fit.quantity.stem, load_of(stations, fit.inline_characters)
         if not isinstance(backend, ServerBackend) and not self.local:
             log.info(f"{fit.quantity} maps locally: its model is too large for a request, or is not made of trees.")
         if store and isinstance(backend, ServerBackend):
-            backend = Store(backend, stem, longest)
+            backend = Store(backend, stem, load)
         if not leads:
             return mapper.maps(backend, chosen, **about)
         thresholds = [[cut, cut] for cut in fit.calibration.probability_thresholds]

@@ -13,7 +13,7 @@ from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import MONTHLY_RAIN_BANDS
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.gridded_rain import GriddedRain
-from gee_drought.drought_model.mapper import Computed, Mapper, months_per_asset
+from gee_drought.drought_model.mapper import Computed, Mapper, load_of
 from gee_drought.drought_model.rain import CUSHION_MM
 from gee_drought.drought_model.reports import Reports
 from gee_drought.drought_model.surface import Surface
@@ -88,7 +88,7 @@ def monthly_rain(mapper: Mapper, months: Months, window: int, store: bool) -> Ma
     gridded.stack.store_months(read)
     backend: ServerBackend = RainPrediction(mapper, gridded, list(read))
     if store:
-        backend = Store(backend, "rain", months_per_asset(len(mapper.fit.network.cells), 0, MONTHS_PER_ASSET))
+        backend = Store(backend, "rain", load_of(len(mapper.fit.network.cells)), MONTHS_PER_ASSET)
     return mapper.rain_maps(backend).totals(1)
 
 

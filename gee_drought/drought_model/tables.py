@@ -1,5 +1,6 @@
 """A model's estimators in Earth Engine tables: as tree text that the server can map with, or else as their arrays."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -62,11 +63,15 @@ def assets(entry: Entry) -> list[str]:
     return [table for part in entry.get("forests", [entry]) for table in part["tables"]]
 
 
+def check_whole(connection: Connection, entries: Iterable[Entry]) -> None:
+    """The forests stay on the server, so no checksum shows that they are damaged."""
+    forests = [forest for entry in entries for forest in entry.get("forests", [])]
+    documents.check_whole(connection, [(forest["tables"], forest["length"]) for forest in forests])
+
+
 def estimator(connection: Connection, entry: Entry, features: list[str]) -> Fitted | ServerModel:
     if "forests" not in entry:
         return storage.from_bytes(documents.download(connection, entry["tables"]), entry["tables"][0])
-    for forest in entry["forests"]:
-        documents.check_whole(connection, forest["tables"], forest["length"])
     forests = [stored_trees(forest["tables"]) for forest in entry["forests"]]
     return ServerModel(features, entry["weights"], entry["intercept"], forests)
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import zlib
+from collections.abc import Sequence
 from functools import partial
 
 import ee
@@ -34,10 +35,12 @@ def joined(tables: list[str]) -> ee.String:
     return ee.List(pieces).flatten().join("")
 
 
-def check_whole(connection: Connection, tables: list[str], length: int) -> None:
-    found = connection.value(joined(tables).length())
-    if found != length:
-        raise _damaged(tables, f"it has {found:,} characters in place of {length:,}")
+def check_whole(connection: Connection, texts: Sequence[tuple[list[str], int]]) -> None:
+    """Each text is given by its tables and its length."""
+    lengths = connection.value(ee.List([joined(tables).length() for tables, _ in texts])) if texts else []
+    for (tables, length), found in zip(texts, lengths, strict=True):
+        if found != length:
+            raise _damaged(tables, f"it has {found:,} characters in place of {length:,}")
 
 
 def encode(content: bytes) -> str:

@@ -119,16 +119,17 @@ class ShapeReader:
             table = ee.FeatureCollection(given)
         if self.near is not None and not isinstance(given, ee.Geometry | ee.Feature):
             table = table.filterBounds(ee.Geometry.Rectangle(list(self.near.bounds), None, False))
-        count = connection.value(table.size())
+        simplified = table.map(lambda row: row.simplify(self.metres))
+        rows = _fetch(connection, simplified, range(PAGE_ROWS))
+        count = connection.value(table.size()) if len(rows) == PAGE_ROWS else len(rows)
         if count > MAX_ROWS:
             raise DroughtError(
                 f"{self.where} has {count:,} rows here; the limit is {MAX_ROWS:,}. Merge or filter them."
             )
         if not count and self.near is not None:
             raise DroughtError(f"No zone of {self.where} lies in the region. Correct `zones`.")
-        simplified = table.map(lambda row: row.simplify(self.metres))
-        pages = (range(start, min(start + PAGE_ROWS, count)) for start in range(0, count, PAGE_ROWS))
-        rows = [row for page in pages for row in _fetch(connection, simplified, page)]
+        pages = (range(start, min(start + PAGE_ROWS, count)) for start in range(PAGE_ROWS, count, PAGE_ROWS))
+        rows += [row for page in pages for row in _fetch(connection, simplified, page)]
         found = self._from_geojson({"type": "FeatureCollection", "features": rows})
         # A table on the server keeps no order, so a row is known by its id.
         places = [f"the feature with id {row.get('id')}" for row in rows]
@@ -194,7 +195,9 @@ def _fetch(connection: Connection, table: ee.FeatureCollection, rows: range) -> 
         if len(rows) == 1:
             raise error.advised("Simplify that table's shapes, or give them as a local file.") from None
     middle = len(rows) // 2
-    return _fetch(connection, table, rows[:middle]) + _fetch(connection, table, rows[middle:])
+    first = _fetch(connection, table, rows[:middle])
+    # The table may end there.
+    return first if len(first) < middle else first + _fetch(connection, table, rows[middle:])
 
 
 def _features(document: Any) -> list[dict[str, Any]]:

@@ -87,45 +87,44 @@ def failure(operation: dict[str, Any]) -> str:
     return "" if state == "SUCCEEDED" else operation.get("error", {}).get("message", state.capitalize())
 
 
-def run(
-    connection: Connection,
-    exports: Sequence[Export],
-    *,
-    until_done: bool = True,
-    meanwhile: Callable[[], object] = tuple,
-) -> list[Outcome]:
-    """Skip what exists, adopt what is running, start the rest. What is too heavy is started again in a lighter form.
+def run(connection: Connection, exports: Sequence[Export], *, until_done: bool = True) -> list[Outcome]:
+    return Batch(connection, exports).outcomes(until_done)
 
-    `meanwhile` is called once if the wait is long.
+
+class Batch:
+    """Exports that are under way. It skips what exists, adopts what is running, and starts the rest.
+
+    What turns out too heavy is started again in a lighter form.
     """
-    if not exports:
-        return []
-    batch = _Batch(connection, cache(meanwhile))
-    for parent in sorted({export.target.rpartition("/")[0] for export in exports if export.to_asset}):
-        assets.create(connection, parent)
-    launched = {export.target: batch.launch(export) for export in exports}
-    under_way = {target: started for target, started in launched.items() if started}
-    outcomes = {target: Outcome(target, "running" if target in under_way else "exists") for target in launched}
-    if until_done and under_way:
-        for target, started in track(under_way.items(), f"Waiting for {len(under_way)} export task(s)"):
-            reason = batch.finish_all(started)
-            outcomes[target] = Outcome(target, "failed" if reason else "done", reason)
-    return [outcomes[export.target] for export in exports]
 
-
-class _Batch:
-    """Exports, held against the tasks that were started before."""
-
-    def __init__(self, connection: Connection, meanwhile: Callable[[], object]) -> None:
-        self.connection, self.meanwhile = connection, meanwhile
+    def __init__(self, connection: Connection, exports: Sequence[Export]) -> None:
+        self.connection, self.exports = connection, exports
+        self.meanwhile: Callable[[], object] = tuple
         # Tasks are listed before assets, so that one finishing in between is seen as one or the other.
-        known = study_tasks(connection)
+        known = study_tasks(connection) if exports else []
         self.newest = {op["metadata"]["description"]: op for op in reversed(known)}
         self.running = {op["metadata"]["description"]: op["name"] for op in known if not op.get("done")}
         # Drive and Cloud Storage cannot be listed from here, so a finished task stands for its file.
         self.delivered = {op["metadata"]["description"] for op in known if op["metadata"]["state"] == "SUCCEEDED"}
+        for parent in sorted({export.target.rpartition("/")[0] for export in exports if export.to_asset}):
+            assets.create(connection, parent)
+        self.launched = {export.target: self._launch(export) for export in exports}
 
-    def launch(self, export: Export) -> list[Started]:
+    def outcomes(self, until_done: bool) -> list[Outcome]:
+        under_way = {target: started for target, started in self.launched.items() if started}
+        outcomes = {target: Outcome(target, "running" if target in under_way else "exists") for target in self.launched}
+        if until_done and under_way:
+            for target, started in track(under_way.items(), f"Waiting for {len(under_way)} export task(s)"):
+                reason = self._finish_all(started)
+                outcomes[target] = Outcome(target, "failed" if reason else "done", reason)
+        return [outcomes[export.target] for export in self.exports]
+
+    def require(self, meanwhile: Callable[[], object] = tuple) -> None:
+        """Wait until all are there. `meanwhile` is called once if the wait is long."""
+        self.meanwhile = cache(meanwhile)
+        raise_failures(self.outcomes(until_done=True))
+
+    def _launch(self, export: Export) -> list[Started]:
         """The tasks that will make an export. None if it exists."""
         description = self._description(export)
         if description in self.running:
@@ -140,7 +139,7 @@ class _Batch:
             return [Started(export, parts=parts)]
         return [self._start(export)]
 
-    def finish_all(self, started: Sequence[Started]) -> str:
+    def _finish_all(self, started: Sequence[Started]) -> str:
         """Why one of them failed; empty if none did.
 
         After a failure the others are left to run. Splitting each of them too would take hundreds of hopeless tasks.
@@ -150,7 +149,7 @@ class _Batch:
     def _finish(self, started: Started, starts: int = 1) -> str:
         export = started.export
         if started.parts:
-            return self.finish_all(started.parts) or self._finish(self._start(export))
+            return self._finish_all(started.parts) or self._finish(self._start(export))
         reason = failure(wait(self.connection, started.operation, self.meanwhile))
         # A second copy of the job may have won the race for the same asset.
         if not reason or _is_stored(self.connection, export):
@@ -163,11 +162,11 @@ class _Batch:
             return self._finish(self._start(export), starts + 1)
         if is_heavy and (lighter := export.lighter()):
             log.info(f"The export to {export.target} was too heavy, and is started again in smaller pieces.")
-            return self.finish_all(self._launch_all(lighter))
+            return self._finish_all(self._launch_all(lighter))
         return f"{reason} {retries.remedy_for(reason, TOO_HEAVY if is_heavy else '')}".strip()
 
     def _launch_all(self, exports: Sequence[Export]) -> list[Started]:
-        return [started for export in exports for started in self.launch(export)]
+        return [started for export in exports for started in self._launch(export)]
 
     def _start(self, export: Export) -> Started:
         task = export.task(self._description(export))
@@ -186,9 +185,14 @@ def missing(connection: Connection, exports: Sequence[Export]) -> list[Export]:
     return [export for export, is_stored in zip(exports, stored, strict=True) if not is_stored]
 
 
-def require(connection: Connection, exports: Sequence[Export], meanwhile: Callable[[], object] = tuple) -> None:
+def start(connection: Connection, exports: Sequence[Export]) -> Batch:
+    """Start those of these assets that are missing, and do not wait."""
+    return Batch(connection, missing(connection, exports))
+
+
+def require(connection: Connection, exports: Sequence[Export]) -> None:
     """Make sure that these assets exist."""
-    raise_failures(run(connection, missing(connection, exports), meanwhile=meanwhile))
+    start(connection, exports).require()
 
 
 def raise_failures(outcomes: Sequence[Outcome]) -> None:

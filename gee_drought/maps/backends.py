@@ -18,10 +18,9 @@ from gee_drought.core.months import Months, runs
 from gee_drought.core.quantity import MAP_BANDS
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import image_of, month_times
-from gee_drought.earthengine.pixels import read_all, read_blocks
+from gee_drought.earthengine.pixels import MAX_BANDS, MAX_VALUES, read_all, read_blocks
+from gee_drought.earthengine.tiling import TILE_SIDE
 
-# So many bands of a whole tile fit in one reply.
-LAYERS_AT_ONCE = 80
 VALUES_IN_MEMORY = 2**24
 
 
@@ -42,6 +41,10 @@ class Backend(ABC):
         """A fingerprint of all that these months are computed from. Empty for maps that are only read."""
         return ""
 
+    def unchanging(self, months: Sequence[pd.Period]) -> dict[str, list[pd.Period]]:
+        """By their identity, the groups of its maps that hold these months. Empty if they have none."""
+        return {self.identity: self.months} if self.identity else {}
+
     def blocks(self, months: Sequence[pd.Period], bands: Sequence[str], part: Tile | None = None) -> Iterator[Block]:
         own = [band for band in bands if band in self.bands and band not in self.absent]
         for run in runs(months):
@@ -61,11 +64,11 @@ class Backend(ABC):
         """At every `stride`th row and column."""
         return self.read([month], [name])[0, 0, ::stride, ::stride]
 
-    def layers(self, months: Sequence[pd.Period], name: str, stride: int = 1) -> NDArray:
-        """One band as (month, row, column), at the centres of the grid's cells when it is coarsened."""
+    def layers(self, months: Sequence[pd.Period], bands: Sequence[str], stride: int = 1) -> NDArray:
+        """(band, month, row, column), at the centres of the grid's cells when it is coarsened."""
         rows, columns = self.grid.thinned(stride)
-        chunks = in_chunks(months, self.grid)
-        return np.concatenate([self.read(chunk, [name])[:, 0, rows, columns] for chunk in chunks])
+        chunks = in_chunks(months, self.grid, len(bands))
+        return np.concatenate([self.read(chunk, bands)[..., rows, columns] for chunk in chunks]).swapaxes(0, 1)
 
     def parts(self, months: Sequence[pd.Period]) -> "list[tuple[Backend, list[pd.Period]]]":
         """The back ends that really hold these months, in order."""
@@ -113,12 +116,20 @@ class ServerBackend(Backend):
     def own_blocks(self, months: Months, bands: Sequence[str], part: Tile) -> Iterator[Block]:
         return read_blocks(self.connection, self.on_date, bands, months, part.grid)
 
-    def layers(self, months: Sequence[pd.Period], name: str, stride: int = 1) -> NDArray:
+    def layers(self, months: Sequence[pd.Period], bands: Sequence[str], stride: int = 1) -> NDArray:
         if not self.is_stored:
-            return super().layers(months, name, stride)
+            return super().layers(months, bands, stride)
         grid = self.grid.coarsened(stride)
-        chunks = [months[start : start + LAYERS_AT_ONCE] for start in range(0, len(months), LAYERS_AT_ONCE)]
-        return np.concatenate([read_all(self.connection, self.stacked(each, name), len(each), grid) for each in chunks])
+        tile_cells = min(grid.width, TILE_SIDE) * min(grid.height, TILE_SIDE)
+        step = min(MAX_BANDS, MAX_VALUES // tile_cells) // len(bands)
+
+        def read(start: int) -> NDArray:
+            chunk = months[start : start + step]
+            image = ee.Image.cat([self.stacked(chunk, band) for band in bands])
+            values = read_all(self.connection, image, len(bands) * len(chunk), grid)
+            return values.reshape(len(bands), len(chunk), grid.height, grid.width)
+
+        return np.concatenate(list(map(read, range(0, len(months), step))), axis=1)
 
 
 def in_assets(backend: Backend) -> ServerBackend | None:
@@ -153,8 +164,8 @@ class Joined(Backend):
     def band(self, month: pd.Period, name: str, stride: int = 1) -> NDArray:
         return self.owners[month].band(month, name, stride)
 
-    def layers(self, months: Sequence[pd.Period], name: str, stride: int = 1) -> NDArray:
-        return np.concatenate([owner.layers(own, name, stride) for owner, own in self.parts(months)])
+    def layers(self, months: Sequence[pd.Period], bands: Sequence[str], stride: int = 1) -> NDArray:
+        return np.concatenate([owner.layers(own, bands, stride) for owner, own in self.parts(months)], axis=1)
 
 
 class ByMonth(ServerBackend):
@@ -169,6 +180,9 @@ class ByMonth(ServerBackend):
 
 
 class JoinedOnServer(Joined, ByMonth):
+    # One request can read months from several of its parts.
+    layers = ByMonth.layers
+
     def __init__(self, backends: Sequence[ServerBackend], bands: Sequence[str]) -> None:
         super().__init__(backends, bands)
         self.connection = backends[0].connection
@@ -180,6 +194,10 @@ class JoinedOnServer(Joined, ByMonth):
         owner = self.owners[month]
         assert isinstance(owner, ServerBackend)
         return owner.selected(month, bands)
+
+    def stacked(self, months: Sequence[pd.Period], name: str) -> ee.Image:
+        parts: Any = self.parts(months)
+        return ee.Image.cat([owner.stacked(own, name) for owner, own in parts])
 
 
 def joined(backends: Sequence[Backend], bands: Sequence[str] | None = None) -> Backend:

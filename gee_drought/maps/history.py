@@ -1,4 +1,4 @@
-"""What a long record of maps shows: each zone's figures and drought events, and each cell's rank."""
+"""Each zone's index and area in drought over a long record of maps, and the drought events in that."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,17 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gee_drought.core.classes import CLASS_NAMES, CLASS_THRESHOLDS
-from gee_drought.core.files import atomic
-from gee_drought.core.naming import fingerprint
-from gee_drought.core.quantity import RANK_BANDS
 from gee_drought.earthengine.images import is_masked
 from gee_drought.earthengine.tiling import TILE_SCALES
 from gee_drought.maps.areas import Thresholds
-from gee_drought.maps.backends import VALUES_IN_MEMORY, Backend, InMemory, ServerBackend, in_assets, in_chunks
+from gee_drought.maps.backends import Backend, ServerBackend, in_assets, in_chunks
 from gee_drought.maps.description import Description
+from gee_drought.maps.kept_sums import kept_sums
 from gee_drought.maps.zonal import ZoneSums
-
-# --- Each zone's index and area in drought over a long record, and the drought events in that.
 
 SHARES = ("mild_or_worse", "moderate_or_worse", "severe_or_worse", CLASS_NAMES[-1])
 MEASURES = ("mapped", "index", *SHARES, "dry_season")
@@ -41,7 +37,8 @@ def table(
     sums: ZoneSums, backend: Backend, about: Description, months: Sequence[pd.Period], zones: Sequence[str]
 ) -> pd.DataFrame:
     """A line for each month and zone that is mapped."""
-    values = np.concatenate([_kept(sums, owner, about.fixed_thresholds, own) for owner, own in backend.parts(months)])
+    thresholds = about.fixed_thresholds
+    values = kept_sums(sums, backend, months, partial(_summed, sums, thresholds), MEASURES, thresholds)
     lines = pd.MultiIndex.from_product([list(map(str, months)), zones], names=["month", "zone"])
     area = pd.DataFrame(values.reshape(-1, len(MEASURES)), lines, list(MEASURES))
     area = area[area["mapped"] > 0]
@@ -56,22 +53,7 @@ def table(
     return history.assign(trained=history["month"].isin(trained))
 
 
-def _kept(sums: ZoneSums, backend: Backend, thresholds: Thresholds, months: list[pd.Period]) -> NDArray:
-    if backend.identity is None or sums.connection is None or sums.connection.cache is None:
-        return _summed(sums, backend, thresholds, months)
-    zones, all_months = [zone.wkb_hex for zone in sums.zones], pd.PeriodIndex(backend.months)
-    key = fingerprint(backend.identity, list(all_months), thresholds, MEASURES, zones, sums.server_weight.serialize())
-    path = sums.connection.cache / f"history-{key}.npy"
-    try:
-        values = np.load(path).reshape(len(all_months), len(zones), len(MEASURES))
-    except (OSError, ValueError, EOFError):
-        values = _summed(sums, backend, thresholds, backend.months)
-        with atomic(path) as scratch:
-            np.save(scratch, values)
-    return values[all_months.get_indexer(pd.PeriodIndex(months))]
-
-
-def _summed(sums: ZoneSums, backend: Backend, thresholds: Thresholds, months: list[pd.Period]) -> NDArray:
+def _summed(sums: ZoneSums, thresholds: Thresholds, backend: Backend, months: list[pd.Period]) -> NDArray:
     if stored := in_assets(backend):
         return sums.on_server(months, partial(_on_server, stored, thresholds), len(MEASURES), CHUNK_MONTHS, TILE_SCALE)
     return sums.here(each for chunk in in_chunks(months, backend.grid) for each in _here(backend, thresholds, chunk))
@@ -143,42 +125,3 @@ def events(history: pd.DataFrame, threshold: float, newest: pd.Period) -> pd.Dat
     )
     table["rank"] = table.groupby("order")["severity"].rank(method="first", ascending=False).astype(int)
     return table.sort_values(["order", "rank"])[EVENT_COLUMNS].reset_index(drop=True)
-
-
-# --- Where each cell stands in one month: how long its drought has lasted, and its rank among the years.
-
-MONTHS_AT_ONCE = 24
-
-
-def ranks(backend: Backend, thresholds: Thresholds, month: pd.Period) -> InMemory:
-    """RANK_BANDS. All but `dry_season` are missing where the month has no index. Later months play no part."""
-    now = backend.layers([month], "spei")[0]
-    step = int(np.clip(VALUES_IN_MEMORY // now.size, 1, MONTHS_AT_ONCE))
-    earlier = [each for each in backend.months if each < month and each.month == month.month]
-    rank, years = np.ones(now.shape), np.ones(now.shape)
-    for start in range(0, len(earlier), step):
-        values = backend.layers(earlier[start : start + step], "spei")
-        rank += (values < now).sum(axis=0) + (values == now).sum(axis=0) / 2
-        years += np.isfinite(values).sum(axis=0)
-    of_index = np.where(np.isnan(now), np.nan, [*_duration(backend, thresholds, month, step), rank, years])
-    bands = np.concatenate([of_index, backend.layers([month], "dry_season")], dtype=np.float32)
-    return InMemory(backend.grid, [month], bands[np.newaxis], RANK_BANDS)
-
-
-def _duration(backend: Backend, thresholds: Thresholds, month: pd.Period, step: int) -> tuple[NDArray, NDArray]:
-    """The months in drought, and whether the month before those is known to have had none."""
-    backwards = [each for each in reversed(backend.months) if each <= month]
-    unbroken = [each for back, each in enumerate(backwards) if each == month - back]
-    lasted = np.zeros((backend.grid.height, backend.grid.width), int)
-    is_known = np.zeros(lasted.shape, bool)
-    for start in range(0, len(unbroken), step):
-        months = unbroken[start : start + step][::-1]
-        values = backend.layers(months, "spei" if thresholds else "drought_class").astype(float)[::-1]
-        in_drought = values <= thresholds[0] if thresholds else values > 0
-        goes_on, more = lasted == start, np.logical_and.accumulate(in_drought).sum(axis=0)
-        before = np.take_along_axis(values, np.minimum(more, len(months) - 1)[np.newaxis], axis=0)[0]
-        is_known |= goes_on & (more < len(months)) & ~np.isnan(before)
-        lasted += goes_on * more
-        if (lasted < start + step).all():
-            break
-    return lasted, is_known

@@ -17,6 +17,7 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import check_format
 from gee_drought.core.grid import Block, Grid, Tile, crs_name
 from gee_drought.core.months import Months
+from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import LEADS, MAP_BANDS, OUTLOOK_BANDS, SEASON_BANDS, Quantity, Scale, at_lead
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
@@ -168,12 +169,20 @@ class _Assets(ByMonth):
         self.connection, self.grid, self.names = connection, grid, names
         self.places = {each.month: each.place for each in maps}
         self.months, self.bands = list(self.places), list(names)
+        # A map that is made again has another time of issue.
+        self._identities = {
+            each.month: fingerprint(each.place, each.about["issued"], names) for each in maps if "issued" in each.about
+        }
+
+    def unchanging(self, months: Sequence[pd.Period]) -> dict[str, list[pd.Period]]:
+        are_known = set(months) <= self._identities.keys()
+        return {self._identities[month]: [month] for month in months} if are_known else {}
 
     def image(self, month: pd.Period) -> ee.Image:
         return ee.Image(self.places[month]).select(list(self.names.values()), list(self.bands))
 
     def band(self, month: pd.Period, name: str, stride: int = 1) -> NDArray:
-        return self.layers([month], name, stride)[0]
+        return self.layers([month], [name], stride)[0, 0]
 
 
 class _Files(Backend):

@@ -21,7 +21,7 @@ from gee_drought.maps.description import Description
 from gee_drought.maps.issued import IssuedMap, backend_of, weights_of
 from gee_drought.maps.maps import Maps
 from gee_drought.maps.rain import Totals
-from gee_drought.maps.store import Store
+from gee_drought.maps.store import Shelf, Store
 
 
 def key_of(maps: Maps) -> str:
@@ -35,9 +35,20 @@ def computed_key(maps: Maps) -> str:
     return maps._backend.key(Months(maps.months[0], maps.months[-1]))
 
 
-def assets_of(maps: Maps) -> list[str]:
-    """Those that `predict(store=True)` keeps them in."""
-    return [export.target for export in _exports([maps])]
+def share_assets(maps: Iterable[Maps]) -> None:
+    """Have maps from `predict(store=True)` stored in as few tasks as suit them. None must have been read yet."""
+    shelf = Shelf(_stores(maps))
+    for store in shelf.stores:
+        store.shelf = shelf
+
+
+def exports_of(maps: Iterable[Maps]) -> list[Export]:
+    """Of the assets that `predict(store=True)` keeps them in."""
+    return list({export.target: export for store in _stores(maps) for export in store.exports()}.values())
+
+
+def is_in_file(path: Path, maps: Maps) -> bool:
+    return netcdf.stored_key(path) == key_of(maps)
 
 
 def in_files(wanted: Mapping[Path, Maps]) -> dict[Path, Maps]:
@@ -47,7 +58,7 @@ def in_files(wanted: Mapping[Path, Maps]) -> dict[Path, Maps]:
     for maps in list(outdated.values())[:1]:
         assert maps._connection
         # The tasks of all the maps run side by side.
-        tasks.require(maps._connection, _exports(outdated.values()))
+        tasks.require(maps._connection, exports_of(outdated.values()))
     for path, maps in outdated.items():
         netcdf.write(path, maps._backend, maps.months, maps.about, keys[path])
     kept = {}
@@ -104,7 +115,7 @@ def _of_month(maps: Sequence[Maps], month: pd.Period) -> list[exports.OneMap]:
     return [exports.OneMap(each._backend, each.about, month) for each in maps]
 
 
-def _exports(maps: Iterable[Maps]) -> list[Export]:
+def _stores(maps: Iterable[Maps]) -> list[Store]:
     """Totals of rain share the assets of their months."""
     servers = (each._server.monthly if isinstance(each._server, Totals) else each._server for each in maps)
-    return [export for each in dict.fromkeys(servers) if isinstance(each, Store) for export in each.exports()]
+    return [each for each in dict.fromkeys(servers) if isinstance(each, Store)]

@@ -35,6 +35,7 @@ from gee_drought.maps.backends import Backend, InMemory, ServerBackend, in_asset
 from gee_drought.maps.description import Description
 from gee_drought.maps.opening import open_backend
 from gee_drought.maps.plotting.layers import band_layers, explore
+from gee_drought.maps.ranks import ranks
 from gee_drought.maps.zonal import ZoneSums
 
 if TYPE_CHECKING:
@@ -394,7 +395,7 @@ class Maps:
             `start_is_known` and `dry_season`.
         """
         (chosen,) = self.select(self.months[-1] if month is None else parse_month(month)).months
-        ranked = history.ranks(self._with_index()._backend, self.about.fixed_thresholds, chosen)
+        ranked = ranks(self._with_index()._backend, self.about.fixed_thresholds, chosen)
         return self._alike(ranked, replace(self.about, title=f"Standing of {self.about.quantity}", weights=dict))
 
     def weights(self) -> pd.Series:
@@ -564,7 +565,11 @@ class Maps:
 
     def layers(self, band: str, stride: int = 1) -> NDArray:
         """@private One band by month, row and column, at one cell in `stride`. A band that they lack is all missing."""
-        return self._backend.layers(self.months, band, stride)
+        return self.layers_of([band], stride)[band]
+
+    def layers_of(self, bands: Sequence[str], stride: int = 1) -> dict[str, NDArray]:
+        """@private The `layers` of several bands, which are read together."""
+        return dict(zip(bands, self._backend.layers(self.months, bands, stride), strict=True))
 
     def read(self, month: pd.Period, bands: Sequence[str], stride: int = 1) -> NDArray:
         """@private One month by band, row and column, which is computed once. "spei" stands for the index."""

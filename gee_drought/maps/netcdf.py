@@ -1,11 +1,12 @@
 """Maps as CF NetCDF, written and read block by block."""
 
 import json
+import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -95,7 +96,8 @@ def stored_key(path: Path) -> str | None:
     try:
         with netCDF4.Dataset(path) as file:
             about = vars(file)
-            for variable in file.variables.values():
+            is_untouched = about.get("history", "").startswith(_time_text(path.stat().st_mtime_ns))
+            for variable in () if is_untouched else file.variables.values():
                 # Damage inside a chunk shows only when the chunk is unpacked.
                 for step in range(len(variable) if variable.ndim > 2 else 0):
                     variable[step]
@@ -103,6 +105,10 @@ def stored_key(path: Path) -> str | None:
         return None
     check_format(about.get("format_version", FORMAT), FORMAT, path)
     return about.get("key")
+
+
+def _time_text(nanoseconds: int) -> str:
+    return f"{np.datetime64(nanoseconds, 'ns')}Z"
 
 
 def variables(about: Description, bands: Sequence[str]) -> dict[str, list[int]]:
@@ -154,9 +160,21 @@ def crs_attributes(grid: Grid) -> dict[str, Any]:
 
 def write(path: Path, backend: Backend, months: Sequence[pd.Period], about: Description, key: str = "") -> None:
     """`key` says what the maps were made from."""
-    with atomic(path) as scratch, netCDF4.Dataset(scratch, "w") as file:
-        file.setncatts(file_attributes(about, months) | ({"key": key} if key else {}))
-        file.history = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by gee-drought {version('gee-drought')}"
+    # In whole microseconds, which Windows can keep too.
+    now = time.time_ns() // 1000 * 1000
+    attributes = file_attributes(about, months) | ({"key": key} if key else {})
+    attributes["history"] = f"{_time_text(now)} written by gee-drought {version('gee-drought')}"
+    with atomic(path) as scratch:
+        _fill(scratch, backend, months, about, attributes)
+        # While the file has the time that it states, nothing has changed it, and `stored_key` need not read it all.
+        os.utime(scratch, ns=(now, now))
+
+
+def _fill(
+    path: Path, backend: Backend, months: Sequence[pd.Period], about: Description, attributes: dict[str, Any]
+) -> None:
+    with netCDF4.Dataset(path, "w") as file:
+        file.setncatts(attributes)
         _coordinates(file, backend.grid, months)
         if about.lead:
             _lead_coordinate(file, about.lead)

@@ -16,6 +16,7 @@ from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import MONTHLY_RAIN_BANDS, RAIN_BANDS, SEASON_BANDS
 from gee_drought.earthengine.images import is_masked, over_months, position_in
 from gee_drought.maps.backends import Backend, ServerBackend, in_assets, in_chunks
+from gee_drought.maps.kept_sums import kept_sums
 from gee_drought.maps.zonal import ZoneSums
 
 # As the Climate Hazards Center does, both terms of a percent of normal get 1 mm a pentad, and at most 10 mm.
@@ -23,6 +24,7 @@ CUSHION_MM_A_MONTH, MOST_CUSHION_MM = 6, 10
 # Windows up to this long read one list of months, which the server then computes once for all of them.
 SHARED_MONTHS = 12
 SUMMED_MONTHS_AT_ONCE = 60
+MEASURES = (*MONTHLY_RAIN_BANDS, "area")
 
 
 def cushion_mm(window: int) -> float:
@@ -122,8 +124,8 @@ def totals(monthly: Backend, window: int) -> Totals:
 def table(sums: ZoneSums, backend: Backend, months: Sequence[pd.Period], zones: list[str], window: int) -> pd.DataFrame:
     """By month and zone, the means over the area that has a value."""
     backend = backend.monthly if isinstance(backend, Totals) and window == 1 else backend
-    summed = np.concatenate([_summed(sums, owner, own) for owner, own in backend.parts(months)])
-    rain, normal, area = summed.reshape(-1, 3).T
+    summed = kept_sums(sums, backend, months, partial(_summed, sums), MEASURES)
+    rain, normal, area = summed.reshape(-1, len(MEASURES)).T
     rain, normal = (each / np.where(area > 0, area, np.nan) for each in (rain, normal))
     lines = pd.MultiIndex.from_product([list(map(str, months)), zones], names=["month", "zone"]).to_frame(index=False)
     return lines.assign(
@@ -132,9 +134,9 @@ def table(sums: ZoneSums, backend: Backend, months: Sequence[pd.Period], zones: 
 
 
 def _summed(sums: ZoneSums, backend: Backend, months: Sequence[pd.Period]) -> NDArray:
-    """By month and zone: the rain, the normal and the area."""
+    """By month, zone and MEASURES."""
     if stored := in_assets(backend):
-        return sums.on_server(months, partial(_measures_on_server, stored), 3, SUMMED_MONTHS_AT_ONCE)
+        return sums.on_server(months, partial(_measures_on_server, stored), len(MEASURES), SUMMED_MONTHS_AT_ONCE)
     chunks = (backend.read(chunk, MONTHLY_RAIN_BANDS) for chunk in in_chunks(months, backend.grid, 2))
     return sums.here(_measures(*month) for chunk in chunks for month in chunk)
 

@@ -3,43 +3,98 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import ee
+import numpy as np
 import pandas as pd
 
 from gee_drought.core.grid import Block, Grid, Tile
 from gee_drought.core.months import Months, runs
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.connection import MAX_REQUEST_BYTES, Connection
 from gee_drought.earthengine.exports import Export, image_export
 from gee_drought.earthengine.images import Imager
 from gee_drought.earthengine.pixels import month_stack
+from gee_drought.earthengine.tiling import TILE_SIDE, tile_side
 from gee_drought.maps.backends import ByMonth, JoinedOnServer, ServerBackend
 
 FOLDER = "run-maps"
+MONTHS_PER_ASSET = 60
+# The rest is for the graph itself, and for the line breaks of the tree text, which JSON doubles.
+ROOM_BYTES = MAX_REQUEST_BYTES - 2**20
+# As many as ten years of a history have at four scales.
+JOINED_BANDS = 1440
+
+
+class Load(NamedTuple):
+    """The bytes that a model's trees and its stations' reports add to a request."""
+
+    fixed: int
+    per_month: int
+
+    def of(self, months: Months) -> int:
+        return self.fixed + self.per_month * len(months)
+
+    def months_per_asset(self, most: int = MONTHS_PER_ASSET) -> int:
+        return max(1, min(most, (ROOM_BYTES - self.fixed) // max(self.per_month, 1)))
+
+
+class Content(NamedTuple):
+    """Some bands of an asset, for each month of a run."""
+
+    imager: Callable[[], Imager]
+    """It is asked for only if the asset is missing, because making it samples the stations."""
+    bands: Sequence[str]
+    run: Months
+    suffix: str = ""
+    """Tells its bands from those of the asset's other contents."""
+
+    @property
+    def names(self) -> list[str]:
+        return [_band_name(month, band + self.suffix) for month in self.run for band in self.bands]
 
 
 def asset_id(root: str, name: str) -> str:
     return f"{root}/{FOLDER}/{name}"
 
 
-def run_export(asset: str, imager: Callable[[], Imager], bands: Sequence[str], run: Months, grid: Grid) -> Export:
-    """The imager is asked for only if the asset is missing, because making it samples the stations.
+def packed(sizes: Sequence[tuple[int, int]], grid: Grid) -> list[list[int]]:
+    """The positions of those contents that share an asset, from each one's bands and its bytes in a request.
 
-    Its graph grows with the months, which smaller tiles do not help. So one that is too heavy is made in halves.
+    Every task waits in a queue, so small ones are joined. They are small while they leave the tiles whole.
     """
-    names = [_band_name(month, band) for month in run for band in bands]
+    groups: list[list[int]] = []
+    for position in range(len(sizes)):
+        for group in groups:
+            bands, request_bytes = np.sum([sizes[each] for each in (*group, position)], axis=0)
+            if bands <= JOINED_BANDS and request_bytes <= ROOM_BYTES and tile_side(grid, bands) == TILE_SIDE:
+                group.append(position)
+                break
+        else:
+            groups.append([position])
+    return groups
+
+
+def run_export(asset: str, contents: Sequence[Content], grid: Grid) -> Export:
+    """Its graph grows with the months, which smaller tiles do not help. So one that is too heavy is made in halves."""
+    names = [name for each in contents for name in each.names]
+    span = Months(min(each.run.first for each in contents), max(each.run.last for each in contents))
     export_of = partial(image_export, asset, grid=grid, bands=len(names), pyramiding={".default": "sample"})
 
     def image() -> ee.Image:
-        return month_stack(imager(), bands, run).rename(names)
+        return ee.Image.cat([month_stack(each.imager(), each.bands, each.run) for each in contents]).rename(names)
+
+    def of_half(half: Months) -> Export:
+        within = [each._replace(run=each.run.within(half)) for each in contents]
+        return run_export(_part_id(asset, half), [each for each in within if len(each.run)], grid)
 
     def from_halves() -> list[Export]:
-        parts = [run_export(_part_id(asset, half), imager, bands, half, grid) for half in run.halves()]
+        parts = list(map(of_half, span.halves()))
         return [export_of(lambda: ee.Image.cat([ee.Image(part.target) for part in parts]), joins=parts)]
 
-    return replace(export_of(image), lighter=from_halves) if len(run) > 1 else export_of(image)
+    return replace(export_of(image), lighter=from_halves) if len(span) > 1 else export_of(image)
 
 
 def _part_id(whole: str, months: Months) -> str:
@@ -74,43 +129,76 @@ class StoredRun(ServerBackend):
         return ee.Image(self.asset).select(stored, list(self.bands))
 
     def stacked(self, months: Sequence[pd.Period], name: str) -> ee.Image:
+        if name not in self.bands:
+            return super().stacked(months, name)
         return ee.Image(self.asset).select([_band_name(month, name + self.suffix) for month in months])
 
 
 class Store(ByMonth):
     """The same maps as `computed`. The assets that are missing are exported when a month is first read."""
 
-    def __init__(self, computed: ServerBackend, stem: str, months_per_asset: int) -> None:
-        self.computed, self.stem, self.months_per_asset = computed, stem, months_per_asset
+    def __init__(self, computed: ServerBackend, stem: str, load: Load, most_months: int = MONTHS_PER_ASSET) -> None:
+        self.computed, self.stem, self.load = computed, stem, load
         self.connection, self.grid = computed.connection, computed.grid
         self.months, self.bands = computed.months, computed.bands
+        self.runs = runs(self.months, load.months_per_asset(most_months))
+        self.shelf = Shelf([self])
 
     def key(self, months: Months) -> str:
         return self.computed.key(months)
 
     def exports(self) -> list[Export]:
-        return [
-            run_export(asset, lambda: self.computed.on_date, self.bands, run, self.grid)
-            for run, asset in self._assets.items()
-        ]
+        own = (self.shelf.places[self, run].export for run in self.runs)
+        return list({export.target: export for export in own}.values())
 
     def image(self, month: pd.Period) -> ee.Image:
-        return self._runs.image(month)
+        return self._stored.image(month)
+
+    def stacked(self, months: Sequence[pd.Period], name: str) -> ee.Image:
+        return self._stored.stacked(months, name)
 
     def own_blocks(self, months: Months, bands: Sequence[str], part: Tile) -> Iterator[Block]:
-        return self._runs.own_blocks(months, bands, part)
+        return self._stored.own_blocks(months, bands, part)
 
     @cached_property
-    def _assets(self) -> dict[Months, str]:
-        return {
-            run: asset_id(self.connection.asset_root, f"{self.stem}-{run.first}-{self.key(run)}")
-            for run in runs(self.months, self.months_per_asset)
-        }
-
-    @cached_property
-    def _runs(self) -> JoinedOnServer:
+    def _stored(self) -> JoinedOnServer:
         tasks.require(self.connection, self.exports())
+        places = {run: self.shelf.places[self, run] for run in self.runs}
         stored = [
-            StoredRun(self.connection, self.grid, asset, list(run), self.bands) for run, asset in self._assets.items()
+            StoredRun(self.connection, self.grid, export.target, list(run), self.bands, suffix)
+            for run, (export, suffix) in places.items()
         ]
         return JoinedOnServer(stored, self.bands)
+
+
+class Place(NamedTuple):
+    export: Export
+    suffix: str
+
+
+class Shelf:
+    """The assets of some stores of one grid, which share them as far as they are small."""
+
+    def __init__(self, stores: Sequence[Store]) -> None:
+        self.stores = stores
+
+    @cached_property
+    def places(self) -> dict[tuple[Store, Months], Place]:
+        to_store = [(store, run) for store in self.stores for run in store.runs]
+        sizes = [(len(run) * len(store.bands), store.load.of(run)) for store, run in to_store]
+        places: dict[tuple[Store, Months], Place] = {}
+        for group in packed(sizes, self.stores[0].grid):
+            places |= _in_one_asset([to_store[position] for position in group])
+        return places
+
+
+def _in_one_asset(members: Sequence[tuple[Store, Months]]) -> dict[tuple[Store, Months], Place]:
+    (first, first_run), is_shared = members[0], len({store for store, _ in members}) > 1
+    keys = [store.key(run) for store, run in members]
+    name = f"{'maps' if is_shared else first.stem}-{first_run.first}-{fingerprint(keys)}"
+    contents = [
+        Content(partial(getattr, store.computed, "on_date"), store.bands, run, f"_{store.stem}" * is_shared)
+        for store, run in members
+    ]
+    export = run_export(asset_id(first.connection.asset_root, name), contents, first.grid)
+    return {member: Place(export, content.suffix) for member, content in zip(members, contents, strict=True)}

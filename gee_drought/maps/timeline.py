@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import ndtr, ndtri
 
-from gee_drought.core.classes import IN_DRY_SEASON, INTERVAL
+from gee_drought.core.classes import IN_DRY_SEASON, INTERVAL, marked
+from gee_drought.core.quantity import at_lead
 from gee_drought.core.tables import Tables, stacked
 from gee_drought.earthengine.region import Region
 from gee_drought.maps.history import events_of
@@ -53,10 +54,7 @@ class Timeline:
     @cached_property
     def probabilities(self) -> dict[int, dict[int, NDArray]]:
         """By scale and lead, the picture of the newest outlook's chance of moderate drought or worse."""
-        return {
-            scale: {lead: maps.select(lead=lead).picture(maps.months[-1], "p_moderate") for lead in maps.about.leads}
-            for scale, maps in self.outlooks.items()
-        }
+        return {scale: _newest_chances(maps) for scale, maps in self.outlooks.items()}
 
     def tables_of(self, month: pd.Period) -> Tables:
         """One month's area tables and its outlook, beside `tables`."""
@@ -84,6 +82,14 @@ class Timeline:
             for lead, values in self.probabilities[scale].items()
         ]
         return pd.concat(tables, ignore_index=True)
+
+
+def _newest_chances(outlook: Maps) -> dict[int, NDArray]:
+    leads, hides = outlook.about.leads, outlook.about.quantity.hides_dry_season
+    bands = ("p_moderate", "dry_season") if hides else ("p_moderate",)
+    read = outlook.select(outlook.months[-1]).layers_of([at_lead(band, lead) for lead in leads for band in bands])
+    chances = {lead: read[at_lead("p_moderate", lead)][0] for lead in leads}
+    return {lead: marked(chances[lead], read[at_lead("dry_season", lead)][0]) for lead in leads} if hides else chances
 
 
 # --- The share of each zone that an outlook expects in drought, and the range that it is likely to lie in. The weather

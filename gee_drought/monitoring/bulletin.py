@@ -22,6 +22,7 @@ from gee_drought.maps.issued import IssuedMap
 from gee_drought.maps.timeline import Timeline
 from gee_drought.monitoring.bulletin_files import EARLIER, BulletinFiles
 from gee_drought.monitoring.history import REVISION
+from gee_drought.monitoring.history_file import HistoryFile
 from gee_drought.monitoring.job import MonthlyResult, Status
 from gee_drought.monitoring.seasons import SeasonTables
 from gee_drought.monitoring.series import NO_HISTORY_NOTICE, Series
@@ -72,7 +73,7 @@ class Bulletins:
         if outdated:
             result.notices.append(f"Bulletins that were written again: {', '.join(map(str, outdated))}.")
         if due or outdated:
-            result.viewer = bulletins[max(bulletins)].write_viewer()
+            result.viewer = bulletins[max(bulletins)].write_whole_series()
         for month in sorted({*due, *outdated}):
             try:
                 bulletins[month].write_other_forms()
@@ -93,6 +94,8 @@ class Bulletins:
         taken = [each.path for each in written if not each.files.is_ours(each.path)]
         if self.viewer.exists() and not written and OUR_VIEWER not in self.viewer.read_bytes():
             taken.append(self.viewer)
+        if (history := HistoryFile(self.folder)).is_foreign and not written:
+            taken.append(history.path)
         if taken and not self.overwrite:
             raise DroughtError(f"{taken[0]} is not a page of this series. Give another folder, or overwrite=True.")
 
@@ -127,10 +130,9 @@ class Bulletin:
     def keep_if_history_is_lost(self) -> list[str]:
         """Today's model may lack a scale of an earlier map, or any history. A notice says where the old files went."""
         tables = list(self.path.parent.glob(f"*-{self.month}.csv"))
-        history = self.path.with_name(f"history-{self.month}.csv")
-        if not (self.path.exists() and history.exists()) or all(map(self.series.history, self._timeline.maps)):
+        if not self.path.exists() or all(map(self.series.history, self._timeline.maps)):
             return []
-        if pd.read_csv(history, usecols=["month"]).shape[0] <= len(self._timeline.tables["history"]):
+        if self.files.history_lines <= len(self._tables["history"]):
             return []
         folder = self.path.parent / EARLIER / f"{self.month}-{fingerprint(self.path.read_bytes().hex())}"
         for path in (self.path, *tables):
@@ -142,13 +144,14 @@ class Bulletin:
 
     def write(self) -> None:
         """The region's page and the tables."""
-        page, tables = self._page, self._tables
+        page, tables = self._page, dict(self._tables)
+        history = tables.pop("history")
         for name, table in tables.items():
             write_csv(self.path.with_name(f"{name}-{self.month}.csv"), table)
-        for name in {"exposure", "outlook", "revisions", "rain", "stations", *OF_PLAN} - set(tables):
+        for name in {"history", "exposure", "outlook", "revisions", "rain", "stations", *OF_PLAN} - set(tables):
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
         keeping.write(self.path.with_name(f"standing_{page.situation.scale}-{self.month}.nc"), page.ranks)
-        self.files.write_first(page, self._maps_key)
+        self.files.write_first(page, self._maps_key, len(history))
 
     def write_other_forms(self, more_zones: Sequence[str] = ()) -> None:
         """The zones' pages and the PDFs."""
@@ -160,7 +163,14 @@ class Bulletin:
         ]
         self.files.write_rest(self._page, self._maps_key, {*wanted, *more_zones}, self.bulletins.overwrite)
 
-    def write_viewer(self) -> Path:
+    def write_whole_series(self) -> Path:
+        """From the newest month: history.csv, and the viewer, which is returned."""
+        history, table = HistoryFile(self.bulletins.folder), self._tables["history"]
+        if copy := history.keep_if_longer_than(table, self.bulletins.folder / EARLIER):
+            self.series.notices.append(
+                f"{history.path} had lines that the series no longer gives. It is kept as {copy}."
+            )
+        history.update(table)
         triggers = self.bulletins.seasons.plan.triggers
         viewer = Viewer(self.style, self._timeline, self.month, self._tables, triggers, self._credits, self._issued)
         return viewer.write(self.bulletins.viewer)

@@ -8,14 +8,15 @@ from pathlib import Path
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.files import digest, read_cached_json, relative_path, write_json, write_text
+from gee_drought.core.files import digest, read_cached_json, relative_path, stamp, write_json, write_text
 from gee_drought.core.naming import file_names, fingerprint
 from gee_drought.core.progress import track
 from gee_drought.earthengine.region import WHOLE_REGION, Region
+from gee_drought.monitoring.history_file import HistoryFile
 from gee_drought.report.bulletin import BulletinPage
 from gee_drought.report.pdf import print_pages
 
-MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)">')
+MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)(?: (\d+))?">')
 EARLIER = "earlier-bulletins"
 NOTE = ".newest-bulletin.json"
 
@@ -42,6 +43,18 @@ class BulletinFiles:
     def is_ours(self, path: Path) -> bool:
         return _written_from(path)[:1] == (self.series_key,)
 
+    @property
+    def own_history(self) -> Path:
+        """Release 0.7.0 wrote the whole history beside each bulletin."""
+        return self.folder / f"history-{self.month}.csv"
+
+    @property
+    def history_lines(self) -> int:
+        """How long the history was when the region's page was written."""
+        if self.own_history.exists():
+            return len(self.own_history.read_bytes().splitlines()) - 1
+        return int(next(iter(_written_from(self.path)[2:]), None) or 0)
+
     def are_outdated(self, maps_key: str) -> bool:
         written = _written_from(self.path)
         return not written or (written[0] == self.series_key and (written[1] != maps_key or self._unfinished.exists()))
@@ -56,17 +69,17 @@ class BulletinFiles:
     def _note(self, inputs_key: str, viewer: Path) -> dict[str, str]:
         own = [*self.folder.glob(f"*-{self.month}*"), *self.folder.glob(f"zones/*/*-{self.month}.*"), viewer]
         digests = {relative_path(path, self.folder): digest(path) for path in own if path.is_file()}
-        return {"made_from": fingerprint(inputs_key, digests)}
+        return {"made_from": fingerprint(inputs_key, digests, stamp(HistoryFile(self.folder).path))}
 
     @property
     def _unfinished(self) -> Path:
         """While it is there, the zones' pages or the PDFs may lag behind the region's page."""
         return self.folder / f".unfinished-{self.month}"
 
-    def write_first(self, page: BulletinPage, maps_key: str) -> None:
+    def write_first(self, page: BulletinPage, maps_key: str, history_lines: int) -> None:
         """The region's page."""
         write_text(self._unfinished, "")
-        self._write(page, self.path, maps_key)
+        self._write(page, self.path, f"{maps_key} {history_lines}")
 
     def write_rest(self, page: BulletinPage, maps_key: str, wanted: Collection[str], overwrite: bool) -> None:
         """A zone's page that is there already is kept in line with the region's, wanted or not."""
@@ -84,9 +97,9 @@ class BulletinFiles:
             print_pages([self.path, *due.values()])
         self._unfinished.unlink(missing_ok=True)
 
-    def _write(self, page: BulletinPage, path: Path, maps_key: str) -> None:
+    def _write(self, page: BulletinPage, path: Path, made_from: str) -> None:
         """A PDF of the earlier page must not pass for this one's. Unless the job prints them, a user may have."""
-        text, pdf = page.html(f"{self.series_key} {maps_key}"), path.with_suffix(".pdf")
+        text, pdf = page.html(f"{self.series_key} {made_from}"), path.with_suffix(".pdf")
         if pdf.exists() and not (path.exists() and path.read_text(encoding="utf-8", errors="replace") == text):
             if page.style.pdf:
                 pdf.unlink()
@@ -103,6 +116,6 @@ class BulletinFiles:
 
 
 def _written_from(path: Path) -> tuple[str, ...]:
-    """The keys of the series and of the maps. Bulletins of release 0.1.0 have none."""
+    """The keys of the series and of the maps, and the lines of the history. Bulletins of release 0.1.0 have none."""
     found = MADE_FROM.search(path.read_text(encoding="utf-8", errors="replace"))
     return found.groups() if found else ()

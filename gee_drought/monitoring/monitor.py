@@ -307,7 +307,8 @@ class Monitor:
                 update = Update(series, reporting, stations, with_outlook=self._outlook, early=self._early)
                 result = update.run(asked, refresh=refresh, reissue=reissue, dry_run=dry_run, wait=wait)
                 if not dry_run:
-                    series.look_again()
+                    if result.outcomes:
+                        series.look_again()
                     bulletins = self._bulletins(series, folder, self.out / VIEWER, overwrite)
                     result.triggers = bulletins.seasons.write_status(folder / STATUS_FILE)
                     result.notices += [
@@ -394,7 +395,7 @@ class Monitor:
     def bulletin(
         self, month: Any = None, out: str | Path | None = None, *, zone: str = WHOLE_REGION, overwrite: bool = False
     ) -> Path:
-        """Write a month's bulletin with its tables. That of the newest month comes with the viewer.
+        """Write a month's bulletin with its tables. That of the newest month comes with the viewer and history.csv.
 
         Parameters
         ----------
@@ -427,7 +428,7 @@ class Monitor:
             notices = page.keep_if_history_is_lost()
             page.write()
             if chosen == series.months[-1]:
-                page.write_viewer()
+                page.write_whole_series()
             page.write_other_forms([zone])
         for notice in (*notices, *page.files.notices, *series.notices):
             log.warning(notice)

@@ -6,7 +6,7 @@ lie in <root>/model-<id>. They are set last, in one step, so a publication that 
 
 import json
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -44,8 +44,10 @@ class Publication:
         check_format(about.get("format"), FORMAT, collection)
         document = upgrade(json.loads(documents.download(connection, about["manifest"].split(","))), about)
         entries = document["estimators"]
+        check_once = cache(partial(tables.check_whole, connection, entries.values()))
 
         def read_estimator(scale: dict[str, Any]) -> Any:
+            check_once()
             return tables.estimator(connection, entries[str(scale["quantity"]["scale"])], scale["features"])
 
         on_server = all("forests" in each for each in entries.values())

@@ -1,6 +1,7 @@
 """What the sources would hold if their prompt twins were final. Only early maps read this, and nothing stores it."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import takewhile
@@ -16,7 +17,7 @@ from gee_drought.predictors import baseline
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.source_screening import SourceScreening
 from gee_drought.sources import twins
-from gee_drought.sources.listing import has_twin, inspect_twin
+from gee_drought.sources.listing import has_twin, inspect_twin, inspect_twins
 from gee_drought.sources.resolved import ResolvedSource
 from gee_drought.sources.source import Source
 from gee_drought.sources.stored_months import StoredMonths
@@ -81,13 +82,21 @@ class EarlyData:
     ) -> "EarlyData":
         """Of those `sources` that lack that month."""
         early = cls(final, baselines)
-        for name, source in sources.items():
-            if has_twin(name, source) and name in baselines and final.sources[name].span.last < last:
-                try:
-                    early._add(name, inspect_twin(final.connection, name, source), last)
-                    early.listed.append(name)
-                except DroughtError as error:
-                    early.faults[name] = str(error).removeprefix(f"sources.{name}: ").rstrip(".")
+        late = {
+            name: source
+            for name, source in sources.items()
+            if has_twin(name, source) and name in baselines and final.sources[name].span.last < last
+        }
+        listed = {}
+        # If one of them fails, each is asked about by itself.
+        with suppress(DroughtError):
+            listed = inspect_twins(final.connection, late) if len(late) > 1 else {}
+        for name, source in late.items():
+            try:
+                early._add(name, listed.get(name) or inspect_twin(final.connection, name, source), last)
+                early.listed.append(name)
+            except DroughtError as error:
+                early.faults[name] = str(error).removeprefix(f"sources.{name}: ").rstrip(".")
         early._drop_unsound_months()
         return early
 

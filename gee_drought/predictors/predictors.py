@@ -34,7 +34,7 @@ from gee_drought.sources.catalog import KELVIN_AT_FREEZING, OCEAN, OISST, PRECIP
 from gee_drought.sources.listing import inspect
 from gee_drought.sources.resolved import ResolvedSource
 from gee_drought.sources.source import Source, expand_rain_list
-from gee_drought.sources.stored_months import StoredMonths, Storing
+from gee_drought.sources.stored_months import StoredMonths, Storing, Wanted
 
 # The end of the current climate normal.
 NORMAL_END = pd.Period("2020-12", "M")
@@ -337,6 +337,18 @@ class Predictors:
             yield
         finally:
             self._snapshot, self._is_held = before
+
+    @contextmanager
+    def expecting(self, months: Months, what: str) -> Iterator[None]:
+        """@private Within the block, any task that stores months starts with those that `stack` will need."""
+
+        def reads() -> Wanted:
+            preparation = Preparation(snapshot, self)
+            Stack(preparation.inputs, self.features).require(months, what)
+            return preparation.reads(preparation.plan(self.features), self.features, months)
+
+        with self.held() as snapshot, snapshot.stored_months.expecting(reads):
+            yield
 
     def stack(self, months: Months, what: str, features: Sequence[str | Feature] | None = None) -> Stack:
         """@private Export what the features lack for these months. `what` is what a message calls the months."""

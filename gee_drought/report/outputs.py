@@ -21,6 +21,7 @@ from gee_drought.core.tables import Tables, stacked
 from gee_drought.drought_model.history import NO_HISTORY, History
 from gee_drought.drought_model.model import DroughtModel
 from gee_drought.earthengine import tasks
+from gee_drought.earthengine.exports import Export
 from gee_drought.evaluation.evaluate import Evaluation
 from gee_drought.maps import geopackage, keeping
 from gee_drought.maps.exposure import Exposure, exposure_of
@@ -58,6 +59,7 @@ def write_report(
     *,
     title: str = "Drought",
     history: bool = True,
+    download: bool = True,
     exposure: Exposure | bool = True,
     land_cover: str | None = None,
     seasons: Sequence[Season] = (),
@@ -82,6 +84,8 @@ def write_report(
         The name of the region or the study.
     history
         Whether to map all the months since the first that was trained on, for the ranks and the drought events.
+    download
+        With False, maps that the server can compute stay there, and get no NetCDF files.
     exposure, land_cover, seasons, triggers
         As for `Monitor`.
     overwrite
@@ -117,7 +121,7 @@ def write_report(
         span = Months(min(seen.first, mapped.first), max(seen.last, mapped.last))
         counted = exposure_of(exposure, model.predictors)
         plan = Plan.of(seasons, triggers)
-        outputs = Outputs(model, mapped, span if history else None, folder, HouseStyle(title), counted, plan)
+        outputs = Outputs(model, mapped, span if history else None, folder, HouseStyle(title), counted, plan, download)
         origin = evaluation and evaluation.data.first.observations.origin
         tables = evaluation.tables if evaluation else {"metrics": NO_SCORES}
         tables = tables | input_tables(model.predictors, span, fit.earlier_months, origin.stations if origin else None)
@@ -148,11 +152,25 @@ def stored_assets(out: Path) -> list[str] | None:
 
 
 class Written(NamedTuple):
-    """By scale, as they are in their files."""
+    """By scale, in their files or on the server."""
 
     maps: dict[int, Maps]
     outlooks: dict[int, Maps]
     rain: dict[int, Maps]
+
+
+class Planned(NamedTuple):
+    """Maps of which no pixel has been computed yet."""
+
+    months: Months | None
+    """None for those of the run."""
+    maps: Written
+    seasons: dict[str, Maps]
+    """By the stem of their file."""
+
+    @property
+    def exports(self) -> list[Export]:
+        return keeping.exports_of(maps for by_scale in self.maps for maps in by_scale.values())
 
 
 @dataclass(frozen=True)
@@ -164,6 +182,7 @@ class Outputs:
     style: HouseStyle
     exposure: Exposure | None
     plan: Plan = Plan()
+    download: bool = True
 
     def _past(self) -> Past:
         return Past(self.model, self.months.last)
@@ -182,39 +201,54 @@ class Outputs:
             log.warning(str(each))
         return found
 
-    def maps(self, months: Months | None = None) -> Written:
-        """Its own months, or others in files of their own."""
-        model, folder, index = self.model, self.out / "maps", self.model.fitted.index
-        ending = ".nc" if months is None else f"_{months}.nc".replace(" to ", "_")
+    def maps(self, months: Months | None = None, *, download: bool = False) -> Written:
+        """Its own months, or others in files of their own. `download` asks for files where it would do without."""
+        return self._written(self._planned(months), download or self.download)
+
+    def _planned(self, months: Months | None) -> Planned:
+        model, is_own = self.model, months is None
         self.plan.require_of(model)
         self.remove_dropped()
         # A few months are quicker to ask for directly than through an export.
-        by_scale = self.predicted(months or self.months, store=months is None)
-        named = product((index, "outlook", "rain"), {1, *model.scales})
-        paths = {(stem, scale): folder / f"{stem}_{scale}{ending}" for stem, scale in named}
-        wanted = {paths[index, scale]: maps for scale, maps in by_scale.items()}
-        for scale, maps in by_scale.items():
-            if leads := model.leads(scale):
-                mapped, path = pd.PeriodIndex(maps.months), paths["outlook", scale]
-                wanted[path] = model.predict(mapped, scale=scale, lead=leads, store=months is None, screen=False)
-        record = self._past().rain if self.plan and months is None else None
-        rain = model.rain_by_scale(months or self.months, record, store=months is None)
-        wanted |= {paths["rain", scale]: maps for scale, maps in rain.items()}
-        for maps in wanted.values():
+        by_scale = self.predicted(months or self.months, store=is_own)
+        outlooks = {
+            scale: model.predict(pd.PeriodIndex(maps.months), scale=scale, lead=leads, store=is_own, screen=False)
+            for scale, maps in by_scale.items()
+            if (leads := model.leads(scale))
+        }
+        record = self._past().rain if self.plan and is_own else None
+        rain = model.rain_by_scale(months or self.months, record, store=is_own)
+        # The record of rain keeps assets of its own, which the seasons read again and again.
+        keeping.share_assets([*by_scale.values(), *outlooks.values(), *(() if record else rain.values())])
+        for maps in (*by_scale.values(), *outlooks.values(), *rain.values()):
             maps.about = replace(maps.about, title=f"{maps.about.quantity} for {self.style.name}")
-        if record:
-            wanted |= {folder / f"{file_stem(season)}.nc": season.maps(record) for season in self.plan.seasons}
-        # An earlier file of a scale that cannot be mapped now would pass for this run's.
-        for path in {*paths.values(), *(folder.glob("season_*.nc") if months is None else ())} - wanted.keys():
+        seasons = {file_stem(season): season.maps(record) for season in self.plan.seasons} if record else {}
+        return Planned(months, Written(by_scale, outlooks, rain), seasons)
+
+    def _written(self, planned: Planned, download: bool) -> Written:
+        folder, months, stems = self.out / "maps", planned.months, (self.model.fitted.index, "outlook", "rain")
+        ending = ".nc" if months is None else f"_{months}.nc".replace(" to ", "_")
+        paths = {(stem, scale): folder / f"{stem}_{scale}{ending}" for stem, scale in product(stems, self._windows)}
+        kinds = dict(zip(stems, planned.maps, strict=True))
+        wanted = {paths[stem, scale]: maps for stem, by_scale in kinds.items() for scale, maps in by_scale.items()}
+        wanted |= {folder / f"{stem}.nc": maps for stem, maps in planned.seasons.items()}
+        # The server cannot keep the maps of a model that maps locally.
+        local = {paths[stems[0], scale] for scale, maps in planned.maps.maps.items() if not maps.is_on_server}
+        in_files = {
+            path: maps for path, maps in wanted.items() if download or path in local or keeping.is_in_file(path, maps)
+        }
+        # An earlier file that is not written again would pass for this run's.
+        for path in {*paths.values(), *(folder.glob("season_*.nc") if months is None else ())} - in_files.keys():
             if keeping.kept_index(path):
                 path.unlink()
-        kept = keeping.in_files(wanted)
+        kept = wanted | keeping.in_files(in_files)
         if months is None:
-            assets = dict.fromkeys(each for maps in wanted.values() for each in keeping.assets_of(maps))
-            write_json(folder / ASSET_LIST, {"assets": list(assets)})
-        outlooks = {scale: kept[paths["outlook", scale]] for scale in by_scale if model.leads(scale)}
-        rain = {scale: kept[paths["rain", scale]] for scale in rain}
-        return Written({scale: kept[paths[index, scale]] for scale in by_scale}, outlooks, rain)
+            write_json(folder / ASSET_LIST, {"assets": [export.target for export in planned.exports]})
+        return Written(*({scale: kept[paths[stem, scale]] for scale in by_scale} for stem, by_scale in kinds.items()))
+
+    @property
+    def _windows(self) -> set[int | None]:
+        return {1, *self.model.scales}
 
     def remove_dropped(self) -> None:
         """Remove our maps and outlooks of what the model no longer has."""
@@ -229,12 +263,19 @@ class Outputs:
                 log.info(f"Removing {path}, as the model no longer maps that.")
                 path.unlink()
 
-    def histories(self, meanwhile: Callable[[], object] = tuple) -> Mapping[Any, Maps | None]:
-        """By scale. They are made if they are not there. `meanwhile` is called if their tasks take long."""
-        model, folder, connection = self.model, self.out / "maps", self.model.predictors.connection
-        history = History.plan(model, [self.history_months]) if self.history_months else NO_HISTORY
-        tasks.require(connection, history.exports(model), meanwhile)
-        write_json(folder / HISTORY_LIST, {"assets": history.assets(connection.asset_root)})
+    def histories(self) -> Mapping[Any, Maps | None]:
+        """By scale. They are made if they are not there."""
+        history, batch = self._start_history()
+        batch.require()
+        return self._maps_of(history)
+
+    def _start_history(self) -> tuple[History, tasks.Batch]:
+        history = History.plan(self.model, [self.history_months]) if self.history_months else NO_HISTORY
+        return history, tasks.start(self.model.predictors.connection, history.exports(self.model))
+
+    def _maps_of(self, history: History) -> Mapping[Any, Maps | None]:
+        model, folder = self.model, self.out / "maps"
+        write_json(folder / HISTORY_LIST, {"assets": history.assets(model.predictors.connection.asset_root)})
         history.remove_other_files(folder / "history")
         return {scale: history.maps(model, scale, folder / "history") for scale in model.scales}
 
@@ -243,10 +284,16 @@ class Outputs:
 
     def report_in_time(self, land_cover: str | None, write: Callable[[Timeline], Path]) -> Path:
         """If the history is slow or fails, the report is first written from the maps alone."""
-        written = self.maps()
-        if self.exposure:
-            # Every report needs these, so they must not queue behind the history.
-            tasks.require(self.exposure.connection, self.exposure.exports)
+        planned, counts = self._planned(None), self.exposure.exports if self.exposure else []
+        # All the tasks start at once. Those that every report needs go first, so as not to queue behind the history.
+        needed = tasks.start(self.model.predictors.connection, [*planned.exports, *counts])
+        try:
+            started = self._start_history()
+        except DroughtError:
+            # The second try, below, says what is wrong once there are maps to show.
+            started = None
+        needed.require()
+        written = self._written(planned, self.download)
 
         @cache
         def without_history() -> str:
@@ -254,7 +301,9 @@ class Outputs:
             return f"{path} has the maps. Its droughts, ranks and outlook's range rest on {self.months} alone."
 
         try:
-            histories = self.histories(meanwhile=lambda: log.info(without_history()))
+            history, batch = started or self._start_history()
+            batch.require(meanwhile=lambda: log.info(without_history()))
+            histories = self._maps_of(history)
         except DroughtError as error:
             raise DroughtError(f"The history is not there yet. {error}\n{without_history()}") from None
         return write(self._timeline(written, histories, land_cover))
@@ -273,9 +322,7 @@ class Outputs:
 
     def areas(self, timeline: Timeline) -> Tables:
         """They are summed only if the maps or the zones have changed, and are written as tables."""
-        exposure, cover = self.exposure, timeline.land_cover
-
-        zones = [(name, zone.wkb_hex) for name, zone in timeline.region.zones.items()]
+        exposure, cover, zones = self.exposure, timeline.land_cover, timeline.region.zones_key
         maps = [(keeping.key_of(each), keeping.key_of(each.record)) for each in timeline.maps.values()]
         rain = list(map(keeping.key_of, timeline.rain.values()))
         key = fingerprint(maps, rain, zones, [export.target for export in exposure.exports] if exposure else [])

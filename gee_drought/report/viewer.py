@@ -203,12 +203,18 @@ class Viewer:
     def _maps(self, scale: int, age: str, months: Sequence[pd.Period]) -> dict[str, Any]:
         maps, about = self.timeline.record(scale).select(list(months)), self.timeline.maps[scale].about
         stride, thresholds = self._stride(age), about.fixed_thresholds
-        index = maps.layers("spei", stride)
-        classes = classes_with_gaps(index, thresholds) if thresholds else maps.layers("drought_class", stride)
-        values = {"class": classes, "index": index / INDEX_STEP + INDEX_ZERO}
-        if about.is_validated:
-            values["severe"] = maps.layers("p_severe", stride) / PROBABILITY_STEP
-        is_hidden = about.quantity.hides_dry_season and maps.layers("dry_season", stride) == 1
+        is_needed = {
+            "spei": True,
+            "drought_class": not thresholds,
+            "p_severe": about.is_validated,
+            "dry_season": about.quantity.hides_dry_season,
+        }
+        read = maps.layers_of(list(filter(is_needed.get, is_needed)), stride)
+        classes = classes_with_gaps(read["spei"], thresholds) if thresholds else read["drought_class"]
+        values = {"class": classes, "index": read["spei"] / INDEX_STEP + INDEX_ZERO}
+        if "p_severe" in read:
+            values["severe"] = read["p_severe"] / PROBABILITY_STEP
+        is_hidden = "dry_season" in read and read["dry_season"] == 1
         return self._pictures({name: as_bytes(each, is_hidden) for name, each in values.items()}, months, stride, age)
 
     def _outlook(self, scale: int, texts: ZoneTexts) -> dict[str, Any] | None:
@@ -233,7 +239,8 @@ class Viewer:
         pictures = []
         for age, own in _by_age(months).items():
             chosen, stride = maps.select(list(own)), self._stride(age)
-            layers = {band: as_numbers(chosen.layers(band, stride)) for band in ("rain_mm", "percent_of_normal")}
+            read = chosen.layers_of(["rain_mm", "percent_of_normal"], stride)
+            layers = {band: as_numbers(values) for band, values in read.items()}
             pictures.append(self._pictures(layers, own, stride, f"{age} rain"))
         by_zone = self._by_month_and_zone(maps.select(months).rain_table(self.timeline.land_cover))
         zones = self._table(by_zone[list(RAIN_BANDS)].to_numpy(float), "rain by zone", decimals=0)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from http import HTTPStatus
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from gee_drought.core.errors import DroughtError, suggest
 from gee_drought.core.months import Months
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
+from gee_drought.earthengine.retries import ServiceError
 from gee_drought.sources.catalog import (
     KELVIN_AT_FREEZING,
     MOST_DAILY_RAIN_MM,
@@ -147,8 +149,19 @@ class _Declared:
 
 def inspect(connection: Connection, sources: Mapping[str, Source]) -> dict[str, ResolvedSource]:
     """Ask about all the sources in one request."""
-    declared = {name: _declared(connection, name, source) for name, source in sources.items()}
-    answers = connection.value(ee.Dictionary({name: _question(each) for name, each in declared.items()}))
+    return _asked(connection, {name: _declared(connection, name, source) for name, source in sources.items()})
+
+
+def _asked(connection: Connection, declared: Mapping[str, _Declared]) -> dict[str, ResolvedSource]:
+    try:
+        answers = connection.value(ee.Dictionary({name: _question(each) for name, each in declared.items()}))
+    except ServiceError as error:
+        # The service does not say which source it is about. Asking beforehand would cost every run those requests.
+        for each in declared.values() if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else ():
+            if each.is_collection and not each.graph:
+                _described(connection, each.name, each.product.asset)
+                _require_images(connection, each.name, each.label, each.product.asset)
+        raise
     return {name: _resolved(each, answers[name]) for name, each in declared.items()}
 
 
@@ -157,18 +170,23 @@ def has_twin(name: str, source: Source) -> bool:
     return source.early is not None or bool(in_catalog and source.measured(name) in in_catalog.layers)
 
 
+def inspect_twins(connection: Connection, sources: Mapping[str, Source]) -> dict[str, ResolvedSource]:
+    """Apart from the sources, because a twin that has gone must not stop those."""
+    declared = {name: _declared_twin(connection, name, source) for name, source in sources.items()}
+    return {name: replace(twin, variable=f"early {name}") for name, twin in _asked(connection, declared).items()}
+
+
 def inspect_twin(connection: Connection, name: str, source: Source) -> ResolvedSource:
-    """By itself, because a twin that has gone must not stop the other sources."""
+    return inspect_twins(connection, {name: source})[name]
+
+
+def _declared_twin(connection: Connection, name: str, source: Source) -> _Declared:
     if isinstance(source.early, Source):
-        declared = _declared(connection, name, replace(source.early, measures=source.measured(name)))
-    else:
-        product = SOURCES[source.images].early
-        assert product
-        _described(connection, name, product.asset)
-        layer = product.layers[str(source.measured(name))]
-        declared = replace(_declared(connection, name, source), label=product.asset, product=product, layer=layer)
-    twin = _resolved(declared, connection.value(ee.Dictionary(_question(declared))))
-    return replace(twin, variable=f"early {name}")
+        return _declared(connection, name, replace(source.early, measures=source.measured(name)))
+    product = SOURCES[source.images].early
+    assert product
+    layer = product.layers[str(source.measured(name))]
+    return replace(_declared(connection, name, source), label=product.asset, product=product, layer=layer)
 
 
 def _declared(connection: Connection, name: str, source: Source) -> _Declared:
@@ -193,9 +211,9 @@ def _declared(connection: Connection, name: str, source: Source) -> _Declared:
     is_collection = described["type"] == "IMAGE_COLLECTION" if asset else not source.is_one_image
     if extent:
         source = _as_the_file_means(name, source, unit, described.get("properties", {}))
-    if is_collection and not extent and _is_empty(connection, asset or source.images):
-        raise DroughtError(f"sources.{name}: {label} has no images. Check its name and any filters.")
     if not asset:
+        if is_collection:
+            _require_images(connection, name, label, source.images)
         graph = OwnGraph.of(connection, source.images)
     if not is_collection and not measured.static:
         advice = "" if source.measured(name) else ' For a layer that does not change, set cadence = "static".'
@@ -244,8 +262,9 @@ def _described(connection: Connection, name: str, asset: str) -> dict[str, Any]:
     return found
 
 
-def _is_empty(connection: Connection, collection: Any) -> bool:
-    return not connection.value(ee.ImageCollection(collection).limit(1).size())
+def _require_images(connection: Connection, name: str, label: str, collection: Any) -> None:
+    if not connection.value(ee.ImageCollection(collection).limit(1).size()):
+        raise DroughtError(f"sources.{name}: {label} has no images. Check its name and any filters.")
 
 
 def _own_layer(name: str, label: str, source: Source, unit: str | None) -> Layer:

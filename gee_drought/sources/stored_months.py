@@ -5,7 +5,8 @@ the names alone tell which blocks are current. Its bands are named m<year><month
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import groupby
@@ -23,6 +24,7 @@ from gee_drought.earthengine.exports import Export, image_export
 from gee_drought.earthengine.identity import Identity
 from gee_drought.earthengine.images import by_month, month_date
 from gee_drought.earthengine.pixels import month_stack
+from gee_drought.earthengine.tiling import TILE_SIDE, tile_side
 from gee_drought.sources import composites
 from gee_drought.sources.catalog import Layer
 from gee_drought.sources.composites import is_fine, pixels_per_cell
@@ -33,6 +35,8 @@ Wanted = Mapping[ResolvedSource, Sequence[Months]]
 
 FORMAT = 1
 BLOCK_YEARS = 10
+# As many as a daily source has in one decade.
+JOINED_IMAGES = 3653
 FOLDER_PREFIX = "months-"
 BLOCK_NAME = re.compile(r"[\w-]+?-(\d{4})(\d\d)-(\d{4})(\d\d)((?:-[0-9a-f]{12})+)")
 # These keep a name within the service's 100 characters.
@@ -60,6 +64,22 @@ def is_costly(source: ResolvedSource, grid: Grid) -> bool:
     return source.product.cadence != "month" or is_fine(source, grid) or source.graph is not None
 
 
+def image_count(source: ResolvedSource, months: Months) -> int:
+    if not source.is_monthly:
+        return 1
+    first, end = source.inventory.starts.searchsorted([months.first.start_time, (months.last + 1).start_time])
+    return int(end - first)
+
+
+def together(first: Wanted, second: Wanted) -> Wanted:
+    """Where both want a variable, the first says what its source holds."""
+    sources = {source.variable: source for source in (*second, *first)}
+    wanted: dict[ResolvedSource, list[Months]] = {source: [] for source in sources.values()}
+    for source, spans in (*first.items(), *second.items()):
+        wanted[sources[source.variable]] += spans
+    return wanted
+
+
 def folder_of(connection: Connection, grid: Grid) -> str:
     return f"{connection.asset_root}/{FOLDER_PREFIX}{fingerprint(FORMAT, grid)}"
 
@@ -70,6 +90,7 @@ class StoredMonths:
         self.folder = folder_of(connection, grid)
         self._formulas: dict[tuple[str, Layer, float], str] = {}
         self._keys: dict[tuple[str, Months], str] = {}
+        self._expected: Callable[[], Wanted] = dict
 
     def image(self, source: ResolvedSource, date: ee.Date, months: Months) -> ee.Image:
         """Band `value` of one of `months`: from the blocks if they have all of those, and else from the source.
@@ -112,21 +133,31 @@ class StoredMonths:
             return
         # Another job may have stored some since the folder was listed.
         self.look_again()
-        exports = [self.export(block) for block in self.plan(wanted)]
+        exports = [self.export(block) for block in self.plan(together(wanted, self._expected()))]
         try:
             tasks.require(self.connection, exports)
         finally:
             self.look_again()
+
+    @contextmanager
+    def expecting(self, soon: Callable[[], Wanted]) -> Iterator[None]:
+        """Within the block, whatever has to be stored takes these months along. That saves a second wait."""
+        self._expected = soon
+        try:
+            yield
+        finally:
+            self._expected = dict
 
     def plan(self, wanted: Wanted, coming: Sequence[PlannedBlock] = ()) -> list[PlannedBlock]:
         """The variables of one collection share their blocks, so that each image is read by one task."""
         costly = [source for source in wanted if is_costly(source, self.grid)]
         planned: dict[tuple[object, Months], dict[str, ResolvedSource]] = {}
         for source in costly:
-            spans = [span for other in costly if other.assets == source.assets for span in wanted[other]]
+            sharing = [other for other in costly if other.assets == source.assets]
+            spans = [span for other in sharing for span in wanted[other]]
             on_its_way = [each.months for each in coming if self._formula(source) in map(self._formula, each.sources)]
             lacking = self._lacking(source, spans, self._stored(source) | _months_of(on_its_way))
-            for run in _in_blocks(lacking, _record(source)):
+            for run in _in_blocks(lacking, _record(source), partial(self._is_small, sharing)):
                 planned.setdefault((tuple(source.assets), run), {})[self._formula(source)] = source
         return [
             PlannedBlock(list(sources.values())[start : start + VARIABLES_PER_BLOCK], run)
@@ -182,6 +213,12 @@ class StoredMonths:
             for name in names
         ]
 
+    def _is_small(self, sources: Sequence[ResolvedSource], months: Months) -> bool:
+        """Whether one task can store these months of a collection's variables in whole tiles."""
+        reads = max(pixels_per_cell(source, self.grid) for source in sources)
+        has_whole_tiles = tile_side(self.grid, len(sources) * len(months), reads) == TILE_SIDE
+        return has_whole_tiles and image_count(sources[0], months) <= JOINED_IMAGES
+
     def _stored(self, source: ResolvedSource) -> set[pd.Period]:
         return _months_of(block.months for block in self.current(source))
 
@@ -229,10 +266,20 @@ def _months_of(spans: Iterable[Months]) -> set[pd.Period]:
     return {month for span in spans for month in span}
 
 
-def _in_blocks(months: Sequence[pd.Period], record: Months) -> list[Months]:
-    """By decade, as in 2001 to 2010. The newest year, which producers still revise, is kept apart."""
+def _in_blocks(months: Sequence[pd.Period], record: Months, is_small: Callable[[Months], bool]) -> list[Months]:
+    """By decade, as in 2001 to 2010, and joined while they are small, since every task waits in a queue.
+
+    The newest year, which producers still revise, is kept apart.
+    """
 
     def block_of(month: pd.Period) -> tuple[int, bool]:
         return (month.year - 1) // BLOCK_YEARS, month.year == record.last.year
 
-    return [run for _, group in groupby(months, block_of) for run in runs(group)]
+    blocks: list[Months] = []
+    for run in (run for _, group in groupby(months, block_of) for run in runs(group)):
+        can_join = blocks and run.first == blocks[-1].last + 1 and run.last.year < record.last.year
+        if can_join and is_small(joined := Months(blocks[-1].first, run.last)):
+            blocks[-1] = joined
+        else:
+            blocks.append(run)
+    return blocks

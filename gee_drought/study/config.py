@@ -299,6 +299,7 @@ class MapSettings(Table):
     local: bool = False
     outlook: bool = True
     history: bool = True
+    download: bool = True
     early: bool = True
     classes: Annotated[str | tuple[float, ...], BeforeValidator(_class_thresholds)] = "standard"
     land_cover: Annotated[str, one_of(LAND_COVER, "land cover class")] | None = None

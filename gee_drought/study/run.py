@@ -58,8 +58,8 @@ class Run:
         config = self.config
         # A fault in these shows before anything is trained.
         exposure, style = self.builder.exposure, HouseStyle(config.name, **dict(config.bulletin))
-        model = self.trained.model
-        return Outputs(model, config.map_months, config.history_months, self.out, style, exposure, config.plan)
+        model, months, history = self.trained.model, config.map_months, config.history_months
+        return Outputs(model, months, history, self.out, style, exposure, config.plan, config.maps.download)
 
     def target(self, scale: int | Sequence[int] | None) -> xr.DataArray:
         target = self.builder.target.sel(station=self.builder.observations.sites.index.tolist())
@@ -113,7 +113,7 @@ class Run:
             )
         chosen = scale or possible[0]
         # Predicting a scale that has no map says why.
-        return (self.outputs.maps().outlooks.get(chosen) or self.predict(None, chosen)).to_xarray()
+        return (self.outputs.maps(download=True).outlooks.get(chosen) or self.predict(None, chosen)).to_xarray()
 
     def areas(self, land_cover: str | None) -> Tables:
         cover = land_cover or self.config.maps.land_cover

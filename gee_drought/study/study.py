@@ -160,7 +160,7 @@ class Study:
             return copy.copy(model) if scale is None else model.at_scale(self.config.scale(scale))
 
     def maps(self, scale: int | None = None) -> "Maps":
-        """The maps of [maps], which are written if they are not current.
+        """The maps of [maps], which are made if they are not current.
 
         Parameters
         ----------
@@ -341,7 +341,7 @@ class Study:
             By scale, opened lazily.
         """
         with self._command("map") as run:
-            written = run.outputs.maps(None if months is None else Months.parse(months))
+            written = run.outputs.maps(None if months is None else Months.parse(months), download=True)
             return {scale: maps.to_xarray() for scale, maps in written.maps.items()}
 
     def image(self, month: Any, scale: int | None = None) -> "ee.Image":

@@ -50,7 +50,8 @@ def train(builder: Builder) -> Trained:
         return Trained(gridded, None, gridded.fitted.id)
     model, validation = builder.model(), config.validation.model_dump(include={"splits", "test_share", "repeats"})
     # A fault in these files shows before anything is exported or trained.
-    _, series = builder.usable, builder.other_series
+    with builder.predictors.expecting(config.study_period.months, "The period to train on"):
+        _, series = builder.usable, builder.other_series
     data = training_data(builder, model)
     key = fingerprint(data.key, choices.identity(config), choice, validation)
     if kept := _kept(folder, key):

@@ -49,13 +49,13 @@ def test_a_long_wait_says_which_tasks_run_and_which_are_queued(service, monkeypa
 
     monkeypatch.setattr(service.transport.queue, "poll", slow_poll)
     calls = []
-    tasks.require(service, tables(service, "abc"), meanwhile=lambda: calls.append(sum(slept)))
+    tasks.start(service, tables(service, "abc")).require(meanwhile=lambda: calls.append(sum(slept)))
     assert caplog.messages == ["Waiting for 3 export task(s)", "Running: a, b. Queued: c."]
     assert len(calls) == 1 and 30 < calls[0] < 90
 
 
 def test_a_short_wait_does_nothing_meanwhile(service):
-    tasks.require(service, tables(service, "abc"), meanwhile=pytest.fail)
+    tasks.start(service, tables(service, "abc")).require(meanwhile=pytest.fail)
     assert states(service) == ["SUCCEEDED"] * 3
 
 
@@ -64,7 +64,7 @@ def run_of_months(service):
         return ee.Image.constant(date.get("year").multiply(100).add(date.get("month"))).toFloat().rename("value")
 
     asset = store.asset_id(service.asset_root, "maps-2001-01-0123456789ab")
-    return store.run_export(asset, lambda: year_and_month, ["value"], MONTHS, GRID)
+    return store.run_export(asset, [store.Content(lambda: year_and_month, ["value"], MONTHS)], GRID)
 
 
 def corner_of(service, image):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from gee_drought.core.grid import Grid
 from gee_drought.core.quantity import MAP_BANDS
 from gee_drought.maps.backends import InMemory
-from gee_drought.maps.history import events, ranks
+from gee_drought.maps.history import events
+from gee_drought.maps.ranks import ranks
 
 MONTHS = pd.period_range("2001-01", "2006-12", freq="M")
 

@@ -11,7 +11,7 @@ from gee_drought.report.style import HouseStyle
 
 
 def whole_region(folder, month):
-    table = pd.read_csv(folder / f"out/monthly/history-{month}.csv")
+    table = pd.read_csv(folder / "out/monthly/history.csv")
     return table.query("zone == '(whole region)' and scale == 3").set_index("month")
 
 
@@ -52,7 +52,7 @@ def test_old_maps_and_new_models_leave_the_bulletin_and_the_viewer_true(publishe
     edit(published, "scales = [1, 3]", 'scales = [1]\n[bulletin.comments]\n2013-06 = "Dry."')
     run("publish", "--no-refit")
     assert "It is kept in" in run("monthly", "--month", "2013-07", "--bulletin")
-    (kept,) = (published / "out/monthly/earlier-bulletins").glob("*/history-2013-06.csv")
+    (kept,) = (published / "out/monthly/earlier-bulletins").glob("*/history.csv")
     assert pd.read_csv(kept)["month"].nunique() == 66
 
 

@@ -51,7 +51,7 @@ def test_the_first_bulletin_has_changes_and_ranks_for_two_tasks_in_all(published
     assert study.tasks()["task"].str.startswith("history").sum() == 2
     job("monthly", "--bulletin")
     maps = Study(published / "study.toml", published / "out").map("2008-01:2013-12")[3]["spei"].load()
-    expected = assert_history_is_of(maps, published / "job/monthly/history-2013-12.csv")
+    expected = assert_history_is_of(maps, published / "job/monthly/history.csv")
     change = whole_region(published / "job/monthly/class_change-2013-12.csv").set_index("over_months")
     now, before = (sum(maps[at] <= cut for cut in (-0.5, -1, -1.5, -2)).where(maps[at].notnull()) for at in (-1, -2))
     assert change.at[1, "worsened"] == pytest.approx(float(100 * (now > before).sum() / now.count()), abs=0.2)
@@ -78,7 +78,7 @@ def test_a_local_model_keeps_its_history_in_files_that_a_job_can_make_again(publ
     maps = study.map("2008-01:2013-12")[3]["spei"].load()
     assert_history_is_of(maps[:-6], published / "out/tables/history.csv")
     job("monthly", "--bulletin")
-    assert_history_is_of(maps, published / "job/monthly/history-2013-12.csv")
+    assert_history_is_of(maps, published / "job/monthly/history.csv")
 
 
 def test_a_month_in_another_unit_is_no_part_of_the_history(published, job):
@@ -86,7 +86,7 @@ def test_a_month_in_another_unit_is_no_part_of_the_history(published, job):
     edit_records(published, lambda table: table[table["month"] != "2013-07"])
     assert "The history leaves out some months" in job("publish")
     job("monthly", "--bulletin")
-    months = whole_region(published / "job/monthly/history-2013-12.csv")["month"].tolist()
+    months = whole_region(published / "job/monthly/history.csv")["month"].tolist()
     assert months[-5:] == ["2013-05", "2013-06", "2013-10", "2013-11", "2013-12"]
 
 
@@ -132,7 +132,7 @@ def test_a_refit_learns_from_the_scored_years_carries_their_scores_and_shows_wha
     changes = changes.dropna(subset="month").set_index("month")
     current = by_hand.zone_history(study.map("2013-01:2013-12")[3]["spei"])["moderate"]
     np.testing.assert_allclose(changes["current"], current, atol=0.01)
-    history = whole_region(published / "job/monthly/history-2013-12.csv").set_index("month")
+    history = whole_region(published / "job/monthly/history.csv").set_index("month")
     np.testing.assert_allclose(
         changes["new"].drop("2013-11"), history["moderate_or_worse"][-12:].drop("2013-11"), atol=1e-4
     )

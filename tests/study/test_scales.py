@@ -45,7 +45,7 @@ def test_a_dry_may_at_the_stations_lowers_julys_spei_3_and_leaves_its_spei_1(pub
 
 def test_each_scales_history_is_that_of_its_own_maps(published, job):
     job("monthly", "--bulletin")
-    last_months = {"out/tables/history.csv": "2013-06", "job/monthly/history-2013-12.csv": "2013-12"}
+    last_months = {"out/tables/history.csv": "2013-06", "job/monthly/history.csv": "2013-12"}
     # Mapped month by month on this machine, while the history comes from assets that hold many months and scales.
     study = Study(edit(published, "[maps]", "[maps]\nlocal = true"), published / "out")
     histories = {
@@ -67,7 +67,7 @@ def test_the_job_maps_only_the_calendar_months_of_the_target(published, job):
     job("publish")
     job("monthly", "--month", "2013-06:2013-10", "--bulletin")
     assert list(stored(published)[2]) == ["2013-06", "2013-09"]
-    history = regions_history(published / "job/monthly/history-2013-09.csv", 3)
+    history = regions_history(published / "job/monthly/history.csv", 3)
     assert set(pd.PeriodIndex(history.index, freq="M").month) == {1, 2, 3, 4, 5, 6, 9}
     # The newest month of the sources is a December.
     job("monthly", code=3)

@@ -87,7 +87,7 @@ def test_late_stations_correct_the_history(new_feed, today):
     feed = new_feed.write_study().edit("scales = [1, 3]", "scales = [3]")
     assert "The monthly job corrects it" in feed.deliver("2015-06", stations=PUBLISHED_AT).run("publish")
     feed.run("monthly", "--bulletin")
-    path = feed.folder / "out/monthly/history-2015-06.csv"
+    path = feed.folder / "out/monthly/history.csv"
 
     def history():
         return pd.read_csv(path).query("zone == '(whole region)'")["mean"].to_numpy()

@@ -20,7 +20,7 @@ def study(published):
         if name.startswith("history"):
             assets.delete(study.connection, f"{folder}/{name}")
     shutil.copy(study.out / "tables/history.csv", published / "whole.csv")
-    for path in (study.out / "report.html", *study.out.glob("samples/history-*")):
+    for path in (study.out / "report.html", *study.out.glob("samples/sums-*")):
         path.unlink()
     return study
 

@@ -13,10 +13,11 @@ from gee_drought.core.quantity import HISTORY_BANDS, MAP_BANDS, MONTHLY_RAIN_BAN
 from gee_drought.drought_model import rain_maps
 from gee_drought.drought_model.fit import INLINE_CHARACTERS
 from gee_drought.drought_model.history import MONTHS_PER_PIECE
-from gee_drought.drought_model.mapper import months_per_asset
+from gee_drought.drought_model.mapper import load_of
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.tiling import BYTES_PER_VALUE, TILE_SIDE
 from gee_drought.maps.exposure import Exposure
+from gee_drought.maps.store import MONTHS_PER_ASSET, Load, packed
 from gee_drought.monitoring.preflight.checks import OK, WARNING, Finding
 from gee_drought.predictors import baseline, water_balance
 from gee_drought.predictors.features import Feature
@@ -25,7 +26,7 @@ from gee_drought.predictors.preparation import Preparation, edge_indexes
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack
 from gee_drought.sources.resolved import ResolvedSource
-from gee_drought.sources.stored_months import PlannedBlock, StoredMonths, is_costly
+from gee_drought.sources.stored_months import PlannedBlock, StoredMonths, image_count, is_costly, together
 
 # From one published log of MODIS exports. Screening and resampling may take up to three times as much.
 EECU_SECONDS_PER_PIXEL, MOST_OVERHEAD = 0.37e-6, 3
@@ -36,6 +37,8 @@ TASKS_AT_ONCE, TASK_MINUTES = 2, (1, 14)
 # A noncommercial project's defaults.
 QUOTA_EECU_HOURS, QUOTA_BYTES = 150, 250e9
 FEW_HOURS = 0.01
+# Of all the scales together. Their true size is not known before they are trained.
+TREE_CHARACTERS = INLINE_CHARACTERS // 2
 
 
 @dataclass(frozen=True)
@@ -109,8 +112,7 @@ class Estimate:
         rain = {source: [work.gauged] for source in self.snapshot.listed.values() if source.is_rain and work.gauged}
         # In the order in which a run asks for them.
         steps = [
-            rain,
-            self.preparation.reads(self.plan, features, work.period),
+            together(rain, self.preparation.reads(self.plan, features, work.period)),
             self.stack.reads(work.period.with_earlier(work.earlier_months)),
             self.stack.reads(Months(work.mapped[0], work.mapped[-1]).with_earlier(work.earlier_months)),
         ]
@@ -128,10 +130,10 @@ class Estimate:
         maps = self._of_maps(months=1, exports=1)
         if self.stack.rain_windows and self.work.maps_on_server:
             maps += Cost(bytes=len({1, *self.work.scales}) * len(RAIN_BANDS) * self.cells * BYTES_PER_VALUE)
-        return sum(map(self._of_block, blocks), maps + self._of_outlooks(1, 0, is_stored=self.work.maps_on_server))
+        return sum(map(self._of_block, blocks), maps + self._of_outlooks(1, is_stored=self.work.maps_on_server))
 
     def _of_block(self, block: PlannedBlock) -> Cost:
-        pixels = sum(self._pixels(source) * _images(source, block.months) for source in block.sources)
+        pixels = sum(self._pixels(source) * image_count(source, block.months) for source in block.sources)
         return Cost(1, self.blocks.export(block).most_bytes, pixels)
 
     def _pixels(self, source: ResolvedSource) -> float:
@@ -161,7 +163,7 @@ class Estimate:
     def _of_history_and_exposure(self) -> Cost:
         work, cost = self.work, Cost()
         if work.history:
-            longest = months_per_asset(work.stations * len(work.scales), INLINE_CHARACTERS // 2, MONTHS_PER_PIECE)
+            longest = load_of(work.stations * len(work.scales), TREE_CHARACTERS).months_per_asset(MONTHS_PER_PIECE)
             cost += self._of_maps(len(work.history), len(work.history.chunks(longest)), len(HISTORY_BANDS))
         if work.exposure:
             pixels = sum(map(self._pixels, work.exposure.layers.sources.values()))
@@ -172,29 +174,33 @@ class Estimate:
         return cost
 
     def _of_run_maps(self) -> Cost:
-        # The size of the trees is not known before they are trained.
-        longest = months_per_asset(self.work.stations, INLINE_CHARACTERS // 2)
-        mapped, stations = self.work.mapped, self.work.stations
-        outlooks = sum(len(runs(mapped, months_per_asset(stations * leads, 0))) for leads in self.work.outlooks)
-        maps = self._of_maps(len(mapped), len(self.work.scales) * len(runs(mapped, longest)))
-        return maps + self._of_outlooks(len(mapped), outlooks, is_stored=True) + self._of_rain()
+        work, rain = self.work, self._rain_months()
+        of_maps, contents = load_of(work.stations, TREE_CHARACTERS // len(work.scales)), []
+        if work.maps_on_server:
+            contents += _sizes(work.mapped, len(MAP_BANDS), of_maps) * len(work.scales)
+        for leads in work.outlooks:
+            contents += _sizes(work.mapped, leads * len(OUTLOOK_BANDS), load_of(work.stations * leads))
+        of_rain = _sizes(rain, len(MONTHLY_RAIN_BANDS), load_of(work.stations), rain_maps.MONTHS_PER_ASSET)
+        # The seasons' record of rain has assets of its own.
+        shelves = [contents, of_rain] if work.has_seasons else [contents + of_rain]
+        exports = sum(len(packed(sizes, self.grid)) for sizes in shelves)
+        rain_bytes = len(rain) * self.cells * len(MONTHLY_RAIN_BANDS) * BYTES_PER_VALUE
+        maps = self._of_maps(len(work.mapped), exports=0) + self._of_outlooks(len(work.mapped), is_stored=True)
+        return maps + Cost(exports, rain_bytes, len(rain) * self.per_image)
 
-    def _of_rain(self) -> Cost:
-        """Single months, with those before the first map that its longest window or the seasons need."""
+    def _rain_months(self) -> list[pd.Period]:
+        """Those that are mapped, and the earlier ones that the longest window or the seasons need."""
         work, rains = self.work, [source for source in self.stack.sources if source.is_rain and not source.is_unitless]
         if not rains:
-            return Cost()
+            return []
         record = self.snapshot.normal_years.within(rains[0].span)
         first = min(record.first, work.period.first) if work.has_seasons else work.mapped[0] - max(work.scales) + 1
-        months = Months(max(first, rains[0].span.first), work.mapped[-1])
-        exports = len(runs(months, months_per_asset(work.stations, 0, rain_maps.MONTHS_PER_ASSET)))
-        size = len(months) * self.cells * len(MONTHLY_RAIN_BANDS) * BYTES_PER_VALUE
-        return Cost(exports, size, len(months) * self.per_image)
+        return list(Months(max(first, rains[0].span.first), work.mapped[-1]))
 
-    def _of_outlooks(self, months: int, exports: int, *, is_stored: bool) -> Cost:
+    def _of_outlooks(self, months: int, *, is_stored: bool) -> Cost:
         bands = sum(self.work.outlooks) * len(OUTLOOK_BANDS) if is_stored else 0
         pixels = months * len(self.work.outlooks) * self.per_image * self._months_read
-        return Cost(exports, months * self.cells * bands * BYTES_PER_VALUE, pixels)
+        return Cost(0, months * self.cells * bands * BYTES_PER_VALUE, pixels)
 
     @property
     def _months_read(self) -> int:
@@ -209,11 +215,9 @@ class Estimate:
         return Cost(exports, layers * self.cells * bands * BYTES_PER_VALUE, pixels)
 
 
-def _images(source: ResolvedSource, months: Months) -> int:
-    if not source.is_monthly:
-        return 1
-    first, end = source.inventory.starts.searchsorted([months.first.start_time, (months.last + 1).start_time])
-    return int(end - first)
+def _sizes(months: Sequence[pd.Period], bands: int, load: Load, most: int = MONTHS_PER_ASSET) -> list[tuple[int, int]]:
+    """For each run that a store cuts these months into, its bands and its bytes in a request."""
+    return [(len(run) * bands, load.of(run)) for run in runs(months, load.months_per_asset(most))]
 
 
 def _duration(minutes: int) -> str:
