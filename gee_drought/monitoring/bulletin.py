@@ -167,9 +167,7 @@ class Bulletin:
         """From the newest month: history.csv, and the viewer, which is returned."""
         history, table = HistoryFile(self.bulletins.folder), self._tables["history"]
         if copy := history.keep_if_longer_than(table, self.bulletins.folder / EARLIER):
-            self.series.notices.append(
-                f"{history.path} had lines that the series no longer gives. It is kept as {copy}."
-            )
+            self.series.notices.append(f"{history.path} had lines that the series now lacks. It is kept as {copy}.")
         history.update(table)
         triggers = self.bulletins.seasons.plan.triggers
         viewer = Viewer(self.style, self._timeline, self.month, self._tables, triggers, self._credits, self._issued)

@@ -158,8 +158,7 @@ def _asked(connection: Connection, declared: Mapping[str, _Declared]) -> dict[st
     except ServiceError as error:
         # The service does not say which source it is about. Asking beforehand would cost every run those requests.
         for each in declared.values() if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else ():
-            if each.is_collection and not each.graph:
-                _described(connection, each.name, each.product.asset)
+            if each.is_collection and not (each.graph or each.source.is_catalog):
                 _require_images(connection, each.name, each.label, each.product.asset)
         raise
     return {name: _resolved(each, answers[name]) for name, each in declared.items()}

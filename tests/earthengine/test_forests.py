@@ -119,7 +119,7 @@ def test_damaged_text_is_noticed(service):
     store.put_table(tables[0], ee.FeatureCollection(tables[0]).getInfo()["features"][1:])
     for check in (
         lambda: documents.download(service, tables),
-        lambda: documents.check_whole(service, tables, len(text)),
+        lambda: documents.check_whole(service, [(tables, len(text))]),
     ):
         with pytest.raises(DroughtError, match="did not come back whole"):
             check()

@@ -88,6 +88,37 @@ def test_a_graph_that_is_too_large_is_exported_by_months_and_joined(service, mos
     assert_is_whole_and_alone(service, export)
 
 
+def test_contents_with_other_months_share_an_asset_and_its_halves(service):
+    def month_times(factor):
+        return lambda: lambda date, _: ee.Image.constant(date.get("month").multiply(factor)).toFloat().rename("value")
+
+    late = Months.parse("2002-02:2002-04")
+    contents = [
+        store.Content(month_times(1), ["value"], MONTHS, "_a"),
+        store.Content(month_times(10), ["value"], late, "_b"),
+    ]
+    asset = store.asset_id(service.asset_root, "maps-2001-01-0123456789ab")
+    service.transport.faults.task_errors.append(TASK_OUT_OF_MEMORY)
+    tasks.require(service, [store.run_export(asset, contents, GRID)])
+    assert service.exports_started == 1 + 2 + 1
+    for months, suffix, factor in ((MONTHS, "_a", 1), (late, "_b", 10)):
+        found = store.StoredRun(service, GRID, asset, list(months), ["value"], suffix).read(list(months), ["value"])
+        assert found[:, 0, 0, 0].tolist() == [factor * month.month for month in months]
+
+
+@pytest.mark.parametrize(
+    ("side", "sizes", "groups"),
+    [
+        (10, [(700, 0), (800, 0), (740, 0)], [[0, 2], [1]]),
+        (10, [(1, 5_000_000), (1, 5_000_000), (1, 4_000_000)], [[0, 2], [1]]),
+        # 320 bands of floats fill a tile of 256 x 256 cells.
+        (1000, [(300, 0), (21, 0), (20, 0), (2000, 0)], [[0, 2], [1], [3]]),
+    ],
+)
+def test_contents_are_joined_within_the_bands_the_request_and_the_tile(side, sizes, groups):
+    assert store.packed(sizes, Grid("EPSG:4326", 0.01, 10, 45, side, side)) == groups
+
+
 def test_runs_that_do_not_wait_get_there_too(service):
     service.transport.faults.most_calls, export = 70, run_of_months(service)
     found = []

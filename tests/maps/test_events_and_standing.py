@@ -1,7 +1,8 @@
 import by_hand
 import numpy as np
 import pandas as pd
-from hypothesis import given
+from engine_data import put
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gee_drought.core.grid import Grid
@@ -9,6 +10,7 @@ from gee_drought.core.quantity import MAP_BANDS
 from gee_drought.maps.backends import InMemory
 from gee_drought.maps.history import events
 from gee_drought.maps.ranks import ranks
+from gee_drought.maps.store import StoredRun
 
 MONTHS = pd.period_range("2001-01", "2006-12", freq="M")
 
@@ -28,17 +30,24 @@ def test_events_are_the_runs_of_each_zone_and_a_gap_ends_one(seed, shift):
         assert own["start_is_known"].tolist() == [str(pd.Period(each) - 1) in history.index for each in own["start"]]
 
 
-@given(st.integers(0, 2**32), st.booleans())
-def test_a_cells_duration_and_rank_look_back_only_and_ties_share_the_middle(seed, by_stored_class):
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 2**32), st.booleans(), st.booleans())
+def test_a_cells_duration_and_rank_look_back_only_and_ties_share_the_middle(service, seed, by_stored_class, on_server):
     rng, months = np.random.default_rng(seed), list(MONTHS.delete(3))
     spei = rng.normal(np.linspace(-3, 0.5, 6).reshape(2, 3), 0.8, (len(months), 2, 3)).round(1).astype("f4")
     spei[rng.random(spei.shape) < 0.01] = np.nan
     values = np.repeat(spei[:, None], len(MAP_BANDS), axis=1)
     values[:, 3] = np.where(np.isnan(spei), np.nan, spei <= -0.5)
-    month = pd.Period("2005-10")
-    standing = ranks(
-        InMemory(Grid("EPSG:4326", 1, 0, 2, 3, 2), months, values), None if by_stored_class else (-0.5,), month
-    )
+    month, grid = pd.Period("2005-10"), Grid("EPSG:4326", 1, 0, 2, 3, 2)
+    backend = InMemory(grid, months, values)
+    if on_server:
+        names = [f"m{each.strftime('%Y%m')}_{band}" for each in months for band in MAP_BANDS]
+        asset = put(service, f"maps{seed}", grid, dict(zip(names, values.reshape(-1, 2, 3), strict=True)))
+        backend = StoredRun(service, grid, asset, months, MAP_BANDS)
+    before = service.requests
+    standing = ranks(backend, None if by_stored_class else (-0.5,), month)
+    # The second is for a drought of over four years.
+    assert service.requests - before <= 2
     for cell in np.ndindex(2, 3):
         series = pd.Series(spei[:, *cell], months).reindex(MONTHS)
         lasted = next(back for back in range(99) if not series.get(month - back, 0) <= -0.5)

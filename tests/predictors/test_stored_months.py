@@ -10,6 +10,7 @@ from gee_drought import Connection, Predictors, Region, Source
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import assets
 from gee_drought.offline.limits import REFUSALS
+from gee_drought.sources import stored_months
 from gee_drought.sources.stored_months import folder_of
 
 GRID = Grid("EPSG:4326", 0.1, 10.0, 45.0, 3, 2)
@@ -56,7 +57,7 @@ def test_each_image_is_read_by_one_task_and_the_features_are_those_of_the_source
     own = predictors(service)
     found = own.samples(SITES, "2000-03:2012-06")
     pixels(service, own.image("2012-03"), GRID)
-    assert blocks(service) == [("200002", "200012"), ("200101", "201012"), ("201101", "201212")]
+    assert blocks(service) == [("200002", "201212")]
     by_tasks, by_requests = (service.transport.image_reads(by_tasks=flag) for flag in (True, False))
     assert by_tasks == {("green", time): 1 for time in milliseconds(STARTS[STARTS.year <= 2012])}
     # Only the newest two months are looked at directly, to learn whether their values have arrived.
@@ -64,7 +65,16 @@ def test_each_image_is_read_by_one_task_and_the_features_are_those_of_the_source
     assert found.equals(in_place())
 
 
-def test_a_revised_image_remakes_its_block_alone(service, in_place):
+def test_decades_are_joined_only_while_they_are_small_and_the_newest_year_never(service, monkeypatch):
+    deliver(service)
+    # There are 41 images in 2000, and 46 in each later year.
+    monkeypatch.setattr(stored_months, "JOINED_IMAGES", 41 + 460 + 91)
+    predictors(service).samples(SITES, "2000-03:2013-06")
+    assert blocks(service) == [("200002", "201012"), ("201101", "201212"), ("201301", "201312")]
+
+
+def test_a_revised_image_remakes_its_block_alone(service, in_place, monkeypatch):
+    monkeypatch.setattr(stored_months, "JOINED_IMAGES", 0)
     deliver(service)
     own = predictors(service)
     before, started = own.samples(SITES, "2000-03:2012-06"), service.exports_started
@@ -80,7 +90,7 @@ def test_a_second_variable_leaves_the_blocks_of_the_first_in_use(service):
     first = set(assets.children(service, folder_of(service, GRID)))
     predictors(service, ["ndvi", "evi"]).image("2012-03")
     added = set(assets.children(service, folder_of(service, GRID))) - first
-    assert {name.split("-")[0] for name in added} == {"evi"} and len(added) == len(first) == 3
+    assert {name.split("-")[0] for name in added} == {"evi"} and len(added) == len(first) == 2
 
 
 def test_a_block_that_is_too_heavy_in_any_tile_is_made_in_halves(service):

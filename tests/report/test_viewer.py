@@ -269,7 +269,10 @@ def noise(side, months, zones, stations):
     discs = (shapely.Point(at % 40 / 4 + 0.1, at // 40 / 4 + 0.1).buffer(0.1, 32) for at in range(zones))
     region = Region([0, 0, 10, 10], 10 / side, zones={f"Zone {at}": disc for at, disc in enumerate(discs)})
 
-    def layers(months, name, stride):
+    def layers(months, names, stride):
+        return [layer(months, name, stride) for name in names]
+
+    def layer(months, name, stride):
         side = region.grid.coarsened(stride).width
         spread = 6 if name == "spei" else 900 if name in RAIN_BANDS else 1
         return rng.random((len(months), side, side), "f4") * spread - 3 * (name == "spei")

@@ -36,9 +36,10 @@ def test_the_next_month_has_the_map_outlook_and_history_that_the_release_made(fe
     assert {"spei_1", "spei_3", "outlook_spei_3_lead2"} <= bands.keys()
     for name, values in bands.items():
         np.testing.assert_allclose(band(feed.folder, NEXT, name), values, atol=1e-5, err_msg=name)
-    for name in ("history", "outlook"):
+    for name, file in (("history", "history"), ("outlook", f"outlook-{NEXT}")):
         then = pd.read_csv(feed.folder / f"expected/{name}.csv")
-        now = pd.read_csv(feed.folder / f"out/monthly/{name}-{NEXT}.csv")
+        now = pd.read_csv(feed.folder / f"out/monthly/{file}.csv")
+        now = now.sort_values("scale", kind="stable", ignore_index=True)
         pd.testing.assert_frame_equal(now[then.columns], then, atol=1e-5, check_dtype=False)
 
     maps = stored(feed.folder)[2]

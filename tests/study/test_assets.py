@@ -72,7 +72,7 @@ def test_the_maps_in_use_are_those_of_the_last_run(published):
     small_study.edit(published, 'end = "2012-03"', 'end = "2013-02"')
     study.map()
     now = uses(study)
-    assert now[first.index].equals(first) and now.drop(first.index).tolist() == ["nothing"] * 3
+    assert now[first.index].equals(first) and now.drop(first.index).tolist() == ["nothing"]
 
 
 def test_a_publication_of_version_1_keeps_all_that_it_needs(tmp_path, today):
@@ -103,5 +103,5 @@ def test_nothing_is_removed_while_a_task_runs(published, today):
     study.monthly("2013-12", wait=False)
     with pytest.raises(DroughtError, match="unfinished tasks"):
         study.remove_unused_assets()
-    # The earlier run's maps, one for each scale and one for the rain.
-    assert study.assets()["unused"].sum() == 3
+    # The earlier run's maps, which share an asset.
+    assert study.assets()["unused"].sum() == 1

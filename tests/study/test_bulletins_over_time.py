@@ -10,7 +10,7 @@ from gee_drought.report.bulletin_figures import rank_steps
 from gee_drought.report.style import HouseStyle
 
 
-def whole_region(folder, month):
+def whole_region(folder):
     table = pd.read_csv(folder / "out/monthly/history.csv")
     return table.query("zone == '(whole region)' and scale == 3").set_index("month")
 
@@ -35,10 +35,10 @@ def test_months_whose_stations_are_late_at_publishing_are_corrected_when_they_re
 @pytest.mark.long
 def test_old_maps_and_new_models_leave_the_bulletin_and_the_viewer_true(published, run, today):
     run("monthly", "--month", "2013-06", "--bulletin")
-    before = whole_region(published, "2013-06")
+    before = whole_region(published)
     small_study.scale_rain(published, 0.45, "month == '2012-02'")
     assert "written again: 2013-06" in run("monthly", "--month", "2012-02")
-    assert whole_region(published, "2013-06").at["2012-02", "mean"] < before.at["2012-02", "mean"] - 0.2
+    assert whole_region(published).at["2012-02", "mean"] < before.at["2012-02", "mean"] - 0.2
 
     viewer = (published / "out/viewer.html").read_text()
     assert "viewer-of-run.html" in run("run") and (published / "out/viewer.html").read_text() == viewer
@@ -46,14 +46,15 @@ def test_old_maps_and_new_models_leave_the_bulletin_and_the_viewer_true(publishe
     run("publish", "--refit")
     run("monthly", "--month", "2013-06", "--bulletin")
     # These two maps are the earlier model's.
-    trained = whole_region(published, "2013-06")["trained"]
+    trained = whole_region(published)["trained"]
     assert trained.index[~trained].tolist() == ["2012-02", "2013-06"]
 
     edit(published, "scales = [1, 3]", 'scales = [1]\n[bulletin.comments]\n2013-06 = "Dry."')
     run("publish", "--no-refit")
     assert "It is kept in" in run("monthly", "--month", "2013-07", "--bulletin")
-    (kept,) = (published / "out/monthly/earlier-bulletins").glob("*/history.csv")
-    assert pd.read_csv(kept)["month"].nunique() == 66
+    (kept,) = (published / "out/monthly/earlier-bulletins").glob("history-*.csv")
+    assert pd.read_csv(kept).query("scale == 3")["month"].nunique() == 66
+    assert list(published.glob("out/monthly/earlier-bulletins/2013-06-*/bulletin-2013-06.html"))
 
 
 def test_tables_of_another_land_cover_go_with_the_maps_behind_them(published, run):

@@ -54,7 +54,7 @@ def test_spi_has_no_class_in_the_dry_season_and_the_map_is_final(new_feed, stati
     assert "This map is final" in page and "and 0.0% of the map rests in part on a gap" in page
     assert ("14 stations reported" in page) == stations
 
-    history = table(feed, "history", "2013-08").loc["West"].set_index("month")
+    history = pd.read_csv(feed.folder / "out/monthly/history.csv", index_col="zone").loc["West"].set_index("month")
     assert history["dry_season"].tolist() == pytest.approx(100 * history.index.str[5:].isin(["07", "08", "09"]))
     assert history.loc["2012-08", "moderate_or_worse"] == 0 and np.isnan(history.loc["2012-08", "mean"])
     standing = xr.load_dataset(feed.folder / "out/monthly/standing_3-2013-08.nc")

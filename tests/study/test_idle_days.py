@@ -28,7 +28,7 @@ def test_an_idle_job_takes_few_requests_however_long_the_series(published, today
         idle, requests = monthly(published)
         assert [path.stat().st_mtime_ns for path in (idle.bulletin, idle.viewer)] == times
         counts.append(requests)
-    assert counts[0] == counts[1] <= 20
+    assert counts[0] == counts[1] <= 15
 
     study, publication, _ = stored(published)
     assets.delete(study.connection, publication.history.assets(study.connection.asset_root)[0])

@@ -183,7 +183,8 @@ def test_the_job_composites_the_new_month_alone_and_a_revision_leaves_the_baseli
     baselines = set(tmp_path.glob("store/**/baseline-*"))
     small_study.scale_source(tmp_path, "rain", ["2005-03"], lambda rain: 1.1 * rain)
     by_tasks, _ = pentads_read("2013-12")
-    assert sorted(set(by_tasks)) == [*pd.period_range("2001-01", "2010-12", freq="M").astype(str), "2013-12"]
+    # The block of that month holds all but the newest year.
+    assert sorted(set(by_tasks)) == [*pd.period_range("2001-01", "2012-12", freq="M").astype(str), "2013-12"]
     assert set(tmp_path.glob("store/**/baseline-*")) == baselines
 
 

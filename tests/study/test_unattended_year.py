@@ -68,7 +68,7 @@ def test_twelve_months_leave_twelve_maps_and_twelve_true_bulletins(tmp_path, tod
         assert f"In {month.strftime('%B %Y')}," in first and "This map is final" in page
         assert float(re.search(r"(\d+)%", first)[1]) == pytest.approx(areas.at[str(month), "moderate"], abs=1.1)
         history = pd.read_csv(tmp_path / "job/monthly/history.csv").query("zone == '(whole region)'")
-        means = history.set_index("month")["mean"]
+        means = history.set_index("month")["mean"][: str(month)]
         assert means.index.tolist() == pd.period_range("2013-01", month, freq="M").astype(str).tolist()
         assert means["2018-01":].tolist() == pytest.approx(areas["mean"][: str(month)].tolist(), abs=1e-3)
         rank = int(means[means.index.str[5:] == str(month)[5:]].rank().iloc[-1])
