@@ -1,4 +1,4 @@
-"""Speed, each figure as a ratio to a peer in the same run. All data is generated.
+"""Speed, each figure as a ratio to a peer or an earlier release in the same run. Only `real_runs` reads real data.
 
 python scripts/benchmark.py [NAME ...]
 """
@@ -24,6 +24,7 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
+from against_releases import Line, first_demo, first_start, large_map, monthly_requests, real_runs
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
@@ -40,8 +41,6 @@ from gee_drought.study.demo import write_demo
 
 THREADS = 2
 FEATURES = [f"f{number}" for number in range(8)]
-
-Line = tuple[str, bool]
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
@@ -316,6 +315,11 @@ BENCHMARKS = {
         image_reads,
         second_run,
         start_up,
+        first_start,
+        monthly_requests,
+        real_runs,
+        large_map,
+        first_demo,
     )
 }
 
