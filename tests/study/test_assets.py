@@ -44,8 +44,8 @@ def test_cleaning_removes_what_an_earlier_model_left_and_nothing_that_is_needed(
     before = uses(study)
     unused = set(before.index[before == "nothing"])
     kinds = sorted(name.split("-")[0] for name in unused)
-    # The first model's six tables, three maps and two pieces of history, and the block that held the revised month.
-    assert kinds == [*["model"] * 6, "months", *["run"] * 5] and len(unused & first_model) == 11
+    # The first model's six tables, its maps and two pieces of history, and the block that held the revised month.
+    assert kinds == [*["model"] * 6, "months", *["run"] * 3] and len(unused & first_model) == 9
     (old_baseline,) = before.index[before == "perhaps a saved model or another study"]
     assert old_baseline.startswith("baseline-precipitation") and old_baseline in first_model
     assert before["baseline-of-my-own"] == "unknown, so it is kept"
@@ -54,7 +54,7 @@ def test_cleaning_removes_what_an_earlier_model_left_and_nothing_that_is_needed(
         main, ["assets", str(published / "study.toml"), "--out", str(study.out), "--clean"], "n"
     )
     assert all(name in declined.output for name in unused) and uses(study).equals(before)
-    assert "Removed 12" in run("assets", "--clean", "--yes")
+    assert "Removed 10" in run("assets", "--clean", "--yes")
     assert uses(study).equals(before.drop(list(unused)))
     assert "Removed 1" in run("assets", "--clean", "--yes", "--sole-user") and old_baseline not in uses(study)
 
