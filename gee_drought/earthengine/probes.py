@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ee
@@ -47,6 +48,8 @@ class Probe:
     expected: Any
     tolerance: float = 1e-6
     reads_catalog: bool = False
+    way_round: str = ""
+    """Why its failure need not stop a run. Empty where a map could be wrong."""
 
     def fault(self, connection: Connection, grid: Grid) -> str:
         """Empty if the service answers as expected. `grid` is the study's."""
@@ -60,7 +63,7 @@ class Probe:
             alike = np.shape(found) == np.shape(self.expected) and np.allclose(
                 np.array(found, float), self.expected, rtol=self.tolerance, atol=self.tolerance, equal_nan=True
             )
-        return "" if alike else f"expected {self.expected}, got {np.asarray(found).tolist()}"
+        return "" if alike else f"expected {self.expected}, got {np.asarray(found, object).tolist()}"
 
 
 def kilometres(band: str = "x") -> ee.Image:
@@ -277,7 +280,7 @@ PIXEL_PROBES = [
 
 # --- Probes of what depends on a grid: resampling, outlines, reductions, forests and the station pull.
 
-PACKED_PULL, TABLE_PULL = "packed station pull", "station pull as a table"
+ANOTHER_PULL = "Stations can be read in another way, which may be slower."
 # Pixels of about 40 x 55 m in longitude and latitude. A value moves by up to half of one on its way to ROW.
 DEGREES, DEGREES_TOLERANCE = Grid("EPSG:4326", 0.0005, 3, 46, 1, 1), 0.03
 
@@ -469,9 +472,9 @@ GRID_PROBES = [
         lambda: _forest(_in_degrees(eastern_half().subtract(1.5))),
         [NAN, NAN, 11.1, 11.8],
     ),
-    Probe(TABLE_PULL, lambda connection, grid: _packed(connection, grid, as_table=True), True, 0),
+    Probe("station pull as a table", partial(_packed, as_table=True), True, 0, way_round=ANOTHER_PULL),
     Probe("a window on the study's grid", _window, [3.5, -2.5], 1e-3),
-    Probe(PACKED_PULL, _packed, True, 0),
+    Probe("packed station pull", _packed, True, 0, way_round=ANOTHER_PULL),
 ]
 
 PROBES = [*VALUE_PROBES, *CATALOG_PROBES, *PIXEL_PROBES, *GRID_PROBES]

@@ -4,7 +4,10 @@ import itertools
 import random
 import re
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
 from typing import TypeVar
 
 import ee
@@ -37,6 +40,8 @@ ADVICE = {
     "CRS of a map projection could not be parsed": 'Set `crs` to another, such as "EPSG:4326" or a UTM zone.',
     CROWDED.pattern: LESS_AT_ONCE,
 }
+
+_listeners: list[Counter[str]] = []
 
 
 class ServiceError(DroughtError):
@@ -80,6 +85,16 @@ def pause(attempt: int) -> None:
     time.sleep(min(LONGEST_PAUSE_SECONDS, FIRST_PAUSE_SECONDS * 2 ** (attempt - 1)) * random.uniform(0.5, 1))
 
 
+@contextmanager
+def counted_faults() -> Iterator[Counter[str]]:
+    """How often each fault occurs meanwhile, in any thread, whether or not another attempt gets past it."""
+    _listeners.append(faults := Counter[str]())
+    try:
+        yield faults
+    finally:
+        _listeners.pop()
+
+
 def retried(request: Callable[[], Result], *, can_split: bool) -> Result:
     """A caller that `can_split` hears of TooHeavy at once. For others it is tried again."""
     heavy = 0
@@ -88,10 +103,18 @@ def retried(request: Callable[[], Result], *, can_split: bool) -> Result:
             return request()
         except (ee.EEException, ConnectionError, TimeoutError, TransportError, RefreshError) as error:
             heavy += _is_heavy(error)
+            _count(error)
             if final := _final_error(error, attempt, heavy, can_split):
                 raise final from None
         pause(attempt)
     raise AssertionError("unreachable")
+
+
+def _count(error: Exception) -> None:
+    # That an asset is not there is an answer, and no fault.
+    if (status := _status(error)) != HTTPStatus.NOT_FOUND:
+        for faults in _listeners:
+            faults[f"{status or type(error).__name__}: {error}"] += 1
 
 
 def _is_heavy(error: Exception) -> bool:
@@ -111,13 +134,17 @@ def _final_error(error: Exception, attempt: int, heavy: int, can_split: bool) ->
         return ServiceError(
             "Google no longer accepts these credentials. Run `earthengine authenticate`, or make a new key."
         )
-    # The client hides the HTTP status, but leaves the HTTP error as the context of its own.
-    status = getattr(error.__context__, "status_code", None)
+    status = _status(error)
     if not _may_pass(error, status):
         return ServiceError(f"Earth Engine: {error} {remedy_for(str(error))}".strip(), status)
     return (
         ServiceError(f"Earth Engine failed {ATTEMPTS} times running: {error} {TRY_LATER}", status) if is_last else None
     )
+
+
+def _status(error: Exception) -> int | None:
+    """The client hides the HTTP status, but leaves the HTTP error as the context of its own."""
+    return getattr(error.__context__, "status_code", None)
 
 
 def _may_pass(error: Exception, status: int | None) -> bool:

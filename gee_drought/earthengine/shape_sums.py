@@ -1,7 +1,8 @@
 """Sums of images over tens of thousands of small shapes, each image on its own grid."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import ee
@@ -45,15 +46,28 @@ def batches(shapes: NDArray) -> list[NDArray]:
 def shape_table(shapes: NDArray, positions: NDArray, grid: Grid) -> ee.FeatureCollection:
     """Some of these shapes, which are in the grid's CRS. As one text they take a third of the room of features."""
 
-    def rings(polygon: shapely.Polygon) -> list[Any]:
-        return [shapely.get_coordinates(ring).round(decimals(grid)).tolist() for ring in shapely.get_rings(polygon)]
-
     def feature(row: Any) -> ee.Feature:
         position, polygons = ee.List(row).get(0), ee.List(ee.List(row).get(1))
         return ee.Feature(ee.Geometry.MultiPolygon(polygons, grid.service_crs, False), {"shape": position})
 
-    rows = [[at, [rings(polygon) for polygon in polygons_of(shapes[at])]] for at in positions.tolist()]
+    rows = list(zip(positions.tolist(), _coordinates(shapes[positions], decimals(grid)), strict=True))
     return ee.FeatureCollection(number_list(rows).map(feature))
+
+
+def _coordinates(shapes: NDArray, digits: int) -> list[list[Any]]:
+    """Of each shape, as a multipolygon's. A country has too many shapes to ask shapely about one at a time."""
+    of_shapes = [polygons_of(shape) for shape in shapes]
+    polygons = np.array(list(chain.from_iterable(of_shapes)), object)
+    rings, owners = shapely.get_rings(polygons, return_index=True)
+    points = shapely.get_coordinates(rings).round(digits).tolist()
+    by_ring = _in_groups(points, shapely.get_num_coordinates(rings))
+    by_polygon = _in_groups(by_ring, np.bincount(owners, minlength=len(polygons)))
+    return _in_groups(by_polygon, map(len, of_shapes))
+
+
+def _in_groups(items: list[Any], sizes: Iterable[int]) -> list[list[Any]]:
+    rest = iter(items)
+    return [list(islice(rest, size)) for size in sizes]
 
 
 def summed(table: ee.FeatureCollection, summands: Sequence[Summand], tile_scale: int) -> ee.FeatureCollection:

@@ -57,10 +57,11 @@ def indices(connection: Connection) -> pd.DataFrame:
     path = connection.cache / f"oisst-v{FORMAT}{'-generated' * connection.is_generated}.json"
     stored = read_cached_json(path) or {}
     since = pd.Period(max(stored), "M") - REVISED_MONTHS if stored else FIRST_MONTH
-    days = _chosen_days(connection, since)
+    this_month = pd.Period(connection.today, "M")
+    days = chosen_days(connection, Months(since, this_month))
     if stored and not days:
         # The cache is ahead of the collection, as on an offline engine that is set to an earlier day.
-        since, days = FIRST_MONTH, _chosen_days(connection, FIRST_MONTH)
+        since, days = FIRST_MONTH, chosen_days(connection, Months(FIRST_MONTH, this_month))
     if not days:
         raise DroughtError(f"{ASSET} has no month with most of its days. Give a table of ocean indices instead.")
 
@@ -77,9 +78,9 @@ def indices(connection: Connection) -> pd.DataFrame:
     return table.reindex(Months(FIRST_MONTH, index.max()).index).rename_axis("month")
 
 
-def _chosen_days(connection: Connection, since: pd.Period) -> Days:
+def chosen_days(connection: Connection, months: Months) -> Days:
     """Of the months that have most of their days, in order. One request, which reads no pixel."""
-    images = ee.ImageCollection(ASSET).filterDate(month_date(since), month_date(pd.Period(connection.today, "M") + 1))
+    images = ee.ImageCollection(ASSET).filterDate(month_date(months.first), month_date(months.last + 1))
     times, versions = connection.value(ee.List([images.aggregate_array(TIME), images.aggregate_array(VERSION)]))
     found: Days = defaultdict(list)
     for month, time, version in zip(pd.to_datetime(times, unit="ms").to_period("M"), times, versions, strict=True):
@@ -91,21 +92,29 @@ def _chosen_days(connection: Connection, since: pd.Period) -> Days:
     }
 
 
-def _computed(connection: Connection, days: Days, months: Months) -> NDArray:
-    """(month, index)."""
+def mean_of_days(images: ee.ImageCollection, times: list[int], date: ee.Date) -> ee.Image:
+    """Of the images that have one of these times, in the month that begins on `date`."""
+    is_chosen = ee.Filter.inList(TIME, number_list(times))
+    return images.filterDate(date, date.advance(1, "month")).filter(is_chosen).select(BAND).mean()
+
+
+def anomalies(connection: Connection, days: Days, months: Months) -> NDArray:
+    """In degrees C, by month and by row and column of TROPICS."""
 
     def monthly_mean(date: ee.Date, asked: Months) -> ee.Image:
-        is_chosen = ee.Filter.inList(TIME, number_list([time for month in asked for time, _ in days[month]]))
-        return (
-            ee.ImageCollection(ASSET).filterDate(date, date.advance(1, "month")).filter(is_chosen).select(BAND).mean()
-        )
+        return mean_of_days(ee.ImageCollection(ASSET), [time for month in asked for time, _ in days[month]], date)
 
-    anomalies = DEGREES_PER_UNIT * read_block(connection, monthly_mean, [BAND], months, TROPICS)[:, 0].astype(float)
-    nino, west, east = (_sea_mean(anomalies, box) for box in (NINO_34, WEST_INDIAN, EAST_INDIAN))
+    return DEGREES_PER_UNIT * read_block(connection, monthly_mean, [BAND], months, TROPICS)[:, 0].astype(float)
+
+
+def _computed(connection: Connection, days: Days, months: Months) -> NDArray:
+    """(month, index)."""
+    found = anomalies(connection, days, months)
+    nino, west, east = (sea_mean(found, box) for box in (NINO_34, WEST_INDIAN, EAST_INDIAN))
     return np.column_stack([nino, west - east]).round(4)
 
 
-def _sea_mean(anomalies: NDArray, box: Box) -> NDArray:
+def sea_mean(anomalies: NDArray, box: Box) -> NDArray:
     """For each month, by area. The product masks the land."""
     lon, lat = np.meshgrid(TROPICS.x, TROPICS.y)
     inside = (box.west < lon) & (lon < box.east) & (box.south < lat) & (lat < box.north)

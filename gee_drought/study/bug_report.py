@@ -4,12 +4,10 @@ import json
 import os
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-
-import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.files import write_text
@@ -18,7 +16,6 @@ from gee_drought.earthengine.connection import GOOGLES_VARIABLE, KEY_VARIABLE
 from gee_drought.study import folder
 from gee_drought.study.config import Config
 
-NEWEST_TASKS = 50
 REMOVED = "[removed]"
 # The findings quote errors from Google's libraries, whose texts we do not control.
 SECRETS = re.compile(
@@ -41,19 +38,18 @@ def of_any_error(path: Path | None, check: str, config: Config | None = None) ->
     except Exception as error:
         if path:
             detail = str(error) if isinstance(error, DroughtError) else f"{type(error).__name__}: {error}"
-            write(path, config, pd.DataFrame([{"check": check, "result": "failed", "detail": detail}]), pd.DataFrame())
+            write(path, config, {"findings": [{"check": check, "result": "failed", "detail": detail}]})
             log.info(f"Saved {path}. It holds this error and the software's versions, and no credential.")
         raise
 
 
-def write(path: Path, config: Config | None, findings: pd.DataFrame, tasks: pd.DataFrame) -> None:
+def write(path: Path, config: Config | None, sections: Mapping[str, object]) -> None:
     content = {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "system": f"{platform.system()} {platform.machine()}",
         "versions": folder.versions(),
         "settings": config and config.model_dump(mode="json", exclude={"engine": {"key_file"}}),
-        "findings": findings.to_dict("records"),
-        "newest_tasks": json.loads(tasks.head(NEWEST_TASKS).to_json(orient="records")),
+        **sections,
     }
     keys = [config and config.engine.key_file, os.environ.get(KEY_VARIABLE), os.environ.get(GOOGLES_VARIABLE)]
     private = {str(key): REMOVED for key in keys if key}
@@ -64,7 +60,7 @@ def write(path: Path, config: Config | None, findings: pd.DataFrame, tasks: pd.D
 
 def _cleaned(content: object, private: dict[str, str]) -> object:
     if isinstance(content, dict):
-        return {key: _cleaned(value, private) for key, value in content.items()}
+        return {_cleaned(key, private): _cleaned(value, private) for key, value in content.items()}
     if isinstance(content, list):
         return [_cleaned(item, private) for item in content]
     if not isinstance(content, str):

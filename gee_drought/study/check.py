@@ -1,9 +1,11 @@
 """`gee-drought check`: whether a study will work on an account."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -13,19 +15,22 @@ from gee_drought.core.months import Months
 from gee_drought.core.progress import log
 from gee_drought.core.quantity import LEADS
 from gee_drought.drought_model.features import stand_in_features
-from gee_drought.earthengine import tasks
+from gee_drought.earthengine import retries, tasks
 from gee_drought.evaluation.evaluate import require_enough_to_score, stations_to_score
 from gee_drought.models import registry
 from gee_drought.models.adapting import input_shape_of
 from gee_drought.models.base import TreeModel
 from gee_drought.monitoring.preflight import checks as checking
+from gee_drought.monitoring.preflight import observed
 from gee_drought.monitoring.preflight.checks import FAILED, OK, WARNING, Finding
 from gee_drought.monitoring.preflight.costs import Demands, Estimate
-from gee_drought.monitoring.preflight.rehearsal import Rehearsal, trial_export
+from gee_drought.monitoring.preflight.rehearsal import Rehearsal
+from gee_drought.monitoring.preflight.trials import try_writing
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.report.pdf import print_pages
 from gee_drought.report.style import HouseStyle
-from gee_drought.sources.listing import has_twin, inspect
+from gee_drought.sources.listing import has_twin, inspect, inspect_twin
+from gee_drought.sources.resolved import ResolvedSource
 from gee_drought.study import bug_report, choices
 from gee_drought.study.building import Builder
 from gee_drought.study.config import Config
@@ -36,13 +41,16 @@ GLANCED_MONTHS = 24
 
 def check(config: Config, study_id: str, *, write: bool, report: Path | None) -> pd.DataFrame:
     """One line for each check: check, result and detail."""
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, retries.counted_faults() as faults:
         checks = _Checks(config, Path(scratch), study_id)
-        lines = [(name, *finding) for name, finding in checks.run(write).items()]
-        findings = pd.DataFrame(lines, columns=["check", "result", "detail"])
+        with checking.client_warnings() as warned:
+            findings = checks.run(write)
+        if warned:
+            findings["Earth Engine's warnings"] = Finding(WARNING, "\n".join(warned))
+        lines = [{"check": name, **finding._asdict()} for name, finding in findings.items()]
         if report:
-            bug_report.write(report, config, findings, checks.tasks)
-    return findings
+            bug_report.write(report, config, {"findings": lines, **checks.observed(), "faults": dict(faults)})
+    return pd.DataFrame(lines, columns=["check", "result", "detail"])
 
 
 def cost_of_run(config: Config) -> Finding:
@@ -97,7 +105,8 @@ class _Checks:
         self.config, self.scratch = choices.with_spare_sources(config), scratch
         self.study_id = study_id
         self.findings: dict[str, Finding] = {}
-        self.tasks = pd.DataFrame()
+        self.tasks: list[dict[str, Any]] = []
+        self.listed: dict[str, ResolvedSource] = {}
 
     def run(self, write: bool) -> dict[str, Finding]:
         is_trainable = self._passes("study file", self._study_file)
@@ -106,7 +115,8 @@ class _Checks:
         if not self._passes("credentials and project", self._connection):
             return self.findings
         self._passes("permissions", self._permissions)
-        if write and self._passes("export", lambda: trial_export(self.builder.connection)):
+        if write:
+            self._passes("export", self._export)
             # There is now a folder to ask about.
             self._passes("permissions", self._permissions)
         has_region = self._passes("region", self._region)
@@ -118,7 +128,7 @@ class _Checks:
                 if self._passes("source values", partial(self._values, snapshot)):
                     self._check_each_source(snapshot)
                     has_period = self.config.period and self._passes("period and baseline", self._period)
-                    self._rehearse(snapshot)
+                    self._rehearse(snapshot, has_stations)
                     if is_trainable and has_stations and has_period:
                         self._passes("cost of run", lambda: self.costs(snapshot))
         if has_region:
@@ -126,16 +136,29 @@ class _Checks:
             self.findings |= {f"probe: {name}": finding for name, finding in probes.items()}
         return self.findings
 
+    def observed(self) -> dict[str, Any]:
+        """What the service has shown of itself, for a bug report."""
+        if "builder" not in vars(self):
+            return {}
+        connection, sources = self.builder.connection, dict(self.listed)
+        for name in self.listed:
+            if has_twin(name, stated := self.config.source_objects[name]):
+                # Its own finding says why a twin cannot be listed.
+                with suppress(DroughtError):
+                    sources[f"early twin of {name}"] = inspect_twin(connection, name, stated)
+        return {
+            "requests": connection.requests,
+            "sources": {name: observed.of_source(source) for name, source in sources.items()},
+            "newest_tasks": observed.of_tasks(self.tasks),
+        }
+
     @cached_property
     def builder(self) -> Builder:
         connection = connect(self.config, self.scratch)
         return _GlancingBuilder(self.config, connection, self.scratch, self.study_id, storing="none")
 
     def _passes(self, name: str, test: Callable[[], Finding]) -> bool:
-        try:
-            self.findings[name] = test()
-        except DroughtError as error:
-            self.findings[name] = Finding(FAILED, str(error))
+        self.findings[name] = checking.timed(test)
         return self.findings[name].result != FAILED
 
     def _study_file(self) -> Finding:
@@ -158,29 +181,36 @@ class _Checks:
         return Finding(OK, f"connected to {self.builder.connection.project}")
 
     def _permissions(self) -> Finding:
-        self.tasks = tasks.table(self.builder.connection)
+        self.tasks = tasks.study_tasks(self.builder.connection)
         return checking.permissions(self.builder.connection)
+
+    def _export(self) -> Finding:
+        self.findings |= try_writing(self.builder.connection)
+        return self.findings["export"]
 
     def _check_each_source(self, snapshot: Snapshot) -> None:
         for name, source in snapshot.sources.items():
             self.findings[f"source {name}"] = checking.source(source, snapshot.connection.today.to_period("M"))
             if source.is_monthly and len(source.span):
-                self.findings[f"holes in {name}"] = checking.holes(source, snapshot.survey)
+                self._passes(f"holes in {name}", partial(checking.holes, source, snapshot.survey))
                 if self.config.maps.early and has_twin(name, stated := self.builder.predictors.sources[name]):
-                    self.findings[f"early twin of {name}"] = checking.twin(snapshot, name, stated)
+                    self._passes(f"early twin of {name}", partial(checking.twin, snapshot, name, stated))
         if self.config.ocean:
             self._passes("source ocean", self._ocean)
 
     def _ocean(self) -> Finding:
         return checking.ocean(self.builder.predictors)
 
-    def _rehearse(self, snapshot: Snapshot) -> None:
+    def _rehearse(self, snapshot: Snapshot, has_stations: bool) -> None:
         rehearsal = Rehearsal(snapshot, self.builder.predictors.land_cover_year)
         for name, source in snapshot.sources.items():
             if not source.is_monthly or len(source.span):
                 self._passes(f"rehearsal: {name}", partial(rehearsal.source, source))
         self._passes("rehearsal: area sum", rehearsal.area_sum)
         self._passes("rehearsal: classifier", rehearsal.classifier)
+        if has_stations and self.config.stations and self.config.model.station_correction:
+            places = self.builder.observations.sites[["lon", "lat"]].to_numpy(float)
+            self._passes("rehearsal: kriging", partial(rehearsal.kriging, places))
 
     def costs(self, snapshot: Snapshot) -> Finding:
         config, builder = self.builder.config, self.builder

@@ -11,6 +11,7 @@ from gee_drought import Connection, Region, Study
 from gee_drought.core.grid import Grid, crs_name
 from gee_drought.earthengine.images import image_of
 from gee_drought.earthengine.probes import PROBES, Probe
+from gee_drought.monitoring.preflight import checks
 from gee_drought.monitoring.preflight.checks import ALL_PROBES
 from gee_drought.predictors import water_balance
 from gee_drought.predictors.features import FEATURES
@@ -45,6 +46,13 @@ def test_a_crs_without_a_code_can_be_sampled(service):
 
 def test_a_wrong_answer_is_reported(service):
     assert Probe("sum", lambda *_: [1, 2], [1, 3]).fault(service, GRID) == "expected [1, 3], got [1, 2]"
+
+
+def test_a_failed_probe_only_warns_where_there_is_a_way_round(service, monkeypatch):
+    needed = Probe("needed", lambda *_: [1, [2]], [1, 2])
+    monkeypatch.setattr(checks, "ALL_PROBES", [needed, Probe("optional", lambda *_: 1, 2, way_round="Do without.")])
+    found = checks.probes(service, Region([0, 0, 1, 1], 0.5))
+    assert found["needed"].result == "failed" and found["optional"][:2] == ("warning", "expected 2, got 1. Do without.")
 
 
 def test_a_probe_covers_every_function_of_publishing_the_job_and_the_exports(published, monkeypatch):

@@ -14,11 +14,15 @@ from shapely import box
 
 from gee_drought import Study
 from gee_drought.core.files import size_text
-from gee_drought.earthengine import classifiers
+from gee_drought.drought_model.covariance import Covariance
+from gee_drought.earthengine import assets, classifiers
 from gee_drought.earthengine.connection import KEY_VARIABLE
 from gee_drought.monitoring.preflight import checks
 from gee_drought.monitoring.preflight.costs import Cost
-from gee_drought.offline.limits import REFUSALS
+from gee_drought.monitoring.preflight.model_probes import MODEL_PROBES
+from gee_drought.monitoring.preflight.trials import try_writing
+from gee_drought.offline import asset_methods
+from gee_drought.offline.limits import REFUSALS, Refusal
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +59,7 @@ def test_the_rehearsal_shows_real_values_and_writes_nothing(study, tmp_path, mon
     )
     area = Geod(ellps="WGS84").geometry_area_perimeter(box(20, 10, 23, 12.5).segmentize(0.01))[0] / 1e6
     assert found.loc["rehearsal: area sum", "detail"].startswith(f"{area:,.0f} km2")
-    assert found.filter(like="rehearsal", axis=0)["result"].tolist() == ["ok"] * 5
+    assert found.filter(like="rehearsal", axis=0)["result"].tolist() == ["ok"] * 6
     assert own_assets(study) == [] and study.tasks().empty
     # Two years for the gauges, and the newest two months for the unit.
     rain = study.connection.asset_of_file(tmp_path / "pentads.nc", "rain").asset
@@ -70,8 +74,62 @@ def test_a_classifier_that_answers_otherwise_fails_the_check(study, monkeypatch)
 
 def test_writing_is_tried_on_request_and_leaves_no_asset(study):
     found = findings(study, write=True)
-    assert found.loc[["export", "permissions"], "result"].tolist() == ["ok", "ok"]
-    assert own_assets(study) == ["small"] and study.tasks()["state"].tolist() == ["SUCCEEDED"]
+    assert found.filter(regex="^(export|permissions)", axis=0)["result"].tolist() == ["ok"] * 6
+    assert own_assets(study) == ["small"] and set(study.tasks()["state"]) == {"SUCCEEDED"}
+
+
+def test_a_listing_without_properties_and_a_refused_export_fail_their_own_trials(service, monkeypatch):
+    def bare(name, library, listing=asset_methods.listing):
+        return {"assets": [each | {"properties": {}} for each in listing(name, library)["assets"]]}
+
+    def without_tables(*_):
+        raise Refusal("No tables today.")
+
+    monkeypatch.setattr(asset_methods, "listing", bare)
+    monkeypatch.setattr("gee_drought.offline.tasks._table", without_tables)
+    failed = {name: each.detail for name, each in try_writing(service).items() if each.result == "failed"}
+    assert failed.pop("export: listing").startswith("an image is listed without its properties: ")
+    assert failed == {"export: text in a table": "the task failed: No tables today."}
+    assert assets.children(service, service.asset_root) == []
+
+
+def test_kriging_that_answers_otherwise_fails_the_check_and_an_unforeseen_error_ends_no_other(study, monkeypatch):
+    on_server = Covariance.on_server
+    monkeypatch.setattr(Covariance, "on_server", lambda *given: on_server(*given).multiply(1.1))
+    monkeypatch.setattr(checks, "holes", lambda *_: {}["bands"])
+    found = findings(study)
+    assert re.match(r"18 stations on 12 x 10 cells took .*, and is off by", found.loc["rehearsal: kriging", "detail"])
+    assert found.loc["holes in lst", "detail"].startswith("KeyError: 'bands', in <lambda>, line ")
+    assert found.loc["cost of run", "result"] == "ok"
+
+
+def test_the_report_holds_what_only_a_real_account_can_show(study, tmp_path, monkeypatch):
+    def task(name, **times):
+        about = {"description": f"gee-drought:small:{name}", "state": "", "createTime": "2026-03-04T10:00:00.5Z"}
+        return {"metadata": about | times}
+
+    ended = task("a", startTime="2026-03-04T10:01:10Z", endTime="2026-03-04T11:01:12Z", batchEecuUsageSeconds=7.5)
+    engine = study.connection.transport
+    monkeypatch.setattr(engine.queue, "all", lambda: [task("b", startTime="1970-01-01T00:00:00Z"), ended])
+    monkeypatch.setattr("gee_drought.study.check.connect", lambda *_: study.connection)
+    monkeypatch.setattr(checks, "ALL_PROBES", MODEL_PROBES[:1])
+    engine.faults.is_over_quota = True
+    engine.faults.queued += [("capacity", ":computePixels"), ("500", ":compute"), ("500", ":compute")]
+    study.check(report=tmp_path / "report.json")
+
+    report = json.loads((tmp_path / "report.json").read_text())
+    found = pd.DataFrame(report["findings"]).set_index("check")
+    assert "failed" not in set(found["result"])
+    assert found.loc["Earth Engine's warnings", "detail"].count("restricted mode") == 1
+    assert found.filter(regex="^(probe|rehearsal)", axis=0)["seconds"].ge(0).tolist() == [True] * 7
+    times = [[each[f"{what}_seconds"] for what in ("queued", "running", "eecu")] for each in report["newest_tasks"]]
+    assert times == [[None, None, None], [69.5, 3602, 7.5]]
+    rain = report["sources"]["precipitation"]
+    assert (rain["transform"], rain["images"]) == ([0.25, 0, 20, 0, -0.25, 12.5], 13 * 72)
+    assert rain["newest"] == "2013-12-26T00:00:00" and report["requests"] == study.connection.requests
+    assert report["faults"] == {
+        f"{REFUSALS[name][1]}: {REFUSALS[name][0]}": n for name, n in (("capacity", 1), ("500", 2))
+    }
 
 
 def test_holes_are_listed(study, tmp_path):

@@ -1,8 +1,13 @@
 """Whether an account, a region and some sources will work, found out without writing an asset."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import NamedTuple
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import ee
 import pandas as pd
@@ -13,57 +18,42 @@ from gee_drought.drought_model import ocean_indices
 from gee_drought.drought_model.oceans import MOST_MONTHS_OLD
 from gee_drought.earthengine import assets
 from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.images import on_grid
-from gee_drought.earthengine.probes import (
-    PACKED_PULL,
-    PROBES,
-    ROW,
-    TABLE_PULL,
-    eastern_half,
-    kilometres,
-    pixel_probe,
-    value_probe,
-)
+from gee_drought.earthengine.probes import PROBES, Probe
 from gee_drought.earthengine.region import Region
-from gee_drought.predictors import early, edges
+from gee_drought.monitoring.preflight.model_probes import MODEL_PROBES
+from gee_drought.predictors import early
 from gee_drought.predictors.inputs import Stored
 from gee_drought.predictors.predictors import Predictors
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.predictors.stack import Stack
-from gee_drought.sources.composites import interpolated
 from gee_drought.sources.listing import inspect_twin
 from gee_drought.sources.resolved import ResolvedSource
 from gee_drought.sources.source import Source
 from gee_drought.sources.survey import Survey
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
+REPORT_IT = "Please report this, with `gee-drought check --report FILE`."
+ALL_PROBES = [*PROBES, *MODEL_PROBES]
 
 
 class Finding(NamedTuple):
     result: str
     detail: str
+    seconds: float | None = None
 
 
-def _edges() -> ee.List:
-    """Ten rows of cells from a wet edge of 290 + 5 x to a dry one of 320 - 20 x, with one column in each bin."""
-    index = kilometres().multiply(edges.BIN_WIDTH).add(0.2)
-    dryness = kilometres("y").multiply(-1).floor().divide(9)
-    lst = index.multiply(-25).add(30).multiply(dryness).add(index.multiply(5).add(290))
-    return edges.fit_edges(lst, index, ROW.window(0, 0, 10, 10))
-
-
-def _interpolated_mean() -> ee.Image:
-    """Of two images with pixels of 2 km. The one that is 10 higher has no values in the west."""
-    coarse = replace(ROW, resolution=2 * ROW.resolution)
-    days = [interpolated(on_grid(day, coarse)).toDouble() for day in (eastern_half().add(10), kilometres())]
-    return ee.ImageCollection(days).sum().divide(ee.ImageCollection(days).count())
-
-
-ALL_PROBES = [
-    *PROBES,
-    pixel_probe("interpolation beside masked pixels", _interpolated_mean, [0.5, 1.5, (13 + 2.5) / 2, 8.5], 1e-3),
-    value_probe("dry and wet edges", _edges, [320, -20, 290, 5], 1e-4),
-]
+def timed(test: Callable[[], Finding]) -> Finding:
+    """Any error is a finding, so that a reply of an unforeseen form does not hide what the later checks would say."""
+    started = time.monotonic()
+    try:
+        finding = test()
+    except DroughtError as error:
+        finding = Finding(FAILED, str(error))
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"in {place.name}, line {place.lineno} of {Path(place.filename).name}"
+        finding = Finding(FAILED, f"{type(error).__name__}: {error}, {where}. {REPORT_IT}")
+    return finding._replace(seconds=round(time.monotonic() - started, 2))
 
 
 def permissions(connection: Connection) -> Finding:
@@ -102,6 +92,9 @@ def twin(snapshot: Snapshot, name: str, source: Source) -> Finding:
 def ocean(predictors: Predictors) -> Finding:
     indices = ocean_indices.read(predictors).dropna(how="all")
     described = f"{', '.join(indices.columns)}, from {indices.index[0]} to {indices.index[-1]}"
+    # The strongest events are well known, so these show a wrong unit, sign or box.
+    peaks = [f"{column.max():.3g} in {column.idxmax()}" for _, column in indices.items() if column.count()]
+    described += f"; highest {', '.join(peaks)}"
     if indices.index[-1] < predictors.connection.today.to_period("M") - 1 - MOST_MONTHS_OLD:
         return Finding(WARNING, f"{described}. Until it is brought up to date, new outlooks assume usual weather.")
     return Finding(OK, described)
@@ -147,16 +140,32 @@ def coverage(predictors: Predictors, periods: Mapping[str, Months]) -> Finding:
 
 
 def probes(connection: Connection, region: Region) -> dict[str, Finding]:
+    def tried(probe: Probe) -> Finding:
+        fault = probe.fault(connection, region.grid)
+        return Finding(FAILED, f"{fault}. {probe.way_round or 'Please report this.'}") if fault else Finding(OK, "")
+
+    def judged(probe: Probe) -> Finding:
+        finding = timed(partial(tried, probe))
+        return finding._replace(result=WARNING) if finding.result == FAILED and probe.way_round else finding
+
     possible = [probe for probe in ALL_PROBES if connection.has_catalog or not probe.reads_catalog]
-    faults = connection.each(lambda probe: probe.fault(connection, region.grid), possible)
-    findings = {}
-    for probe, fault in zip(possible, faults, strict=True):
-        if not fault:
-            findings[probe.name] = Finding(OK, "")
-        elif probe.name in (PACKED_PULL, TABLE_PULL):
-            findings[probe.name] = Finding(
-                WARNING, f"{fault}. Stations can be read in another way, which may be slower."
-            )
-        else:
-            findings[probe.name] = Finding(FAILED, f"{fault}. Please report this.")
-    return findings
+    return dict(zip((probe.name for probe in possible), connection.each(judged, possible), strict=True))
+
+
+@contextmanager
+def client_warnings() -> Iterator[list[str]]:
+    """What the `ee` client warns of meanwhile, such as a quota that is used up or a source that is deprecated."""
+    said: list[str] = []
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", module=r"ee\.")
+        show = warnings.showwarning
+
+        def note(message: Warning | str, category: type[Warning], filename: str, *rest: Any, **more: Any) -> None:
+            text = " ".join(str(message).split())
+            if Path(filename).parent != Path(ee.__file__).parent:
+                show(message, category, filename, *rest, **more)
+            elif text not in said:
+                said.append(text)
+
+        warnings.showwarning = note  # type: ignore[assignment]
+        yield said

@@ -1,6 +1,5 @@
 """The heavy steps of a run, each done once and small on the user's own sources and grid."""
 
-import secrets
 import time
 
 import ee
@@ -13,21 +12,19 @@ from pyproj import Geod
 from gee_drought.core.forest import Forest
 from gee_drought.core.grid import Grid, Tile
 from gee_drought.core.months import ANY_MONTH, Months
-from gee_drought.earthengine import assets, classifiers, tasks
+from gee_drought.earthengine import classifiers
 from gee_drought.earthengine.classifiers import tree_texts
-from gee_drought.earthengine.connection import Connection
-from gee_drought.earthengine.exports import image_export
 from gee_drought.earthengine.images import Imager, image_of
 from gee_drought.earthengine.outlines import ground_of
 from gee_drought.earthengine.pixels import read_bands
-from gee_drought.earthengine.probes import ROW, kilometres
 from gee_drought.earthengine.retries import ServiceError, TooHeavy
 from gee_drought.earthengine.sampling import PackingFailed, read_packed
 from gee_drought.earthengine.tiling import tile_side
 from gee_drought.earthengine.vector_files import transformed
 from gee_drought.maps import areas
 from gee_drought.maps.zonal import ZoneSums
-from gee_drought.monitoring.preflight.checks import FAILED, OK, WARNING, Finding
+from gee_drought.monitoring.preflight.checks import FAILED, OK, REPORT_IT, WARNING, Finding
+from gee_drought.monitoring.preflight.model_probes import shift_on_server, surface_of
 from gee_drought.predictors.snapshot import Snapshot
 from gee_drought.sources import composites, static
 from gee_drought.sources.composites import pixels_per_cell
@@ -35,9 +32,10 @@ from gee_drought.sources.resolved import ResolvedSource
 from gee_drought.sources.survey import spread_cells
 
 TRIAL_PREFIX = "check-"
+"""Of the assets that `check --write` stores."""
 # Cells on an edge count in steps of 1/256, and outlines are simplified on their way.
 AREA_TOLERANCE = 0.02
-REPORT_IT = "Please report this, with `gee-drought check --report FILE`."
+KRIGING_TOLERANCE = 1e-3
 
 
 class Rehearsal:
@@ -68,8 +66,8 @@ class Rehearsal:
         self._seen = self._seen or (image, tile.grid, values)
         unit = "" if source.measured.units == "1" or source.variable == "landcover" else f" {source.measured.units}"
         what += f"; {len(found) / inside.sum():.0%} have values, from {found.min():.4g} to {found.max():.4g}{unit}"
-        result, packed = self._packed_pull(imager, month, tile, values)
-        return Finding(result, f"{what}; {packed}")
+        packed = self._packed_pull(imager, month, tile, values)
+        return Finding(packed.result, f"{what}; {packed.detail}")
 
     def area_sum(self) -> Finding:
         """As many bands as a run sums at once, over the region's part of one tile."""
@@ -101,6 +99,18 @@ class Rehearsal:
                 FAILED, f"{wrong:,} of {values.size:,} cells differ. Have the model map locally. {REPORT_IT}"
             )
         return Finding(OK, f"a tree gives the same in all {values.size:,} cells there as here")
+
+    def kriging(self, places: NDArray) -> Finding:
+        """Made-up reports from all the stations, over one full tile."""
+        grid, month = self._tile(tile_side(self.region.grid)).grid, Months.parse("2020-01")
+        surface = surface_of(places, np.random.default_rng(0).normal(size=(1, len(places))), month)
+        what, started = f"{len(places):,} stations on {grid.width} x {grid.height} cells", time.monotonic()
+        found = shift_on_server(self.connection, surface, month, grid)
+        what += f" took {time.monotonic() - started:.1f} s"
+        difference = np.abs(found - surface.at(month.index, grid.centres(grid.all_cells())).shift).max()
+        if not difference <= KRIGING_TOLERANCE:
+            return Finding(FAILED, f"{what}, and is off by {difference:.2g}. Have the model map locally. {REPORT_IT}")
+        return Finding(OK, f"{what}, and gives the same there as here")
 
     def _imager(self, source: ResolvedSource) -> Imager:
         grid = self.region.grid
@@ -137,18 +147,3 @@ class Rehearsal:
         if not np.allclose(pulled[0, :, 0], values[*in_tile.T], rtol=1e-4, atol=1e-6, equal_nan=True):
             return Finding(FAILED, f"the packed pull gives other values than the tile. {REPORT_IT}")
         return Finding(OK, "the packed pull agrees")
-
-
-def trial_export(connection: Connection) -> Finding:
-    """Export four cells, read them back and remove them."""
-    asset = f"{connection.asset_root}/{TRIAL_PREFIX}{secrets.token_hex(6)}"
-    # In small tiles, as the larger exports of a run are.
-    (export,) = image_export(asset, lambda: kilometres().toFloat(), ROW, bands=1).lighter()
-    try:
-        tasks.require(connection, [export])
-        values = read_bands(connection, ee.Image(asset), 1, ROW).ravel().tolist()
-    finally:
-        assets.delete(connection, asset)
-    if not np.allclose(values, [0.5, 1.5, 2.5, 3.5]):
-        return Finding(FAILED, f"the exported cells came back as {values}. {REPORT_IT}")
-    return Finding(OK, f"exported a tiny asset to {connection.asset_root}, read it and removed it")
