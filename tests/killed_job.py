@@ -1,16 +1,32 @@
 """The job of the resilience tests, where a child process can import it."""
 
 import os
+import random
 import signal
+from pathlib import Path
+from unittest import mock
 
 import loopback
 
 from gee_drought import Study
+from gee_drought.earthengine import retries
+
+
+def unrendered(_, target, **__):
+    if isinstance(target, Path):
+        target.touch()
 
 
 def job(study):
-    study.publish()
-    assert study.monthly("2013-01:2013-02").status == 0
+    with mock.patch("matplotlib.figure.Figure.savefig", unrendered):
+        study.run()
+        study.publish()
+        assert study.monthly("2013-01:2013-02", bulletin=True).status == 0
+
+
+def make_unreliable(engine, seed):
+    """Three requests in ten fail, and some tasks, in each of the ways that the engine knows."""
+    engine.faults.rate, engine.faults.chance = 0.3, random.Random(seed)
 
 
 def run_until_killed(folder, kills):
@@ -18,6 +34,8 @@ def run_until_killed(folder, kills):
     loopback.block_the_rest()
     study = Study(folder / "study.toml", folder / "out")
     engine = study.connection.transport
+    make_unreliable(engine, seed=kills)
+    retries.FIRST_PAUSE_SECONDS = 0
     answer, steps, pulls = engine._answer, [], []
 
     def dying(verb, path, *rest):
