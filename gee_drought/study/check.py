@@ -142,7 +142,7 @@ class _Checks:
             return {}
         connection, sources = self.builder.connection, dict(self.listed)
         for name in self.listed:
-            if has_twin(name, stated := self.config.source_objects[name]):
+            if has_twin(name, stated := self.stated[name]):
                 # Its own finding says why a twin cannot be listed.
                 with suppress(DroughtError):
                     sources[f"early twin of {name}"] = inspect_twin(connection, name, stated)
@@ -254,9 +254,8 @@ class _Checks:
         return Finding(WARNING if left_out or set_aside else OK, detail)
 
     def _sources(self, has_region: bool) -> Finding:
-        self.listed = inspect(
-            self.builder.connection, (self.builder.settled if has_region else self.config).source_objects
-        )
+        self.stated = (self.builder.settled if has_region else self.config).source_objects
+        self.listed = inspect(self.builder.connection, self.stated)
         return Finding(OK, f"all {len(self.listed)} have their bands")
 
     def _values(self, snapshot: Snapshot) -> Finding:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from inspect import getfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,7 @@ from gee_drought.sources.survey import Survey
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
 REPORT_IT = "Please report this, with `gee-drought check --report FILE`."
+CLIENTS_FOLDER = Path(getfile(ee)).parent
 ALL_PROBES = [*PROBES, *MODEL_PROBES]
 
 
@@ -162,7 +164,7 @@ def client_warnings() -> Iterator[list[str]]:
 
         def note(message: Warning | str, category: type[Warning], filename: str, *rest: Any, **more: Any) -> None:
             text = " ".join(str(message).split())
-            if Path(filename).parent != Path(ee.__file__).parent:
+            if Path(filename).parent != CLIENTS_FOLDER:
                 show(message, category, filename, *rest, **more)
             elif text not in said:
                 said.append(text)
