@@ -57,13 +57,16 @@ class Pieces:
         known: dict[bytes, int] = {}
         cut_cells, first_cut = [], len(shapes)
         for zone, cells, own in zip(zones, touched, members, strict=True):
-            for cell, part in zip(cells[is_cut[cells]], _parts(zone, cells[is_cut[cells]], grid), strict=True):
-                if part.area:
-                    number = known.setdefault(part.wkb, len(shapes))
-                    own.add(number)
-                    if number == len(shapes):
-                        shapes.append(part)
-                        cut_cells.append(cell)
+            cut = cells[is_cut[cells]]
+            parts = _parts(zone, cut, grid)
+            has_area = shapely.area(parts) > 0
+            cut, parts = cut[has_area], parts[has_area]
+            for cell, part, its_bytes in zip(cut, parts, shapely.to_wkb(parts), strict=True):
+                number = known.setdefault(its_bytes, len(shapes))
+                own.add(number)
+                if number == len(shapes):
+                    shapes.append(part)
+                    cut_cells.append(cell)
 
         cells = np.concatenate([whole_cells, np.array(cut_cells, int)])
         shares = np.concatenate([np.ones(len(whole_cells)), shapely.area(shapes[first_cut:]) / grid.resolution**2])
