@@ -5,13 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import ZipFile
 
 import pandas as pd
 import tomlkit
@@ -56,9 +56,8 @@ class Release:
         self.folder.mkdir()
         if version:
             self.code = scratch / f"code-{version}"
-            archive = subprocess.check_output(["git", "archive", RELEASES[version], "gee_drought"], cwd=CHECKOUT)
-            with tarfile.open(fileobj=BytesIO(archive)) as files:
-                files.extractall(self.code, filter="data")
+            command = ["git", "archive", "--format=zip", RELEASES[version], "gee_drought"]
+            ZipFile(BytesIO(subprocess.check_output(command, cwd=CHECKOUT))).extractall(self.code)
 
     def run(self, *arguments: str, out: str = "out") -> Spent:
         note, began = self.folder / "watched.json", time.perf_counter()

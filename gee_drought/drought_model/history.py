@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from gee_drought.core.progress import log
 from gee_drought.core.quantity import HISTORY_BANDS, Scale
 from gee_drought.drought_model.fit import INLINE_CHARACTERS
 from gee_drought.drought_model.mapper import Mapper, load_of
-from gee_drought.drought_model.predictions import LocalPrediction, ServerPrediction, prediction_of
+from gee_drought.drought_model.predictions import LocalPrediction, Prediction, ServerPrediction, prediction_of
 from gee_drought.earthengine.exports import Export
 from gee_drought.earthengine.images import Imager
 from gee_drought.maps import netcdf, store
@@ -61,8 +61,9 @@ class History:
         for span in spans:
             _stack(mapper, mapper.fit.scales).require(span, "The history", to_map=True)
             _store_months(mapper, span)
+        predictions = _predictions(mapper)
         pieces = [
-            _piece(mapper, run, scales, is_asset)
+            _piece(predictions, run, scales, is_asset)
             for scales, is_asset in _groups(mapper)
             for span in spans
             for run in span.chunks(_longest(mapper, scales))
@@ -74,8 +75,11 @@ class History:
         mapper, renewed = model.mapper(), [Months.parse(span) for span in spans]
         for span in renewed:
             _store_months(mapper, span)
+        predictions = _predictions(mapper)
         pieces = [
-            _piece(mapper, Months.parse(piece.span), piece.scales, piece.is_asset) if piece.span in spans else piece
+            _piece(predictions, Months.parse(piece.span), piece.scales, piece.is_asset)
+            if piece.span in spans
+            else piece
             for piece in self.pieces
         ]
         left_out, judged_again = _left_out(mapper, renewed), {str(month) for span in renewed for month in span}
@@ -136,7 +140,10 @@ def _groups(mapper: Mapper) -> list[tuple[list[Scale], bool]]:
     fits = mapper.fit.scales
     on_server = list(filter(mapper.is_on_server, fits))
     are_small = sum(fits[scale].inline_characters for scale in on_server) <= INLINE_CHARACTERS
-    groups = [on_server] if are_small and on_server else [[scale] for scale in on_server]
+    # With many stations, the reports of all the scales leave room for so few months that it takes more tasks.
+    tasks_a_month = sum(1 / _longest(mapper, [scale]) for scale in on_server)
+    are_joined = on_server and are_small and 1 / _longest(mapper, on_server) <= tasks_a_month
+    groups = [on_server] if are_joined else [[scale] for scale in on_server]
     return [(each, True) for each in groups] + [([scale], False) for scale in fits if scale not in on_server]
 
 
@@ -146,8 +153,13 @@ def _longest(mapper: Mapper, scales: list[Scale]) -> int:
     return load_of(len(mapper.fit.network.cells) * len(scales), trees).months_per_asset(MONTHS_PER_PIECE)
 
 
-def _piece(mapper: Mapper, run: Months, scales: list[Scale], is_asset: bool) -> Piece:
-    keys = [prediction_of(mapper, scale, list(run)).key(run) for scale in scales]
+def _predictions(mapper: Mapper) -> dict[Scale, Prediction]:
+    """For the keys of any months. Each works out its graph's fingerprint once."""
+    return {scale: prediction_of(mapper, scale, []) for scale in mapper.fit.scales}
+
+
+def _piece(predictions: Mapping[Scale, Prediction], run: Months, scales: list[Scale], is_asset: bool) -> Piece:
+    keys = [predictions[scale].key(run) for scale in scales]
     return Piece(f"history-{run.first}-{fingerprint(keys)}", f"{run.first}:{run.last}", scales, is_asset)
 
 

@@ -94,5 +94,5 @@ def _store(connection: Connection, text: str) -> list[str]:
     exports = documents.table_exports(f"{connection.asset_root}/lst-forest-{fingerprint(text)}", text)
     tasks.require(connection, exports)
     tables = [export.target for export in exports]
-    documents.check_whole(connection, tables, len(text))
+    documents.check_whole(connection, [(tables, len(text))])
     return tables

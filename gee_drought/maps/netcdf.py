@@ -96,15 +96,19 @@ def stored_key(path: Path) -> str | None:
     try:
         with netCDF4.Dataset(path) as file:
             about = vars(file)
-            is_untouched = about.get("history", "").startswith(_time_text(path.stat().st_mtime_ns))
-            for variable in () if is_untouched else file.variables.values():
-                # Damage inside a chunk shows only when the chunk is unpacked.
-                for step in range(len(variable) if variable.ndim > 2 else 0):
-                    variable[step]
+            if not about.get("history", "").startswith(_time_text(path.stat().st_mtime_ns)):
+                _unpack_all(file)
     except (OSError, RuntimeError, IndexError):
         return None
     check_format(about.get("format_version", FORMAT), FORMAT, path)
     return about.get("key")
+
+
+def _unpack_all(file: Any) -> None:
+    """Damage inside a chunk shows only when the chunk is unpacked."""
+    for variable in file.variables.values():
+        for step in range(len(variable) if variable.ndim > 2 else 0):
+            variable[step]
 
 
 def _time_text(nanoseconds: int) -> str:

@@ -54,9 +54,18 @@ class Totals(Backend):
         for chunk in in_chunks(list(months), part.grid, len(self.bands)):
             span = Months(chunk[0], chunk[-1])
             monthly = self.monthly.read(list(span.with_earlier(self.window - 1)), MONTHLY_RAIN_BANDS, part)
-            rain, normal = sliding_window_view(monthly, self.window, axis=0).sum(axis=-1).swapaxes(0, 1)
-            totals = dict(zip(self.bands, (rain, normal, percent_of_normal(rain, normal, self.window)), strict=True))
-            yield Block(span, whole.rows, whole.columns, np.stack([totals[band] for band in bands], axis=1))
+            yield Block(span, whole.rows, whole.columns, self._totals(monthly.swapaxes(0, 1), bands).swapaxes(0, 1))
+
+    def layers(self, months: Sequence[pd.Period], bands: Sequence[str], stride: int = 1) -> NDArray:
+        spans = [list(run.with_earlier(self.window - 1)) for run in runs(months)]
+        by_span = [self._totals(self.monthly.layers(span, MONTHLY_RAIN_BANDS, stride), bands) for span in spans]
+        return np.concatenate(by_span, axis=1)
+
+    def _totals(self, monthly: NDArray, bands: Sequence[str]) -> NDArray:
+        """Both are by band, month, row and column. The months' first whole window gives the first total."""
+        rain, normal = sliding_window_view(monthly, self.window, axis=1).sum(axis=-1)
+        totals = dict(zip(self.bands, (rain, normal, percent_of_normal(rain, normal, self.window)), strict=True))
+        return np.stack([totals.get(band, np.full_like(rain, np.nan)) for band in bands])
 
 
 class TotalsOnServer(Totals, ServerBackend):

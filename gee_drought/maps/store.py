@@ -78,27 +78,29 @@ def packed(sizes: Sequence[tuple[int, int]], grid: Grid) -> list[list[int]]:
 
 
 def run_export(asset: str, contents: Sequence[Content], grid: Grid) -> Export:
-    """Its graph grows with the months, which smaller tiles do not help. So one that is too heavy is made in halves."""
+    """Smaller tiles do not help a graph that is too large. So a heavy export is made in parts, and then joined."""
     names = [name for each in contents for name in each.names]
-    span = Months(min(each.run.first for each in contents), max(each.run.last for each in contents))
     export_of = partial(image_export, asset, grid=grid, bands=len(names), pyramiding={".default": "sample"})
 
     def image() -> ee.Image:
         return ee.Image.cat([month_stack(each.imager(), each.bands, each.run) for each in contents]).rename(names)
 
-    def of_half(half: Months) -> Export:
-        within = [each._replace(run=each.run.within(half)) for each in contents]
-        return run_export(_part_id(asset, half), [each for each in within if len(each.run)], grid)
-
-    def from_halves() -> list[Export]:
-        parts = list(map(of_half, span.halves()))
+    def from_parts() -> list[Export]:
+        parts = [run_export(_part_id(asset, each), [each], grid) for each in _parts_of(contents)]
         return [export_of(lambda: ee.Image.cat([ee.Image(part.target) for part in parts]), joins=parts)]
 
-    return replace(export_of(image), lighter=from_halves) if len(span) > 1 else export_of(image)
+    return replace(export_of(image), lighter=from_parts) if len(_parts_of(contents)) > 1 else export_of(image)
 
 
-def _part_id(whole: str, months: Months) -> str:
-    return f"{whole.rpartition('/')[0]}/part-{months.first}-{fingerprint(whole, str(months))}"
+def _parts_of(contents: Sequence[Content]) -> Sequence[Content]:
+    """Each content by itself, or the two halves of a single one."""
+    if len(contents) > 1:
+        return contents
+    return [contents[0]._replace(run=half) for half in contents[0].run.halves()]
+
+
+def _part_id(whole: str, part: Content) -> str:
+    return f"{whole.rpartition('/')[0]}/part-{part.run.first}-{fingerprint(whole, str(part.run), part.suffix)}"
 
 
 def _band_name(month: pd.Period, band: str) -> str:
@@ -146,6 +148,9 @@ class Store(ByMonth):
 
     def key(self, months: Months) -> str:
         return self.computed.key(months)
+
+    def content(self, run: Months, suffix: str) -> Content:
+        return Content(lambda: self.computed.on_date, self.bands, run, suffix)
 
     def exports(self) -> list[Export]:
         own = (self.shelf.places[self, run].export for run in self.runs)
@@ -196,9 +201,6 @@ def _in_one_asset(members: Sequence[tuple[Store, Months]]) -> dict[tuple[Store, 
     (first, first_run), is_shared = members[0], len({store for store, _ in members}) > 1
     keys = [store.key(run) for store, run in members]
     name = f"{'maps' if is_shared else first.stem}-{first_run.first}-{fingerprint(keys)}"
-    contents = [
-        Content(partial(getattr, store.computed, "on_date"), store.bands, run, f"_{store.stem}" * is_shared)
-        for store, run in members
-    ]
+    contents = [store.content(run, f"_{store.stem}" if is_shared else "") for store, run in members]
     export = run_export(asset_id(first.connection.asset_root, name), contents, first.grid)
     return {member: Place(export, content.suffix) for member, content in zip(members, contents, strict=True)}

@@ -81,7 +81,7 @@ class Bulletins:
                 # The run's other notices must still reach the user, and the next run tries again.
                 result.notices.append(f"The bulletins of {month} are not complete. {error}")
                 result.status = Status.FAILED
-            result.notices += bulletins[month].files.notices
+        result.notices += [notice for each in bulletins.values() for notice in each.files.notices]
         result.notices += self.series.notices
         # A bulletin that lacks something is tried again, and says so, on every run.
         if bulletins and max(bulletins) in due and result.status != Status.FAILED and not self.series.notices:
@@ -148,7 +148,7 @@ class Bulletin:
         history = tables.pop("history")
         for name, table in tables.items():
             write_csv(self.path.with_name(f"{name}-{self.month}.csv"), table)
-        for name in {"history", "exposure", "outlook", "revisions", "rain", "stations", *OF_PLAN} - set(tables):
+        for name in {"exposure", "outlook", "revisions", "rain", "stations", *OF_PLAN} - set(tables):
             self.path.with_name(f"{name}-{self.month}.csv").unlink(missing_ok=True)
         keeping.write(self.path.with_name(f"standing_{page.situation.scale}-{self.month}.nc"), page.ranks)
         self.files.write_first(page, self._maps_key, len(history))
@@ -163,12 +163,15 @@ class Bulletin:
         ]
         self.files.write_rest(self._page, self._maps_key, {*wanted, *more_zones}, self.bulletins.overwrite)
 
+    def write_history(self) -> None:
+        """Up to this month."""
+        history, table = HistoryFile(self.bulletins.folder), self.series.history_table(self._timeline)
+        if copy := history.update(table, self.bulletins.folder / EARLIER):
+            self.files.notices.append(f"{history.path} had lines that it no longer has. It is kept as {copy}.")
+
     def write_whole_series(self) -> Path:
         """From the newest month: history.csv, and the viewer, which is returned."""
-        history, table = HistoryFile(self.bulletins.folder), self._tables["history"]
-        if copy := history.keep_if_longer_than(table, self.bulletins.folder / EARLIER):
-            self.series.notices.append(f"{history.path} had lines that the series now lacks. It is kept as {copy}.")
-        history.update(table)
+        self.write_history()
         triggers = self.bulletins.seasons.plan.triggers
         viewer = Viewer(self.style, self._timeline, self.month, self._tables, triggers, self._credits, self._issued)
         return viewer.write(self.bulletins.viewer)

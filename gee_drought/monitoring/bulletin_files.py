@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.files import digest, read_cached_json, relative_path, stamp, write_json, write_text
+from gee_drought.core.files import digest, read_cached_json, relative_path, write_json, write_text
 from gee_drought.core.naming import file_names, fingerprint
 from gee_drought.core.progress import track
 from gee_drought.earthengine.region import WHOLE_REGION, Region
@@ -16,7 +16,7 @@ from gee_drought.monitoring.history_file import HistoryFile
 from gee_drought.report.bulletin import BulletinPage
 from gee_drought.report.pdf import print_pages
 
-MADE_FROM = re.compile(r'<meta name="made-from" content="(\w+) (\w+)(?: (\d+))?">')
+MADE_FROM = re.compile(r'<meta name="made-from" content="(?P<series>\w+) (?P<maps>\w+) ?(?P<history_lines>\d*)">')
 EARLIER = "earlier-bulletins"
 NOTE = ".newest-bulletin.json"
 
@@ -41,7 +41,7 @@ class BulletinFiles:
         return {WHOLE_REGION: self.path, **of_zones}
 
     def is_ours(self, path: Path) -> bool:
-        return _written_from(path)[:1] == (self.series_key,)
+        return _written_from(path).get("series") == self.series_key
 
     @property
     def own_history(self) -> Path:
@@ -53,11 +53,13 @@ class BulletinFiles:
         """How long the history was when the region's page was written."""
         if self.own_history.exists():
             return len(self.own_history.read_bytes().splitlines()) - 1
-        return int(next(iter(_written_from(self.path)[2:]), None) or 0)
+        return int(_written_from(self.path).get("history_lines") or 0)
 
     def are_outdated(self, maps_key: str) -> bool:
         written = _written_from(self.path)
-        return not written or (written[0] == self.series_key and (written[1] != maps_key or self._unfinished.exists()))
+        if not written:
+            return True
+        return written["series"] == self.series_key and (written["maps"] != maps_key or self._unfinished.exists())
 
     def are_as_noted(self, inputs_key: str, viewer: Path) -> bool:
         """Whether they were last written from these inputs, and nobody has changed or removed one since."""
@@ -69,7 +71,9 @@ class BulletinFiles:
     def _note(self, inputs_key: str, viewer: Path) -> dict[str, str]:
         own = [*self.folder.glob(f"*-{self.month}*"), *self.folder.glob(f"zones/*/*-{self.month}.*"), viewer]
         digests = {relative_path(path, self.folder): digest(path) for path in own if path.is_file()}
-        return {"made_from": fingerprint(inputs_key, digests, stamp(HistoryFile(self.folder).path))}
+        # A country's history is too long to read on every run.
+        history = HistoryFile(self.folder).path
+        return {"made_from": fingerprint(inputs_key, digests, history.exists() and history.stat().st_size)}
 
     @property
     def _unfinished(self) -> Path:
@@ -80,6 +84,8 @@ class BulletinFiles:
         """The region's page."""
         write_text(self._unfinished, "")
         self._write(page, self.path, f"{maps_key} {history_lines}")
+        if self.own_history.exists():
+            self._set_aside([self.own_history], "history.csv now holds the history")
 
     def write_rest(self, page: BulletinPage, maps_key: str, wanted: Collection[str], overwrite: bool) -> None:
         """A zone's page that is there already is kept in line with the region's, wanted or not."""
@@ -115,7 +121,7 @@ class BulletinFiles:
         self.notices.append(f"{paths[0]} has been moved to {folder}, as {why}.")
 
 
-def _written_from(path: Path) -> tuple[str, ...]:
+def _written_from(path: Path) -> dict[str, str]:
     """The keys of the series and of the maps, and the lines of the history. Bulletins of release 0.1.0 have none."""
     found = MADE_FROM.search(path.read_text(encoding="utf-8", errors="replace"))
-    return found.groups() if found else ()
+    return found.groupdict() if found else {}

@@ -21,7 +21,7 @@ MODEL_TABLE = re.compile(rf"model-{ID}/(\w+_\d+|manifest|(manifest|predictors)-{
 BLOCK = re.compile(f"{FOLDER_PREFIX}{ID}/{BLOCK_NAME.pattern}")
 # Only what has one of the names below is ever removed. These can be made again from the sources and the stations.
 REPLACEABLE = re.compile(
-    rf"{TRIAL_PREFIX}{ID}|{RUN_MAPS}/\w+-\d{{4}}-\d\d-{ID}|{EXPOSURE}/(layers|people)-{ID}|{BLOCK.pattern}"
+    rf"{TRIAL_PREFIX}{ID}(_0)?|{RUN_MAPS}/\w+-\d{{4}}-\d\d-{ID}|{EXPOSURE}/(layers|people)-{ID}|{BLOCK.pattern}"
     f"|{MODEL_TABLE.pattern}"
 )
 # A trained model reads these, and once a source has been revised nothing can make them again.

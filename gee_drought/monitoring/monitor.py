@@ -19,6 +19,7 @@ from gee_drought.maps.maps import Maps
 from gee_drought.monitoring import publishing
 from gee_drought.monitoring.bulletin import Bulletin, Bulletins
 from gee_drought.monitoring.finality import Reporting
+from gee_drought.monitoring.history_file import HistoryFile
 from gee_drought.monitoring.job import MonthlyResult, Update
 from gee_drought.monitoring.publication import Publication, all_series, of_region
 from gee_drought.monitoring.seasons import STATUS_FILE, SeasonTables
@@ -395,7 +396,7 @@ class Monitor:
     def bulletin(
         self, month: Any = None, out: str | Path | None = None, *, zone: str = WHOLE_REGION, overwrite: bool = False
     ) -> Path:
-        """Write a month's bulletin with its tables. That of the newest month comes with the viewer and history.csv.
+        """Write a month's bulletin with its tables. That of the newest month comes with the viewer.
 
         Parameters
         ----------
@@ -429,6 +430,8 @@ class Monitor:
             page.write()
             if chosen == series.months[-1]:
                 page.write_whole_series()
+            elif not HistoryFile(folder).path.exists():
+                page.write_history()
             page.write_other_forms([zone])
         for notice in (*notices, *page.files.notices, *series.notices):
             log.warning(notice)

@@ -192,6 +192,17 @@ class Series(StoredMaps):
         windows = [each for each in sorted({1, *maps}) if issued[month].has(Quantity.rain(each))]
         return Timeline(maps, month, land_cover, outlooks, {each: self.rain(issued.values(), each) for each in windows})
 
+    def history_table(self, timeline: Timeline) -> pd.DataFrame:
+        """That of a `timeline`, and of the model's scales that its month has no map of."""
+        issued, lacking = self.up_to(timeline.last).values(), {}
+        for scale in set(filter(None, self.fit.scales)) - timeline.maps.keys():
+            if any(scale in each.scales for each in issued):
+                lacking[scale] = self.maps(issued, scale).with_history(self.history(scale))
+            elif (history := self.history(scale)) and history.months[0] <= timeline.last:
+                lacking[scale] = history
+        more = [Timeline(lacking, timeline.last, timeline.land_cover).tables["history"]] if lacking else []
+        return pd.concat([timeline.tables["history"], *more]).sort_values("scale", kind="stable")
+
     def _was_trained_on(self, made: IssuedMap) -> bool:
         """Whether the model that made a map had seen its month. Maps of earlier releases do not say."""
         until = made.about.get("trained_until", self.publication.evaluated_until if self.fit.is_validated else "")

@@ -228,7 +228,8 @@ class Outputs:
     def _written(self, planned: Planned, download: bool) -> Written:
         folder, months, stems = self.out / "maps", planned.months, (self.model.fitted.index, "outlook", "rain")
         ending = ".nc" if months is None else f"_{months}.nc".replace(" to ", "_")
-        paths = {(stem, scale): folder / f"{stem}_{scale}{ending}" for stem, scale in product(stems, self._windows)}
+        named = product(stems, {1, *self.model.scales})
+        paths = {(stem, scale): folder / f"{stem}_{scale}{ending}" for stem, scale in named}
         kinds = dict(zip(stems, planned.maps, strict=True))
         wanted = {paths[stem, scale]: maps for stem, by_scale in kinds.items() for scale, maps in by_scale.items()}
         wanted |= {folder / f"{stem}.nc": maps for stem, maps in planned.seasons.items()}
@@ -240,15 +241,12 @@ class Outputs:
         # An earlier file that is not written again would pass for this run's.
         for path in {*paths.values(), *(folder.glob("season_*.nc") if months is None else ())} - in_files.keys():
             if keeping.kept_index(path):
+                log.info(f"Removing {path}, as it is out of date.")
                 path.unlink()
         kept = wanted | keeping.in_files(in_files)
         if months is None:
             write_json(folder / ASSET_LIST, {"assets": [export.target for export in planned.exports]})
         return Written(*({scale: kept[paths[stem, scale]] for scale in by_scale} for stem, by_scale in kinds.items()))
-
-    @property
-    def _windows(self) -> set[int | None]:
-        return {1, *self.model.scales}
 
     def remove_dropped(self) -> None:
         """Remove our maps and outlooks of what the model no longer has."""

@@ -156,8 +156,10 @@ def _asked(connection: Connection, declared: Mapping[str, _Declared]) -> dict[st
     try:
         answers = connection.value(ee.Dictionary({name: _question(each) for name, each in declared.items()}))
     except ServiceError as error:
-        # The service does not say which source it is about. Asking beforehand would cost every run those requests.
-        for each in declared.values() if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND) else ():
+        if error.status != HTTPStatus.BAD_REQUEST:
+            raise
+        # The service does not say which collection is empty. Asking beforehand would cost every run those requests.
+        for each in declared.values():
             if each.is_collection and not (each.graph or each.source.is_catalog):
                 _require_images(connection, each.name, each.label, each.product.asset)
         raise

@@ -113,7 +113,7 @@ class Run:
             )
         chosen = scale or possible[0]
         # Predicting a scale that has no map says why.
-        return (self.outputs.maps(download=True).outlooks.get(chosen) or self.predict(None, chosen)).to_xarray()
+        return (self.outputs.maps().outlooks.get(chosen) or self.predict(None, chosen)).to_xarray()
 
     def areas(self, land_cover: str | None) -> Tables:
         cover = land_cover or self.config.maps.land_cover

@@ -160,7 +160,7 @@ class Study:
             return copy.copy(model) if scale is None else model.at_scale(self.config.scale(scale))
 
     def maps(self, scale: int | None = None) -> "Maps":
-        """The maps of [maps], which are made if they are not current.
+        """The maps of [maps]. Their files are written if they are not current, unless `download` is false.
 
         Parameters
         ----------
@@ -178,7 +178,7 @@ class Study:
         return maps.with_history(partial(self._history, chosen, self._inputs))
 
     def outlook(self, scale: int | None = None) -> "xr.Dataset":
-        """The outlook from each month of [maps], which is written if it is not current.
+        """The outlook from each month of [maps]. Its file is written as for `maps`.
 
         Parameters
         ----------

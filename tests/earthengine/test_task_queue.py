@@ -88,7 +88,7 @@ def test_a_graph_that_is_too_large_is_exported_by_months_and_joined(service, mos
     assert_is_whole_and_alone(service, export)
 
 
-def test_contents_with_other_months_share_an_asset_and_its_halves(service):
+def test_contents_with_other_months_share_an_asset_and_are_made_apart_if_that_is_too_heavy(service):
     def month_times(factor):
         return lambda: lambda date, _: ee.Image.constant(date.get("month").multiply(factor)).toFloat().rename("value")
 

@@ -4,8 +4,10 @@ import os
 import shutil
 
 import netCDF4
+import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from small_study import edit
 
 from gee_drought import Study
@@ -74,7 +76,7 @@ def test_the_historys_table_is_written_from_the_first_month_that_differs(tmp_pat
 
     def written(table):
         formatted.clear()
-        file.update(table)
+        file.update(table, tmp_path / "kept")
         expected = table.sort_values("month", kind="stable", ignore_index=True).replace("=north", "'=north")
         pd.testing.assert_frame_equal(pd.read_csv(file.path), expected, check_dtype=False)
         return formatted
@@ -89,11 +91,22 @@ def test_the_historys_table_is_written_from_the_first_month_that_differs(tmp_pat
     assert written(revised) == months
 
 
-def test_a_table_that_would_lose_lines_or_is_not_ours_is_kept(tmp_path):
-    file, months = HistoryFile(tmp_path), ["2020-01", "2020-02"]
+def test_a_table_that_would_lose_lines_is_kept(tmp_path):
+    file, months, kept = HistoryFile(tmp_path), ["2020-01", "2020-02"], tmp_path / "kept"
     file.path.write_text("the user's own")
-    assert file.keep_if_longer_than(history_of(months), tmp_path / "kept").read_text() == "the user's own"
-    file.update(history_of(months))
-    assert file.keep_if_longer_than(history_of([*months, "2020-03"], (1, 3, 6)), tmp_path / "kept") is None
-    for shorter in (history_of(months[1:]), history_of(months, (1,))):
-        assert file.keep_if_longer_than(shorter, tmp_path / "kept").read_bytes() == file.path.read_bytes()
+    assert file.update(history_of(months[:1]), kept).read_text() == "the user's own"
+    (tmp_path / history_file.NOTE).unlink()
+    assert file.update(whole := history_of(months), kept) is None
+    assert file.update(whole.assign(mean=0.5), kept) is None
+    for shorter in (history_of(months[1:]), history_of(months[:1]), history_of(months, (1,)), whole.iloc[1:]):
+        file.update(whole, kept)
+        before = file.path.read_bytes()
+        assert file.update(shorter, kept).read_bytes() == before
+
+
+def test_the_rain_of_a_run_without_a_download_is_summed_here(published):
+    study = Study(published / "study.toml", published / "out")
+    rain = study.model().rain("2012-01:2013-02", 3, store=True).select(["2012-01", "2012-02", "2012-07"])
+    grids = xr.load_dataset(published / "out/maps/rain_3.nc").sel(time=["2012-01", "2012-02", "2012-07"])
+    for band, found in rain.layers_of(["percent_of_normal", "rain_mm"]).items():
+        np.testing.assert_allclose(found, grids[band], rtol=1e-5)

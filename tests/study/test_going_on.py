@@ -99,6 +99,8 @@ def test_a_hole_in_all_rain_holds_up_only_the_scales_that_read_it(feed):
     assert "2013-07 has no map, as there is nothing to map" in said and "2013-08 has no map of SPEI-3" in said
     assert mapped_months(feed) == [PUBLISHED_AT, "2013-08"] and np.isfinite(feed.spei("2013-08", 1)).all()
     assert "August 2013, on the 1-month time scale" in (feed.folder / "out/monthly/bulletin-2013-08.html").read_text()
+    history = pd.read_csv(feed.folder / "out/monthly/history.csv")
+    assert history.groupby("scale")["month"].max().to_dict() == {1: "2013-08", 3: PUBLISHED_AT}
     feed.run("monthly", code=3)
 
     feed.edit("[maps]", '[maps]\nstart = "2013-05"\nend = "2013-08"').run("run")

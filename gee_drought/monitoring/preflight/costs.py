@@ -163,8 +163,9 @@ class Estimate:
     def _of_history_and_exposure(self) -> Cost:
         work, cost = self.work, Cost()
         if work.history:
-            longest = load_of(work.stations * len(work.scales), TREE_CHARACTERS).months_per_asset(MONTHS_PER_PIECE)
-            cost += self._of_maps(len(work.history), len(work.history.chunks(longest)), len(HISTORY_BANDS))
+            # The scales share their tasks, or each has its own.
+            exports = min(self._history_pieces(work.history, groups) for groups in (1, len(work.scales)))
+            cost += self._of_maps(len(work.history), exports, len(HISTORY_BANDS))
         if work.exposure:
             pixels = sum(map(self._pixels, work.exposure.layers.sources.values()))
             layers, *counts = work.exposure.exports
@@ -172,6 +173,10 @@ class Estimate:
                 # The tables of counts share the region among them.
                 cost += Cost(1, export.most_bytes, pixels if export is layers else pixels / len(counts))
         return cost
+
+    def _history_pieces(self, months: Months, groups: int) -> int:
+        load = load_of(self.work.stations * len(self.work.scales) // groups, TREE_CHARACTERS // groups)
+        return groups * len(months.chunks(load.months_per_asset(MONTHS_PER_PIECE)))
 
     def _of_run_maps(self) -> Cost:
         work, rain = self.work, self._rain_months()
