@@ -1,12 +1,13 @@
 """Evaluating an expression graph. Each node runs once for each value of the variables that it depends on."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from gee_drought.offline import functions  # noqa: F401  (fills the registry)
 from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
-from gee_drought.offline.registry import FUNCTIONS
+from gee_drought.offline.registry import FUNCTIONS, Function
 
 
 class Frame:
@@ -113,24 +114,33 @@ class _Compiler:
             if key not in function.parameters:
                 raise unsupported(f"argument '{key}' of {name}")
         variables = _variables_of(given.values())
-        runs = [(key, item.run_for(variables)) for key, item in given.items()]
+        if name == "If":
+            return _remembered(self.choice(function, given, variables), given.values())
+        fixed = {
+            key: item["constantValue"] for key, item in encoded.items() if key in given and "constantValue" in item
+        }
         if "library" in function.parameters:
-            runs.append(("library", lambda frame: self.library))
-        note_call = self.library.workload.note_call
+            fixed["library"] = self.library
+        runs = [(key, item.run_for(variables)) for key, item in given.items() if key not in fixed]
+        note_call, apply = self.library.workload.note_call, function.apply
 
         def call(frame: Frame) -> Any:
             note_call()
-            return function({key: run(frame) for key, run in runs})
+            arguments = fixed.copy()
+            for key, run in runs:
+                arguments[key] = run(frame)
+            return apply(arguments)
 
-        def choose(frame: Frame) -> Any:
-            # Only the branch that is taken may run: the other is often the one that would fail.
-            return function({key: (lambda run=run: run(frame)) for key, run in runs})
+        return _remembered(call, given.values())
 
-        return _remembered(choose if name == "If" else call, given.values())
+    def choice(self, function: Function, given: dict[str, Node], variables: frozenset[str]) -> Callable[[Frame], Any]:
+        """Only the branch that is taken may run: the other is often the one that would fail."""
+        runs = {key: item.run_for(variables) for key, item in given.items()}
+        return lambda frame: function.apply({key: partial(run, frame) for key, run in runs.items()})
 
 
 def _variables_of(parts: Iterable[Node]) -> frozenset[str]:
-    return frozenset().union(*(part.variables for part in parts))
+    return frozenset().union(*[part.variables for part in parts])
 
 
 def _remembered(run: Callable[[Frame], Any], parts: Collection[Node]) -> Node:
@@ -138,8 +148,9 @@ def _remembered(run: Callable[[Frame], Any], parts: Collection[Node]) -> Node:
 
     def remembered(frame: Frame) -> Any:
         owner = frame.owner(variables)
-        if run not in owner.results:
-            owner.results[run] = run(owner)
-        return owner.results[run]
+        results = owner.results
+        if run not in results:
+            results[run] = run(owner)
+        return results[run]
 
-    return Node(remembered, variables, run, frozenset().union(*(part.arguments for part in parts)))
+    return Node(remembered, variables, run, frozenset().union(*[part.arguments for part in parts]))

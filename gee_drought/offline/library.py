@@ -26,6 +26,7 @@ from gee_drought.offline.values import (
     Lazy,
     Pixels,
     Raster,
+    mask_where,
     type_of,
 )
 from gee_drought.offline.workload import Workload
@@ -159,8 +160,7 @@ class Library:
             def native_pixels(cells: Cells) -> Raster:
                 self.reads.add((asset, time))
                 values = read(at, number, cells)
-                missing = np.isnan(values)
-                return values, (1.0 - missing if missing.any() else 1.0)
+                return values, mask_where(~np.isnan(values))
 
             stored = Pixels(native_pixels)
             return Band(
@@ -224,15 +224,19 @@ def _file_reader(path: Path, grid: Projection, most_held_bytes: int) -> Reader:
             inside = (cells.rows >= 0) & (cells.rows < height) & (columns >= 0) & (columns < width)
             flat = (cells.rows * width + columns)[inside]
             first = int(flat.min()) if len(flat) else 0
-            return inside, first, flat - first
+            return None if inside.all() else inside, first, flat - first
 
         inside, first, positions = cells.derived(("file", height, width), locate)
-        start, values = (image * bands + band) * height * width + first, np.full(cells.size, np.nan)
+        start = (image * bands + band) * height * width + first
         if (whole := small_file()) is not None:
-            values[inside] = whole[start:][positions]
+            found = whole[start:].take(positions)
         else:
             count = int(positions.max(initial=0)) + 1
-            values[inside] = np.fromfile(path, dtype, count, offset=offset + start * dtype.itemsize)[positions]
+            found = np.fromfile(path, dtype, count, offset=offset + start * dtype.itemsize).take(positions)
+        if inside is None:
+            return found.astype(float)
+        values = np.full(cells.size, np.nan)
+        values[inside] = found
         return values
 
     return read

@@ -22,7 +22,7 @@ class Function:
     required: tuple[str, ...]
     typed: tuple[tuple[str, type], ...]
 
-    def __call__(self, arguments: dict[str, Any]) -> Any:
+    def apply(self, arguments: dict[str, Any]) -> Any:
         for name in self.required:
             if arguments.get(name) is None:
                 raise Refusal(f"{self.name}: Parameter '{name}' is required.")

@@ -1,13 +1,13 @@
 """Reading a band at cells of another projection: nearest, bilinear, by area, and from its pyramid."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gee_drought.offline.space import EDGE, Cells, Projection, check_size, whole
-from gee_drought.offline.values import Pixels, Raster
+from gee_drought.offline.values import Pixels, Raster, is_uniform, is_unmasked, spread
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -17,36 +17,68 @@ SAMPLES_PER_PIXEL = 3
 
 def nearest(pixels: Pixels, native: Projection, cells: Cells) -> Raster:
     inner, position = cells.nearest(native)
-    values, mask = pixels.full(inner)
-    return values[position], mask[position]
+    values, mask = pixels(inner)
+    if inner is cells:
+        return values, mask
+    return _picked(values, position), _picked(mask, position)
+
+
+def _picked(values: Any, position: Any) -> Any:
+    return values if is_uniform(values) else values.take(position)
+
+
+def sums_of(position: NDArray, weights: NDArray, inner: Cells) -> "sparse.csr_array":
+    """From the inner cells' values to weighted sums of them, added in order. Both arrays are (term, sum)."""
+    from scipy import sparse
+
+    terms, count = position.shape
+    starts = np.arange(count + 1) * terms
+    return sparse.csr_array((weights.T.ravel(), position.T.ravel(), starts), shape=(count, inner.size))
+
+
+class _Corners(NamedTuple):
+    """The pixels around each of some cells."""
+
+    cells: Cells
+    interpolation: "sparse.csr_array"
+    closest: NDArray
 
 
 def bilinear(pixels: Pixels, native: Projection, cells: Cells, partial_masks: bool) -> Raster:
     """Masked where the nearest pixel is, unless masks are interpolated too. Masked neighbours have no weight."""
-    inner, corners, weights, closest = cells.derived(("bilinear", native), lambda: _corners(cells, native))
-    values, mask = pixels.full(inner)
-    new_mask = (mask[corners] * weights).sum(axis=0).round(12) if partial_masks else mask[closest]
+    inner, interpolation, closest = cells.derived(("bilinear", native), lambda: _corners(cells, native))
+    values, mask = pixels(inner)
+    values = spread(values, inner.size)
+    if is_unmasked(mask):
+        return interpolation @ values, 1.0
+    mask = spread(mask, inner.size)
+    new_mask = (interpolation @ mask).round(12) if partial_masks else mask[closest]
     if mask.all():
-        return (values[corners] * weights).sum(axis=0), new_mask
-    weights = weights * (mask > 0)[corners]
-    return (np.where(mask > 0, values, 0)[corners] * weights).sum(axis=0) / weights.sum(axis=0), new_mask
+        return interpolation @ values, new_mask
+    return (interpolation @ np.where(mask > 0, values, 0)) / (interpolation @ (mask > 0)), new_mask
 
 
-def _corners(cells: Cells, native: Projection) -> tuple[Cells, NDArray, NDArray, NDArray]:
+def _corners(cells: Cells, native: Projection) -> _Corners:
     x, y = (axis - 0.5 for axis in cells.positions(native))
     left, top = whole(x), whole(y)
     across, down = (np.where(part < EDGE, 0, part) for part in (x - left, y - top))
     inner, corners = Cells.distinct(native, left + np.array([[0], [1], [0], [1]]), top + np.array([[0], [0], [1], [1]]))
     weights = np.stack([(1 - across) * (1 - down), across * (1 - down), (1 - across) * down, across * down])
-    return inner, corners, weights, corners[weights.argmax(axis=0), np.arange(cells.size)]
+    closest = corners[weights.argmax(axis=0), np.arange(cells.size)]
+    return _Corners(inner, sums_of(corners, weights, inner), closest)
 
 
 def area_mean(pixels: Pixels, native: Projection, cells: Cells) -> Raster:
     """Input pixels weigh by their mask times the share of the cell that they cover."""
-    inner, shares = cells.derived(("area", native), lambda: _shares(cells, native))
-    values, mask = pixels.full(inner)
-    cover = shares @ mask.astype(float)
-    return (shares @ np.where(mask > 0, values * mask, 0)) / cover, np.minimum(cover.round(9), 1)
+    inner, shares, whole_cover = cells.derived(("area", native), lambda: _shares(cells, native))
+    values, mask = pixels(inner)
+    values = spread(values, inner.size)
+    if is_unmasked(mask):
+        total, cover = shares @ values, whole_cover
+    else:
+        total, cover = shares @ np.where(mask > 0, values * mask, 0), shares @ spread(mask, inner.size)
+    new_mask = np.minimum(cover.round(9), 1)
+    return total / cover, 1.0 if (new_mask == 1).all() else new_mask
 
 
 def extents(cells: Cells, native: Projection) -> NDArray:
@@ -70,8 +102,8 @@ def pixels_spanned(cells: Cells, native: Projection) -> tuple[int, int]:
     return cells.derived(("spanned", native), count)
 
 
-def _shares(cells: Cells, native: Projection) -> tuple[Cells, "sparse.csr_array"]:
-    """Exact within one CRS. Between two, estimated from a lattice of points in each cell."""
+def _shares(cells: Cells, native: Projection) -> tuple[Cells, "sparse.csr_array", NDArray]:
+    """With each cell's sum of them. Exact within one CRS, and between two estimated from a lattice of points."""
     from scipy import sparse
 
     own = cells.projection
@@ -90,7 +122,8 @@ def _shares(cells: Cells, native: Projection) -> tuple[Cells, "sparse.csr_array"
         shares = np.full(columns.shape, 1 / side**2)
     used = shares > EDGE**2
     inner, position = Cells.distinct(native, *(np.broadcast_to(axis, used.shape)[used] for axis in (columns, rows)))
-    return inner, sparse.csr_array((shares[used], (np.nonzero(used)[0], position)), shape=(cells.size, inner.size))
+    matrix = sparse.csr_array((shares[used], (np.nonzero(used)[0], position)), shape=(cells.size, inner.size))
+    return inner, matrix, matrix @ np.ones(inner.size)
 
 
 def _overlap(index: NDArray, low: NDArray, high: NDArray) -> NDArray:

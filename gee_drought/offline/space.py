@@ -21,6 +21,7 @@ METRES_PER_DEGREE = 111_319.49079327357
 MODIS_CRS = "SR-ORG:6974"
 # A point this close to a cell's edge, in cells, counts as on it.
 EDGE = 1e-7
+SPARSEST_TICKED = 4
 AFFINE_FIELDS = ("scaleX", "shearX", "translateX", "shearY", "scaleY", "translateY")
 
 
@@ -81,7 +82,7 @@ class Projection:
 
     def to_cells(self, x: NDArray, y: NDArray, crs: str) -> tuple[NDArray, NDArray]:
         """Fractional column and row of points given in `crs`."""
-        x, y = (np.nan_to_num(axis, posinf=0, neginf=0) for axis in convert(x, y, crs, self.crs))
+        x, y = (np.where(np.isfinite(axis), axis, 0) for axis in convert(x, y, crs, self.crs))
         x_size, _, left, _, y_size, top = self.transform
         return (x - left) / x_size, (y - top) / y_size
 
@@ -111,7 +112,7 @@ class Cells:
         self.capacity = min(max(6_000_000 // max(self.size, 1), 8), 20_000)
         # Two stores, so that a stream of cheap results cannot push out the few costly ones.
         self.results: tuple[OrderedDict[Any, Any], ...] = (OrderedDict(), OrderedDict())
-        self.computed: set[Any] = set()
+        self.reads: dict[Any, int] = {}
         self.recurring: dict[Any, Any] = {}
         self.is_repeating = False
         self._derived: dict[Hashable, Any] = {}
@@ -133,9 +134,11 @@ class Cells:
     @classmethod
     def distinct(cls, projection: Projection, columns: NDArray, rows: NDArray) -> tuple["Cells", NDArray]:
         """The cells once each, and where each given one stands among them."""
-        left, top = columns.min(initial=0), rows.min(initial=0)
-        width = columns.max(initial=0) - left + 1
-        keys, position = np.unique((rows - top) * width + (columns - left), return_inverse=True)
+        if not columns.size:
+            return cls(projection, columns.ravel(), rows.ravel()), columns
+        left, top = columns.min(), rows.min()
+        width = columns.max() - left + 1
+        keys, position = _distinct(((rows - top) * width + (columns - left)).ravel())
         return cls(projection, keys % width + left, keys // width + top), position.reshape(columns.shape)
 
     def derived(self, key: Hashable, make: Callable[[], Made]) -> Made:
@@ -155,6 +158,16 @@ class Cells:
         if target == self.projection:
             return self, slice(None)
         return self.derived(target, lambda: Cells.distinct(target, *map(whole, self.positions(target))))
+
+
+def _distinct(keys: NDArray) -> tuple[NDArray, NDArray]:
+    """As np.unique with its inverse, which sorts. Cells that lie close together are quicker to tick off."""
+    span = keys.max() + 1
+    if span > SPARSEST_TICKED * len(keys):
+        return np.unique(keys, return_inverse=True)
+    is_present = np.zeros(span, bool)
+    is_present[keys] = True
+    return np.flatnonzero(is_present), (is_present.cumsum() - 1)[keys]
 
 
 def check_size(cells: int) -> None:

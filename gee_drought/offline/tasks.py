@@ -118,7 +118,8 @@ class Queue:
 
 # --- Carrying out an export. Files for Drive and Cloud Storage go to folders of those names in the store.
 
-TILE = 128
+# Wide, because a stored band is read in whole rows.
+TILE_ROWS, TILE_COLUMNS = 64, 256
 
 
 def run(request: dict[str, Any], operation: str, library: Library) -> None:
@@ -223,11 +224,11 @@ def _image(image: Image, request: dict[str, Any], library: Library, asset: str |
 
 
 def _tiles(image: Image, grid: Projection, height: int, width: int) -> Iterator[Block]:
-    for top in range(0, height, TILE):
-        for left in range(0, width, TILE):
+    for top in range(0, height, TILE_ROWS):
+        for left in range(0, width, TILE_COLUMNS):
             if top or left:
                 gc.collect(0)  # The collector is off during a request, and the last tile's results hold cycles.
-            rows, columns = range(top, min(top + TILE, height)), range(left, min(left + TILE, width))
+            rows, columns = range(top, min(top + TILE_ROWS, height)), range(left, min(left + TILE_COLUMNS, width))
             cells = Cells.block(grid, columns, rows)
             for at, band in enumerate(image.bands):
                 values, mask = band.pixels.full(cells)

@@ -12,6 +12,8 @@ from gee_drought.offline.space import DEFAULT, Cells, Projection
 
 INDEX, TIME, VERSION = "system:index", "system:time_start", "system:version"
 EXACT_IN_FLOAT = 2**24
+# For so few, every result is kept: its memory costs less than the risk of computing it twice.
+FEW_CELLS = 2048
 
 Raster = tuple[Any, Any]
 """Values and mask (0 to 1) at some cells. Either may be one number that stands for all of them."""
@@ -58,22 +60,46 @@ def type_of(dtype: Any) -> PixelType:
     return PixelType("int", int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
-class Pixels:
-    """A recipe for one band's pixels."""
+def is_unmasked(mask: Any) -> bool:
+    """Whether it is the one number 1. Most masks are, and arithmetic then need not touch them."""
+    return isinstance(mask, float) and mask == 1
 
-    __slots__ = ("compute", "costly")
+
+def mask_where(is_valid: Any) -> Any:
+    return 1.0 if is_valid.all() else is_valid.astype(float)
+
+
+def lower_mask(first: Any, second: Any) -> Any:
+    if second is first or is_unmasked(second):
+        return first
+    return second if is_unmasked(first) else np.minimum(first, second)
+
+
+class Pixels:
+    """A recipe for one band's pixels.
+
+    Arithmetic is several times faster on memory that has just been freed. So a recipe learns from the first tile how
+    often its result is read, and in later tiles lets go of it at the last reading.
+    """
+
+    __slots__ = ("compute", "costly", "most_reads")
 
     def __init__(self, compute: Callable[[Cells], Raster], costly: bool = False) -> None:
-        self.compute, self.costly = compute, costly
+        self.compute, self.costly, self.most_reads = compute, costly, 0
 
     def __call__(self, cells: Cells) -> Raster:
-        known = cells.results[self.costly]
-        result = known.get(self) or cells.recurring.get(self)
-        if result is None:
-            result = known[self] = self._again(cells) if self in cells.computed else self.compute(cells)
-            cells.computed.add(self)
-            if len(known) > cells.capacity:
-                known.popitem(last=False)
+        known, reads = cells.results[self.costly], cells.reads.get(self, 0)
+        result = (known.get(self) or cells.recurring.get(self) or self._again(cells)) if reads else self.compute(cells)
+        if not (reads and cells.is_repeating):
+            reads = cells.reads[self] = reads + 1
+        if reads == self.most_reads and cells.size > FEW_CELLS and not cells.is_repeating:
+            known.pop(self, None)
+            return result
+        if reads > self.most_reads:
+            self.most_reads = reads
+        known[self] = result
+        if len(known) > cells.capacity:
+            known.popitem(last=False)
         return result
 
     def _again(self, cells: Cells) -> Raster:
@@ -89,11 +115,16 @@ class Pixels:
         if not cells.size:
             return np.empty(0), np.empty(0)
         values, mask = self(cells)
-        return _spread(values, cells.size), _spread(mask, cells.size)
+        return spread(values, cells.size), spread(mask, cells.size)
 
 
-def _spread(values: Any, size: int) -> NDArray:
-    return values if isinstance(values, np.ndarray) and values.ndim else np.full(size, values, float)
+def is_uniform(values: Any) -> bool:
+    """Whether one number stands for all the cells."""
+    return not (isinstance(values, np.ndarray) and values.ndim)
+
+
+def spread(values: Any, size: int) -> NDArray:
+    return np.full(size, values, float) if is_uniform(values) else values
 
 
 class Band(NamedTuple):

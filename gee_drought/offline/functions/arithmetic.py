@@ -10,7 +10,18 @@ import numpy as np
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import function
 from gee_drought.offline.space import DEFAULT, Cells
-from gee_drought.offline.values import BOOLEAN, DOUBLE, FLOAT, Band, Image, Pixels, PixelType, Raster, type_of
+from gee_drought.offline.values import (
+    BOOLEAN,
+    DOUBLE,
+    FLOAT,
+    Band,
+    Image,
+    Pixels,
+    PixelType,
+    Raster,
+    lower_mask,
+    type_of,
+)
 
 Operation = Callable[..., Any]
 TypeRule = Callable[[Operation, PixelType, PixelType], PixelType]
@@ -66,7 +77,8 @@ def _bits(operation: Operation, left: PixelType, right: PixelType) -> PixelType:
 
 
 def divide(left: Any, right: Any) -> Any:
-    return np.where(right == 0, 0.0, np.divide(left, right))
+    quotient, is_by_zero = np.divide(left, right), np.equal(right, 0)
+    return np.where(is_by_zero, 0.0, quotient) if is_by_zero.any() else quotient
 
 
 def _special(name: str) -> Operation:
@@ -75,13 +87,15 @@ def _special(name: str) -> Operation:
 
 
 def _check_domain(name: str, mask: Any, inside: Any) -> None:
-    if np.any(np.greater(mask, 0) & ~inside):
+    if not inside.all() and np.any(np.greater(mask, 0) & ~inside):
         raise unsupported(f"Image.{name} outside its domain, where the service's answer is unconfirmed")
 
 
 def _binary(
-    name: str, operation: Operation, rule: TypeRule | PixelType | None, domain: Operation | None = None
+    name: str, operation: Operation, rule: TypeRule | PixelType | None, is_defined: Operation | None = None
 ) -> None:
+    """`is_defined` judges the result."""
+
     def combine(band_name: str, left: Band, right: Band) -> Band:
         if rule is None:
             result = left.type.union(right.type)
@@ -91,9 +105,9 @@ def _binary(
         def compute(cells: Cells) -> Raster:
             (x, x_mask), (y, y_mask) = left.pixels(cells), right.pixels(cells)
             values = operation(x, y)
-            mask = x_mask if isinstance(y_mask, float) and y_mask == 1 else np.minimum(x_mask, y_mask)
-            if domain:
-                _check_domain(name, mask, domain(x, y))
+            mask = lower_mask(x_mask, y_mask)
+            if is_defined:
+                _check_domain(name, mask, is_defined(values))
             return (values.astype(float) if result is BOOLEAN else stored_as(values, result)), mask
 
         return Band(
@@ -152,7 +166,7 @@ _binary("multiply", np.multiply, _ranged)
 _binary("divide", divide, _quotient)
 _binary("max", np.maximum, None)
 _binary("min", np.minimum, None)
-_binary("pow", np.power, FLOAT, lambda x, y: ~np.isnan(np.power(x, y)))
+_binary("pow", np.power, FLOAT, lambda power: ~np.isnan(power))
 _binary("mod", np.fmod, None)
 _binary("bitwiseAnd", lambda x, y: (np.asarray(x, np.int64) & np.asarray(y, np.int64)).astype(float), _bits)
 # Both take their arguments in the reverse of NumPy's and SciPy's order.

@@ -7,7 +7,6 @@ from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gee_drought.offline import shapes
 from gee_drought.offline.functions.arithmetic import divide, map_values, pairs, stored_as
@@ -15,7 +14,18 @@ from gee_drought.offline.library import Library
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import FUNCTIONS, Function, function
 from gee_drought.offline.space import Cells
-from gee_drought.offline.values import Band, Geometry, Image, Pixels, PixelType, Raster, type_of
+from gee_drought.offline.values import (
+    Band,
+    Geometry,
+    Image,
+    Pixels,
+    PixelType,
+    Raster,
+    is_unmasked,
+    lower_mask,
+    mask_where,
+    type_of,
+)
 
 BAND_NAME = re.compile(r"\w[\w-]*")
 
@@ -115,13 +125,16 @@ def _each(caller: str, image: Image, other: Image, combine: Any, widen: bool) ->
 
 
 def _as_mask(values: Any, mask: Any) -> Any:
-    return np.where(mask > 0, np.minimum(np.maximum(values, 0.0), 1.0), 0.0)
+    if np.greater_equal(values, 1).all():
+        return 1.0 if is_unmasked(mask) else mask_where(np.greater(mask, 0))
+    shares = np.minimum(np.maximum(values, 0.0), 1.0)
+    return shares if is_unmasked(mask) else np.where(mask > 0, shares, 0.0)
 
 
 @function("Image.updateMask")
 def update_mask(image: Image, mask: Image) -> Image:
     def combine(values: Any, old: Any, new: Any, new_mask: Any) -> Raster:
-        return values, _as_mask(new, np.minimum(old, new_mask))
+        return values, _as_mask(new, lower_mask(old, new_mask))
 
     return _each("Image.updateMask", image, mask, combine, widen=False)
 
@@ -148,8 +161,11 @@ def self_mask(image: Image) -> Image:
 
 def fill_masked(image: Image, value: Image) -> Image:
     def combine(values: Any, mask: Any, fill: Any, fill_mask: Any) -> Raster:
+        if is_unmasked(mask):
+            return values, mask
         valid = np.greater(mask, 0)
-        return (values, mask) if valid.all() else (np.where(valid, values, fill), np.where(valid, mask, fill_mask))
+        filled_mask = np.where(valid, mask, fill_mask)
+        return np.where(valid, values, fill), 1.0 if (filled_mask == 1).all() else filled_mask
 
     return _each("Image.unmask", image, value, combine, widen=True)
 
@@ -175,7 +191,7 @@ def where(input: Image, test: Image, value: Image) -> Image:
         return np.where(chosen > 0, new, values), mask
 
     def chosen_value(new: Any, new_mask: Any, passed: Any, test_mask: Any) -> Raster:
-        return new, np.where(passed != 0, np.minimum(new_mask, test_mask), 0.0)
+        return new, np.where(passed != 0, lower_mask(new_mask, test_mask), 0.0)
 
     return _each(
         "Image.where", input, _each("Image.where", value, test, chosen_value, widen=False), combine, widen=True
@@ -215,6 +231,9 @@ def clip(input: Image, geometry: Any) -> Image:
             shares, inside = cells.derived(outline, lambda: _cover(outline, cells))
             if not inside.size:
                 return 0.0, 0.0
+            if inside is cells:
+                values, own_mask = band.pixels(cells)
+                return values, lower_mask(own_mask, shares)
             values, mask = np.zeros(cells.size), shares.copy()
             values[shares > 0], own_mask = band.pixels.full(inside)
             mask[shares > 0] = np.minimum(own_mask, shares[shares > 0])
@@ -228,11 +247,11 @@ def clip(input: Image, geometry: Any) -> Image:
 function("Image.clipToCollection")(lambda input, collection: clip(input, collection))
 
 
-def _cover(outline: Geometry, cells: Cells) -> tuple[NDArray, Cells]:
+def _cover(outline: Geometry, cells: Cells) -> tuple[Any, Cells]:
     """Each cell's share inside, and the cells that have any."""
     shares = shapes.cover(shapes.area_in_cells(outline, cells.projection), cells)
     if shares.all():
-        return shares, cells
+        return 1.0 if (shares == 1).all() else shares, cells
     return shares, Cells(cells.projection, cells.columns[shares > 0], cells.rows[shares > 0])
 
 

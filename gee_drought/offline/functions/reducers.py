@@ -12,7 +12,19 @@ from gee_drought.offline import limits
 from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import function
 from gee_drought.offline.space import Cells
-from gee_drought.offline.values import DOUBLE, INDEX, Band, Collection, Image, Pixels, PixelType, Raster, type_of
+from gee_drought.offline.values import (
+    DOUBLE,
+    INDEX,
+    Band,
+    Collection,
+    Image,
+    Pixels,
+    PixelType,
+    Raster,
+    is_unmasked,
+    mask_where,
+    type_of,
+)
 
 
 @dataclass(frozen=True)
@@ -157,18 +169,19 @@ def _fold(name: str, layers: Iterable[Raster]) -> Raster:
     result, step = STEPS[name]
     count: Any = 0.0
     for values, mask in layers:
-        valid = np.greater(mask, 0)
+        valid = True if is_unmasked(mask) else np.greater(mask, 0)
         count = count + valid
         if name != "count":
-            result = step(result, values) if valid.all() else np.where(valid, step(result, values), result)
+            stepped = step(result, values)
+            result = stepped if valid is True or valid.all() else np.where(valid, stepped, result)
     result = count if name == "count" else result / np.maximum(count, 1) if name == "mean" else result
-    return result, np.minimum(count, 1.0)
+    return result, mask_where(np.greater(count, 0))
 
 
 def _weighted(layer: Raster) -> Raster:
     """A sum weighs a pixel by its mask, which a count does not."""
     values, mask = layer
-    return layer if isinstance(mask, float) and mask == 1 else (values * mask, mask)
+    return layer if is_unmasked(mask) else (values * mask, mask)
 
 
 def _median_of_layers(layers: Iterable[Raster]) -> Raster:
@@ -176,7 +189,7 @@ def _median_of_layers(layers: Iterable[Raster]) -> Raster:
     stack = np.stack(np.broadcast_arrays(*(np.where(mask > 0, values, np.nan) for values, mask in layers)))
     count = (~np.isnan(stack)).sum(axis=0)
     middle = np.take_along_axis(np.sort(stack, axis=0), np.stack([(count - 1) // 2, count // 2]), axis=0)
-    return middle.mean(axis=0), np.minimum(count, 1.0)
+    return middle.mean(axis=0), mask_where(count > 0)
 
 
 def _result_type(name: str, given: PixelType) -> PixelType:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,18 @@ from gee_drought.offline.limits import Refusal, unsupported
 from gee_drought.offline.registry import function
 from gee_drought.offline.space import DEFAULT, WGS84, Cells, Projection, convert
 from gee_drought.offline.sphere import short_way
-from gee_drought.offline.values import DOUBLE, FLOAT, Band, Geometry, Image, Pixels, Raster
+from gee_drought.offline.values import (
+    DOUBLE,
+    FLOAT,
+    Band,
+    Geometry,
+    Image,
+    Pixels,
+    Raster,
+    is_uniform,
+    is_unmasked,
+    spread,
+)
 
 ELLIPSOID = Geod(ellps="WGS84")
 
@@ -114,20 +126,28 @@ def reduce_neighbourhood(image: Image, reducer: Reducer, kernel: int) -> Image:
     """The kernel is a square of pixels of whichever projection is asked for."""
     if reducer.name != "mean":
         raise unsupported("Image.reduceNeighborhood with any reducer but mean")
-    across, down = np.indices((2 * kernel + 1,) * 2).reshape(2, -1, 1) - kernel
+    count = (2 * kernel + 1) ** 2
 
     def averaged(band: Band) -> Band:
         def compute(cells: Cells) -> Raster:
-            around = partial(Cells.distinct, cells.projection, cells.columns + across, cells.rows + down)
-            inner, position = cells.derived(("square", kernel), around)
-            values, mask = band.pixels.full(inner)
-            if not mask.all():
+            inner, sums = cells.derived(("square", kernel), lambda: _squares(cells, kernel))
+            values, mask = band.pixels(inner)
+            if not (is_unmasked(mask) or np.all(mask)):
                 raise unsupported("Image.reduceNeighborhood over masked pixels, which is unconfirmed")
-            return values[position].mean(axis=0), 1.0
+            if is_uniform(values) and values == 1:
+                return 1.0, 1.0
+            return (sums @ spread(values, inner.size)) / count, 1.0
 
         return Band(f"{band.name}_mean", DOUBLE, Pixels(compute), band.projection)
 
     return image.computed([averaged(band) for band in image.bands])
+
+
+def _squares(cells: Cells, radius: int) -> tuple[Cells, Any]:
+    """The cells around, and the matrix that sums each square of them."""
+    across, down = np.indices((2 * radius + 1,) * 2).reshape(2, -1, 1) - radius
+    inner, position = Cells.distinct(cells.projection, cells.columns + across, cells.rows + down)
+    return inner, resampling.sums_of(position, np.ones(position.shape), inner)
 
 
 @function("Image.clipToBoundsAndScale")
