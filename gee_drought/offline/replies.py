@@ -2,6 +2,7 @@
 
 import io
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,7 @@ def _collection(collection: Collection) -> dict[str, Any]:
 
 # --- An image's pixels as the bytes of a reply.
 
+MOST_CELLS_IN_ONE_PASS = 8192
 TILE = 256
 HALF_EQUATOR = 20_037_508.342789244
 
@@ -115,11 +117,14 @@ def npy(image: Image, request: dict[str, Any], workload: Workload) -> bytes:
     transform = tuple(grid["affineTransform"].get(name, 0) for name in AFFINE_FIELDS)
     projection = Projection(accepted_crs(grid.get("crsCode") or grid["crsWkt"]), transform)
     workload.check_area(image, projection, range(width), range(height), limits.TILE_SIDE)
-    cells = Cells.block(projection, range(width), range(height))
-    table = np.zeros(cells.size, [(band.name, band.type.dtype) for band in image.bands])
-    for band in image.bands:
-        values, mask = band.pixels(cells)
-        table[band.name] = np.where(mask > 0, values, 0)
+    table = np.zeros(height * width, [(band.name, band.type.dtype) for band in image.bands])
+    # From one row the recipes learn when to let go of their results, so that the rest takes little memory.
+    edges = (0, 1, height) if height > 1 and table.size > MOST_CELLS_IN_ONE_PASS else (0, height)
+    for top, bottom in pairwise(edges):
+        cells = Cells.block(projection, range(width), range(top, bottom))
+        for band in image.bands:
+            values, mask = band.pixels(cells)
+            table[band.name][top * width : bottom * width] = np.where(mask > 0, values, 0)
     buffer = io.BytesIO()
     np.save(buffer, table.reshape(height, width))
     return buffer.getvalue()

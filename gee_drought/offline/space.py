@@ -21,6 +21,7 @@ METRES_PER_DEGREE = 111_319.49079327357
 MODIS_CRS = "SR-ORG:6974"
 # A point this close to a cell's edge, in cells, counts as on it.
 EDGE = 1e-7
+# Cells are ticked off in their bounding box while it is at most so many times their number.
 SPARSEST_TICKED = 4
 AFFINE_FIELDS = ("scaleX", "shearX", "translateX", "shearY", "scaleY", "translateY")
 

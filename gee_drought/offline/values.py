@@ -88,15 +88,18 @@ class Pixels:
         self.compute, self.costly, self.most_reads = compute, costly, 0
 
     def __call__(self, cells: Cells) -> Raster:
-        known, reads = cells.results[self.costly], cells.reads.get(self, 0)
-        result = (known.get(self) or cells.recurring.get(self) or self._again(cells)) if reads else self.compute(cells)
-        if not (reads and cells.is_repeating):
+        known = cells.results[self.costly]
+        reads = cells.reads.get(self, 0)
+        result = known.get(self) or cells.recurring.get(self)
+        if result is None:
+            result = self._again(cells) if reads else self.compute(cells)
+        if not cells.is_repeating:
             reads = cells.reads[self] = reads + 1
-        if reads == self.most_reads and cells.size > FEW_CELLS and not cells.is_repeating:
-            known.pop(self, None)
-            return result
-        if reads > self.most_reads:
-            self.most_reads = reads
+            if reads > self.most_reads:
+                self.most_reads = reads
+            elif reads == self.most_reads and cells.size > FEW_CELLS:
+                known.pop(self, None)
+                return result
         known[self] = result
         if len(known) > cells.capacity:
             known.popitem(last=False)

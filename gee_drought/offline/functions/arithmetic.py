@@ -1,8 +1,9 @@
 """Pixel arithmetic. A result's type carries its range of values, and arithmetic drops an image's properties."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -32,17 +33,19 @@ def stored_as(values: Any, pixel_type: PixelType) -> Any:
     return np.asarray(values, np.float32).astype(float) if pixel_type.precision == "float" else values
 
 
-def pairs(name: str, left: Image, right: Image) -> Iterator[tuple[str, Band, Band]]:
+def pairs(name: str, left: Image, right: Image) -> list[tuple[str, Band, Band]]:
     """One band is repeated against many; otherwise bands pair by position. The longer image gives the names."""
     counts = len(left.bands), len(right.bands)
+    if counts == (1, 1):
+        return [(left.bands[0].name, left.bands[0], right.bands[0])]
     if counts[0] != counts[1]:
         got = f"Got {counts[0]} and {counts[1]}."
         if 0 in counts:
             raise Refusal(f"{name}: If one image has no bands, the other must also have no bands. {got}")
         if 1 not in counts:
             raise Refusal(f"{name}: Images must contain the same number of bands or only 1 band. {got}")
-    for at, band in enumerate(right.bands if counts[1] > counts[0] else left.bands):
-        yield band.name, left.bands[at % counts[0]], right.bands[at % counts[1]]
+    named = enumerate(right.bands if counts[1] > counts[0] else left.bands)
+    return [(band.name, left.bands[at % counts[0]], right.bands[at % counts[1]]) for at, band in named]
 
 
 @lru_cache(4096)
@@ -114,9 +117,11 @@ def _binary(
             band_name, result, Pixels(compute), right.projection if left.projection is DEFAULT else left.projection
         )
 
-    @function(f"Image.{name}")
+    caller = f"Image.{name}"
+
+    @function(caller)
     def apply(image1: Image, image2: Image) -> Image:
-        bands = [combine(*pair) for pair in pairs(f"Image.{name}", image1, image2)]
+        bands = list(starmap(combine, pairs(caller, image1, image2)))
         return Image(bands, within=image1.within | image2.within if image2.within else image1.within)
 
 

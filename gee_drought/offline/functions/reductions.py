@@ -1,7 +1,7 @@
 """Between pixels and features: reductions over geometries, geometries drawn as pixels, and pixels as rows."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -62,14 +62,15 @@ def _reduce(image: Image, covers: list[Cover], reducer: Reducer, by_band: bool =
     """The outputs for each region, from one pass over the image's graph."""
     cells = Cells.joined(covers[0].cells.projection, [cover.cells for cover in covers])
     shares = np.concatenate([cover.weights for cover in covers])
-    owners = np.arange(len(covers)).repeat([cover.cells.size for cover in covers])
+    edges = np.cumsum([0, *(cover.cells.size for cover in covers)])
     is_repeated = by_band and reducer.inputs == 1
     columns: dict[str, Sequence[Any]] = {}
     for bands in [[band] for band in image.bands] if is_repeated else [image.bands]:
         values, masks = zip(*(band.pixels.full(cells) for band in bands), strict=True)
-        weights = np.minimum.reduce([shares, *masks])
-        used = weights > 0
-        outputs = _by_region(reducer, [each[used] for each in values], weights[used], owners[used], len(covers))
+        weights = reduce(np.minimum, masks, shares)
+        used = np.flatnonzero(weights > 0)
+        inputs = [each.take(used) for each in values]
+        outputs = _by_region(reducer, inputs, weights.take(used), np.searchsorted(used, edges))
         names = _band_outputs(bands[0].name, reducer) if is_repeated else reducer.outputs
         columns.update(zip(names, outputs, strict=True))
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -79,16 +80,13 @@ def _band_outputs(band: str, reducer: Reducer) -> tuple[str, ...]:
     return (band,) if len(reducer.outputs) == 1 else tuple(f"{band}_{output}" for output in reducer.outputs)
 
 
-def _by_region(
-    reducer: Reducer, inputs: list[NDArray], weights: NDArray, owners: NDArray, count: int
-) -> list[Sequence[Any]]:
-    """For each output, its value in each region. `owners` ascends, and gives the region of each input row."""
-    edges = np.searchsorted(owners, np.arange(count + 1))
+def _by_region(reducer: Reducer, inputs: list[NDArray], weights: NDArray, edges: NDArray) -> list[Sequence[Any]]:
+    """For each output, its value in each region. A region has the input rows between two `edges`."""
     if reducer.inputs == 1 and reducer.name in ("sum", "first"):
         # What area tables and station pulls ask for, of thousands of regions and bands.
-        (values,), has_rows = inputs, np.diff(edges) > 0
+        (values,), has_rows = inputs, edges[1:] > edges[:-1]
         starts = edges[:-1][has_rows]
-        results = np.full(count, None)
+        results = np.full(len(has_rows), None)
         if reducer.name == "first":
             results[has_rows] = values[starts]
         else:

@@ -30,6 +30,8 @@ from gee_drought.offline.values import (
 )
 
 ELLIPSOID = Geod(ellps="WGS84")
+# Along the equator of EPSG:6933, which is true at 30 degrees.
+EQUAL_AREA_SCALE = np.cos(np.radians(30)) / np.sqrt(1 - ELLIPSOID.es / 4)
 
 
 def grid_of(crs: Projection, transform: list[float] | None, scale: float | None, prefix: str = "") -> Projection:
@@ -169,20 +171,18 @@ function("Image.pixelCoordinates")(
 )
 
 
-def _lon_lat(cells: Cells, across: float, down: float) -> tuple[NDArray, NDArray]:
-    own = cells.projection
-    return convert(*own.to_world(cells.columns + across, cells.rows + down), own.crs, WGS84)
-
-
 @function("Image.pixelArea")
 def pixel_area() -> Image:
     """The corners' polygon in the ellipsoid's cylindrical equal-area projection."""
 
     def compute(cells: Cells) -> Raster:
-        corners = [_lon_lat(cells, across, down) for across, down in ((0, 0), (1, 0), (1, 1), (0, 1))]
+        own, across, down = cells.projection, np.array([[0], [1], [1], [0]]), np.array([[0], [0], [1], [1]])
+        corners, position = Cells.distinct(own, cells.columns + across, cells.rows + down)
+        lon, lat = convert(*own.to_world(corners.columns, corners.rows), own.crs, WGS84)
+        _, y = convert(np.zeros(corners.size), lat, WGS84, "EPSG:6933")
         # Longitudes count from the first corner, since a cell may lie across the 180th meridian.
-        origin, _ = corners[0]
-        a, b, c, d = (np.stack(convert(short_way(lon - origin), lat, WGS84, "EPSG:6933")) for lon, lat in corners)
+        x = ELLIPSOID.a * (EQUAL_AREA_SCALE * np.radians(short_way(lon[position] - lon[position[0]])))
+        a, b, c, d = np.stack([x, y[position]], axis=1)
         return np.abs((c - a)[0] * (d - b)[1] - (c - a)[1] * (d - b)[0]) / 2, 1.0
 
     return Image([Band("area", DOUBLE, Pixels(compute))])

@@ -48,9 +48,11 @@ class History:
 
 
 def _persisting(shocks: NDArray, memory: float) -> NDArray:
-    from scipy.signal import lfilter
-
-    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks, axis=0)
+    """A loop, because importing SciPy's filters takes far longer."""
+    states = np.sqrt(1 - memory**2) * shocks
+    for month in range(1, len(states)):
+        states[month] += memory * states[month - 1]
+    return states
 
 
 history = cache(History)
