@@ -76,6 +76,8 @@ class Forest:
         rows = np.ascontiguousarray(rows, np.float32)
         threads = min(threads or os.cpu_count() or 1, 1 + len(rows) // (4 * BLOCK))
         walk, mean_of_trees = self._walk, _compiled_walk()
+        if threads == 1:
+            return mean_of_trees(rows, *walk)
         with ThreadPoolExecutor(threads) as pool:
             parts = pool.map(lambda part: mean_of_trees(part, *walk), np.array_split(rows, threads))
             return np.concatenate(list(parts))

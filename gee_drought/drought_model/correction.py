@@ -53,8 +53,13 @@ class Evidence:
 
         It is below 1 when the whole network lacks a month, as before the gauges have reported it.
         """
-        shares = pd.DataFrame(np.where(np.isnan(self.values), np.nan, 1 - self.completed))
-        return shares.quantile(0.75, axis=1).fillna(1).to_numpy()
+        shares = np.where(np.isnan(self.values), np.nan, 1 - self.completed)
+        # Where most reports are whole, so is the best quarter.
+        is_whole = (shares == 1).sum(axis=1) > (shares < 1).sum(axis=1)
+        is_in_doubt = ~is_whole & (shares < 1).any(axis=1)
+        known = np.ones(len(shares))
+        known[is_in_doubt] = [np.nanquantile(month, 0.75) for month in shares[is_in_doubt]]
+        return known
 
     @classmethod
     def of(cls, layout: Layout, measured: pd.DataFrame, completed: Completed, estimates: NDArray) -> "Evidence":

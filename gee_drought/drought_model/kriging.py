@@ -91,7 +91,10 @@ class Kriging:
         coefficients, to_centres = self.values[months[:, None], around] @ inverse, self._to_centres(own, around)
         with_all = coefficients @ to_centres.T
         # Leaving a station out takes a multiple of its row of the inverse off the coefficients.
-        _, in_own, in_around = np.intersect1d(own, around, assume_unique=True, return_indices=True)
+        among_own = np.full(len(self.layout.places), -1)
+        among_own[own] = np.arange(len(own))
+        in_around = np.flatnonzero(among_own[around] >= 0)
+        in_own = among_own[around[in_around]]
         own_share = np.einsum("ij,ij->i", to_centres[in_own], inverse[in_around]) / inverse.diagonal()[in_around]
         with_all[:, in_own] -= coefficients[:, in_around] * own_share
         return np.asarray(with_all)
@@ -106,8 +109,10 @@ class Kriging:
         return np.array([cg(matrix, each, rtol=TOLERANCE)[0] for each in values]), reach
 
     def _matrix(self, chosen: NDArray, noise: NDArray) -> NDArray:
-        places = self.layout.places[chosen]
-        matrix = self._kept[0][chosen][:, chosen] if self._kept else self.covariance.at(km_between(places, places))
+        if self._kept:
+            matrix = self._kept[0].take(chosen, axis=0).take(chosen, axis=1)
+        else:
+            matrix = self.covariance.at(km_between(self.layout.places[chosen], self.layout.places[chosen]))
         matrix.flat[:: len(chosen) + 1] += noise
         return matrix
 

@@ -1,7 +1,5 @@
 """Boosted trees, alone or on top of a line."""
 
-from typing import Any
-
 import numpy as np
 import xgboost
 from numpy.typing import NDArray
@@ -9,7 +7,6 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
-from gee_drought.core.forest import Forest
 from gee_drought.models.converting import forest_of, learner_of
 from gee_drought.models.forests import from_sklearn
 from gee_drought.models.registry import BlendParameters, BoostingParameters, defaults_of
@@ -17,14 +14,9 @@ from gee_drought.models.regressor import TreeRegressor, centre_and_spread
 
 FOREST = {"min_samples_leaf": 20, "max_features": 0.4, "max_samples": 0.5, "max_leaf_nodes": 256}
 # Counted over all the trees. A smaller forest is grown in less time than a pool of threads takes to start and stop.
-ROWS_WORTH_THREADS = 20_000
+ROWS_WORTH_THREADS = 200_000
 TIME_BLOCKS = 3
 TREE_SHARES = (0, 1 / 15, 1 / 6, 1 / 3, 2 / 3, 1)
-
-
-def from_xgboost(fitted: Any) -> Forest:
-    """All its trees, without the base score."""
-    return forest_of(learner_of(fitted.get_booster()))
 
 
 class XGBoost(BoostingParameters, TreeRegressor):
@@ -56,14 +48,21 @@ class XGBoost(BoostingParameters, TreeRegressor):
 
     def _fit(self, inputs: NDArray, target: NDArray, seed: int) -> None:
         self.weights_, self.intercept_ = np.zeros(inputs.shape[1]), float(target.mean())
-        booster = self._booster(self.n_estimators, seed).fit(inputs, target - self.intercept_)
-        self.forests_, self.feature_importances_ = [from_xgboost(booster)], booster.feature_importances_
+        booster = self._boosted(inputs, target - self.intercept_, self.n_estimators, seed)
+        self.forests_ = [forest_of(learner_of(booster))]
+        by_feature = booster.get_score(importance_type="gain")
+        gains = np.array([by_feature.get(f"f{at}", 0) for at in range(inputs.shape[1])], np.float32)
+        self.feature_importances_ = gains / (gains.sum() or 1)
 
-    def _booster(self, trees: int, seed: int) -> xgboost.XGBRegressor:
-        options = {key: getattr(self, key) for key in defaults_of(BoostingParameters)}
-        options["n_estimators"] = trees
+    def _boosted(self, inputs: NDArray, target: NDArray, trees: int, seed: int) -> xgboost.Booster:
+        """Round by round, because on tables of this size `xgboost.train` spends much of its time between them."""
+        options = {key: getattr(self, key) for key in defaults_of(BoostingParameters) if key != "n_estimators"}
         # Its threads spin while they wait, which costs far more than they gain on tables of this size.
-        return xgboost.XGBRegressor(**options, base_score=0.0, random_state=seed, n_jobs=1)
+        rows = xgboost.QuantileDMatrix(inputs, target, nthread=1)
+        booster = xgboost.Booster({**options, "base_score": 0.0, "seed": seed, "nthread": 1}, [rows])
+        for step in range(trees):
+            booster.update(rows, step)
+        return booster
 
 
 class Blend(BlendParameters, XGBoost):
@@ -92,8 +91,8 @@ class Blend(BlendParameters, XGBoost):
 
     def _fit(self, inputs: NDArray, target: NDArray, seed: int) -> None:
         weights, intercept = self._line(inputs, target)
-        booster = self._booster(self._trees_to_keep(inputs, target, seed), seed)
-        boosted = from_xgboost(booster.fit(inputs, target - inputs @ weights - intercept))
+        trees = self._trees_to_keep(inputs, target, seed)
+        boosted = forest_of(learner_of(self._boosted(inputs, target - inputs @ weights - intercept, trees, seed)))
         jobs = -1 if len(inputs) * self.forest_trees > ROWS_WORTH_THREADS else 1
         forest = RandomForestRegressor(self.forest_trees, **FOREST, random_state=seed, n_jobs=jobs)
         bagged = from_sklearn(forest.fit(inputs, target))
@@ -107,9 +106,14 @@ class Blend(BlendParameters, XGBoost):
         for rest, block in KFold(TIME_BLOCKS).split(inputs):
             weights, intercept = self._line(inputs[rest], target[rest])
             residual = target - inputs @ weights - intercept
-            trees = self._booster(counts[-1], seed).fit(inputs[rest], residual[rest])
+            booster = self._boosted(inputs[rest], residual[rest], counts[-1], seed)
+            estimate, added = np.zeros(len(block), np.float32), 0
             for at, count in enumerate(counts):
-                estimate = trees.predict(inputs[block], iteration_range=(0, count))
+                if count > added:
+                    estimate = booster.inplace_predict(
+                        inputs[block], iteration_range=(added, count), base_margin=estimate
+                    )
+                    added = count
                 errors[at] += np.sum((residual[block] - estimate) ** 2)
         return counts[errors.argmin()]
 

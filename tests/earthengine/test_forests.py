@@ -15,7 +15,7 @@ from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import classifiers, documents, tasks
 from gee_drought.earthengine.classifiers import tree_texts
-from gee_drought.models.boosting import from_xgboost
+from gee_drought.models.converting import forest_of, learner_of
 from gee_drought.models.forests import from_sklearn
 
 NAMES = ["a", "b_1", "c"]
@@ -69,7 +69,7 @@ def test_the_classifier_predicts_as_xgboost_also_on_its_thresholds(service):
     rows, target = training_rows(400)
     rows[:, 2] = rows[:, 2].round()
     fitted = XGBRegressor(n_estimators=20, max_depth=4, base_score=0, n_jobs=1).fit(rows, target)
-    forest = from_xgboost(fitted)
+    forest = forest_of(learner_of(fitted.get_booster()))
     rows = with_ties(rows, forest)
     rows = rows[~((rows != 0) & (np.abs(rows) < 1e-20)).any(axis=1)]
     np.testing.assert_allclose(
