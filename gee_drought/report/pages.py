@@ -25,6 +25,12 @@ SCREEN_DPI, PRINT_DPI = 130, 300
 
 
 def embedded(figure: Figure, dpi: int = SCREEN_DPI) -> str:
+    """The figure keeps the layout that it gets here."""
+    if layout := figure.get_layout_engine():
+        figure.set_dpi(dpi)
+        layout.execute(figure)
+        # While it has an engine, even the one called "none", each saving draws it twice.
+        figure.set_layout_engine(None)
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=dpi)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
@@ -33,8 +39,6 @@ def embedded(figure: Figure, dpi: int = SCREEN_DPI) -> str:
 def for_page_and_print(figure: Figure, path: Path) -> str:
     """Return it for a page, and save it as PDF, in which lines and text stay sharp at any size."""
     picture = embedded(figure)
-    # The layout is half the cost of drawing, and stays as it is for print.
-    figure.set_layout_engine("none")
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=PRINT_DPI)
     return picture
