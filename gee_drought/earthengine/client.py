@@ -4,12 +4,14 @@ The client keeps one state for the whole process, which belongs to the user. Eac
 and the client is handed that one for the length of a request, in the requesting thread alone.
 """
 
+import inspect
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -35,6 +37,8 @@ def state_in_use() -> Any:
 
 
 ee._state.get_state = state_in_use
+# For every image that is made, the client reads its constructor's signature again: a third of building a graph.
+vars(ee.deprecation)["inspect"] = SimpleNamespace(**vars(inspect) | {"getfullargspec": cache(inspect.getfullargspec)})
 
 
 class _StandIn(State):  # type: ignore[misc, valid-type]
