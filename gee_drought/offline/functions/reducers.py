@@ -169,7 +169,7 @@ def _fold(name: str, layers: Iterable[Raster]) -> Raster:
     result, step = STEPS[name]
     count: Any = 0.0
     for values, mask in layers:
-        valid = True if is_unmasked(mask) else np.greater(mask, 0)
+        valid: Any = True if is_unmasked(mask) else np.greater(mask, 0)
         count = count + valid
         if name != "count":
             stepped = step(result, values)
