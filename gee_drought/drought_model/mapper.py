@@ -1,24 +1,25 @@
 """A fitted model together with what its sources and stations hold now. All its maps are computed from this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import ee
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import Grid
-from gee_drought.core.months import runs
+from gee_drought.core.months import Months, runs
 from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model.correction import Evidence
 from gee_drought.drought_model.fit import Fit
 from gee_drought.drought_model.gridded_rain import GriddedRain
 from gee_drought.drought_model.layout import Layout
 from gee_drought.drought_model.reports import NO_REPORT, Reports
-from gee_drought.drought_model.samples import Samples
+from gee_drought.drought_model.samples import Samples, pull_features
 from gee_drought.drought_model.surface import BYTES_PER_REPORT, BYTES_PER_STATION
 from gee_drought.earthengine.images import dated_images
 from gee_drought.maps.backends import Backend, ServerBackend
@@ -63,6 +64,11 @@ class Mapper:
             raise DroughtError(f"Mapping needs {self.lacking_code}. That is your own code, so give the Predictors too.")
         features = list(map(self.vocabulary.resolve, names))
         return Stack(self.snapshot.inputs(self.fit.stored), features, self.fit.is_validated, self.fit.lag)
+
+    @cached_property
+    def features_at_stations(self) -> Callable[[Months], NDArray]:
+        """By month, station and feature of `stack`. The outlooks of all the scales and leads ask for the same."""
+        return cache(partial(pull_features, self.snapshot, self.stack, cells=self.fit.network.cell_array, patch=1))
 
     @cached_property
     def gridded_rain(self) -> GriddedRain | None:

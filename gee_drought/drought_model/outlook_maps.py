@@ -19,7 +19,6 @@ from gee_drought.drought_model.correcting import Correcting
 from gee_drought.drought_model.mapper import Computed, Mapper
 from gee_drought.drought_model.oceans import Effect
 from gee_drought.drought_model.outlook import KnownMonths, Lead
-from gee_drought.drought_model.samples import pull_features
 from gee_drought.drought_model.surface import Surface
 from gee_drought.earthengine.classifiers import ServerModel
 from gee_drought.earthengine.identity import identity_of
@@ -130,10 +129,8 @@ class OutlookPrediction(Computed):
         }
 
     def _estimates(self, how: KnownMonths, months: Months) -> NDArray:
-        # Of all the scales, so that they share one sample of the stations.
-        stack, cells = self.mapper.stack, self.mapper.fit.network.cell_array
-        features = pull_features(self.mapper.snapshot, stack, months, cells, patch=1)
-        return how.estimate(features[..., [stack.names.index(name) for name in self.features]].astype(float))
+        features, names = self.mapper.features_at_stations(months), self.mapper.stack.names
+        return how.estimate(features[..., [names.index(name) for name in self.features]].astype(float))
 
     def _known_season(self, lead: int) -> DrySeason:
         return replace(self.dry_season, window=self.scale - lead)

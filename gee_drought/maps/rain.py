@@ -15,6 +15,7 @@ from gee_drought.core.months import Months, runs
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import MONTHLY_RAIN_BANDS, RAIN_BANDS, SEASON_BANDS
 from gee_drought.earthengine.images import is_masked, over_months, position_in
+from gee_drought.earthengine.tiling import TILE_SIDE
 from gee_drought.maps.backends import Backend, ServerBackend, in_assets, in_chunks
 from gee_drought.maps.kept_sums import kept_sums
 from gee_drought.maps.zonal import ZoneSums
@@ -24,6 +25,8 @@ CUSHION_MM_A_MONTH, MOST_CUSHION_MM = 6, 10
 # Windows up to this long read one list of months, which the server then computes once for all of them.
 SHARED_MONTHS = 12
 SUMMED_MONTHS_AT_ONCE = 60
+# Four of the server's tiles, which are read side by side.
+SUMMED_SIDE = 2 * TILE_SIDE
 MEASURES = (*MONTHLY_RAIN_BANDS, "area")
 
 
@@ -50,11 +53,13 @@ class Totals(Backend):
         return key and fingerprint(key, self.bands, self.window)
 
     def own_blocks(self, months: Months, bands: Sequence[str], part: Tile) -> Iterator[Block]:
-        whole = part.grid.whole()
-        for chunk in in_chunks(list(months), part.grid, len(self.bands)):
-            span = Months(chunk[0], chunk[-1])
-            monthly = self.monthly.read(list(span.with_earlier(self.window - 1)), MONTHLY_RAIN_BANDS, part)
-            yield Block(span, whole.rows, whole.columns, self._totals(monthly.swapaxes(0, 1), bands).swapaxes(0, 1))
+        for rows, columns, grid in part.grid.tiles(SUMMED_SIDE):
+            top, left = part.rows.start + rows.start, part.columns.start + columns.start
+            tile = self.grid.tile(slice(top, top + grid.height), slice(left, left + grid.width))
+            for chunk in in_chunks(list(months), grid, len(self.bands)):
+                span = Months(chunk[0], chunk[-1])
+                monthly = self.monthly.read(list(span.with_earlier(self.window - 1)), MONTHLY_RAIN_BANDS, tile)
+                yield Block(span, rows, columns, self._totals(monthly.swapaxes(0, 1), bands).swapaxes(0, 1))
 
     def layers(self, months: Sequence[pd.Period], bands: Sequence[str], stride: int = 1) -> NDArray:
         spans = [list(run.with_earlier(self.window - 1)) for run in runs(months)]

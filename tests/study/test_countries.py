@@ -104,9 +104,13 @@ def test_a_table_that_would_lose_lines_is_kept(tmp_path):
         assert file.update(shorter, kept).read_bytes() == before
 
 
-def test_the_rain_of_a_run_without_a_download_is_summed_here(published):
+def test_totals_of_rain_are_the_same_by_layers_and_in_any_tiles(published, monkeypatch):
     study = Study(published / "study.toml", published / "out")
     rain = study.model().rain("2012-01:2013-02", 3, store=True).select(["2012-01", "2012-02", "2012-07"])
     grids = xr.load_dataset(published / "out/maps/rain_3.nc").sel(time=["2012-01", "2012-02", "2012-07"])
     for band, found in rain.layers_of(["percent_of_normal", "rain_mm"]).items():
         np.testing.assert_allclose(found, grids[band], rtol=1e-5)
+    monkeypatch.setattr("gee_drought.maps.rain.SUMMED_SIDE", 4)
+    part = rain.grid.tile(slice(1, 10), slice(3, 12))
+    found = rain._backend.read(rain.months, ["rain_mm"], part)[:, 0]
+    np.testing.assert_allclose(found, grids["rain_mm"][:, 1:, 3:], rtol=1e-5)
