@@ -23,6 +23,10 @@ REAL_DATA = CHECKOUT.parent / "shared/data"
 RELEASES = {"0.1.0": "f4a48c4", "0.7.0": "6bbf103"}
 NOTHING_NEW = 3
 SERIES_MONTHS = 60
+# In degrees. They give the generated world 0.17 and 1.7 million cells.
+COARSE, FINE = 0.0025, 0.0025 / 10**0.5
+# A process starts with its parent's peak of memory, and a shell's is small.
+THROUGH_A_SHELL = ("sh", "-c", '"$@"; exit $?', "sh")
 # It runs a command, and notes each start of a task and each wait for one. Any release has what it uses.
 WATCHED = """
 import atexit, json, pathlib, resource, sys, ee
@@ -61,7 +65,7 @@ class Release:
 
     def run(self, *arguments: str, out: str = "out") -> Spent:
         note, began = self.folder / "watched.json", time.perf_counter()
-        command = [sys.executable, "-c", WATCHED, str(note), *arguments, "--out", out]
+        command = [*THROUGH_A_SHELL, sys.executable, "-c", WATCHED, str(note), *arguments, "--out", out]
         environment = os.environ | {"PYTHONPATH": str(self.code)}
         ended = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, check=False)
         seconds = time.perf_counter() - began
@@ -131,7 +135,7 @@ def real_runs(scratch: Path) -> Iterator[Line]:
 
 
 def _one_map(release: Release, resolution: float, local: bool) -> Spent:
-    name = f"cells-{resolution:.5f}".replace(".", "")
+    name = f"{'local' if local else 'server'}-{resolution:.5f}".replace(".", "")
     study = release.write_study(
         name,
         2017,
@@ -141,15 +145,18 @@ def _one_map(release: Release, resolution: float, local: bool) -> Spent:
         maps={"start": "2017-12", "local": local},
     )
     release.run("train", study, out=name)
+    assert not (release.folder / name / "maps/spei_3.nc").exists()
     return release.run("map", study, out=name)
 
 
 def large_map(scratch: Path) -> Iterator[Line]:
-    """One month with its outlook, at 0.17 and 1.7 million cells."""
-    releases, coarse, fine = _both(scratch), 0.0025, 0.0025 / 10**0.5
-    ours, theirs = (_one_map(each, fine, local=False).seconds for each in releases)
+    """One month, with its outlook and its rain."""
+    ours, theirs = (_one_map(each, FINE, local=False).seconds for each in _both(scratch))
     yield _share("1.7 million cells on the server", ours, theirs, "s", 1 / 3)
-    memory = [[_one_map(each, step, local=True).gibibytes for step in (coarse, fine)] for each in releases]
+
+
+def local_memory(scratch: Path) -> Iterator[Line]:
+    memory = [[_one_map(each, step, local=True).gibibytes for step in (COARSE, FINE)] for each in _both(scratch)]
     (low, high), (their_low, their_high) = memory
     yield (
         f"ten times the cells locally: {low:.2f} and {high:.2f} GiB, {high / low:.2f} times the memory "

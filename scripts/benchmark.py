@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
-from against_releases import Line, first_demo, first_start, large_map, monthly_requests, real_runs
+from against_releases import Line, first_demo, first_start, large_map, local_memory, monthly_requests, real_runs
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
@@ -319,6 +319,7 @@ BENCHMARKS = {
         monthly_requests,
         real_runs,
         large_map,
+        local_memory,
         first_demo,
     )
 }

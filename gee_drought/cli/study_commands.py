@@ -270,7 +270,7 @@ def assets(study: Path, out: Path, clean: bool, yes: bool, sole_user: bool) -> N
 
 @click.command()
 @study_file
-@click.option("--write", is_flag=True, help="Also export one tiny asset, and remove it.")
+@click.option("--write", is_flag=True, help="Also store a few tiny assets, in three tasks, and remove them.")
 @click.option(
     "--report",
     type=click.Path(path_type=Path, dir_okay=False),

@@ -31,10 +31,16 @@ class HistoryFile:
         """Whether a file of that name is there which was not written here."""
         return self.path.exists() and not self._note.exists()
 
+    def ends_before(self, month: pd.Period) -> bool:
+        """It does if there is none."""
+        noted, _ = self._noted()
+        return noted[-1].month < str(month) if noted else not self.path.exists()
+
     def update(self, table: pd.DataFrame, copies: Path) -> Path | None:
         """Write it from the first month whose lines differ. If it loses lines, a copy is kept, and returned."""
-        by_month, noted = {str(month): lines for month, lines in table.groupby("month")}, self._sections()
-        sections = _unchanged(noted, by_month)
+        by_month = {str(month): lines for month, lines in table.groupby("month")}
+        noted, is_untouched = self._noted()
+        sections = _unchanged(noted, by_month) if is_untouched else []
         if len(sections) == len(noted) == len(by_month):
             return None
         with atomic(self.path) as scratch:
@@ -53,10 +59,11 @@ class HistoryFile:
         write_json(self._note, {"stamp": stamp(self.path), "sections": sections})
         return copy
 
-    def _sections(self) -> list[Section]:
-        """Empty if the file has been changed or removed since they were noted."""
+    def _noted(self) -> tuple[list[Section], bool]:
+        """Its sections, unless its size has changed since, and whether it still has its time too."""
         note = read_cached_json(self._note) or {}
-        return [Section(*each) for each in note["sections"]] if note.get("stamp") == stamp(self.path) else []
+        then, now = note.get("stamp", [None]), stamp(self.path)
+        return [Section(*each) for each in note["sections"]] if then[:1] == now[:1] else [], then == now
 
     def _copy_into(self, folder: Path) -> Path:
         copy = folder / f"history-{digest(self.path)[:12]}.csv"

@@ -19,9 +19,10 @@ ID = "[0-9a-f]{12}"
 OUR_FOLDER = re.compile(f"{RUN_MAPS}|{EXPOSURE}|model-{ID}|{FOLDER_PREFIX}{ID}")
 MODEL_TABLE = re.compile(rf"model-{ID}/(\w+_\d+|manifest|(manifest|predictors)-{ID})_\d+")
 BLOCK = re.compile(f"{FOLDER_PREFIX}{ID}/{BLOCK_NAME.pattern}")
+TRIAL = re.compile(f"{TRIAL_PREFIX}{ID}(_0)?")
 # Only what has one of the names below is ever removed. These can be made again from the sources and the stations.
 REPLACEABLE = re.compile(
-    rf"{TRIAL_PREFIX}{ID}(_0)?|{RUN_MAPS}/\w+-\d{{4}}-\d\d-{ID}|{EXPOSURE}/(layers|people)-{ID}|{BLOCK.pattern}"
+    rf"{TRIAL.pattern}|{RUN_MAPS}/\w+-\d{{4}}-\d\d-{ID}|{EXPOSURE}/(layers|people)-{ID}|{BLOCK.pattern}"
     f"|{MODEL_TABLE.pattern}"
 )
 # A trained model reads these, and once a source has been revised nothing can make them again.
@@ -69,7 +70,7 @@ def listing(
         if use := needed.get(asset) or needed.get(asset.rpartition("/")[0]):
             return use
         is_ours = REPLACEABLE.fullmatch(name) or OF_A_MODEL.fullmatch(name)
-        if not is_ours or records[name]["type"] not in ("IMAGE", "TABLE"):
+        if not is_ours or (records[name]["type"] not in ("IMAGE", "TABLE") and not TRIAL.fullmatch(name)):
             return "unknown, so it is kept"
         if any(kind.fullmatch(name) for kind in unrecorded):
             return OF_ANOTHER_RUN
@@ -90,6 +91,11 @@ def remove(connection: Connection, unused: Collection[str]) -> None:
             "The project has unfinished tasks, which may read any of these assets, so nothing was removed. "
             "Run `gee-drought tasks --wait` for each study that is at work, and try again."
         )
+    # An interrupted `check --write` leaves a collection, which must be emptied first.
+    for trial in (asset for asset in unused if TRIAL.fullmatch(asset.rpartition("/")[2])):
+        if (assets.describe(connection, trial) or {}).get("type") == "IMAGE_COLLECTION":
+            for name in assets.children(connection, trial):
+                assets.delete(connection, f"{trial}/{name}")
     list(connection.each(partial(assets.delete, connection), unused))
     for folder in {asset.rpartition("/")[0] for asset in unused} - {connection.asset_root}:
         if not assets.children(connection, folder):

@@ -430,7 +430,7 @@ class Monitor:
             page.write()
             if chosen == series.months[-1]:
                 page.write_whole_series()
-            elif not HistoryFile(folder).path.exists():
+            elif HistoryFile(folder).ends_before(chosen):
                 page.write_history()
             page.write_other_forms([zone])
         for notice in (*notices, *page.files.notices, *series.notices):

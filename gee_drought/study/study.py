@@ -553,7 +553,7 @@ class Study:
         Parameters
         ----------
         write
-            Also export one tiny asset, and remove it. Without this, no asset is written.
+            Also store a few tiny assets, in three tasks, and remove them. Without this, no asset is written.
         report
             A file for what to attach to a bug report. It holds no credential.
         overwrite

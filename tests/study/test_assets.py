@@ -13,6 +13,7 @@ from gee_drought import DroughtError, Study
 from gee_drought.cli import main
 from gee_drought.core.grid import Grid
 from gee_drought.earthengine import assets
+from gee_drought.monitoring.preflight import trials
 
 
 def uses(study):
@@ -95,6 +96,14 @@ def test_a_folder_without_the_run_removes_none_of_its_assets(published, today):
     study.train()
     said = command("assets", published / "study.toml", "--out", study.out, "--clean", "--yes", "--sole-user")
     assert "give the folder of your run as --out" in said and set(before.index) <= set(uses(study).index)
+
+
+def test_what_an_interrupted_check_left_is_removed(published, monkeypatch):
+    study = Study(published / "study.toml", published / "out")
+    before = uses(study)
+    monkeypatch.setattr(trials._Trial, "remove", lambda _: None)
+    trials.try_writing(study.connection)
+    assert len(study.remove_unused_assets()) == 3 and uses(study).equals(before)
 
 
 def test_nothing_is_removed_while_a_task_runs(published, today):

@@ -97,7 +97,9 @@ def test_a_table_that_would_lose_lines_is_kept(tmp_path):
     assert file.update(history_of(months[:1]), kept).read_text() == "the user's own"
     (tmp_path / history_file.NOTE).unlink()
     assert file.update(whole := history_of(months), kept) is None
+    os.utime(file.path, (0, 0))
     assert file.update(whole.assign(mean=0.5), kept) is None
+    assert [file.ends_before(pd.Period(month)) for month in ("2020-02", "2020-03")] == [False, True]
     for shorter in (history_of(months[1:]), history_of(months[:1]), history_of(months, (1,)), whole.iloc[1:]):
         file.update(whole, kept)
         before = file.path.read_bytes()
