@@ -240,7 +240,7 @@ def test_china_is_within_every_limit_and_a_third_of_the_quota(tmp_path, without_
         snapshot.sampler.pull(stack.for_models, stack.names, period, cells, months_back=stack.months_back)
 
         outputs = Outputs(model, config.map_months, config.history_months, tmp_path, HouseStyle("China"), None)
-        written, history = outputs.maps(), outputs.histories()[12]
+        written, history = outputs.maps(), outputs.histories()[1]
         history.select(history.months[0]).history_table()
         tasks.require(connection, builder.exposure.exports)
         monitor = Monitor.publish("china", model, force=True, out=tmp_path, exposure=False)
