@@ -235,6 +235,6 @@ def _finished_key(out: Path, inputs: str) -> str:
     # The monthly job writes these two, which is no reason to run again.
     places = [out / name for name in OUTPUTS if name not in ("monthly", "viewer.html")]
     written = [path for place in places for path in (place, *place.rglob("*")) if path.is_file()]
-    # A country's maps are too large to read on every run.
-    stamps = {str(path): stamp(path) for path in written}
+    # A country's maps are too large to read on every run. Other files may be written again as they were.
+    stamps = {str(path): stamp(path) if path.suffix == ".nc" else digest(path) for path in written}
     return fingerprint(inputs, (out / "viewer.html").exists(), code_digests(), stamps)

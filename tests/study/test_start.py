@@ -36,7 +36,7 @@ def test_from_a_countrys_name_to_a_report(tmp_path):
     said = command(*DEMOLAND, "--out", tmp_path)
     assert said.index("Estimated cost: about") < said.index("Waiting for") and f"Report: {tmp_path}/report.html" in said
     assert 'id="verdict"' in (tmp_path / "report.html").read_text()
-    started = json.loads((tmp_path / "run.json").read_text())["exports_started"]
+    started = len(Study(tmp_path / "study.toml", tmp_path).tasks())
     assert started <= 14 and f"about {started} task(s)" in said
     # The stored months, the baselines, the maps with the exposure, and the history that was started with those.
     assert said.count("Waiting for") == 4
