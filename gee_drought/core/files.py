@@ -140,6 +140,11 @@ def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=1, ensure_ascii=False, default=str) + "\n")
 
 
+def copy_file(source: Path, path: Path) -> None:
+    with atomic(path) as scratch:
+        shutil.copyfile(source, scratch)
+
+
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     with atomic(path) as scratch, scratch.open("wb") as file:
         add_csv_lines(file, table, header=True)

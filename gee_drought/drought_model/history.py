@@ -1,7 +1,6 @@
 """A model's maps of all its past months, made in a few tasks of many years each."""
 
 import json
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Protocol
 import ee
 import pandas as pd
 
-from gee_drought.core.files import atomic
+from gee_drought.core.files import copy_file
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.progress import log
@@ -198,8 +197,7 @@ def _file(mapper: Mapper, piece: Piece, months: list[pd.Period], folder: Path, s
     key = fingerprint(piece.name, list(map(str, months)), BANDS)
     if netcdf.stored_key(path) != key:
         if spare_folder and netcdf.stored_key(spare_folder / path.name) == key:
-            with atomic(path) as scratch:
-                shutil.copyfile(spare_folder / path.name, scratch)
+            copy_file(spare_folder / path.name, path)
         else:
             prediction = LocalPrediction(mapper, scale, months)
             netcdf.write(path, joined([prediction], BANDS), months, mapper.maps(prediction, scale).about, key)

@@ -82,7 +82,7 @@ class _OnServer:
     def _duration(self, backwards: list[pd.Period]) -> list[ee.Image]:
         values = self.backend.stacked(backwards[::-1], _deciding_band(self.thresholds))
         is_over = values.gt(self.thresholds[0]) if self.thresholds else values.eq(0)
-        # Counted from the far end, so that the greatest number marks the nearest month of some kind.
+        # The oldest month is 1, so the greatest number among those without a drought is that of the newest.
         numbers = ee.Image.constant(list(range(1, len(backwards) + 1)))
         over, over_or_unknown = (
             is_over.unmask(unknown, False).multiply(numbers).reduce(ee.Reducer.max()) for unknown in (0, 1)

@@ -1,7 +1,6 @@
 """The bulletins of the months that a series has, their tables, and the viewer."""
 
 import json
-import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.files import atomic, code_digests, write_csv
+from gee_drought.core.files import code_digests, copy_file, write_csv
 from gee_drought.core.months import Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.tables import Tables, stacked
@@ -136,8 +135,7 @@ class Bulletin:
             return []
         folder = self.path.parent / EARLIER / f"{self.month}-{fingerprint(self.path.read_bytes().hex())}"
         for path in (self.path, *tables):
-            with atomic(folder / path.name) as scratch:
-                shutil.copyfile(path, scratch)
+            copy_file(path, folder / path.name)
         return [
             f"The bulletin of {self.month} had a longer history than today's model gives it. It is kept in {folder}."
         ]

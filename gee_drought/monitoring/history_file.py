@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from gee_drought.core.files import add_csv_lines, atomic, digest, read_cached_json, stamp, write_json
+from gee_drought.core.files import add_csv_lines, atomic, copy_file, digest, read_cached_json, stamp, write_json
 
 NAME, NOTE = "history.csv", ".history.json"
 
@@ -32,7 +32,7 @@ class HistoryFile:
         return self.path.exists() and not self._note.exists()
 
     def ends_before(self, month: pd.Period) -> bool:
-        """It does if there is none."""
+        """Also true if there is no file."""
         noted, _ = self._noted()
         return noted[-1].month < str(month) if noted else not self.path.exists()
 
@@ -60,15 +60,17 @@ class HistoryFile:
         return copy
 
     def _noted(self) -> tuple[list[Section], bool]:
-        """Its sections, unless its size has changed since, and whether it still has its time too."""
+        """Its sections, and whether it is untouched since they were noted. A file of another size has none."""
         note = read_cached_json(self._note) or {}
-        then, now = note.get("stamp", [None]), stamp(self.path)
-        return [Section(*each) for each in note["sections"]] if then[:1] == now[:1] else [], then == now
+        then, now = note.get("stamp"), stamp(self.path)
+        has_its_size = then and now and then[0] == now[0]
+        if not has_its_size:
+            return [], False
+        return [Section(*each) for each in note["sections"]], then == now
 
     def _copy_into(self, folder: Path) -> Path:
         copy = folder / f"history-{digest(self.path)[:12]}.csv"
-        with atomic(copy) as scratch:
-            shutil.copyfile(self.path, scratch)
+        copy_file(self.path, copy)
         return copy
 
 

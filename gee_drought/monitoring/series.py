@@ -1,7 +1,6 @@
 """One series of monthly maps, with its history. A month is an asset or, for a model that maps locally, a GeoTIFF."""
 
 import re
-import shutil
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,7 +9,7 @@ from pathlib import Path
 import ee
 import pandas as pd
 
-from gee_drought.core.files import atomic
+from gee_drought.core.files import copy_file
 from gee_drought.core.naming import fingerprint
 from gee_drought.core.quantity import Quantity, Scale
 from gee_drought.drought_model.history import NO_HISTORY
@@ -67,8 +66,7 @@ class StoredMaps:
         name = kept_name(issued)
         if isinstance(issued.place, Path):
             copy = self._earlier_file(name)
-            with atomic(copy) as scratch:
-                shutil.copyfile(issued.place, scratch)
+            copy_file(issued.place, copy)
             return str(copy)
         earlier = self._earlier_collection
         assets.create(self.connection, earlier, "IMAGE_COLLECTION")

@@ -209,7 +209,7 @@ class Viewer:
             "p_severe": about.is_validated,
             "dry_season": about.quantity.hides_dry_season,
         }
-        read = maps.layers_of(list(filter(is_needed.get, is_needed)), stride)
+        read = maps.layers_of([band for band in is_needed if is_needed[band]], stride)
         classes = classes_with_gaps(read["spei"], thresholds) if thresholds else read["drought_class"]
         values = {"class": classes, "index": read["spei"] / INDEX_STEP + INDEX_ZERO}
         if "p_severe" in read:
