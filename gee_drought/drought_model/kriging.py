@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
 from gee_drought.core.globe import km_between
 from gee_drought.drought_model.covariance import NO_REACH, Covariance
+from gee_drought.drought_model.inverses import Inverses, similar_runs
 from gee_drought.drought_model.layout import Layout
 
 PLACES_AT_ONCE = 256
@@ -62,11 +63,17 @@ class Kriging:
         In a month with many reports, only the stations of these `blocks` get a value.
         """
         found = np.zeros(self.values.shape)
-        for months, reporting in self._alike():
-            found[months] = np.nan
-            for own, around in self._neighbourhoods(reporting, blocks):
-                found[months[:, None], own] = self._left_out(months, own, around)
+        found[self._has_many_reports] = np.nan
+        for own, months, is_around in self._neighbourhoods(blocks):
+            noise = np.where(is_around, self.noise[months], np.inf)
+            for run in similar_runs(noise):
+                around = np.flatnonzero(is_around[run].any(axis=0))
+                found[np.ix_(months[run], own)] = self._left_out(months[run], own, around, noise[run][:, around])
         return found[:, self.layout.first_of_site]
+
+    @cached_property
+    def _has_many_reports(self) -> NDArray:
+        return np.asarray(np.count_nonzero(~np.isnan(self.noise), axis=1) > SOLVED_TOGETHER)
 
     def _alike(self) -> Iterator[tuple[NDArray, NDArray]]:
         """The months in which the same stations report share one matrix. With them come those stations."""
@@ -76,26 +83,29 @@ class Kriging:
                 groups[noise.tobytes()].append(month)
         return ((np.array(months), np.flatnonzero(~np.isnan(self.noise[months[0]]))) for months in groups.values())
 
-    def _neighbourhoods(self, reporting: NDArray, blocks: Sequence[NDArray]) -> Iterator[tuple[NDArray, NDArray]]:
-        """Some stations, and those that report in and around them."""
-        if len(reporting) <= SOLVED_TOGETHER:
-            yield np.arange(len(self.layout.places)), reporting
-            return
-        points = self.layout.points
-        for own in blocks:
-            km, _ = KDTree(points[own]).query(points[reporting])
-            yield own, reporting[np.argsort(km, kind="stable")[:SOLVED_TOGETHER]]
+    def _neighbourhoods(self, blocks: Sequence[NDArray]) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
+        """Some stations, some months, and by month and station, the reports that those stations take."""
+        reports, points = ~np.isnan(self.noise), self.layout.points
+        if len(few := np.flatnonzero(reports.any(axis=1) & ~self._has_many_reports)):
+            yield np.arange(len(points)), few, reports[few]
+        many = np.flatnonzero(self._has_many_reports)
+        for own in blocks if len(many) else []:
+            km, _ = KDTree(points[own]).query(points)
+            nearest_first = np.argsort(km, kind="stable")
+            rank = reports[np.ix_(many, nearest_first)].cumsum(axis=1)[:, np.argsort(nearest_first)]
+            yield own, many, reports[many] & (rank <= SOLVED_TOGETHER)
 
-    def _left_out(self, months: NDArray, own: NDArray, around: NDArray) -> NDArray:
-        inverse = _inverse(self._matrix(around, self.noise[months[0], around]))
-        coefficients, to_centres = self.values[months[:, None], around] @ inverse, self._to_centres(own, around)
+    def _left_out(self, months: NDArray, own: NDArray, around: NDArray, noise: NDArray) -> NDArray:
+        """`noise` is by month and station around, and infinite where one is not taken."""
+        least_noise, is_taken = noise.min(axis=0), np.isfinite(noise)
+        inverses = Inverses(self._matrix(around, least_noise), noise - least_noise)
+        coefficients = inverses.times(np.where(is_taken, self.values[np.ix_(months, around)], 0))
+        to_centres = self._to_centres(own, around)
         with_all = coefficients @ to_centres.T
         # Leaving a station out takes a multiple of its row of the inverse off the coefficients.
-        among_own = np.full(len(self.layout.places), -1)
-        among_own[own] = np.arange(len(own))
-        in_around = np.flatnonzero(among_own[around] >= 0)
-        in_own = among_own[around[in_around]]
-        own_share = np.einsum("ij,ij->i", to_centres[in_own], inverse[in_around]) / inverse.diagonal()[in_around]
+        _, in_own, in_around = np.intersect1d(own, around, return_indices=True)
+        diagonal, at_centre = inverses.of_rows(in_around, to_centres[in_own])
+        own_share = at_centre / np.where(is_taken[:, in_around], diagonal, np.inf)
         with_all[:, in_own] -= coefficients[:, in_around] * own_share
         return np.asarray(with_all)
 
@@ -118,7 +128,7 @@ class Kriging:
 
     def _to_centres(self, own: NDArray, around: NDArray) -> NDArray:
         if self._kept:
-            return np.asarray(self._kept[1][own][:, around])
+            return np.asarray(self._kept[1][np.ix_(own, around)])
         return self.covariance.at(km_between(self.layout.centres[own], self.layout.places[around]))
 
     @cached_property
@@ -130,20 +140,11 @@ class Kriging:
 
 def _reach_km(stations: KDTree) -> float:
     sample = stations.data[:: stations.n // SOLVED_TOGETHER]
-    usual, most = np.median(stations.query(sample, [USUAL_NEARBY, min(MOST_NEARBY, stations.n)])[0], axis=0)
+    usual = np.median(stations.query(sample, [USUAL_NEARBY])[0])
+    most = np.median(stations.query(sample, [MOST_NEARBY])[0]) if stations.n > MOST_NEARBY else np.inf
     in_sparse_parts = np.sort(stations.query(stations.data, [LEAST_NEARBY])[0].ravel())[-1 - OUTLIERS]
-    wanted = max(usual, in_sparse_parts if stations.n <= MOST_NEARBY else min(in_sparse_parts, most), 1)
+    wanted = max(usual, min(in_sparse_parts, most), 1)
     return float(round(REACH_STEP ** np.ceil(np.log(wanted) / np.log(REACH_STEP))))
-
-
-def _inverse(matrix: NDArray) -> NDArray:
-    """Of a positive definite one, which is overwritten. It takes a third of the time of numpy's."""
-    factor, _ = lapack.dpotrf(matrix.T, overwrite_a=True)
-    upper, failure = lapack.dpotri(factor, overwrite_c=True)
-    assert not failure
-    whole = upper + upper.T
-    whole.flat[:: len(whole) + 1] /= 2
-    return np.asarray(whole)
 
 
 def interpolate(fitted_on: NDArray, values: NDArray, stations: NDArray, places: NDArray) -> NDArray:

@@ -1,6 +1,8 @@
 """Kriging and the model's record, against plain calculations. All the weather here is generated."""
 
 from dataclasses import asdict
+from itertools import product
+from unittest import mock
 
 import by_hand
 import numpy as np
@@ -38,6 +40,24 @@ def test_each_station_is_left_out_as_if_it_had_not_reported(seed, count, missing
         others = ~np.isnan(values[month]) & (np.arange(count) != station)
         given = places[others], values[month, others], noise[month, others]
         expected = by_hand.kriged(asdict(TRUE), centres[station], *given) if others.any() else 0
+        assert found[month, station] == pytest.approx(expected, abs=1e-5)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.05, 0.3]), st.sampled_from([6, 12, 30]))
+def test_months_that_differ_in_a_few_stations_are_each_left_out_as_on_their_own(seed, odd, together):
+    """So few are solved together that a block takes only its nearest reports, as in a large network."""
+    rng, places = np.random.default_rng(seed), np.indices((4, 4)).reshape(2, -1).T * 0.4 + scattered(16, 0.1, seed)
+    values, noise = rng.normal(size=(5, 16)), rng.random((5, 16)) * (rng.random((5, 16)) < odd)
+    values[rng.random(values.shape) < odd] = np.nan
+    block = np.array([5, 1, 4])
+    with mock.patch.object(kriging, "SOLVED_TOGETHER", together):
+        found = kriging.Kriging(TRUE, Layout(places, places + 0.05), values, noise).from_others([block])
+    nearest_first = np.argsort(by_hand.km_apart(places[block], places).min(axis=0), kind="stable")
+    for month, station in product(range(5), block):
+        taken = [each for each in nearest_first if np.isfinite(values[month, each])][:together]
+        others = [each for each in taken if each != station]
+        given = places[others], values[month, others], noise[month, others]
+        expected = by_hand.kriged(asdict(TRUE), places[station] + 0.05, *given)
         assert found[month, station] == pytest.approx(expected, abs=1e-5)
 
 
