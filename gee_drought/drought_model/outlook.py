@@ -7,7 +7,7 @@ taken to have usual weather, so they only widen the probabilities, unless the oc
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import ee
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from gee_drought.core.classes import CLASS_THRESHOLDS, INDEX_LIMIT
 from gee_drought.core.months import ANY_YEAR
 from gee_drought.core.quantity import Quantity, Scale, leads_of
+from gee_drought.core.threads import side_by_side
 from gee_drought.drought_model.calibration import AnyCorrection, correction_from, probabilities, probabilities_on_server
 from gee_drought.drought_model.correction import Correction, Evidence
 from gee_drought.drought_model.layout import Layout
@@ -136,15 +137,24 @@ class OutlookData:
         leads = [self._fit(lead, everywhere)[0] for lead in self._leads]
         return Outlook(list(self.features), leads) if leads else None
 
-    def held_out(self, scored_stations: NDArray) -> list[pd.DataFrame]:
-        """For each lead: issued after the training years, at stations that neither trained nor corrected it."""
+    def held_out(self, folds: Sequence[NDArray]) -> list[pd.DataFrame]:
+        """For each fold and lead: issued after the training years, at stations that neither trained nor corrected it.
+
+        A fold says of each station whether it is scored.
+        """
+        # What is read from the server is read once, before the threads start.
+        _ = self._shares
+        oceans = {lead: self._ocean(lead) for lead in self._leads}
+        return [part for parts in side_by_side(partial(self._held_out, oceans), folds) for part in parts]
+
+    def _held_out(self, oceans: Mapping[int, tuple[NDArray, NDArray]], scored_stations: NDArray) -> list[pd.DataFrame]:
         trained_stations, months, parts = ~scored_stations, self.samples.months.index, []
         _, today = self._map_of(self.scale, trained_stations)
         for lead in self._leads:
             fitted, known = self._fit(lead, trained_stations)
             future, chosen = self._future(lead), self._training_rows(lead, trained_stations)
             offset, slope = _line(future, [today], chosen & np.isfinite(today))
-            bands = fitted.finish(known, self._shares[lead], self._ocean(lead), CLASS_THRESHOLDS["standard"])
+            bands = fitted.finish(known, self._shares[lead], oceans[lead], CLASS_THRESHOLDS["standard"])
             columns = {"observed": future, "outlook": bands.pop("spei"), "persistence": offset + slope * today, **bands}
             is_issued = (~self._training_months & months.month.isin(self.calendar_months))[:, None] & scored_stations
             month, station = np.nonzero(is_issued & np.isfinite(future + known + today))

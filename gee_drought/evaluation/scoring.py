@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from gee_drought.core.classes import CLASS_THRESHOLDS
 from gee_drought.core.errors import TooFewStations
 from gee_drought.core.progress import track
 from gee_drought.core.tables import Tables
+from gee_drought.core.threads import side_by_side
 from gee_drought.drought_model.calibration import LEAST_ROWS, Calibration
 from gee_drought.drought_model.rows import TRAINING_ONLY, Rows, Trainer
 from gee_drought.drought_model.surface import Adjustment
@@ -20,6 +22,7 @@ from gee_drought.evaluation.rivals import RIVALS, best_source, rival_estimates
 from gee_drought.evaluation.splits import HEADLINE, Fold, Splits
 from gee_drought.models.adapting import name_of
 from gee_drought.models.base import Fitted
+from gee_drought.models.regressor import fits_side_by_side
 
 TRAINING_SCORES = ("r2", "r_squared", "rmse", "mae")
 WITH_DRY_SEASON = "affected: it includes the dry season, where the map has no value"
@@ -28,6 +31,8 @@ OUTLOOK_COLUMNS = ["lead", "model", "n", "r2", "r2_low", "r2_high", "rmse", "gai
 OUTLOOK_COLUMNS += [f"brier_skill_{name}" for name in ("moderate", "severe", "extreme")]
 REGIONAL_COLUMNS = ["model", "role", "n", "r2", "r2_low", "r2_high", "gain", "rmse", "bias", "interval_coverage"]
 CLASSED_SERIES = ("SPI", "MCI")
+
+ForEach = Callable[[Callable[[Fold], Any], list[Fold]], Iterable[Any]]
 
 
 @dataclass
@@ -62,13 +67,18 @@ def held_out(
     trainer: Trainer,
     calibrate: Callable[[NDArray, NDArray], Calibration] | None = None,
     watchers: Iterable[Callable[[Fitted, Fold], None]] = (),
+    each: ForEach = map,
 ) -> pd.DataFrame:
-    """A line for each scored row: `observed`, `model` and the rivals; with `calibrate`, the map's bands too."""
-    parts = []
-    for whole in folds:
-        fold = whole._replace(test=whole.test & rows.scored)
-        if not fold.test.any():
-            continue
+    """A line for each scored row: `observed`, `model` and the rivals; with `calibrate`, the map's bands too.
+
+    `each` goes through the folds, as `map` does.
+    """
+    scored = (fold._replace(test=fold.test & rows.scored) for fold in folds)
+    tested = [fold for fold in scored if fold.test.any()]
+    if not tested:
+        raise TooFewStations("No held-out station has a value to score. Add later records, or change the seed.")
+
+    def score(fold: Fold) -> tuple[Fitted, pd.DataFrame]:
         model = rows.fit(trainer, fold.train)
         columns = {
             "repeat": fold.repeat,
@@ -78,12 +88,20 @@ def held_out(
         }
         if calibrate:
             columns |= _finished(rows, fold, model, calibrate(fold.train, fold.reporting(rows)))
+        return model, pd.DataFrame(columns)
+
+    parts = []
+    for fold, (model, estimates) in zip(tested, each(score, tested), strict=True):
         for watch in watchers:
             watch(model, fold)
-        parts.append(pd.DataFrame(columns))
-    if not parts:
-        raise TooFewStations("No held-out station has a value to score. Add later records, or change the seed.")
+        parts.append(estimates)
     return pd.concat(parts, ignore_index=True)
+
+
+def _with_progress(data: TrainingSet, description: str) -> ForEach:
+    """The folds are trained side by side where the estimator allows it."""
+    each = side_by_side if fits_side_by_side(data.estimator) else map
+    return lambda work, folds: track(each(work, folds), description, len(folds))
 
 
 def _finished(rows: Rows, fold: Fold, model: Fitted, calibration: Calibration) -> dict[str, NDArray]:
@@ -110,7 +128,8 @@ class Scoring:
         data, rows, thresholds = self.data, self.data.rows, self.data.station_thresholds
         permutation = importance.Permutation(rows, data.features, data.options.seed)
         fit = TrainingFit(rows)
-        estimates = held_out(rows, self._folds(HEADLINE), data.train, data.calibrate, [permutation.add, fit.add])
+        watchers, each = [permutation.add, fit.add], self._for_each(HEADLINE)
+        estimates = held_out(rows, self._folds(HEADLINE), data.train, data.calibrate, watchers, each)
         scored = [self._labelled(estimates, fit, HEADLINE)]
         scored += [self.bare(split) for split in self.splits.names if split != HEADLINE]
 
@@ -133,13 +152,14 @@ class Scoring:
     def bare(self, split: str) -> Tables:
         """The model's own estimates, without correction or calibration."""
         fit = TrainingFit(self.data.rows)
-        estimates = held_out(self.data.rows, self._folds(split), self.data.train, watchers=[fit.add])
+        folds, each = self._folds(split), self._for_each(split)
+        estimates = held_out(self.data.rows, folds, self.data.train, watchers=[fit.add], each=each)
         return self._labelled(estimates, fit, split)
 
     def _outlook_scores(self) -> pd.DataFrame:
         outlook, folds, lines = self.data.outlook, self.data.rows.folds, []
-        scored = np.unique(folds[folds != TRAINING_ONLY])
-        estimates = [part for fold in scored for part in outlook.held_out(folds == fold)] if outlook else []
+        in_fold = [folds == fold for fold in np.unique(folds[folds != TRAINING_ONLY])]
+        estimates = outlook.held_out(in_fold) if outlook else []
         for lead, part in pd.concat(estimates, ignore_index=True).groupby("lead") if estimates else []:
             methods = ["outlook", "persistence", "climatology"]
             by_method = summaries.compared(part, methods, CLASS_THRESHOLDS["standard"])
@@ -162,13 +182,16 @@ class Scoring:
 
     def _folds(self, split: str) -> Iterable[Fold]:
         rows, forest = self.data.rows, self.data.predictors.lst_forest
-        folds = list(splits.split(split, rows, self.splits.test_share, self.splits.repeats, self.data.options.seed))
+        folds = splits.split(split, rows, self.splits.test_share, self.splits.repeats, self.data.options.seed)
         if forest and split == HEADLINE:
             # The LST forest was fitted once, so only the stations that it left out are held out of both models.
             is_held_out = ~rows.stations.isin(forest.stations)[rows.station]
-            folds = [fold._replace(test=fold.test & is_held_out) for fold in folds]
+            return (fold._replace(test=fold.test & is_held_out) for fold in folds)
+        return folds
+
+    def _for_each(self, split: str) -> ForEach:
         label = f"{name_of(self.data.estimator)} for {self.data.observations.quantity}"
-        return track(folds, f"Scoring {label} ({split})")
+        return _with_progress(self.data, f"Scoring {label} ({split})")
 
     def _labelled(self, estimates: pd.DataFrame, fit: TrainingFit, split: str) -> Tables:
         """`metrics` holds the mean over repeats, and `repeats` each of them."""
@@ -226,10 +249,10 @@ def _map_name(data: TrainingSet) -> str:
 def by_region(data: TrainingSet) -> pd.DataFrame:
     """The map and its rivals in the later years, where no station near a scored one has trained or corrected it."""
     rows, name = data.rows, _map_name(data)
-    folds = track(list(splits.by_region(rows, data.options.folds)), f"Scoring {data.observations.quantity} by region")
-    enough = (fold for fold in folds if fold.train.sum() >= LEAST_ROWS)
+    folds = (fold for fold in splits.by_region(rows, data.options.folds) if fold.train.sum() >= LEAST_ROWS)
+    each = _with_progress(data, f"Scoring {data.observations.quantity} by region")
     try:
-        estimates = held_out(rows, enough, data.train, data.calibrate)
+        estimates = held_out(rows, folds, data.train, data.calibrate, each=each)
     except TooFewStations:
         return pd.DataFrame(columns=REGIONAL_COLUMNS)
     lines = summaries.method_scores(estimates.drop(columns="model"), data.station_thresholds)

@@ -42,6 +42,8 @@ class RandomForest(ForestParameters, TreeRegressor):
     """
 
     name = "random-forest"
+    # One forest already uses all the cores.
+    fits_in_threads = False
 
     def _fit(self, inputs: NDArray, target: NDArray, seed: int) -> None:
         self.weights_, self.intercept_ = np.zeros(inputs.shape[1]), 0.0

@@ -43,6 +43,9 @@ def _one_thread() -> Iterator[None]:
 class Network(NetworkParameters, Regressor):
     """Scaling, training and saving, shared by all the networks."""
 
+    # Torch has one stream of random numbers for the whole process.
+    fits_in_threads = False
+
     @abstractmethod
     def build(self, features: int) -> nn.Module:
         """A module from scaled inputs to (row, 1)."""

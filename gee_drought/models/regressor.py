@@ -21,6 +21,8 @@ class Regressor(Parameters, RegressorMixin, BaseEstimator, ABC):
 
     name: str
     """Its key in MODELS."""
+    fits_in_threads: bool = True
+    """Whether several copies may be fitted at once."""
     months: int = 1
     patch: int = 1
     n_features_in_: int
@@ -119,3 +121,8 @@ def centre_and_spread(rows: NDArray) -> tuple[NDArray, NDArray]:
 def is_ours(estimator: object) -> TypeGuard[Regressor]:
     """A user's subclass is not: it would be loaded from a file as its parent."""
     return isinstance(estimator, Regressor) and type(estimator).__module__.startswith(f"{registry.__package__}.")
+
+
+def fits_side_by_side(estimator: object) -> bool:
+    """A user's own estimator may share state between its copies, and unseeded ones share their random numbers."""
+    return is_ours(estimator) and estimator.fits_in_threads and estimator.random_state is not None

@@ -89,9 +89,9 @@ def test_the_outlook_learns_from_no_target_after_training_and_is_scored_on_later
     data = rows.outlook
     cut = {window: table.loc[:"2011-12"] for window, table in data.measured.items()}
     assert data.fit() == replace(data, measured=cut).fit()
-    held_out = pd.concat([part for fold in range(3) for part in data.held_out(rows.rows.folds == fold)])
+    held_out = pd.concat(data.held_out([rows.rows.folds == fold for fold in range(3)]))
     in_summer = replace(data, calendar_months=[7, 8])
-    by_lead = zip(*(in_summer.held_out(rows.rows.folds == fold) for fold in range(3)), strict=True)
+    by_lead = zip(*(in_summer.held_out([rows.rows.folds == fold]) for fold in range(3)), strict=True)
     assert {sum(map(len, folds)) for folds in by_lead} == {21 * 2}
     scores = pd.read_csv(mixed / "out/tables/outlook_scores.csv").set_index(["lead", "model"])
     for lead, part in held_out.groupby("lead"):
