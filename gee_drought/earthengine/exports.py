@@ -7,15 +7,18 @@ from functools import partial
 from typing import Any
 
 import ee
+import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.grid import MAX_CELLS, Grid
-from gee_drought.core.naming import ASSET_ID, check_project_of
+from gee_drought.core.months import Months
+from gee_drought.core.naming import ASSET_ID, check_project_of, fingerprint
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.images import placement
 from gee_drought.earthengine.tiling import BYTES_PER_VALUE, FIRST_TILE_SCALE, TILE_SCALES, TILE_SIDE, tile_side
 
 NO_DATA = -9999
+JOINED = " from its parts"
 # A GeoTIFF's tiles are multiples of this.
 SMALLEST_RETRIED_SIDE = 16
 BUCKET = re.compile(r"gs://([^/]+)/(.+)")
@@ -85,30 +88,73 @@ def image_export(
 
     def in_tiles(side: int) -> Export:
         lighter = (lambda: [in_tiles(side // 2)]) if side > SMALLEST_RETRIED_SIDE else in_parts
-        attempt = " from its parts" if joins else ""
+        attempt = JOINED if joins else ""
         attempt += "" if side == first_side else f" in tiles of {side}"
         return Export(target, partial(task, side), to_asset, replace, lighter, attempt, size, joins)
 
     return in_tiles(first_side)
 
 
-def table_export(target: str, table: Callable[[int], ee.FeatureCollection], *, replace: bool = False) -> Export:
-    """`table` is given the tileScale for its reductions, which is raised if the export is too heavy."""
+def table_export(
+    target: str,
+    table: Callable[[int], ee.FeatureCollection],
+    *,
+    replace: bool = False,
+    tile_scales: Sequence[int] = TILE_SCALES,
+    parts: Callable[[], Sequence[Export]] = tuple,
+) -> Export:
+    """`table` is given the tileScale for its reductions.
+
+    That is raised if the export is too heavy. At last it is joined from `parts`, which have all of its rows.
+    """
     check_destination(target)
     to_asset = bool(ASSET_ID.fullmatch(target))
 
-    def task(tile_scale: int, description: str) -> Any:
-        rows = table(tile_scale)
+    def task(rows: Callable[[], ee.FeatureCollection], description: str) -> Any:
         if to_asset:
-            return ee.batch.Export.table.toAsset(rows, description=description, assetId=target, overwrite=replace)
-        return _to_file(ee.batch.Export.table, rows, target, description=description, fileFormat="CSV")
+            return ee.batch.Export.table.toAsset(rows(), description=description, assetId=target, overwrite=replace)
+        return _to_file(ee.batch.Export.table, rows(), target, description=description, fileFormat="CSV")
+
+    def from_parts() -> list[Export]:
+        def joined() -> ee.FeatureCollection:
+            return ee.FeatureCollection([ee.FeatureCollection(part.target) for part in joins]).flatten()
+
+        joins = parts()
+        return [Export(target, partial(task, joined), to_asset, replace, attempt=JOINED, parts=joins)] if joins else []
 
     def at_scale(tile_scale: int, *higher: int) -> Export:
-        lighter = (lambda: [at_scale(*higher)]) if higher else tuple
+        lighter = (lambda: [at_scale(*higher)]) if higher else from_parts
         attempt = "" if tile_scale == FIRST_TILE_SCALE else f" at tileScale {tile_scale}"
-        return Export(target, partial(task, tile_scale), to_asset, replace, lighter, attempt)
+        return Export(target, partial(task, partial(table, tile_scale)), to_asset, replace, lighter, attempt)
 
-    return at_scale(*TILE_SCALES)
+    return at_scale(*tile_scales)
+
+
+def monthly_table_export(
+    target: str,
+    table: Callable[[Months, int], ee.FeatureCollection],
+    months: Months,
+    folder: str,
+    *,
+    replace: bool = False,
+    tile_scales: Sequence[int] = TILE_SCALES,
+) -> Export:
+    """A `table_export` whose parts are halves of the months. They are stored in `folder` until they are joined."""
+
+    def part(half: Months) -> Export:
+        # A user's name for a table says nothing of its rows, so a part is known by its graph.
+        asset = part_id(folder, half.first, target, table(half, tile_scales[-1]).serialize())
+        return monthly_table_export(asset, table, half, folder, tile_scales=tile_scales[-1:])
+
+    def halves() -> list[Export]:
+        return list(map(part, months.halves())) if len(months) > 1 else []
+
+    return table_export(target, partial(table, months), replace=replace, tile_scales=tile_scales, parts=halves)
+
+
+def part_id(folder: str, first: pd.Period, *made_from: Any) -> str:
+    """Of an asset that holds some months of a heavy export."""
+    return f"{folder}/part-{first}-{fingerprint(*made_from)}"
 
 
 def table_row(properties: Any) -> ee.Feature:

@@ -14,7 +14,7 @@ from gee_drought.core.months import Months, runs
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import tasks
 from gee_drought.earthengine.connection import MAX_REQUEST_BYTES, Connection
-from gee_drought.earthengine.exports import Export, image_export
+from gee_drought.earthengine.exports import Export, image_export, part_id
 from gee_drought.earthengine.images import Imager
 from gee_drought.earthengine.pixels import month_stack
 from gee_drought.earthengine.tiling import TILE_SIDE, tile_side
@@ -100,7 +100,7 @@ def _parts_of(contents: Sequence[Content]) -> Sequence[Content]:
 
 
 def _part_id(whole: str, part: Content) -> str:
-    return f"{whole.rpartition('/')[0]}/part-{part.run.first}-{fingerprint(whole, str(part.run), part.suffix)}"
+    return part_id(whole.rpartition("/")[0], part.run.first, whole, str(part.run), part.suffix)
 
 
 def _band_name(month: pd.Period, band: str) -> str:

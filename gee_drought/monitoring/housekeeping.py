@@ -23,7 +23,7 @@ TRIAL = re.compile(f"{TRIAL_PREFIX}{ID}(_0)?")
 # Only what has one of the names below is ever removed. These can be made again from the sources and the stations.
 REPLACEABLE = re.compile(
     rf"{TRIAL.pattern}|{RUN_MAPS}/\w+-\d{{4}}-\d\d-{ID}|{EXPOSURE}/(layers|people)-{ID}|{BLOCK.pattern}"
-    f"|{MODEL_TABLE.pattern}"
+    rf"|{MODEL_TABLE.pattern}|part-\d{{4}}-\d\d-{ID}"
 )
 # A trained model reads these, and once a source has been revised nothing can make them again.
 OF_A_MODEL = re.compile(rf"(land|terrain|baseline-\w+|edges-\w+)-{ID}|lst-forest-{ID}_\d+")

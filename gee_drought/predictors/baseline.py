@@ -5,14 +5,14 @@ The statistics are stored once as an asset. Its bands are named m<month>_w<windo
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
 
 import ee
 import pandas as pd
 
 from gee_drought.core.errors import DroughtError
 from gee_drought.core.months import Months
-from gee_drought.earthengine.images import is_masked, over_months, position_in
+from gee_drought.earthengine.images import is_masked, month_date, over_months, over_range, position_in
 from gee_drought.formulas import fit_gamma
 
 # --- Monthly series of one variable and their sums over a window. The baseline and the features share these.
@@ -116,12 +116,14 @@ def window_months(years: Months, record: Months, window: int) -> Months:
     return Months(max(years.first, record.first + window - 1), years.last)
 
 
-def band_count(windows: Sequence[int], is_rain: bool) -> int:
-    return 12 * len(windows) * len(STATISTICS + (GAMMA if is_rain else ()))
+def statistics_of(is_rain: bool) -> tuple[str, ...]:
+    return STATISTICS + (GAMMA if is_rain else ())
 
 
-def band_names(window: int, statistics: Sequence[str]) -> list[str]:
-    return [f"m{month:02d}_w{window}_{name}" for month in range(1, 13) for name in statistics]
+def band_names(windows: Sequence[int], statistics: Sequence[str], only: int | None = None) -> list[str]:
+    """Here and below, `only` is the one calendar month of a part of a baseline."""
+    calendar = [only] if only else range(1, 13)
+    return [f"m{month:02d}_w{window}_{name}" for window in windows for month in calendar for name in statistics]
 
 
 def by_calendar_month(
@@ -129,8 +131,18 @@ def by_calendar_month(
     value: Callable[[ee.Date], ee.Image],
     summary: Callable[[ee.ImageCollection], ee.Image],
     variable: str,
+    only: int | None = None,
 ) -> ee.Image:
     """The bands of January's summary over the years, then February's, and so on. `variable` is as in `over_months`."""
+    if only:
+        first, *later = (month for month in months if month.month == only)
+        start = month_date(first)
+        yearly = over_range(
+            1 + len(later),
+            lambda step: value(start.advance(ee.Number(step).multiply(12), "month")).toDouble(),
+            variable,
+        )
+        return summary(ee.ImageCollection.fromImages(yearly))
     dated = over_months(months, lambda date: value(date).toDouble().set("month", date.get("month")), variable)
     samples = ee.ImageCollection.fromImages(dated)
     calendar = ee.List.sequence(1, 12).map(lambda month: summary(samples.filter(ee.Filter.eq("month", month))))
@@ -145,18 +157,21 @@ def baseline_image(
     windows: Sequence[int],
     *,
     is_rain: bool,
+    only: int | None = None,
 ) -> ee.Image:
     """`windows` begins with 1, whose means are the normals that the longer windows depart from."""
-    names = STATISTICS + (GAMMA if is_rain else ())
     read = Months(max(record.first, years.first - max(windows) + 1), years.last)
-    parts: list[ee.Image] = []
-    series = Series(is_rain, read, observe, lambda date: statistic(parts[0], date, 1, "mean"))
-    for window in windows:
+    series = Series(is_rain, read, observe, lambda date: statistic(of_window(1, None), date, 1, "mean"))
+
+    @cache
+    def of_window(window: int, only: int | None) -> ee.Image:
         value = series.observed if window == 1 else partial(series.window, length=window)
         months, statistics = window_months(years, record, window), partial(_statistics, is_rain=is_rain)
-        summary = by_calendar_month(months, value, statistics, f"month_of_window_{window}")
-        parts.append(summary.rename(band_names(window, names)))
-    return ee.Image.cat(parts).set({"format": FORMAT, "variable": variable, "months": str(years)})
+        summary = by_calendar_month(months, value, statistics, f"month_of_window_{window}", only)
+        return summary.rename(band_names([window], statistics_of(is_rain), only))
+
+    image = ee.Image.cat([of_window(window, only) for window in windows])
+    return image.set({"format": FORMAT, "variable": variable, "months": str(years)})
 
 
 def _statistics(values: ee.ImageCollection, is_rain: bool) -> ee.Image:

@@ -1,18 +1,18 @@
 """Exporting, once, what is costly and fixed: land, terrain, baselines, the LST forest and the TVDI edges."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import ee
 import pandas as pd
 import shapely
 
 from gee_drought.core.errors import DroughtError
-from gee_drought.core.months import ANY_MONTH, Months
+from gee_drought.core.months import ANY_MONTH, ANY_YEAR, Months
 from gee_drought.core.naming import fingerprint
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.exports import Export, image_export, table_export, table_row
+from gee_drought.earthengine.exports import Export, image_export, monthly_table_export, part_id, table_row
 from gee_drought.earthengine.identity import Identity
 from gee_drought.earthengine.images import over_months
 from gee_drought.earthengine.outlines import cell_shapes, to_ee
@@ -177,13 +177,14 @@ class Preparation:
         record, windows, is_rain = self.inputs.record(variable), sorted(lengths), self.inputs.is_rain(variable)
         years, read = self.years(variable, windows[-1]), self._baseline_reads(variable, windows[-1])
 
-        def image(months: Months) -> ee.Image:
+        def image(months: Months, only: int | None = None) -> ee.Image:
             observe = partial(self.inputs.sound, variable, months=months)
-            return baseline.baseline_image(variable, observe, record, years, windows, is_rain=is_rain)
+            return baseline.baseline_image(variable, observe, record, years, windows, is_rain=is_rain, only=only)
 
         asset = self._asset(f"baseline-{variable}", image(ANY_MONTH), read)
         self.inputs.stored.baselines[variable] = asset
-        return image_export(asset, partial(image, read), self.grid, bands=baseline.band_count(windows, is_rain))
+        bands = partial(baseline.band_names, windows, baseline.statistics_of(is_rain))
+        return self._by_calendar_month(asset, partial(image, read), bands)
 
     def _balance_baseline(self, rain: str, lengths: set[int]) -> Export:
         temperature = self.inputs.sources[TEMPERATURE]
@@ -195,28 +196,43 @@ class Preparation:
         name, windows = water_balance.name_of(rain), sorted(lengths)
         years, read = self.years(name, windows[-1]), self._baseline_reads(name, windows[-1])
 
-        def image(months: Months) -> ee.Image:
+        def image(months: Months, only: int | None = None) -> ee.Image:
             totals, kelvin = (partial(self.inputs.sound, each, months=months) for each in (rain, TEMPERATURE))
-            return water_balance.baseline_image(name, totals, kelvin, self.inputs.record(name), years, windows)
+            return water_balance.baseline_image(name, totals, kelvin, self.inputs.record(name), years, windows, only)
 
         asset = self._asset(f"baseline-{name}", image(ANY_MONTH), read)
         self.inputs.stored.baselines[name] = asset
-        return image_export(asset, partial(image, read), self.grid, bands=water_balance.band_count(windows))
+        return self._by_calendar_month(asset, partial(image, read), partial(water_balance.band_names, windows))
+
+    def _by_calendar_month(
+        self, asset: str, image: Callable[[int | None], ee.Image], bands: Callable[[int | None], list[str]]
+    ) -> Export:
+        """A baseline that is too heavy in any tiles is joined from a part for each calendar month."""
+
+        def export(target: str, only: int | None, **lighter: Any) -> Export:
+            return image_export(target, partial(image, only), self.grid, bands=len(bands(only)), **lighter)
+
+        def from_parts() -> list[Export]:
+            parts = [export(part_id(self.connection.asset_root, each, asset), each.month) for each in ANY_YEAR]
+            joined = ee.Image.cat([ee.Image(part.target) for part in parts]).select(bands(None))
+            return [image_export(asset, lambda: joined, self.grid, bands=len(bands(None)), joins=parts)]
+
+        return export(asset, None, in_parts=from_parts)
 
     def _edges(self, index: str, months: Months) -> Export:
         """Each fit reads the whole region, which no request for a few station pixels should have to."""
 
-        def table(read: Months, tile_scale: int) -> ee.FeatureCollection:
+        def table(rows: Months, tile_scale: int, read: Months | None = None) -> ee.FeatureCollection:
             def row(date: ee.Date) -> ee.Feature:
-                fitted = self.inputs.fit_edges(index, date, read, tile_scale)
+                fitted = self.inputs.fit_edges(index, date, read or rows, tile_scale)
                 numbers = {name: ee.Number(fitted.get(at)).toDouble() for at, name in enumerate(edges.COEFFICIENTS)}
                 return table_row({"month": date.format("yyyy-MM"), **numbers})
 
-            return ee.FeatureCollection(over_months(months, row))
+            return ee.FeatureCollection(over_months(rows, row))
 
-        asset = self._asset(f"edges-{index}", table(ANY_MONTH, FIRST_TILE_SCALE), months)
+        asset = self._asset(f"edges-{index}", table(months, FIRST_TILE_SCALE, read=ANY_MONTH), months)
         self.inputs.stored.edges[index] = [asset, str(months.first), str(months.last)]
-        return table_export(asset, partial(table, months))
+        return monthly_table_export(asset, table, months, self.connection.asset_root)
 
 
 def _with_islands(land: ee.Image, region: Region) -> ee.Image:

@@ -4,6 +4,7 @@ The baseline has the band heat_index, and bands named as in baseline.py for the 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import ee
 
@@ -32,12 +33,18 @@ def series(name: str, months: Months, rain: Monthly, kelvin: Monthly, heat: ee.I
     return Series(True, months, balance, balance, label=name)
 
 
-def band_count(windows: Sequence[int]) -> int:
-    return 12 * len(windows) * len(PARTS) + 1
+def band_names(windows: Sequence[int], only: int | None = None) -> list[str]:
+    return ["heat_index", *baseline.band_names(windows, PARTS, only)]
 
 
 def baseline_image(
-    name: str, rain: Monthly, kelvin: Monthly, record: Months, years: Months, windows: Sequence[int]
+    name: str,
+    rain: Monthly,
+    kelvin: Monthly,
+    record: Months,
+    years: Months,
+    windows: Sequence[int],
+    only: int | None = None,
 ) -> ee.Image:
     normals = baseline.by_calendar_month(
         years, lambda date: _celsius(kelvin(date)), ee.ImageCollection.mean, "heat_month"
@@ -49,8 +56,10 @@ def baseline_image(
 
     def fits(window: int) -> ee.Image:
         months = baseline.window_months(years, record, window)
-        fitted = baseline.by_calendar_month(months, lambda date: balances.window(date, window), _fit, "balance_month")
-        return fitted.rename(baseline.band_names(window, PARTS))
+        fitted = baseline.by_calendar_month(
+            months, partial(balances.window, length=window), _fit, "balance_month", only
+        )
+        return fitted.rename(baseline.band_names([window], PARTS, only))
 
     image = ee.Image.cat([heat.toFloat(), *map(fits, windows)])
     return image.set({"format": baseline.FORMAT, "variable": name, "months": str(years)})

@@ -7,10 +7,11 @@ import ee
 import xarray as xr
 
 from gee_drought.core.files import FORMULA_START, refuse_overwrite, write_csv
+from gee_drought.core.months import Months
 from gee_drought.core.naming import ASSET_ID
 from gee_drought.drought_model.samples import station_cells
 from gee_drought.earthengine import tasks
-from gee_drought.earthengine.exports import is_remote, table_export
+from gee_drought.earthengine.exports import is_remote, monthly_table_export
 from gee_drought.earthengine.images import over_months
 from gee_drought.earthengine.sampling import extract
 from gee_drought.earthengine.tasks import Outcome
@@ -32,7 +33,8 @@ def dataset(builder: Builder) -> xr.Dataset:
 def export(builder: Builder, to: str, overwrite: bool, wait: bool) -> list[Outcome]:
     """One row for each station and month. A local file also has the stations' SPEI."""
     if is_remote(to):
-        table = table_export(to, partial(_on_server, builder, not ASSET_ID.fullmatch(to)), replace=overwrite)
+        on_server, months = partial(_on_server, builder, not ASSET_ID.fullmatch(to)), builder.config.study_period.months
+        table = monthly_table_export(to, on_server, months, builder.connection.asset_root, replace=overwrite)
         return tasks.run(builder.connection, [table], until_done=wait)
     refuse_overwrite(Path(to), overwrite)
     rows = dataset(builder).to_dataframe().reset_index()
@@ -40,10 +42,10 @@ def export(builder: Builder, to: str, overwrite: bool, wait: bool) -> list[Outco
     return [Outcome(to, "done")]
 
 
-def _on_server(builder: Builder, is_csv: bool, tile_scale: int) -> ee.FeatureCollection:
+def _on_server(builder: Builder, is_csv: bool, months: Months, tile_scale: int) -> ee.FeatureCollection:
     choices.require_trainable(builder.config)
-    months, sites, grid = builder.config.study_period.months, builder.observations.sites, builder.region.grid
-    stack = builder.predictors.stack(months, "The study's period")
+    sites, grid = builder.observations.sites, builder.region.grid
+    stack = builder.predictors.stack(builder.config.study_period.months, "The study's period")
     ids = [FORMULA_START.sub("'", each) if is_csv else each for each in sites.index]
     with builder.predictors.held() as snapshot:
         places = grid.centres(station_cells(snapshot, stack, sites)).tolist()

@@ -158,7 +158,8 @@ class Estimate:
         edges = Cost(tables, 0, 2 * tables * self.per_image * len(self.work.period))
         if not self.plan.rebuilt:
             return edges
-        return edges + Cost(2, baseline.band_count(sorted(self.plan.rebuilt), False) * self.cells * BYTES_PER_VALUE)
+        bands = baseline.band_names(sorted(self.plan.rebuilt), baseline.STATISTICS)
+        return edges + Cost(2, len(bands) * self.cells * BYTES_PER_VALUE)
 
     def _of_history_and_exposure(self) -> Cost:
         work, cost = self.work, Cost()
