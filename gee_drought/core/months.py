@@ -113,6 +113,10 @@ class Months:
     def chunks(self, size: int) -> list["Months"]:
         return [Months(first, min(first + size - 1, self.last)) for first in self.index[::size]]
 
+    def fixed_chunks(self, size: int) -> list["Months"]:
+        """Cut at the same months of the calendar wherever these begin, so that overlapping spans share chunks."""
+        return [each.within(self) for each in self.with_earlier(self.first.ordinal % size).chunks(size)]
+
     def halves(self) -> list["Months"]:
         return self.chunks((len(self) + 1) // 2)
 

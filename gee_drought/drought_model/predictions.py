@@ -115,8 +115,9 @@ class ServerPrediction(Prediction, Computed):
             return self._trees.estimate(self.stack.for_models(date, months))
 
         label, months_back = f"Estimating {self.fit.quantity} at the stations", self.stack.months_back
+        # The monthly job asks for windows that move on, and then finds most of each in the cache.
         return self.snapshot.sampler.pull(
-            estimate, ["estimate"], months, self.cells, months_back=months_back, label=label
+            estimate, ["estimate"], months, self.cells, months_back=months_back, label=label, cut=Months.fixed_chunks
         )[..., 0]
 
     @property

@@ -73,7 +73,8 @@ class Record:
         trained = pd.DataFrame(self.sums, self.months.index, dtype=float)
         sums = trained if later is None else pd.concat([trained, later[later.index > self.months.last]])
         age = months.asi8[:, None] - pd.PeriodIndex(sums.index).asi8
-        counts = np.where((age >= 0) & (age <= MEMORY_MONTHS), 0.5 ** (np.abs(age) / HALF_LIFE_MONTHS), 0)
+        is_remembered = (age >= 0) & (age <= MEMORY_MONTHS)
+        counts = np.power(0.5, age / HALF_LIFE_MONTHS, out=np.zeros(age.shape), where=is_remembered)
         usual = ASSUMED_MONTH if self.is_thin else trained.sum().to_numpy() / max(np.count_nonzero(trained[0]), 1)
         recent = (counts @ sums.to_numpy() + PRIOR_MONTHS * usual).T
         columns = {}

@@ -6,7 +6,7 @@ sampled pixel's own position and date. If the service will not do that, the rows
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
@@ -76,14 +76,18 @@ class Sampler:
         label: str = "",
         chunk_months: int = CHUNK_MONTHS,
         identity: Identity | None = None,
+        cut: Callable[[Months, int], list[Months]] = Months.chunks,
     ) -> NDArray:
-        """(month, cell, band), NaN where masked or off the grid. An image also reads so many `months_back`."""
+        """(month, cell, band), NaN where masked or off the grid. An image also reads so many `months_back`.
+
+        The months are `cut` into chunks, each of which is one request and one file of the cache.
+        """
         identity = identity or identity_of(imager, self.sources)
         inside = self.grid.holds(cells)
         distinct, position = np.unique(cells[inside], axis=0, return_inverse=True)
         chunks = [
             Chunk(span, start, distinct[start : start + CHUNK_CELLS])
-            for span in months.chunks(months_per_read(len(bands) + 1, CHUNK_CELLS, chunk_months))
+            for span in cut(months, months_per_read(len(bands) + 1, CHUNK_CELLS, chunk_months))
             for start in range(0, len(distinct), CHUNK_CELLS)
         ]
 

@@ -1,7 +1,10 @@
 import ee
 import numpy as np
+import pandas as pd
 import pytest
 from engine_data import put
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
@@ -140,3 +143,12 @@ def test_when_nothing_helps_the_advice_is_about_the_model_and_the_sources(servic
     service.transport.faults.queued += [("memory", ":compute")] * 500
     with pytest.raises(ServiceError, match="memory limit exceeded.*fewer trees, one that maps locally"):
         pull()
+
+
+@given(st.integers(0, 600), st.integers(1, 80), st.integers(1, 30))
+def test_a_window_that_moves_on_keeps_its_inner_chunks(start, length, size):
+    first = pd.Period("1950-01", "M") + start
+    window, longer = Months(first, first + length - 1), Months(first - 7, first + length + 4)
+    chunks = window.fixed_chunks(size)
+    assert [month for chunk in chunks for month in chunk] == list(window) and max(map(len, chunks)) <= size
+    assert set(chunks[1:-1]) <= set(longer.fixed_chunks(size))
