@@ -50,8 +50,8 @@ def _open(study: Path, out: Path) -> "Study":
     return Study(study, out)
 
 
-def finish(study: "Study") -> None:
-    report = study.run()
+def _show_results(study: "Study") -> None:
+    report = study.out / "report.html"
     print_scores(study.scores(), study.config.target.index)
     # With both, viewer.html is the monthly series'.
     viewers = (report.with_name(name) for name in ("viewer-of-run.html", "viewer.html"))
@@ -66,7 +66,9 @@ def demo(recipe: str, out: Path | None) -> None:
     from gee_drought.study.study import Study
 
     click.echo("The demo's data is generated, so its scores are no measure of accuracy.")
-    finish(Study.demo(recipe, out))
+    study = Study.demo(recipe, out)
+    study.run()
+    _show_results(study)
 
 
 @click.command()
@@ -84,13 +86,15 @@ def start(
 
     if project == "demo":
         click.echo("The demo's data is generated, so its scores are no measure of accuracy.")
-    finish(first_study.start(first_study.Request(project, place, resolution, key_file, stations_url), out))
+    _show_results(first_study.start(first_study.Request(project, place, resolution, key_file, stations_url), out))
 
 
 @on_study
 def run(study: Path, out: Path) -> None:
     """Sample, train, map and report."""
-    finish(_open(study, out))
+    opened = _open(study, out)
+    opened.run()
+    _show_results(opened)
 
 
 @on_study

@@ -126,7 +126,7 @@ class Batch:
 
     def _launch(self, export: Export) -> list[Started]:
         """The tasks that will make an export. None if it exists."""
-        description = self._description(export)
+        description = _description(self.connection, export)
         if description in self.running:
             return [Started(export, self.running[description])]
         is_delivered = description in self.delivered and not (export.to_asset or export.replace)
@@ -169,15 +169,24 @@ class Batch:
         return [started for export in exports for started in self._launch(export)]
 
     def _start(self, export: Export) -> Started:
-        task = export.task(self._description(export))
+        task = export.task(_description(self.connection, export))
         # A task keeps its request id, by which the service knows a repeat after a lost reply.
         self.connection.call(task.start)
         self.connection.exports_started += 1
         return Started(export, task.name)
 
-    def _description(self, export: Export) -> str:
-        name = slug(export.target.rpartition("/")[2])
-        return f"{self.connection.task_prefix}{name}:{fingerprint(export.target + export.attempt)}"
+
+def _description(connection: Connection, export: Export) -> str:
+    name = slug(export.target.rpartition("/")[2])
+    return f"{connection.task_prefix}{name}:{fingerprint(export.target + export.attempt)}"
+
+
+def cancel_exports(connection: Connection, exports: Sequence[Export]) -> None:
+    """Those of them that are queued or running."""
+    descriptions = {_description(connection, export) for export in exports}
+    for operation in study_tasks(connection):
+        if not operation.get("done") and operation["metadata"]["description"] in descriptions:
+            cancel(connection, operation["name"])
 
 
 def missing(connection: Connection, exports: Sequence[Export]) -> list[Export]:

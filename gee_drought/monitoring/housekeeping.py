@@ -116,8 +116,11 @@ def _names(connection: Connection) -> list[str]:
 def _size(connection: Connection, record: dict[str, Any]) -> int:
     if record["type"] not in ("FOLDER", "IMAGE_COLLECTION"):
         return int(record.get("sizeBytes", 0))
-    members = [f"{record['name']}/{child}" for child in assets.children(connection, record["name"])]
-    described = connection.each(partial(assets.describe, connection), members)
+    members = assets.members(connection, record["name"])
+    if record["type"] == "IMAGE_COLLECTION":
+        return sum(_size(connection, member) for member in members.values())
+    # A folder lists its assets without their sizes.
+    described = connection.each(partial(assets.describe, connection), [f"{record['name']}/{name}" for name in members])
     return sum(_size(connection, member) for member in described if member)
 
 

@@ -246,6 +246,8 @@ class Update:
             if why != until_now:
                 self.series.mark(each, why)
                 notices.append(f"{month} is now provisional: {why}." if why else f"{month} is final again.")
+        if notices:
+            self.series.look_again()
         return notices
 
     def _prepare(self, months: list[pd.Period]) -> None:

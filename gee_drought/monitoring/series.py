@@ -76,10 +76,9 @@ class StoredMaps:
         return f"{earlier}/{name}"
 
     def mark(self, issued: IssuedMap, because: str) -> None:
-        """Make a final map provisional, or with no reason final again."""
+        """Make a final map provisional, or with no reason final again. It shows after `look_again`."""
         about = {"provisional": int(bool(because)), "marked": int(bool(because)), "provisional_because": because}
         issued.update(self.connection, about)
-        self.look_again()
 
     def replaced_by(self, issued: IssuedMap) -> IssuedMap | None:
         """The map whose place this one took, if there was one and it is still kept."""

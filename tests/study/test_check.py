@@ -15,7 +15,7 @@ from shapely import box
 from gee_drought import Study
 from gee_drought.core.files import size_text
 from gee_drought.drought_model.covariance import Covariance
-from gee_drought.earthengine import assets, classifiers
+from gee_drought.earthengine import assets, classifiers, documents, tasks
 from gee_drought.earthengine.connection import KEY_VARIABLE
 from gee_drought.monitoring.preflight import checks
 from gee_drought.monitoring.preflight.costs import Cost
@@ -90,6 +90,19 @@ def test_a_listing_without_properties_and_a_refused_export_fail_their_own_trials
     failed = {name: each.detail for name, each in try_writing(service).items() if each.result == "failed"}
     assert failed.pop("export: listing").startswith("an image is listed without its properties: ")
     assert failed == {"export: text in a table": "the task failed: No tables today."}
+    assert assets.children(service, service.asset_root) == []
+
+
+def test_an_interrupted_trial_cancels_its_own_tasks_and_no_other(service, monkeypatch):
+    tasks.start(service, documents.table_exports(f"{service.asset_root}/of-a-run", "text"))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tasks, "wait", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        try_writing(service)
+    assert tasks.table(service)["state"].tolist() == ["CANCELLED"] * 3 + ["PENDING"]
     assert assets.children(service, service.asset_root) == []
 
 

@@ -27,8 +27,8 @@ from gee_drought.drought_model.storage import Contents
 from gee_drought.earthengine import documents, sampling, tasks
 from gee_drought.earthengine.classifiers import ServerModel, storable, tree_texts
 from gee_drought.maps import areas, keeping, zonal
+from gee_drought.maps.store import JOINED_BANDS
 from gee_drought.maps.store import Store as MapStore
-from gee_drought.monitoring.preflight import trials
 from gee_drought.monitoring.preflight.costs import QUOTA_BYTES, QUOTA_EECU_HOURS, Cost
 from gee_drought.offline import limits, shapes
 from gee_drought.offline import tasks as export_runs
@@ -261,7 +261,7 @@ def test_china_is_within_every_limit_and_a_third_of_the_quota(tmp_path, without_
     assert "rests on the gauges" in str(from_gauges.notices) and "rests on preliminary data" in str(from_twins.notices)
     assert meter.refusals == [] and set(tasks.table(connection)["state"]) == {"SUCCEEDED"}
     assert largest["request bytes"] < limits.REQUEST_BYTES and largest["pixel reply bytes"] < limits.REPLY_BYTES
-    assert largest["property bytes"] <= limits.PROPERTY_BYTES and largest["asset bands"] <= trials.MOST_BANDS
+    assert largest["property bytes"] <= limits.PROPERTY_BYTES and largest["asset bands"] <= JOINED_BANDS
     assert run.tasks < limits.QUEUED_TASKS
     assert run.bytes + 12 * month.bytes < QUOTA_BYTES / 3
     # This is the estimate itself. `check` also shows three times as much, for what it cannot count.

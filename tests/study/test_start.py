@@ -38,6 +38,7 @@ def test_from_a_countrys_name_to_a_report(tmp_path):
     assert 'id="verdict"' in (tmp_path / "report.html").read_text()
     started = len(Study(tmp_path / "study.toml", tmp_path).tasks())
     assert started <= 14 and f"about {started} task(s)" in said
+    assert json.loads((tmp_path / "run.json").read_text())["exports_started"] == started
     # The stored months, the baselines, the maps with the exposure, and the history that was started with those.
     assert said.count("Waiting for") == 4
     assert "Nothing has changed" in command("run", tmp_path / "study.toml", "--out", tmp_path)

@@ -7,19 +7,16 @@ from functools import partial
 import ee
 import numpy as np
 
-from gee_drought.core.quantity import HISTORY_BANDS
-from gee_drought.drought_model.history import MONTHS_PER_PIECE
 from gee_drought.earthengine import assets, documents, tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.exports import Export, image_export
 from gee_drought.earthengine.pixels import read_bands
 from gee_drought.earthengine.probes import CENTRES, NAN, ROW, eastern_half, kilometres
 from gee_drought.maps import issued
+from gee_drought.maps.store import JOINED_BANDS
 from gee_drought.monitoring.preflight.checks import FAILED, OK, REPORT_IT, Finding, timed
 from gee_drought.monitoring.preflight.rehearsal import TRIAL_PREFIX
 
-# As many as the history of four scales has. The service does not publish its limit.
-MOST_BANDS = MONTHS_PER_PIECE * 4 * len(HISTORY_BANDS)
 # The text is too long for one property.
 PROPERTIES = {"format": issued.FORMAT, "share": 0.25, "note": "0123456789" * 150}
 # One row of it is as long as a row may be.
@@ -29,9 +26,10 @@ TEXT = ("2) a<=0.5 *#@" * documents.PIECE_CHARACTERS)[: documents.PIECE_CHARACTE
 def try_writing(connection: Connection) -> dict[str, Finding]:
     """Its three tasks run side by side."""
     trial = _Trial(connection)
+    exports = [trial.of_map, trial.of_bands, trial.of_text]
     try:
         assets.create(connection, trial.collection, "IMAGE_COLLECTION")
-        outcomes = tasks.run(connection, [trial.of_map, trial.of_bands, trial.of_text])
+        outcomes = tasks.run(connection, exports)
         of_map, of_bands, of_text = (partial(_after, outcome) for outcome in outcomes)
         return {
             "export": of_map(trial.pixels),
@@ -41,6 +39,8 @@ def try_writing(connection: Connection) -> dict[str, Finding]:
             "export: text in a table": of_text(trial.text),
         }
     finally:
+        # After an interruption, a task would otherwise store its asset once the rest have been removed.
+        tasks.cancel_exports(connection, exports)
         trial.remove()
 
 
@@ -67,9 +67,9 @@ class _Trial:
     @property
     def of_bands(self) -> Export:
         def image() -> ee.Image:
-            return kilometres().add(ee.Image.constant(list(range(MOST_BANDS)))).toFloat()
+            return kilometres().add(ee.Image.constant(list(range(JOINED_BANDS)))).toFloat()
 
-        return image_export(self.wide, image, ROW, bands=MOST_BANDS)
+        return image_export(self.wide, image, ROW, bands=JOINED_BANDS)
 
     @property
     def of_text(self) -> Export:
@@ -105,10 +105,10 @@ class _Trial:
         return Finding(OK, "a copy keeps its properties, and they can be changed one by one")
 
     def last_band(self) -> Finding:
-        values = read_bands(self.connection, ee.Image(self.wide).select([MOST_BANDS - 1]), 1, ROW).ravel()
-        if not np.allclose(values - (MOST_BANDS - 1), CENTRES):
+        values = read_bands(self.connection, ee.Image(self.wide).select([JOINED_BANDS - 1]), 1, ROW).ravel()
+        if not np.allclose(values - (JOINED_BANDS - 1), CENTRES):
             return Finding(FAILED, f"the last band came back as {values.tolist()}. {REPORT_IT}")
-        return Finding(OK, f"an asset can have {MOST_BANDS:,} bands, as a history may")
+        return Finding(OK, f"an asset can have {JOINED_BANDS:,} bands, as a history may")
 
     def text(self) -> Finding:
         found = self.connection.value(documents.joined([self.of_text.target]))
