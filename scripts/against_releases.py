@@ -91,7 +91,7 @@ class Release:
         return f"{name}.toml"
 
 
-def _both(scratch: Path) -> tuple[Release, Release]:
+def both(scratch: Path) -> tuple[Release, Release]:
     return Release(scratch), Release(scratch, "0.7.0")
 
 
@@ -101,7 +101,7 @@ def _share(what: str, ours: float, theirs: float, unit: str, target: float, rele
 
 
 def first_start(scratch: Path) -> Iterator[Line]:
-    ours, theirs = (each.run("start", "--project", "demo", "--country", "Demoland") for each in _both(scratch))
+    ours, theirs = (each.run("start", "--project", "demo", "--country", "Demoland") for each in both(scratch))
     yield (
         f"{ours.tasks} tasks in {ours.rounds} rounds against {theirs.tasks} in {theirs.rounds} in 0.7.0 "
         "(target 14 in 4)",
@@ -112,7 +112,7 @@ def first_start(scratch: Path) -> Iterator[Line]:
 def monthly_requests(scratch: Path) -> Iterator[Line]:
     """With every default. The series is first filled with months that end before any source does."""
     last, found = pd.Timestamp.now().to_period("M") - 4, []
-    for release in _both(scratch):
+    for release in both(scratch):
         study = release.write_study("series", last.year + 1, region={"bbox": list(world.BOUNDS), "resolution": 0.1})
         release.run("publish", study)
         release.run("monthly", study, "--month", f"{last - SERIES_MONTHS + 1}:{last}", "--bulletin")
@@ -125,7 +125,7 @@ def monthly_requests(scratch: Path) -> Iterator[Line]:
 
 
 def real_runs(scratch: Path) -> Iterator[Line]:
-    releases = _both(scratch)
+    releases = both(scratch)
     for region in ("spain", "texas"):
         if not (study := REAL_DATA / region / "study.toml").exists():
             yield f"{region}: not measured, as {study} is absent", False
@@ -151,12 +151,12 @@ def _one_map(release: Release, resolution: float, local: bool) -> Spent:
 
 def large_map(scratch: Path) -> Iterator[Line]:
     """One month, with its outlook and its rain."""
-    ours, theirs = (_one_map(each, FINE, local=False).seconds for each in _both(scratch))
+    ours, theirs = (_one_map(each, FINE, local=False).seconds for each in both(scratch))
     yield _share("1.7 million cells on the server", ours, theirs, "s", 1 / 3)
 
 
 def local_memory(scratch: Path) -> Iterator[Line]:
-    memory = [[_one_map(each, step, local=True).gibibytes for step in (COARSE, FINE)] for each in _both(scratch)]
+    memory = [[_one_map(each, step, local=True).gibibytes for step in (COARSE, FINE)] for each in both(scratch)]
     (low, high), (their_low, their_high) = memory
     yield (
         f"ten times the cells locally: {low:.2f} and {high:.2f} GiB, {high / low:.2f} times the memory "

@@ -1,4 +1,4 @@
-"""Speed, each figure as a ratio to a peer or an earlier release in the same run. Only `real_runs` reads real data.
+"""Speed, each figure as a ratio to a peer or an earlier release in the same run. Two of them read real data.
 
 python scripts/benchmark.py [NAME ...]
 """
@@ -25,6 +25,7 @@ import pandas as pd
 import shapely
 import xarray as xr
 from against_releases import Line, first_demo, first_start, large_map, local_memory, monthly_requests, real_runs
+from every_step import colombia_steps, demo_steps, more_years
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
 
@@ -312,6 +313,7 @@ BENCHMARKS = {
         station_correction,
         more_zones,
         more_pixels,
+        more_years,
         image_reads,
         second_run,
         start_up,
@@ -321,6 +323,8 @@ BENCHMARKS = {
         large_map,
         local_memory,
         first_demo,
+        demo_steps,
+        colombia_steps,
     )
 }
 
