@@ -147,11 +147,29 @@ def demo_stations(tmp_path_factory):
     return [folder / "sites.csv", folder / "records.csv"]
 
 
+def real_region(shared, tmp_path_factory, region, step):
+    """The results of a command, with what it printed in said.txt."""
+
+    def build(folder):
+        said = command(step, shared / "data" / region / "study.toml", "--out", folder)
+        (folder / "said.txt").write_text(said)
+
+    return built_once(tmp_path_factory, region, build)
+
+
 @pytest.fixture(scope="session")
 def texas_folder(shared, tmp_path_factory):
-    return built_once(
-        tmp_path_factory, "texas", lambda folder: command("run", shared / "data/texas/study.toml", "--out", folder)
-    )
+    return real_region(shared, tmp_path_factory, "texas", "run")
+
+
+@pytest.fixture(scope="session")
+def spain_folder(shared, tmp_path_factory):
+    return real_region(shared, tmp_path_factory, "spain", "train")
+
+
+@pytest.fixture(scope="session")
+def colombia_folder(shared, tmp_path_factory):
+    return real_region(shared, tmp_path_factory, "colombia", "run")
 
 
 def built_once(tmp_path_factory, name, build):

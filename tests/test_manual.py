@@ -19,6 +19,8 @@ PAGES = sorted([*ROOT.glob("*.md"), ROOT / "auth/README.md", *ROOT.glob("docs/*.
 NEEDS_AN_ACCOUNT = re.compile("my-project|my-cloud-project|my-bucket|drive://")
 # These set up the machine or sign in.
 NOT_OURS = ("pip", "make", "git", "cd", "source", "python3", "gcloud", "earthengine", "export", "chmod")
+REGIONS = ("texas", "spain", "colombia")
+NETWORKS = ("dfnn", "cnn", "lstm", "convlstm")
 MARKS = {
     "first-study": [pytest.mark.long, pytest.mark.xdist_group("demo")],
     # A group starts early. Left to the end, this page would keep one core busy alone.
@@ -74,6 +76,18 @@ def examples(page):
     return found
 
 
+def assert_the_page_has_the_scores(page, region):
+    scores = pd.read_csv(f"{region}/metrics.csv").query("split == 'stations-and-years'").sort_values("scale")
+    table = re.search(rf"^\| {region.title()} \| SP.*?\n\n", page.read_text(), re.MULTILINE | re.DOTALL)[0]
+    lines = re.findall(r"^\| (\*\*The default map: |Rival: |)`([\w-]+)`[^|]*\|(.*)\|$", table, re.MULTILINE)
+    assert len(lines) >= 4
+    for role, model, figures in lines:
+        found = scores[scores["model"] == model + " + stations" * role.startswith("**")]
+        stated = [float(each.strip(" *")) for each in figures.split("|")]
+        # A network's training takes another course on a processor that rounds differently.
+        assert found["r2"].tolist() == pytest.approx(stated, abs=0.05 if model in NETWORKS else 0.002), model
+
+
 @pytest.mark.parametrize(
     "page", [pytest.param(page, id=page.stem, marks=MARKS.get(page.stem, [])) for page in PAGES if examples(page)]
 )
@@ -92,6 +106,8 @@ def test_the_examples_of_a_page_run_in_their_order(page, published, request, mon
         Path("study.toml").write_text(Path("study.toml").read_text().replace("outlook = false", "") + added)
     if page.stem == "measurements":
         (published.parent / "shared").symlink_to(request.getfixturevalue("shared"))
+        for region in REGIONS:
+            shutil.copytree(request.getfixturevalue(f"{region}_folder"), region)
     names = {}
     for example in examples(page):
         if isinstance(example, str):
@@ -103,6 +119,9 @@ def test_the_examples_of_a_page_run_in_their_order(page, published, request, mon
             command(*example[1:])
     if page.stem == "first-study":
         assert "July 2018" in Path("demo/monthly/bulletin-2018-07.html").read_text()
+    if page.stem == "measurements":
+        for region in REGIONS:
+            assert_the_page_has_the_scores(page, region)
     if page.stem == "triggers":
         (status,) = json.loads(Path("out/monthly/triggers.json").read_text())["triggers"]
         assert (

@@ -6,9 +6,10 @@ import tomllib
 import pandas as pd
 import pytest
 from command_line import command
-from issued_maps import stored
+from issued_maps import publication_of
 
 from gee_drought import Study
+from gee_drought.earthengine import assets
 
 pytestmark = pytest.mark.long
 
@@ -57,16 +58,22 @@ def test_a_small_part_without_witnesses_can_map_every_month(shared, tmp_path, na
     assert study.predictors.images(months, ["spi_1"]).size().getInfo() == len(months)
 
 
-def test_colombia_is_run_published_and_mapped_in_el_ninos_drought_as_it_stands(shared, tmp_path):
+@pytest.mark.xdist_group("colombia")
+def test_colombia_is_run_published_and_mapped_in_el_ninos_drought_as_it_stands(shared, colombia_folder, tmp_path):
+    path, out = shared / "data/colombia/study.toml", shutil.copytree(colombia_folder, tmp_path / "out")
+    assert "no month is ever rainless" in (out / "said.txt").read_text()
+    assert "with the gauges has dropped" in command("publish", path, "--out", out)
+    command("monthly", path, "--out", out, "--month", "2016-01", "--bulletin")
+    assert "January 2016" in (out / "monthly/bulletin-2016-01.html").read_text()
+    study = Study(path, out)
+    assert (
+        assets.properties(study.connection, f"{publication_of(study).collection}/2016-01")["stations_reported_1"] > 80
+    )
+
+
+def test_colombias_gauges_are_believed_in_el_ninos_drought_however_late_their_records_end(shared, tmp_path):
     folder = shutil.copytree(shared / "data/colombia", tmp_path / "colombia", copy_function=shutil.copyfile)
     folder.chmod(0o755)
-    study = [folder / "study.toml", "--out", folder / "job"]
-    assert "no month is ever rainless" in command("run", *study)
-    assert "with the gauges has dropped" in command("publish", *study)
-    command("monthly", *study, "--month", "2016-01", "--bulletin")
-    assert "January 2016" in (folder / "job/monthly/bulletin-2016-01.html").read_text()
-    assert stored(folder)[2]["2016-01"]["properties"]["stations_reported_1"] > 80
-
     records = pd.read_csv(folder / "records.csv", dtype={"station_id": str})
     for month, newest in (
         ("2016-01", "2024-12"),

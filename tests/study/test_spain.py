@@ -1,5 +1,7 @@
 """Real stations beside gridded rain and temperature."""
 
+import shutil
+
 import numpy as np
 import pytest
 from study_rows import gauge_map_scores
@@ -11,8 +13,8 @@ KNOWN_MONTHS = [0.55, 0.27, 0.65, 0.49, 0.32, 0.65, 0.57, 0.48]
 
 
 @pytest.mark.long
-def test_the_map_beats_gridded_spei_and_its_intervals_outlook_and_early_map_hold(shared, tmp_path):
-    study = Study(shared / "data/spain/study.toml", tmp_path)
+def test_the_map_beats_gridded_spei_and_its_intervals_outlook_and_early_map_hold(shared, spain_folder, tmp_path):
+    study = Study(shared / "data/spain/study.toml", shutil.copytree(spain_folder, tmp_path / "out"))
     scores = study.train().set_index("scale")
     mapped, gridded = scores[scores["role"] == "map"], scores[scores["model"] == "gridded"]
     assert (mapped["r2"] >= [0.775, 0.785, 0.770, 0.720]).all() and (gridded["gain"] > 0).all()
