@@ -136,14 +136,17 @@ def monthly_table_export(
     months: Months,
     folder: str,
     *,
+    version: str = "",
     replace: bool = False,
     tile_scales: Sequence[int] = TILE_SCALES,
 ) -> Export:
-    """A `table_export` whose parts are halves of the months. They are stored in `folder` until they are joined."""
+    """A `table_export` whose parts are halves of the months. They are stored in `folder` until they are joined.
+
+    A name that a user chose says nothing of its rows, so a part is known by its graph and the sources' `version`.
+    """
 
     def part(half: Months) -> Export:
-        # A user's name for a table says nothing of its rows, so a part is known by its graph.
-        asset = part_id(folder, half.first, target, table(half, tile_scales[-1]).serialize())
+        asset = part_id(folder, half.first, target, version, table(half, tile_scales[-1]).serialize())
         return monthly_table_export(asset, table, half, folder, tile_scales=tile_scales[-1:])
 
     def halves() -> list[Export]:

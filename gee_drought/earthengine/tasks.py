@@ -112,7 +112,7 @@ class Batch:
 
     def outcomes(self, until_done: bool) -> list[Outcome]:
         under_way = {target: started for target, started in self.launched.items() if started}
-        outcomes = {target: Outcome(target, "running" if target in under_way else "exists") for target in self.launched}
+        outcomes = {target: _so_far(target, started) for target, started in self.launched.items()}
         if until_done and under_way:
             for target, started in track(under_way.items(), f"Waiting for {len(under_way)} export task(s)"):
                 reason = self._finish_all(started)
@@ -174,6 +174,12 @@ class Batch:
         self.connection.call(task.start)
         self.connection.exports_started += 1
         return Started(export, task.name)
+
+
+def _so_far(target: str, started: Sequence[Started]) -> Outcome:
+    has_parts = any(each.parts for each in started)
+    reason = "it is made in parts. Once their tasks have finished, give this command again to join them"
+    return Outcome(target, "running" if started else "exists", reason if has_parts else "")
 
 
 def _description(connection: Connection, export: Export) -> str:

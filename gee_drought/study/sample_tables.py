@@ -34,7 +34,9 @@ def export(builder: Builder, to: str, overwrite: bool, wait: bool) -> list[Outco
     """One row for each station and month. A local file also has the stations' SPEI."""
     if is_remote(to):
         on_server, months = partial(_on_server, builder, not ASSET_ID.fullmatch(to)), builder.config.study_period.months
-        table = monthly_table_export(to, on_server, months, builder.connection.asset_root, replace=overwrite)
+        with builder.predictors.held() as snapshot:
+            root, version = builder.connection.asset_root, snapshot.version
+        table = monthly_table_export(to, on_server, months, root, version=version, replace=overwrite)
         return tasks.run(builder.connection, [table], until_done=wait)
     refuse_overwrite(Path(to), overwrite)
     rows = dataset(builder).to_dataframe().reset_index()

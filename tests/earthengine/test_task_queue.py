@@ -121,11 +121,15 @@ def test_contents_are_joined_within_the_bands_the_request_and_the_tile(side, siz
 
 def test_runs_that_do_not_wait_get_there_too(service):
     service.transport.faults.most_calls, export = 70, run_of_months(service)
-    found = []
+    found, reasons = [], []
     while "exists" not in found and len(found) < 10:
-        found.append(tasks.run(service, [export], until_done=False)[0].state)
+        (outcome,) = tasks.run(service, [export], until_done=False)
+        found.append(outcome.state)
+        reasons.append(outcome.reason)
         tasks.settle(service, tasks.wait)
     assert found == ["running"] * 5 + ["exists"] and service.exports_started == 1 + 2 + 4 + 2 + 1
+    # Only the first task and the last make the asset itself.
+    assert ["again to join" in reason for reason in reasons] == [False, True, True, True, False, False]
     assert corner_of(service, ee.Image(export.target)) == ALL_MONTHS
 
 

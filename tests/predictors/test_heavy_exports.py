@@ -4,7 +4,9 @@ import ee
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from engine_data import put
+from small_study import edit
 
 from gee_drought import Connection, Predictors, Region, Source, Study
 from gee_drought.core.grid import Grid
@@ -68,6 +70,14 @@ def test_what_is_joined_from_its_months_is_what_is_made_at_once(tmp_path, monkey
     np.testing.assert_equal(*(list(stored(each.connection).values()) for each in (at_once, by_months)))
 
 
+def test_a_baseline_whose_graph_is_too_large_fits_by_calendar_month(tmp_path):
+    predictors = predictors_in(tmp_path, ["spi_1", "spi_3", "spi_6", "spi_12"])
+    predictors.connection.transport.faults.most_calls = 12_000
+    predictors.image("2012-06")
+    baseline = tasks.table(predictors.connection).query("task.str.startswith('baseline')")
+    assert baseline["reason"].tolist() == ["", *[TASK_OUT_OF_MEMORY] * 5]
+
+
 def test_a_table_is_halved_until_its_graph_is_small_enough(service):
     def table(months, _):
         return ee.FeatureCollection(over_months(months, lambda date: table_row({"month": date.format("yyyy-MM")})))
@@ -93,3 +103,29 @@ def test_heavy_samples_reach_drive_whole(published, monkeypatch):
     )
     pd.testing.assert_frame_equal(heavy, light)
     assert len(light) > 1000 and not [each for each in study.assets()["asset"] if "/part-" in each]
+
+
+@pytest.mark.long
+def test_parts_that_were_left_behind_are_not_joined_after_a_source_has_changed(published, monkeypatch):
+    study = Study(published / "study.toml", published / "out")
+    rain = xr.load_dataset(published / "grids.nc")["rain"]
+    edit(published, '{ file = "grids.nc", band = "rain" }', '{ asset = "rain", band = "rain" }')
+
+    def export(name, version):
+        revised = rain.where(rain["time"] != np.datetime64("2013-05"), rain / version)
+        versions = np.where(rain["time"] == np.datetime64("2013-05"), version, 1).tolist()
+        put(
+            study.connection,
+            "rain",
+            study.region.grid,
+            {"rain": revised.values},
+            rain["time"].values,
+            versions=versions,
+        )
+        study.export("samples", f"drive://drought/{name}", overwrite=True)
+        table = pd.read_csv(published / f"store/drive/drought/{name}.csv")
+        return table.query("month == '2013-05'").sort_values("station_id")["spi_1"].tolist()
+
+    refuse_whole(monkeypatch, "heavy")
+    monkeypatch.setattr(assets, "delete", lambda *_: None)
+    assert export("heavy", version=1) != export("heavy", version=2) == export("light", version=2)

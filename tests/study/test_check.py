@@ -12,7 +12,7 @@ from command_line import command
 from pyproj import Geod
 from shapely import box
 
-from gee_drought import Study
+from gee_drought import DroughtError, Study
 from gee_drought.core.files import size_text
 from gee_drought.drought_model.covariance import Covariance
 from gee_drought.earthengine import assets, classifiers, documents, tasks
@@ -103,6 +103,16 @@ def test_an_interrupted_trial_cancels_its_own_tasks_and_no_other(service, monkey
     with pytest.raises(KeyboardInterrupt):
         try_writing(service)
     assert tasks.table(service)["state"].tolist() == ["CANCELLED"] * 3 + ["PENDING"]
+    assert assets.children(service, service.asset_root) == []
+
+
+def test_a_trial_cleans_up_where_tasks_cannot_be_listed(service, monkeypatch):
+    def refuse():
+        raise Refusal("Not allowed to list tasks.", 403)
+
+    monkeypatch.setattr(service.transport.queue, "all", refuse)
+    with pytest.raises(DroughtError, match="Not allowed"):
+        try_writing(service)
     assert assets.children(service, service.asset_root) == []
 
 

@@ -2,11 +2,13 @@
 
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import ee
 import numpy as np
 
+from gee_drought.core.errors import DroughtError
 from gee_drought.earthengine import assets, documents, tasks
 from gee_drought.earthengine.connection import Connection
 from gee_drought.earthengine.exports import Export, image_export
@@ -40,7 +42,8 @@ def try_writing(connection: Connection) -> dict[str, Finding]:
         }
     finally:
         # After an interruption, a task would otherwise store its asset once the rest have been removed.
-        tasks.cancel_exports(connection, exports)
+        with suppress(DroughtError):
+            tasks.cancel_exports(connection, exports)
         trial.remove()
 
 
