@@ -122,6 +122,17 @@ def _boxes(connection: Connection, grid: Grid) -> list[int]:
     return [len(days[JANUARY]), sum(0 < size < LARGEST_ANOMALY_DEGREES for size in sizes)]
 
 
+def _has_values(connection: Connection, grid: Grid) -> list[bool]:
+    """At two of OISST's own pixels: one in the sea west of Sumatra, and one in its mountains."""
+    across_the_coast = Grid("EPSG:4326", 0.25, 96, -1.25, 22, 1)
+
+    def first_day(date: ee.Date, _: Months) -> ee.Image:
+        return ee.ImageCollection(oisst.ASSET).filterDate(date, date.advance(1, "month")).first().select(oisst.BAND)
+
+    values = read_block(connection, first_day, [oisst.BAND], Months.only(JANUARY), across_the_coast).ravel()
+    return np.isfinite(values[[0, -1]]).tolist()
+
+
 # --- Kriging.
 
 PARALLEL = Grid("EPSG:4326", 0.25, 10, 40, 12, 1)
@@ -185,6 +196,7 @@ MODEL_PROBES = [
         way_round=OWN_OCEAN_TABLE,
     ),
     Probe("oceans: the boxes of OISST", _boxes, [6, 3], 0, reads_catalog=True, way_round=OWN_OCEAN_TABLE),
+    Probe("oceans: OISST masks the land", _has_values, [True, False], 0, reads_catalog=True, way_round=OWN_OCEAN_TABLE),
     Probe(
         "kriging: stations within their reach",
         _kriged,
