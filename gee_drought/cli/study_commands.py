@@ -241,8 +241,12 @@ def feature(
 @click.option("--cancel", is_flag=True, help="Cancel the unfinished ones.")
 def tasks(study: Path, out: Path, wait: bool, cancel: bool) -> None:
     """List this study's export tasks."""
+    from gee_drought.earthengine.retries import HEAVY
+
     found = _open(study, out).tasks(wait=wait, cancel=cancel)
     print_table(found.fillna("")) if len(found) else click.echo("This study has no tasks.")
+    if any(HEAVY.search(reason) for reason in found["reason"]):
+        click.echo("An export that was too heavy goes on in smaller pieces. After --no-wait, give its command again.")
 
 
 @on_study

@@ -32,7 +32,7 @@ UNUSED, ELSEWHERE = "nothing", "perhaps a saved model or another study"
 OF_ANOTHER_RUN = "perhaps a run in another folder"
 # What a run stores. Only its folder says which of these it uses.
 RUN_HISTORY = re.compile(f"{RUN_MAPS}/history-.+")
-RUN_MAP = re.compile(f"{RUN_MAPS}/(?!history-).+")
+RUN_MAP = re.compile(f"{RUN_MAPS}/(?!history-|part-).+")
 
 
 class AssetUse(NamedTuple):

@@ -134,7 +134,7 @@ class EarlyData:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return replace(self.final, listed={**self.final.listed, **self.sources})
+        return replace(self.final, listed={**self.final.listed, **self.sources}) if self.sources else self.final
 
     def with_normal(self, name: str, last: pd.Period) -> Snapshot:
         """With one source taken to be usual in the months that it still lacks."""

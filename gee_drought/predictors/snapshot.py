@@ -62,6 +62,10 @@ class Snapshot:
     def version(self) -> str:
         return fingerprint(version_of(self.listed), {name: each.version(None) for name, each in self.formulas.items()})
 
+    def version_in(self, months: Months) -> str:
+        """Changes only with the images of these months."""
+        return fingerprint({name: each.version(months) for name, each in {**self.listed, **self.formulas}.items()})
+
     def inputs(self, stored: Stored, *, screened: bool = True) -> Inputs:
         """Those that are not `screened` read no pixel until their graphs are run, and serve for plans."""
         sources = {

@@ -15,6 +15,7 @@ from gee_drought.earthengine.exports import is_remote, monthly_table_export
 from gee_drought.earthengine.images import over_months
 from gee_drought.earthengine.sampling import extract
 from gee_drought.earthengine.tasks import Outcome
+from gee_drought.predictors.features import MAX_WINDOW
 from gee_drought.study import choices
 from gee_drought.study.building import Builder
 from gee_drought.study.training import training_data
@@ -35,7 +36,8 @@ def export(builder: Builder, to: str, overwrite: bool, wait: bool) -> list[Outco
     if is_remote(to):
         on_server, months = partial(_on_server, builder, not ASSET_ID.fullmatch(to)), builder.config.study_period.months
         with builder.predictors.held() as snapshot:
-            root, version = builder.connection.asset_root, snapshot.version
+            version = snapshot.version_in(months.with_earlier(MAX_WINDOW))
+        root = builder.connection.asset_root
         table = monthly_table_export(to, on_server, months, root, version=version, replace=overwrite)
         return tasks.run(builder.connection, [table], until_done=wait)
     refuse_overwrite(Path(to), overwrite)

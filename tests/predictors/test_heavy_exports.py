@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from command_line import command
 from engine_data import put
 from small_study import edit
 
@@ -12,7 +13,7 @@ from gee_drought import Connection, Predictors, Region, Source, Study
 from gee_drought.core.grid import Grid
 from gee_drought.core.months import Months
 from gee_drought.earthengine import assets, tasks
-from gee_drought.earthengine.exports import monthly_table_export, table_row
+from gee_drought.earthengine.exports import image_export, monthly_table_export, part_id, table_row
 from gee_drought.earthengine.images import over_months
 from gee_drought.offline import tasks as engine_tasks
 from gee_drought.offline.limits import TASK_OUT_OF_MEMORY, Refusal
@@ -106,26 +107,30 @@ def test_heavy_samples_reach_drive_whole(published, monkeypatch):
 
 
 @pytest.mark.long
-def test_parts_that_were_left_behind_are_not_joined_after_a_source_has_changed(published, monkeypatch):
+def test_parts_that_were_left_behind_are_joined_only_while_their_months_are_the_same(published, monkeypatch):
     study = Study(published / "study.toml", published / "out")
     rain = xr.load_dataset(published / "grids.nc")["rain"]
     edit(published, '{ file = "grids.nc", band = "rain" }', '{ asset = "rain", band = "rain" }')
 
-    def export(name, version):
-        revised = rain.where(rain["time"] != np.datetime64("2013-05"), rain / version)
-        versions = np.where(rain["time"] == np.datetime64("2013-05"), version, 1).tolist()
-        put(
-            study.connection,
-            "rain",
-            study.region.grid,
-            {"rain": revised.values},
-            rain["time"].values,
-            versions=versions,
-        )
+    def export(name, revised):
+        versions = np.where(rain["time"].dt.strftime("%Y-%m").isin(revised), 2, 1)
+        bands = {"rain": rain.values / versions[:, None, None]}
+        put(study.connection, "rain", study.region.grid, bands, rain["time"].values, versions=versions.tolist())
         study.export("samples", f"drive://drought/{name}", overwrite=True)
         table = pd.read_csv(published / f"store/drive/drought/{name}.csv")
         return table.query("month == '2013-05'").sort_values("station_id")["spi_1"].tolist()
 
     refuse_whole(monkeypatch, "heavy")
     monkeypatch.setattr(assets, "delete", lambda *_: None)
-    assert export("heavy", version=1) != export("heavy", version=2) == export("light", version=2)
+    first = export("heavy", revised=[])
+    # The study ends in June.
+    assert export("heavy", revised=["2013-11"]) == first and study.connection.exports_started == 1
+    assert first != export("heavy", revised=["2013-05"]) == export("light", revised=["2013-05"])
+    assert "give its command again" in command("tasks", published / "study.toml", "--out", published / "out")
+
+
+def test_parts_are_cleaned_away_from_a_folder_that_holds_no_run(published):
+    study = Study(published / "study.toml", published / "job")
+    parts = [part_id(study.connection.asset_root + folder, MONTHS[0]) for folder in ("", "/run-maps")]
+    tasks.require(study.connection, [image_export(part, lambda: ee.Image(1), GRID, bands=1) for part in parts])
+    assert set(parts) <= set(study.remove_unused_assets()["asset"])
