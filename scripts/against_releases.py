@@ -40,7 +40,8 @@ atexit.register(lambda: note.write_text(json.dumps([events, resource.getrusage(r
 main()
 """
 
-Line = tuple[str, bool]
+Line = tuple[str, bool | None]
+"""What was measured, and whether it meets its target. None where there is no target."""
 
 
 class Spent(NamedTuple):

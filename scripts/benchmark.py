@@ -335,6 +335,7 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:
         with TemporaryDirectory() as scratch:
             for text, met in BENCHMARKS[name](Path(scratch)):
-                print(f"{'met' if met else 'MISSED':<7}{name}: {text}", flush=True)
-                all_met &= met
+                verdict = "" if met is None else "met" if met else "MISSED"
+                print(f"{verdict:<7}{name}: {text}", flush=True)
+                all_met &= verdict != "MISSED"
     sys.exit(not all_met)

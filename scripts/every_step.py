@@ -37,31 +37,30 @@ print(json.dumps(seconds))
 """
 
 
-def _each_step(scratch: Path, study: Path, month: str) -> Iterator[Line]:
-    ours, theirs = both(scratch)
+def _each_step(study: Path, month: str, ours: Release, theirs: Release | None = None) -> Iterator[Line]:
     calls = [call.format(month=month) for call in STEPS.values()]
     session = [sys.executable, "-c", IN_ONE_SESSION, str(study), "python", *calls]
     environment = os.environ | {"PYTHONPATH": str(CHECKOUT)}
-    in_python = json.loads(
-        subprocess.check_output(session, cwd=ours.folder, env=environment, stderr=subprocess.DEVNULL)
-    )
-    for step, python_seconds in zip(STEPS, in_python, strict=True):
+    printed = subprocess.check_output(session, cwd=ours.folder, env=environment, stderr=subprocess.DEVNULL)
+    for step, in_python in zip(STEPS, json.loads(printed), strict=True):
         command, *options = step.format(month=month).split()
-        now, earlier = (each.run(command, str(study), *options).seconds for each in (ours, theirs))
-        yield (
-            f"{command}: {python_seconds:.1f} s in Python, {now:.1f} s as a command against {earlier:.1f} in 0.7.0: "
-            f"{now / earlier:.2f} (target 0.50)",
-            now <= earlier / 2,
-        )
+        now = ours.run(command, str(study), *options).seconds
+        text = f"{command}: {in_python:.1f} s in Python, {now:.1f} s as a command"
+        if theirs:
+            earlier = theirs.run(command, str(study), *options).seconds
+            yield f"{text} against {earlier:.1f} in 0.7.0: {now / earlier:.2f} (target 0.50)", now <= earlier / 2
+        else:
+            yield text, None
 
 
 def demo_steps(scratch: Path) -> Iterator[Line]:
-    yield from _each_step(scratch, write_demo(scratch / "input"), "2019-07")
+    yield from _each_step(write_demo(scratch / "input"), "2019-07", *both(scratch))
 
 
 def colombia_steps(scratch: Path) -> Iterator[Line]:
+    """Release 0.7.0 takes a drought in these gauges for a wrong unit, and stops."""
     if (study := REAL_DATA / "colombia/study.toml").exists():
-        yield from _each_step(scratch, study, "2024-12")
+        yield from _each_step(study, "2024-12", Release(scratch))
     else:
         yield f"not measured, as {study} is absent", False
 
