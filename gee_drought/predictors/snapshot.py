@@ -64,7 +64,8 @@ class Snapshot:
 
     def version_in(self, months: Months) -> str:
         """Changes only with the images of these months."""
-        return fingerprint({name: each.version(months) for name, each in {**self.listed, **self.formulas}.items()})
+        read: dict[str, Versioned] = {**self.listed, **self.formulas}
+        return fingerprint({name: each.version(months) for name, each in read.items()})
 
     def inputs(self, stored: Stored, *, screened: bool = True) -> Inputs:
         """Those that are not `screened` read no pixel until their graphs are run, and serve for plans."""
