@@ -245,7 +245,9 @@ def tasks(study: Path, out: Path, wait: bool, cancel: bool) -> None:
 
     found = _open(study, out).tasks(wait=wait, cancel=cancel)
     print_table(found.fillna("")) if len(found) else click.echo("This study has no tasks.")
-    if any(HEAVY.search(reason) for reason in found["reason"]):
+    oldest_first = found[["task", "reason"]].to_numpy()[::-1]
+    last_reasons = {task.rpartition(":")[0]: reason for task, reason in oldest_first}
+    if any(HEAVY.search(reason) for reason in last_reasons.values()):
         click.echo("An export that was too heavy goes on in smaller pieces. After --no-wait, give its command again.")
 
 

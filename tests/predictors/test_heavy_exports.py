@@ -126,7 +126,10 @@ def test_parts_that_were_left_behind_are_joined_only_while_their_months_are_the_
     # The study ends in June.
     assert export("heavy", revised=["2013-11"]) == first and study.connection.exports_started == 1
     assert first != export("heavy", revised=["2013-05"]) == export("light", revised=["2013-05"])
-    assert "give its command again" in command("tasks", published / "study.toml", "--out", published / "out")
+    listing = ("tasks", published / "study.toml", "--out", published / "out", "--wait")
+    assert "give its command again" not in command(*listing)
+    study.export("samples", "drive://drought/heavy-too", wait=False)
+    assert "give its command again" in command(*listing)
 
 
 def test_parts_are_cleaned_away_from_a_folder_that_holds_no_run(published):
