@@ -86,12 +86,16 @@ class Kriging:
     def _neighbourhoods(self, blocks: Sequence[NDArray]) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
         """Some stations, some months, and by month and station, the reports that those stations take."""
         reports, points = ~np.isnan(self.noise), self.layout.points
-        if len(few := np.flatnonzero(reports.any(axis=1) & ~self._has_many_reports)):
-            yield np.arange(len(points)), few, reports[few]
+        few = np.flatnonzero(reports.any(axis=1) & ~self._has_many_reports)
         many = np.flatnonzero(self._has_many_reports)
-        for own in blocks if len(many) else []:
+        if len(few):
+            yield np.arange(len(points)), few, reports[few]
+        if not len(many):
+            return
+        for own in blocks:
             km, _ = KDTree(points[own]).query(points)
             nearest_first = np.argsort(km, kind="stable")
+            # In each month, the nearest report has rank 1.
             rank = reports[np.ix_(many, nearest_first)].cumsum(axis=1)[:, np.argsort(nearest_first)]
             yield own, many, reports[many] & (rank <= SOLVED_TOGETHER)
 

@@ -24,7 +24,7 @@ FOLDER = "run-maps"
 MONTHS_PER_ASSET = 60
 # The rest is for the graph itself, and for the line breaks of the tree text, which JSON doubles.
 ROOM_BYTES = MAX_REQUEST_BYTES - 2**20
-# As many as ten years of a history have at four scales.
+# As many as ten years of a history have at four scales. The service does not publish its limit.
 JOINED_BANDS = 1440
 
 

@@ -135,14 +135,12 @@ def by_calendar_month(
 ) -> ee.Image:
     """The bands of January's summary over the years, then February's, and so on. `variable` is as in `over_months`."""
     if only:
-        first, *later = (month for month in months if month.month == only)
-        start = month_date(first)
-        yearly = over_range(
-            1 + len(later),
-            lambda step: value(start.advance(ee.Number(step).multiply(12), "month")).toDouble(),
-            variable,
-        )
-        return summary(ee.ImageCollection.fromImages(yearly))
+        chosen = [month for month in months if month.month == only]
+
+        def in_year(step: ee.Number) -> ee.Image:
+            return value(month_date(chosen[0]).advance(ee.Number(step).multiply(12), "month")).toDouble()
+
+        return summary(ee.ImageCollection.fromImages(over_range(len(chosen), in_year, variable)))
     dated = over_months(months, lambda date: value(date).toDouble().set("month", date.get("month")), variable)
     samples = ee.ImageCollection.fromImages(dated)
     calendar = ee.List.sequence(1, 12).map(lambda month: summary(samples.filter(ee.Filter.eq("month", month))))

@@ -222,13 +222,13 @@ class Preparation:
     def _edges(self, index: str, months: Months) -> Export:
         """Each fit reads the whole region, which no request for a few station pixels should have to."""
 
-        def table(rows: Months, tile_scale: int, read: Months | None = None) -> ee.FeatureCollection:
+        def table(fitted_in: Months, tile_scale: int, read: Months | None = None) -> ee.FeatureCollection:
             def row(date: ee.Date) -> ee.Feature:
-                fitted = self.inputs.fit_edges(index, date, read or rows, tile_scale)
+                fitted = self.inputs.fit_edges(index, date, read or fitted_in, tile_scale)
                 numbers = {name: ee.Number(fitted.get(at)).toDouble() for at, name in enumerate(edges.COEFFICIENTS)}
                 return table_row({"month": date.format("yyyy-MM"), **numbers})
 
-            return ee.FeatureCollection(over_months(rows, row))
+            return ee.FeatureCollection(over_months(fitted_in, row))
 
         asset = self._asset(f"edges-{index}", table(months, FIRST_TILE_SCALE, read=ANY_MONTH), months)
         self.inputs.stored.edges[index] = [asset, str(months.first), str(months.last)]
